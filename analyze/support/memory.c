@@ -1,0 +1,55 @@
+#include "analyze/support/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+_Noreturn void exit_out_of_memory(void) {
+    fputs("spananalyze: out of memory\n", stderr);
+    _exit(2);
+}
+
+static void *or_exit(void *block) {
+    if (!block)
+        exit_out_of_memory();
+    return block;
+}
+
+void *xcalloc(size_t count, size_t size) {
+    return or_exit(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *xreallocarray(void *block, size_t count, size_t size) {
+    return or_exit(reallocarray(block, count ? count : 1, size ? size : 1));
+}
+
+char *xstrdup(const char *text) {
+    return or_exit(strdup(text));
+}
+
+char *xasprintf(const char *format, ...) {
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return or_exit(length < 0 ? NULL : text);
+}
+
+void *array_reserve(void *items, size_t *capacity, size_t needed, size_t item_size) {
+    if (items && needed <= *capacity)
+        return items;
+    size_t grown = *capacity + *capacity / 2 + 4;
+    *capacity = grown > needed ? grown : needed;
+    return xreallocarray(items, *capacity, item_size);
+}
+
+void *array_extend(void *items, size_t *count, size_t *capacity, size_t needed, size_t item_size) {
+    char *bytes = array_reserve(items, capacity, needed, item_size);
+    if (needed > *count) {
+        memset(bytes + *count * item_size, 0, (needed - *count) * item_size);
+        *count = needed;
+    }
+    return bytes;
+}

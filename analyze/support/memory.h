@@ -1,0 +1,52 @@
+// Allocation that cannot fail, and growing arrays. Running out of memory is the one error that does
+// not travel up: it prints a line and exits with status 2.
+#ifndef ANALYZE_SUPPORT_MEMORY_H
+#define ANALYZE_SUPPORT_MEMORY_H
+
+#include <stddef.h>
+#include <stdlib.h>
+
+_Noreturn void exit_out_of_memory(void);
+
+__attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *xreallocarray(void *block, size_t count, size_t size);
+__attribute__((returns_nonnull)) char *xstrdup(const char *text);
+__attribute__((returns_nonnull, format(printf, 1, 2))) char *xasprintf(const char *format, ...);
+
+// All zero is an empty array. Release it with free(array.items).
+#define ARRAY(type)                                                                                \
+    struct {                                                                                       \
+        __typeof__(type) *items;                                                                   \
+        size_t count;                                                                              \
+        size_t capacity;                                                                           \
+    }
+
+// Makes room for `needed` items, and returns where they now are.
+__attribute__((returns_nonnull)) void *array_reserve(void *items, size_t *capacity, size_t needed,
+                                                     size_t item_size);
+// The same, and adds zeroed items until there are `needed`.
+__attribute__((returns_nonnull)) void *array_extend(void *items, size_t *count, size_t *capacity,
+                                                    size_t needed, size_t item_size);
+
+// Appends a value, which must not read the array's items.
+#define ARRAY_PUSH(array, ...)                                                                     \
+    do {                                                                                           \
+        if ((array)->count >= (array)->capacity || !(array)->items)                                \
+            (array)->items = array_reserve((array)->items, &(array)->capacity, (array)->count + 1, \
+                                           sizeof *(array)->items);                                \
+        (array)->items[(array)->count] = (__VA_ARGS__);                                            \
+        (array)->count++;                                                                          \
+    } while (0)
+
+// A pointer to the item at `index`; the array grows with zeroed items to reach it.
+#define ARRAY_AT(array, index)                                                                     \
+    (((size_t)(index) < (array)->count && (array)->items                                           \
+          ? (array)->items                                                                         \
+          : ((array)->items = (__typeof__((array)->items))array_extend(                            \
+                 (array)->items, &(array)->count, &(array)->capacity, (size_t)(index) + 1,         \
+                 sizeof *(array)->items))) +                                                       \
+     (index))
+
+#define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof *(fixed_array))
+
+#endif

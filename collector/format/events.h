@@ -1,0 +1,83 @@
+// The events inside a chunk. docs/format.md is the specification.
+//
+//   | thread | tid | column count | each column's length | the columns, in order |
+//
+// An event is one byte of COLUMN_OPS, which says what to read from the other columns.
+// malloc(40) = 0x1000 from stack 7, then free(0x1000) from frame 3, at the chunk's base time:
+//
+//   ops 01 02    recents 00 01    addresses 80 04    sizes 28    sites 07 03
+#ifndef SPANTRACE_FORMAT_EVENTS_H
+#define SPANTRACE_FORMAT_EVENTS_H
+
+enum column {
+    COLUMN_OPS,
+    COLUMN_TIMES,     // for each OP_TIMED event: ticks since the stream's last time
+    COLUMN_STEPS,     // pairs (events since the last step, units): untimed events' time moves on
+    COLUMN_RECENTS,   // one byte for each address
+    COLUMN_ADDRESSES, // signed distances, for addresses that were not recent
+    COLUMN_SIZES,
+    COLUMN_SITES,   // ids of stacks, frames and names
+    COLUMN_RECORDS, // kind, length, payload
+    COLUMN_COUNT
+};
+
+enum op {
+    OP_ALLOC = 1,     // address, size, stack
+    OP_FREE,          // address, the caller's frame
+    OP_REALLOC_FREE,  // as OP_FREE; the thread's OP_REALLOC_ALLOC follows
+    OP_REALLOC_ALLOC, // as OP_ALLOC
+    OP_HIDDEN_ALLOC,  // address: a block that does not count (a pause), so its free is no surprise
+    OP_SPAN_BEGIN,    // name
+    OP_SPAN_END,
+    OP_COUNT, // name, signed delta in COLUMN_SIZES
+    OP_RECORD,
+
+    OP_KIND_MASK = 0x3f,
+    OP_POOL = 0x40, // the block is in a pool, whose name comes first in COLUMN_SITES
+    OP_TIMED = 0x80,
+};
+
+enum { STEP_UNIT_SHIFT = 10 }; // a step's unit is 1,024 ticks
+
+// Bytes of COLUMN_RECENTS. Any other value n repeats the nth last address of the chunk. Distances
+// are from the last address that was allocated (for an allocation) or freed (for a free).
+enum { RECENT_MISS_ALIGNED = 0, RECENT_MISS_BYTES = 255, ALIGNED_DISTANCE_SHIFT = 4 };
+
+// Ids belong to one stream, rise from 1 and are defined before they are used.
+enum {
+    EMPTY_STACK = 0,
+    CUT_FRAME = 0, // as a stack's outermost frame: the callers beyond it are unknown
+    NO_MODULE = 0, // code outside every module, such as a JIT's
+};
+
+enum record_kind {
+    RECORD_THREAD = 1,  // thread, tid: the stream's next events are this thread's
+    RECORD_THREAD_END,  // its destructors have run; a few frees may still follow
+    RECORD_THREAD_NAME, // thread, name (text)
+    RECORD_MODULE,      // id, load_bias, file_bytes, file_mtime_ns, build_id (text), path (text)
+    RECORD_FRAME,       // id, module, address in the module's file, inside the call instruction
+    RECORD_STACKS,      // first id, first id less its parent, then frames, outermost first:
+                        // each makes one stack, which is the parent of the next
+    RECORD_NAME,        // id, flags, name (text)
+    RECORD_FUNCTION,    // id, frame: a name that the analyzer takes from the symbols
+    RECORD_LABEL,       // flags, label (text)
+    RECORD_MARK,        // flags, name (text)
+    RECORD_HANDLE,      // handle: it stands for the thread's span path, in every process
+    RECORD_ENTER,       // handle
+    RECORD_EXIT,
+    RECORD_FLUSH_BEGIN, // the thread compresses and writes, outside every span
+    RECORD_FLUSH_END,
+    RECORD_RESIDENT, // resident_bytes, of which file_backed_bytes, and about tracer_bytes
+    RECORD_MAP,      // address, bytes, stack, flags; it replaces whatever it overlaps
+    RECORD_UNMAP,    // address, bytes, frame, flags; any range, known or not
+    RECORD_METRICS,
+};
+
+enum name_flag { NAME_WAS_NULL = 1, NAME_WAS_CUT = 2 };
+
+enum mapping_flag {
+    // Halves of one mremap. The new range counts only if the old one did.
+    MAPPING_REMAPPED = 1,
+};
+
+#endif

@@ -1,0 +1,12 @@
+ANALYZER_SOURCES := $(sort $(shell find analyze -name '*.c'))
+ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.c=$(BUILD)/analyzer/%.o)
+ANALYZER_LIBS := -lzstd -ldw -lelf -liberty -lyajl -lxxhash -lz -lm -pthread
+
+$(BUILD)/spananalyze: $(ANALYZER_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS)
+
+$(BUILD)/analyzer/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+-include $(ANALYZER_OBJECTS:.o=.d)

@@ -1,0 +1,20 @@
+RECORDER_SOURCES := $(sort $(shell find preload collector -name '*.c'))
+RECORDER_OBJECTS := $(RECORDER_SOURCES:%.c=$(BUILD)/recorder/%.o)
+
+# -fexceptions: bad_alloc and thread cancellation pass through the hooks.
+# -fno-builtin-*: the compiler must not turn one hook into a call of another.
+RECORDER_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fexceptions -fno-plt \
+	-fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -U_FORTIFY_SOURCE
+
+# zstd is linked in and hidden, so the host's copy and ours never meet.
+# -z now: no symbol is looked up while recording.
+$(BUILD)/libspantrace.so: $(RECORDER_OBJECTS) preload/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(RECORDER_OBJECTS) -l:libzstd.a \
+		-Wl,--version-script=preload/exports.map,--exclude-libs=ALL,--gc-sections \
+		-Wl,-z,now,-z,defs,-z,nodelete,-soname,libspantrace.so
+
+$(BUILD)/recorder/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(RECORDER_FLAGS) -c $< -o $@
+
+-include $(RECORDER_OBJECTS:.o=.d)
