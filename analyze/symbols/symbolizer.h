@@ -1,0 +1,79 @@
+// Turns an address in a module into functions, files and lines. Answers come from a packed trace,
+// or from the module's file and its debug files; nothing is fetched from the network.
+//
+// Work is lazy and cached. Everything returned lives as long as the symbolizer, and is interned:
+// equal texts are equal pointers, and so are functions of equal name. Texts may hold any byte but
+// NUL, so escape them when printing. One thread at a time.
+#ifndef ANALYZE_SYMBOLS_SYMBOLIZER_H
+#define ANALYZE_SYMBOLS_SYMBOLIZER_H
+
+#include "analyze/support/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct symbolizer;
+
+// Where to look besides the recorded paths and /usr/lib/debug. The texts are borrowed.
+struct symbol_search {
+    const char *sysroot;           // --sysroot: the traced machine's root, or NULL
+    const char *const *debug_dirs; // each --debug-dir
+    size_t debug_dir_count;
+};
+
+// A module as the recorder saw it.
+struct module_identity {
+    const char *path;
+    const uint8_t *build_id;
+    size_t build_id_bytes;
+    uint64_t file_bytes; // these two identify a file that has no build-id
+    uint64_t file_mtime_ns;
+};
+
+// The module of code that is outside every module, such as a JIT's.
+enum { OUTSIDE_MODULES = 0 };
+
+struct function {
+    uint32_t id;            // counted from 0, in order of first use
+    const char *name;       // "std::vector<int>::push_back(int const&)", or "libz.so.1+0x4c10"
+    const char *short_name; // "std::vector::push_back"
+    bool is_named;          // false when the name is only a module and an offset
+};
+
+struct source_frame {
+    const struct function *function;
+    const char *file; // NULL when unknown
+    uint32_t line;    // 0 when unknown
+    bool is_inlined;  // into the next frame; true of all but the last
+};
+
+// What one address stands for: at least one frame, innermost first.
+struct source_frames {
+    const struct source_frame *items;
+    size_t count;
+};
+
+// `search` may be NULL.
+struct symbolizer *symbolizer_create(const struct symbol_search *search);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+
+// The module's number, from 1; the same identity gets the same number. Copies it, opens nothing.
+uint32_t symbolizer_add_module(struct symbolizer *symbolizer, const struct module_identity *module);
+// Takes the decompressed frame of an ENTRY_SYMBOLS, before any question about its module is asked.
+// The module's files are then never opened. On failure nothing was taken.
+bool symbolizer_add_packed(struct symbolizer *symbolizer, const void *plain, size_t plain_bytes,
+                           struct error *error);
+
+// NULL, or one line that names the module and says that it is missing or has changed. Reads only
+// ELF headers, so it is cheap to ask of every module before printing anything.
+const char *symbolizer_module_warning(struct symbolizer *symbolizer, uint32_t module);
+
+// The function whose machine code holds the address: that of the last of symbolizer_frames().
+// Cheap, as it reads symbol tables and no debug information.
+const struct function *symbolizer_function(struct symbolizer *symbolizer, uint32_t module,
+                                           uint64_t address);
+// With files, lines and inlined functions. The first call for a module reads its debug information.
+struct source_frames symbolizer_frames(struct symbolizer *symbolizer, uint32_t module,
+                                       uint64_t address);
+
+#endif
