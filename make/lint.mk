@@ -1,0 +1,32 @@
+LINT_JOBS ?= 2
+
+SOURCE_FOLDERS := $(wildcard preload collector analyze tests bench examples scripts packaging .ci)
+sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name node_modules -prune -o -name '$1' -print))
+C_FILES = $(call sources_named,*.c)
+CXX_FILES = $(call sources_named,*.cpp)
+FORMATTED_FILES = $(C_FILES) $(CXX_FILES) $(call sources_named,*.h)
+# The workloads are input, not tools.
+TYPED_PYTHON_FILES = $(filter-out tests/% bench/workloads/%,$(call sources_named,*.py))
+SHELL_FILES = $(shell grep -rlIE '^.!.*\b(ba)?sh$$|^. shellcheck shell=' $(SOURCE_FOLDERS))
+
+TIDY = xargs -r -P $(LINT_JOBS) -I{} clang-tidy --quiet {} --
+
+.PHONY: format lint lint-format lint-tidy lint-python lint-shell
+format: ## format the C and C++ files
+	@clang-format -i $(FORMATTED_FILES)
+
+lint: lint-format lint-tidy lint-python lint-shell ## check format, lints and types
+
+lint-format:
+	@clang-format --dry-run -Werror $(FORMATTED_FILES)
+
+lint-tidy:
+	@printf '%s\n' $(C_FILES) | $(TIDY) $(PROJECT_FLAGS) -Ipreload $(TIDY_FLAGS)
+	@printf '%s\n' $(CXX_FILES) | $(TIDY) -std=c++17 -fsized-deallocation -I. -Ipreload $(TIDY_FLAGS)
+
+lint-python:
+	flake8
+	mypy --strict $(TYPED_PYTHON_FILES)
+
+lint-shell:
+	shellcheck -x $(SHELL_FILES)
