@@ -1,0 +1,123 @@
+// An opened trace: where its entries are, its processes, and what is wrong with it. Opening reads
+// no events. A running program's trace is fixed as it stood at that moment, so every replay of one
+// `struct trace` sees the same events.
+//
+// Every time in the analyzer is in nanoseconds since the trace's start.
+#ifndef ANALYZE_READ_TRACE_H
+#define ANALYZE_READ_TRACE_H
+
+#include "analyze/read/health.h"
+#include "analyze/support/error.h"
+#include "analyze/support/id_map.h"
+#include "collector/format/container.h"
+
+enum process_end {
+    PROCESS_VANISHED,  // no word of its end: it was killed, or the trace was cut
+    PROCESS_EXITED,    // `end_code` is its exit status
+    PROCESS_SIGNALLED, // `end_code` is the signal
+    PROCESS_EXECED,    // replaced by `successor`, or by a program that was not traced
+    PROCESS_RUNNING,
+};
+
+// One program image. A process id elsewhere in the analyzer is an index into `trace.processes`,
+// where a parent comes before its children.
+struct trace_process {
+    uint64_t key;
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint32_t parent;     // in the tree: who forked or spawned it, or the image before; or NO_ID
+    uint32_t successor;  // the image that replaced it by exec, or NO_ID
+    bool is_fork;        // it began as a copy of `parent`
+    bool is_exec;        // it replaced `parent`
+    bool is_placeholder; // it has events, but its process entry was lost
+    uint32_t flags;      // enum process_flag
+    uint64_t sample_interval_bytes; // 0 if every block was recorded
+
+    char *executable; // these three are never NULL
+    char *command;    // the arguments, joined by spaces
+    char *allocator;  // the module that serves malloc
+
+    uint64_t start_ns;
+    uint64_t end_ns; // as far as the entries tell; a few events may be later
+    enum process_end end;
+    int end_code;
+
+    uint64_t fork_ns;
+    uint32_t forking_thread;
+    uint64_t stacks_checked; // with SPANTRACE_UNWIND=check
+    uint64_t stacks_differed;
+};
+
+// An entry whose envelope and body are sound. Its zstd frame is checked when it is unpacked.
+struct trace_entry {
+    uint64_t offset; // of the envelope; the body and the frame follow it
+    uint64_t process_key;
+    struct clock_pair written;
+    uint32_t kind; // enum entry_kind
+    uint32_t body_bytes;
+    uint32_t packed_bytes;
+};
+
+struct trace_chunk {
+    uint64_t process_key;
+    uint32_t process;
+    uint32_t stream;
+    uint64_t sequence;
+    uint64_t event_count;
+    uint64_t base_ticks;
+    uint32_t plain_bytes;
+    uint32_t entry; // index into `trace.entries`, or NO_ID for a chunk from the pending file
+    uint8_t *plain; // of a pending chunk: the bytes that its entry's frame would hold
+};
+
+struct trace {
+    char *path;
+    int fd;
+    uint64_t file_bytes;
+    struct trace_header header;
+    struct clock_pair latest; // with `header.start`, it fixes the rate of ticks
+    uint64_t ns_per_tick_q32; // that rate, times 2^32
+
+    ARRAY(struct trace_entry) entries; // in file order
+    // By process, stream and sequence, without duplicates. Pending chunks are among them.
+    ARRAY(struct trace_chunk) chunks;
+    ARRAY(struct trace_process) processes;
+
+    uint64_t event_count;
+    uint64_t end_ns;                // the latest time that the entries tell of
+    uint64_t sample_interval_bytes; // the largest of any process; 0 if all numbers are exact
+    bool has_pending_file;
+    struct loss_mark pending_loss; // the pending file's; cause 0 if none
+    bool is_running;               // then events after `end_ns` are left out
+    uint64_t damaged_bytes;        // between and after `entries`
+
+    // What opening found. A replay's result has this and what the events showed.
+    struct health health;
+};
+
+// NULL if the file is missing, empty, foreign or of a newer format. Damage is only a warning.
+struct trace *trace_open(const char *path, struct error *error);
+void trace_close(struct trace *trace);
+
+// These two return bytes for the caller to free, or NULL if the entry cannot be read or is damaged.
+// The body is `entry->body_bytes` long; the frame unpacks to at most MAX_PLAIN_BYTES.
+uint8_t *trace_entry_body(const struct trace *trace, const struct trace_entry *entry);
+uint8_t *trace_entry_unpack(const struct trace *trace, const struct trace_entry *entry,
+                            size_t *plain_bytes);
+
+// The entry's whole length in the file.
+static inline uint64_t trace_entry_bytes(const struct trace_entry *entry) {
+    return sizeof(struct entry_envelope) + (uint64_t)entry->body_bytes + entry->packed_bytes;
+}
+
+// No time is later, so sums and differences of a few times cannot overflow.
+#define MAX_TIME_NS (UINT64_C(1) << 60)
+
+static inline uint64_t trace_time_ns(const struct trace *trace, uint64_t ticks) {
+    uint64_t start = trace->header.start.ticks;
+    unsigned __int128 ns =
+        (unsigned __int128)(ticks > start ? ticks - start : 0) * trace->ns_per_tick_q32 >> 32;
+    return ns < MAX_TIME_NS ? (uint64_t)ns : MAX_TIME_NS;
+}
+
+#endif

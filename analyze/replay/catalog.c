@@ -1,0 +1,105 @@
+#include "analyze/replay/catalog.h"
+
+#include <string.h>
+
+struct catalog *catalog_create(void) {
+    struct catalog *catalog = xcalloc(1, sizeof *catalog);
+    catalog_module(catalog, &(struct module){.path = "", .build_id = (const uint8_t *)""});
+    catalog_frame(catalog, UNKNOWN_MODULE, 0);
+    ARRAY_PUSH(&catalog->stacks, (struct stack_node){ROOT_STACK, UNKNOWN_FRAME});
+    catalog_stack(catalog, ROOT_STACK, UNKNOWN_FRAME);
+    uint32_t empty = string_intern(&catalog->names, "");
+    string_intern(&catalog->names, "[unknown]");
+    ARRAY_PUSH(&catalog->paths, (struct span_path){NO_ID, empty, 0});
+    // Not interned: a pool that the program calls "heap" is still kept apart from the heap.
+    ARRAY_PUSH(&catalog->pools, string_intern(&catalog->names, "heap"));
+    catalog_pool(catalog, string_intern(&catalog->names, "mmap"));
+    return catalog;
+}
+
+void catalog_destroy(struct catalog *catalog) {
+    if (!catalog)
+        return;
+    free(catalog->modules.items);
+    free(catalog->frames.items);
+    free(catalog->stacks.items);
+    free(catalog->paths.items);
+    free(catalog->pools.items);
+    free(catalog->threads.items);
+    free(catalog->marks.items);
+    string_table_release(&catalog->names);
+    string_table_release(&catalog->module_keys);
+    id_map_release(&catalog->frame_ids);
+    id_map_release(&catalog->stack_ids);
+    id_map_release(&catalog->path_ids);
+    id_map_release(&catalog->pool_ids);
+    id_map_release(&catalog->thread_ids);
+    free(catalog);
+}
+
+// The key is | path, NUL | build-id | size, time |, and the module points into it.
+uint32_t catalog_module(struct catalog *catalog, const struct module *module) {
+    size_t path_bytes = strlen(module->path) + 1;
+    uint64_t identity[] = {module->file_bytes, module->file_mtime_ns};
+    size_t key_bytes = path_bytes + module->build_id_bytes + sizeof identity;
+    char *key = xcalloc(key_bytes, 1);
+    char *end = mempcpy(key, module->path, path_bytes);
+    if (module->build_id_bytes)
+        end = mempcpy(end, module->build_id, module->build_id_bytes);
+    memcpy(end, identity, sizeof identity);
+    uint32_t id = string_intern_bytes(&catalog->module_keys, key, key_bytes);
+    free(key);
+    if (id == catalog->modules.count) {
+        struct module kept = *module;
+        kept.path = string_text(&catalog->module_keys, id);
+        kept.build_id = (const uint8_t *)kept.path + path_bytes;
+        ARRAY_PUSH(&catalog->modules, kept);
+    }
+    return id;
+}
+
+uint32_t catalog_frame(struct catalog *catalog, uint32_t module, uint64_t address) {
+    // Frames whose keys collide take the next free key.
+    for (uint64_t key = address + module * UINT64_C(0x9e3779b97f4a7c15);; key++) {
+        uint32_t id = id_map_intern(&catalog->frame_ids, key, (uint32_t)catalog->frames.count);
+        if (id == catalog->frames.count)
+            ARRAY_PUSH(&catalog->frames, (struct frame){address, module});
+        const struct frame *frame = &catalog->frames.items[id];
+        if (frame->address == address && frame->module == module)
+            return id;
+    }
+}
+
+uint32_t catalog_stack(struct catalog *catalog, uint32_t parent, uint32_t frame) {
+    uint32_t id =
+        id_map_intern(&catalog->stack_ids, id_pair(parent, frame), (uint32_t)catalog->stacks.count);
+    if (id == catalog->stacks.count)
+        ARRAY_PUSH(&catalog->stacks, (struct stack_node){parent, frame});
+    return id;
+}
+
+uint32_t catalog_path(struct catalog *catalog, uint32_t parent, uint32_t name) {
+    struct span_path above = catalog->paths.items[parent];
+    if (parent != ROOT_PATH && above.name == name)
+        return parent;
+    uint32_t id =
+        id_map_intern(&catalog->path_ids, id_pair(parent, name), (uint32_t)catalog->paths.count);
+    if (id == catalog->paths.count)
+        ARRAY_PUSH(&catalog->paths, (struct span_path){parent, name, above.depth + 1});
+    return id;
+}
+
+uint32_t catalog_pool(struct catalog *catalog, uint32_t name) {
+    uint32_t id = id_map_intern(&catalog->pool_ids, name, (uint32_t)catalog->pools.count);
+    if (id == catalog->pools.count)
+        ARRAY_PUSH(&catalog->pools, name);
+    return id;
+}
+
+uint32_t catalog_thread(struct catalog *catalog, uint32_t process, uint32_t number, uint32_t tid) {
+    uint32_t id = id_map_intern(&catalog->thread_ids, id_pair(process, number),
+                                (uint32_t)catalog->threads.count);
+    if (id == catalog->threads.count)
+        ARRAY_PUSH(&catalog->threads, (struct thread_info){process, tid, EMPTY_NAME});
+    return id;
+}

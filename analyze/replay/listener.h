@@ -1,0 +1,137 @@
+// What a replay tells those who build models from it. Calls come in order of time. Pointers hold
+// for the length of a call. Ids are the catalog's, and `process` indexes `trace.processes`.
+//
+// In a sampled trace every count and byte figure here is already weighted, as an integer whose
+// expected value is the true one, so a model adds them up as it would exact ones.
+#ifndef ANALYZE_REPLAY_LISTENER_H
+#define ANALYZE_REPLAY_LISTENER_H
+
+#include "analyze/read/cursor.h"
+#include "analyze/replay/catalog.h"
+
+struct span_metrics {
+    uint64_t time_ns;
+    uint64_t corrected_time_ns;
+    uint64_t span_count;
+    uint64_t allocations;
+    uint64_t allocated_bytes;
+    uint64_t deallocations;
+    uint64_t freed_bytes;
+    uint64_t persistent_bytes;
+    uint64_t net_bytes;
+    uint64_t live_bytes; // always 0 from a replay: only on_block_end can tell
+};
+
+enum span_kind {
+    SPAN_BEGUN,     // by spantrace_begin; the only kind that adds to a count
+    SPAN_CARRIED,   // from spantrace_enter to spantrace_exit
+    SPAN_INHERITED, // open in the forking thread, and continued in the child
+    SPAN_ROOT,      // a thread outside every span: it has no self time, and ends with the process
+};
+
+struct span_counter {
+    uint32_t name;
+    int64_t value;
+};
+
+// One run of a span on one thread. Metrics, label and counters are final in on_span_end.
+//
+// `total` covers the instances nested in this one, except carried ones, which belong to their own
+// path. So a graph node's total is its self plus its child nodes' totals; only for persistent bytes
+// is it the sum of `total` over the node's instances that are not `is_recursion`.
+struct span_instance {
+    uint64_t serial;        // unique in the replay; from 1, rising in order of on_span_begin
+    uint64_t parent_serial; // of the instance around it on the thread; 0 for a root
+    uint64_t start_ns;
+    uint64_t end_ns; // less the start, this includes flushes and carried spans; `total` does not
+    uint32_t path;
+    uint32_t name;
+    uint32_t thread;
+    uint32_t process;
+    uint32_t depth; // instances around it on the thread: 0 for the root, 1 for an outermost span
+    enum span_kind kind;
+    bool is_recursion;  // directly inside an instance of the same name, whose path it shares
+    bool is_unfinished; // still open when its thread, its process or the replay ended
+    char *label;        // the last one given, or NULL
+    ARRAY(struct span_counter) counters; // self only, one for each name
+    struct span_metrics self;
+    struct span_metrics total;
+};
+
+struct block {
+    uint64_t address;
+    uint64_t size_bytes; // as requested
+    uint64_t count;      // what it stands for: 1 and `size_bytes`, unless it was sampled.
+    uint64_t bytes;      // A mapping can end in pieces, of which one has a count of 1.
+    uint64_t time_ns;    // the rest is about its allocation
+    uint64_t instance;   // the serial of the innermost instance, which may be a root
+    uint32_t stack;
+    uint32_t path;
+    uint32_t thread;
+    uint32_t process;
+    uint32_t pool;
+};
+
+struct deallocation {
+    uint64_t time_ns;
+    uint64_t instance; // innermost on the freeing thread
+    uint32_t path;
+    uint32_t thread;
+    uint32_t process;
+    uint32_t caller;   // the frame that called free
+    bool is_realloc;   // the thread's next allocation is the other half
+    bool is_temporary; // the block's allocation was this thread's last heap event
+    bool is_inherited; // the block is an ancestor's, from before a fork, and stays live there
+};
+
+enum block_fate {
+    BLOCK_FREED,
+    BLOCK_LIVE,         // never freed: its process ended, or still ran when the trace did
+    BLOCK_LIVE_AT_STOP, // its process held it at `replay_options.to`
+    BLOCK_LOST_IN_EXEC, // neither freed nor live
+    BLOCK_OVERWRITTEN,  // its address was allocated again, so its free was missed
+};
+
+struct block_end {
+    enum block_fate fate;
+    uint64_t time_ns;
+    bool is_persistent; // it was live when the instance that allocated it ended
+    const struct deallocation *deallocation; // for BLOCK_FREED, else NULL
+};
+
+struct resident_sample {
+    uint64_t time_ns;
+    uint32_t process;
+    uint64_t resident_bytes;
+    uint64_t file_backed_bytes; // these two are parts of it
+    uint64_t tracer_bytes;
+};
+
+// Any callback may be NULL. Each gets `context` first, and hears only of what the options chose.
+struct listener {
+    void *context;
+    bool wants_all_pools; // otherwise it gets the blocks of `replay_options.pool` alone
+
+    // Every instance begins and ends once, roots too, and they nest on each thread.
+    void (*on_span_begin)(void *context, const struct span_instance *span);
+    void (*on_span_end)(void *context, const struct span_instance *span);
+
+    // Every block from on_alloc comes to on_block_end once, whichever thread frees it. These two
+    // follow live bytes; on_free, which comes before on_block_end, counts deallocations.
+    void (*on_alloc)(void *context, const struct block *block, bool is_realloc);
+    void (*on_block_end)(void *context, const struct block *block, const struct block_end *end);
+    void (*on_free)(void *context, const struct block *block, const struct deallocation *freed);
+
+    // `span` is the thread's innermost instance.
+    void (*on_count)(void *context, const struct span_instance *span, uint32_t name, int64_t delta);
+    void (*on_metrics)(void *context, const struct span_instance *span, struct byte_range payload);
+    void (*on_mark)(void *context, const struct mark *mark);
+    void (*on_resident)(void *context, const struct resident_sample *sample);
+    void (*on_flush)(void *context, uint32_t thread, uint64_t start_ns, uint64_t end_ns);
+
+    // A process's spans and blocks end before it does.
+    void (*on_process_begin)(void *context, uint32_t process, uint64_t time_ns);
+    void (*on_process_end)(void *context, uint32_t process, uint64_t time_ns);
+};
+
+#endif

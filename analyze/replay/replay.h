@@ -1,0 +1,126 @@
+// Plays a trace's events in order of time, gives them their meaning, and tells listeners.
+// Memory follows live blocks and open spans, not events.
+//
+//   struct replay *replay = replay_create(trace, catalog, &options);
+//   replay_listen(replay, &(struct listener){.context = model, .on_span_end = add_span});
+//   if (replay_run(replay, error))
+//       use(replay_result(replay));
+//   replay_destroy(replay);
+//
+// To see the heap at its peak, replay once, then again with `to` set to the result's `peak`.
+#ifndef ANALYZE_REPLAY_REPLAY_H
+#define ANALYZE_REPLAY_REPLAY_H
+
+#include "analyze/read/trace.h"
+#include "analyze/replay/listener.h"
+
+// Spans deeper than this are counted in a warning, and their work goes to the span around them.
+enum { MAX_SPAN_DEPTH = 200000 };
+
+// All zero is the whole trace. The strings must outlive the replay.
+struct replay_options {
+    uint32_t pid;     // only the images with this pid
+    bool has_process; // only the one image `process`
+    uint32_t process;
+    const char *thread; // only threads with this kernel id or name
+    const char *pool;   // what totals and span metrics are about, in place of the heap
+
+    // Nothing up to `from` counts; spans that are open then begin there. With `has_to` the replay
+    // stops at `to`, as if the trace ended. A bare time takes in the events at that time.
+    struct moment from;
+    struct moment to;
+    bool has_to;
+
+    // Names the span of an instrumented function; the text is copied. NULL drops the span, and its
+    // work goes to the one around it. Without this callback the name is the frame's address.
+    const char *(*name_function)(void *context, uint32_t frame);
+    void *name_function_context;
+
+    // Called now and then, with counts of events.
+    void (*on_progress)(void *context, uint64_t done, uint64_t total);
+    void *progress_context;
+};
+
+struct heap_totals {
+    uint64_t allocations;
+    uint64_t allocated_bytes;
+    uint64_t deallocations;
+    uint64_t freed_bytes;
+    uint64_t temporary_allocations;
+    uint64_t live_blocks; // BLOCK_LIVE and BLOCK_LIVE_AT_STOP
+    uint64_t live_bytes;
+    uint64_t held_bytes; // at this point of the replay, by processes that have not ended
+    uint64_t peak_bytes; // the greatest `held_bytes`
+    struct moment peak;  // the earliest on a tie
+
+    // Of the estimates in a sampled trace; the square root is the standard error.
+    double allocations_variance;
+    double allocated_bytes_variance;
+    double live_bytes_variance;
+};
+
+struct process_result {
+    bool is_chosen;
+    struct heap_totals totals;
+    uint32_t thread_count;
+    uint64_t span_count;
+    uint64_t tracer_ns; // its threads spent compressing and writing
+    uint64_t end_ns;
+    uint64_t peak_resident_bytes;
+};
+
+// What the events showed to be wrong, in the chosen processes. `health` has it in words.
+struct replay_faults {
+    uint64_t damaged_chunks; // in any process
+    uint64_t unmatched_frees;
+    uint64_t missed_frees;
+    uint64_t cut_stacks; // allocations that have one
+    uint64_t unknown_ids;
+    uint64_t unmatched_ends;
+    uint64_t unmatched_exits;
+    uint64_t unknown_handles;
+    uint64_t unfinished_spans;
+    uint64_t too_deep_spans;
+    uint64_t null_names;
+    uint64_t cut_names;
+};
+
+// It covers what the options chose. Listeners may read it as it grows.
+struct replay_result {
+    struct moment now; // after the run: where it ended
+    uint32_t pool;     // the id of `replay_options.pool`
+    struct heap_totals totals;
+    ARRAY(struct heap_totals) pools;  // by pool id; filled for every pool of the catalog
+    struct process_result *processes; // one for each of the trace's
+    uint32_t thread_count;
+    uint64_t span_count;
+    uint64_t tracer_ns;
+    struct replay_faults faults;
+    struct health health; // the trace's and the replay's; callers may add to it
+};
+
+struct replay;
+
+// `options` is copied, and may be NULL. The trace and the catalog must outlive the replay.
+struct replay *replay_create(const struct trace *trace, struct catalog *catalog,
+                             const struct replay_options *options);
+// The listener is copied. Listeners are called in the order they were added.
+void replay_listen(struct replay *replay, const struct listener *listener);
+// Call it once. It fails if the options name a process, thread or pool that the trace lacks, or if
+// the trace is past a limit. Damage is only a warning.
+bool replay_run(struct replay *replay, struct error *error);
+// The same pointer from creation to destruction.
+struct replay_result *replay_result(struct replay *replay);
+void replay_destroy(struct replay *replay);
+
+// For listeners: visits, in no order, the blocks of all pools that have had on_alloc but not yet
+// on_block_end.
+void replay_each_live_block(struct replay *replay,
+                            void (*visit)(void *context, const struct block *block), void *context);
+
+// A block's share of the variance of any sum of `bytes` that it is in; 0 unless it was sampled.
+static inline double block_bytes_variance(const struct block *block) {
+    return (double)block->bytes * (double)(block->bytes - block->size_bytes);
+}
+
+#endif
