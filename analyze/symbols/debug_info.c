@@ -1,0 +1,256 @@
+#include "analyze/symbols/debug_info.h"
+
+#include "analyze/symbols/dwarf_names.h"
+#include "analyze/symbols/file_search.h"
+#include "analyze/symbols/range_index.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <sys/stat.h>
+
+// A function's code, or that of a function inlined into it.
+struct scope {
+    Dwarf_Die entry;
+    uint32_t caller; // the scope that it was inlined into, or NO_ID
+    uint32_t name;
+};
+
+struct unit {
+    Dwarf_Die entry; // with split DWARF, the skeleton: it has the ranges and the line table
+    bool is_indexed;
+    struct range_index scope_ranges;
+};
+
+struct debug_info {
+    Dwarf *dwarf;
+    struct elf_file *file;
+    Dwarf *shared_dwarf;
+    struct elf_file *shared_file;
+    struct string_table *strings;
+    ARRAY(struct unit) units;
+    ARRAY(struct scope) scopes;
+    struct range_index unit_ranges;
+    struct id_map paths_by_pointer;
+    struct dwarf_names names;
+};
+
+// libdw decompresses every section that it knows, and those about variables are among the largest.
+static void hide_unused_sections(struct elf_file *file) {
+    static const char *const unused[] = {".debug_loc",   ".debug_loclists", ".debug_macro",
+                                         ".debug_frame", ".debug_pubnames", ".debug_macinfo"};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(unused); i++) {
+            if (strcmp(elf_file_section_name(file, &header), unused[i]) == 0) {
+                header.sh_type = SHT_NOBITS;
+                gelf_update_shdr(section, &header);
+            }
+        }
+    }
+}
+
+// Left to itself, libdw would take whatever is at the linked path, without checking its build-id.
+static bool attach_shared_file(struct debug_info *info, const struct symbol_search *search) {
+    struct module_identity link = {0};
+    const void *build_id = NULL;
+    ssize_t build_id_bytes = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &link.path, &build_id);
+    if (build_id_bytes <= 0)
+        return build_id_bytes == 0;
+    link.build_id = build_id;
+    link.build_id_bytes = (size_t)build_id_bytes;
+    info->shared_file = find_shared_debug_file(search, &link, info->file);
+    if (info->shared_file)
+        info->shared_dwarf = dwarf_begin_elf(info->shared_file->elf, DWARF_C_READ, NULL);
+    if (info->shared_dwarf)
+        dwarf_setalt(info->dwarf, info->shared_dwarf);
+    return info->shared_dwarf != NULL;
+}
+
+// False if the entry has no code. Linkers move code that they discard to address 0 or 1.
+static bool add_ranges(struct range_index *index, Dwarf_Die *entry, uint32_t id) {
+    size_t count_before = index->ranges.count;
+    Dwarf_Addr base;
+    Dwarf_Addr start;
+    Dwarf_Addr end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;)
+        if (start > 1 && start < end)
+            range_index_add(index, start, end, id, id);
+    return index->ranges.count > count_before;
+}
+
+struct debug_info *debug_info_open(struct elf_file *file, const struct symbol_search *search,
+                                   struct string_table *strings) {
+    if (!elf_file_has_dwarf(file))
+        return NULL;
+    hide_unused_sections(file);
+    struct debug_info *info = xcalloc(1, sizeof *info);
+    info->file = file;
+    info->strings = strings;
+    info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (!info->dwarf || !attach_shared_file(info, search)) {
+        debug_info_close(info);
+        return NULL;
+    }
+    struct unit unit = {0};
+    for (Dwarf_CU *at = NULL;
+         !dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit.entry, NULL);)
+        if (unit.entry.addr && add_ranges(&info->unit_ranges, &unit.entry, info->units.count))
+            ARRAY_PUSH(&info->units, unit);
+    range_index_sort(&info->unit_ranges);
+    return info;
+}
+
+void debug_info_close(struct debug_info *info) {
+    if (!info)
+        return;
+    for (size_t i = 0; i < info->units.count; i++)
+        range_index_release(&info->units.items[i].scope_ranges);
+    free(info->units.items);
+    free(info->scopes.items);
+    range_index_release(&info->unit_ranges);
+    id_map_release(&info->paths_by_pointer);
+    dwarf_names_release(&info->names);
+    dwarf_end(info->dwarf);
+    dwarf_end(info->shared_dwarf);
+    elf_file_close(info->shared_file);
+    free(info);
+}
+
+// A scope's id is higher than its caller's, so ranking ranges by id finds the innermost.
+static void index_scopes(struct debug_info *info, struct unit *unit, Dwarf_Die *parent,
+                         uint32_t caller, int depth) {
+    Dwarf_Die entry;
+    if (depth > MAX_DWARF_DEPTH || dwarf_child(parent, &entry) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&entry);
+        uint32_t inner = tag == DW_TAG_subprogram ? NO_ID : caller;
+        if (tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine && caller != NO_ID)) {
+            bool has_code = add_ranges(&unit->scope_ranges, &entry, info->scopes.count);
+            if (has_code || tag == DW_TAG_inlined_subroutine) {
+                ARRAY_PUSH(&info->scopes, (struct scope){entry, inner, NO_ID});
+                inner = (uint32_t)info->scopes.count - 1;
+            }
+        }
+        if (tag_holds_functions(tag))
+            index_scopes(info, unit, &entry, inner, depth + 1);
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+}
+
+static const char *text_attribute(Dwarf_Die *entry, unsigned name) {
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(entry, name, &attribute));
+}
+
+static Dwarf_Word number_attribute(Dwarf_Die *entry, unsigned name, Dwarf_Word if_absent) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr(entry, name, &attribute), &value) == 0 ? value : if_absent;
+}
+
+// Frees `directory`, and replaces it with `name` as seen from there.
+static char *path_from(char *directory, const char *name) {
+    char *path = *name == '/' ? xstrdup(name) : xasprintf("%s/%s", directory, name);
+    free(directory);
+    return path;
+}
+
+// libdw opens a split unit's file itself, and would wait for ever on a FIFO.
+static bool split_file_is_safe(const struct debug_info *info, Dwarf_Die *skeleton) {
+    const char *name = text_attribute(skeleton, DW_AT_dwo_name);
+    if (!name)
+        name = text_attribute(skeleton, DW_AT_GNU_dwo_name);
+    char *owner = name ? realpath(info->file->path, NULL) : NULL;
+    const char *directories[] = {".", text_attribute(skeleton, DW_AT_comp_dir)};
+    bool is_safe = owner != NULL;
+    for (size_t i = 0; is_safe && i < COUNT_OF(directories) && directories[i]; i++) {
+        char *path = path_from(path_from(directory_of(owner), directories[i]), name);
+        struct stat status;
+        is_safe = stat(path, &status) != 0 || S_ISREG(status.st_mode);
+        free(path);
+    }
+    free(owner);
+    return is_safe;
+}
+
+static void index_unit(struct debug_info *info, struct unit *unit) {
+    Dwarf_Die split = {0};
+    if (split_file_is_safe(info, &unit->entry))
+        dwarf_cu_info(unit->entry.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    index_scopes(info, unit, split.addr ? &split : &unit->entry, NO_ID, 0);
+    range_index_sort(&unit->scope_ranges);
+    unit->is_indexed = true;
+}
+
+static uint32_t source_path(struct debug_info *info, struct unit *unit, const char *name) {
+    uint32_t id = name ? id_map_find(&info->paths_by_pointer, (uintptr_t)name) : NO_ID;
+    if (!name || id != NO_ID)
+        return id;
+    // A relative directory comes from -fdebug-prefix-map, and is already part of the name.
+    const char *directory = text_attribute(&unit->entry, DW_AT_comp_dir);
+    const char *relative = strncmp(name, "./", 2) == 0 ? name + 2 : name;
+    char *path = directory && *directory == '/' ? path_from(xstrdup(directory), relative)
+                                                : xstrdup(relative);
+    // clang reaches system headers through "..", which only the file system can resolve.
+    char *resolved = *path == '/' && strstr(path, "/../") ? realpath(path, NULL) : NULL;
+    id = string_intern(info->strings, resolved ? resolved : path);
+    id_map_set(&info->paths_by_pointer, (uintptr_t)name, id);
+    free(resolved);
+    free(path);
+    return id;
+}
+
+static struct debug_frame line_at(struct debug_info *info, struct unit *unit, uint64_t address) {
+    Dwarf_Line *row = dwarf_getsrc_die(&unit->entry, address);
+    int line = 0;
+    if (!row || dwarf_lineno(row, &line) != 0)
+        return (struct debug_frame){NO_ID, NO_ID, 0};
+    return (struct debug_frame){NO_ID, source_path(info, unit, dwarf_linesrc(row, NULL, NULL)),
+                                (uint32_t)line};
+}
+
+static struct debug_frame call_site(struct debug_info *info, struct unit *unit,
+                                    Dwarf_Die *inlined) {
+    Dwarf_Files *files = NULL;
+    size_t count = 0;
+    Dwarf_Word index = number_attribute(inlined, DW_AT_call_file, UINT64_MAX);
+    if (dwarf_getsrcfiles(&unit->entry, &files, &count) != 0 || index >= count)
+        return (struct debug_frame){NO_ID, NO_ID, 0};
+    return (struct debug_frame){NO_ID,
+                                source_path(info, unit, dwarf_filesrc(files, index, NULL, NULL)),
+                                (uint32_t)number_attribute(inlined, DW_AT_call_line, 0)};
+}
+
+static uint32_t scope_name(struct debug_info *info, struct scope *scope) {
+    char *name = scope->name == NO_ID ? dwarf_function_name(&info->names, &scope->entry) : NULL;
+    if (name)
+        scope->name = string_intern(info->strings, name);
+    free(name);
+    return scope->name;
+}
+
+void debug_info_find(struct debug_info *info, uint64_t address, bool name_outermost,
+                     debug_frames *frames) {
+    uint32_t unit_id = range_index_find(&info->unit_ranges, address);
+    if (unit_id == NO_ID)
+        return;
+    struct unit *unit = &info->units.items[unit_id];
+    if (!unit->is_indexed)
+        index_unit(info, unit);
+
+    struct debug_frame frame = line_at(info, unit, address);
+    for (uint32_t id = range_index_find(&unit->scope_ranges, address); id != NO_ID;) {
+        struct scope *scope = &info->scopes.items[id];
+        id = scope->caller;
+        if (id != NO_ID || name_outermost)
+            frame.name = scope_name(info, scope);
+        if (id != NO_ID) {
+            ARRAY_PUSH(frames, frame);
+            frame = call_site(info, unit, &scope->entry);
+        }
+    }
+    ARRAY_PUSH(frames, frame);
+}

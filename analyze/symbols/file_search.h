@@ -1,0 +1,24 @@
+// Finds a module's binary and its debug files. A file is accepted only when its build-id, its
+// checksum, or its size and time show that it belongs to the module that was traced.
+#ifndef ANALYZE_SYMBOLS_FILE_SEARCH_H
+#define ANALYZE_SYMBOLS_FILE_SEARCH_H
+
+#include "analyze/symbols/elf_file.h"
+#include "analyze/symbols/symbolizer.h"
+
+// On NULL, `problem` names the module and says what is at its path instead.
+struct elf_file *find_binary(const struct symbol_search *search,
+                             const struct module_identity *module, struct error *problem);
+// The separate debug file, or NULL. `binary` is NULL when it was not found.
+struct elf_file *find_debug_file(const struct symbol_search *search,
+                                 const struct module_identity *module,
+                                 const struct elf_file *binary);
+// The file that dwz made of what `owner` shares with others; `link` is from .gnu_debugaltlink.
+struct elf_file *find_shared_debug_file(const struct symbol_search *search,
+                                        const struct module_identity *link,
+                                        const struct elf_file *owner);
+
+// The caller frees it.
+char *directory_of(const char *path);
+
+#endif
