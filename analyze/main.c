@@ -1,0 +1,53 @@
+// spananalyze: parses the command line, runs one command, and prints its error if it has one.
+#include "analyze/cli/help.h"
+#include "analyze/cli/parse.h"
+#include "analyze/print/progress.h"
+#include "analyze/print/terminal.h"
+#include "analyze/print/text.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+static int perform(const struct invocation *invocation, struct error *error) {
+    if (invocation->action == ACTION_RUN)
+        return invocation->command->run(&invocation->arguments, error);
+    if (invocation->action == ACTION_VERSION)
+        puts("spananalyze " SPANTRACE_VERSION);
+    else if (invocation->command_was_named)
+        print_command_help(invocation->command);
+    else
+        print_program_help();
+    return STATUS_DONE;
+}
+
+// A reader that has seen enough, such as `head`, is no error.
+static bool flush_output(struct error *error) {
+    errno = EIO;
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return true;
+    int cause = errno;
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    if (cause == EPIPE || (poll(&output, 1, 0) > 0 && output.revents & POLLERR))
+        return true;
+    return FAIL(error, "cannot write the output: %s", strerror(cause));
+}
+
+int main(int argc, char **argv) {
+    struct error error = {""};
+    struct invocation invocation;
+    int status = STATUS_FAILED;
+    if (parse_command_line(argv + (argc > 0), &invocation, &error))
+        status = perform(&invocation, &error);
+    invocation_release(&invocation);
+    progress_end();
+    if (!flush_output(&error))
+        status = STATUS_FAILED;
+    if (error.message[0]) {
+        char *message = text_escape(error.message);
+        fprintf(stderr, "spananalyze: %s\n", message);
+        free(message);
+    }
+    return status;
+}
