@@ -1,0 +1,101 @@
+"""Assertions and helpers that the tests of the recorder share."""
+import json
+import os
+import struct
+
+import pytest
+
+from harness import build, record
+
+STATUS_UNSUPPORTED = 77
+ENTRY_CHUNK, ENTRY_NOTICE = 1, 8
+NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED = 3, 4
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="changes its user id")
+
+
+def scenario(directory, source, *arguments, **options):
+    """Traces a test program that must succeed, or skips if the machine does not allow it."""
+    trace = record(directory, build(source), *arguments, status=None, **options)
+    if trace.result.returncode == STATUS_UNSUPPORTED:
+        pytest.skip("not supported on this machine")
+    assert trace.result.returncode == 0, trace.result.stderr
+    return trace
+
+
+def library(source, *flags, name=None):
+    return build(source, "-shared", "-fPIC", *flags, name=name)
+
+
+def file_names(directory):
+    return sorted(path.name for path in directory.iterdir())
+
+
+def heap(metrics):
+    return tuple(metrics[key] for key in
+                 ("allocations", "allocated_bytes", "deallocations", "freed_bytes"))
+
+
+def churned(count, size):
+    """What `heap` gives for blocks that were all allocated and freed."""
+    return count, count * size, count, count * size
+
+
+def assert_churned(trace, span, count, size):
+    assert heap(trace.node(span)["self"]) == churned(count, size)
+
+
+def assert_healthy(trace):
+    """Nothing is missing, unmatched or worth a warning. Returns the summary."""
+    summary = trace.json("summary")
+    assert (summary["complete"], summary["warnings"]) == (True, [])
+    assert trace.result is None or "spantrace:" not in trace.result.stderr
+    return summary
+
+
+def warnings(trace):
+    return json.dumps(trace.json("summary")["warnings"]).lower()
+
+
+def function_bytes(trace):
+    """Bytes allocated in or below each function."""
+    rows = trace.json("flat", "--by", "stack")["rows"]
+    return {row["name"]: row["total"]["allocated_bytes"] for row in rows}
+
+
+def fnv1a(data):
+    check = 2166136261
+    for byte in data:
+        check = (check ^ byte) * 16777619 % 2**32
+    return check
+
+
+def varints(data):
+    value = shift = 0
+    for byte in data:
+        value |= (byte & 127) << shift
+        shift += 7
+        if byte < 128:
+            yield value
+            value = shift = 0
+
+
+def entries(path):
+    """Yields the kind and body of each entry of an undamaged trace, following docs/format.md."""
+    data = path.read_bytes()
+    magic, header_bytes, signature = struct.unpack_from("<II8s", data)
+    assert (magic, signature) == (0x184D2A53, b"SPANTRAC")
+    assert struct.unpack_from("<I", data, 60) == (fnv1a(data[:60]),)
+    start = 8 + header_bytes
+    while start < len(data):
+        magic, frame_bytes, check, kind, packed_bytes = struct.unpack_from("<5I", data, start)
+        end = start + 8 + frame_bytes
+        assert (magic, check) == (0x184D2A54, fnv1a(data[start + 12:end]))
+        yield kind, data[start + 48:end]
+        start = end + packed_bytes
+    assert start == len(data)
+
+
+def notice_count(trace, wanted):
+    notices = (tuple(varints(body)) for kind, body in entries(trace.path) if kind == ENTRY_NOTICE)
+    return sum(count for notice, count, *_ in notices if notice == wanted)

@@ -1,0 +1,69 @@
+"""Stacks are right or marked as cut, and the program's own unwinding is undisturbed."""
+import pytest
+
+from checks import (NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED, assert_churned, assert_healthy,
+                    function_bytes, notice_count, scenario, warnings)
+from harness import WORKLOADS, build, record, run
+
+pytestmark = pytest.mark.recorder
+
+PORTABLE = {"SPANTRACE_UNWIND": "libunwind", "SPANTRACE_CLOCK": "monotonic"}
+
+
+@pytest.mark.parametrize("command", [
+    lambda: [build(WORKLOADS / "churn.c", "-O2"), 2, 20000],
+    lambda: [build("odd_stacks.c", "-O2"), "changing_frames"],
+    lambda: [build("odd_stacks.c", "-O2", compiler="clang"), "changing_frames"],
+    lambda: [build("odd_stacks.c", "-O0"), "changing_frames"],
+    lambda: ["/usr/bin/python3", "-c", "import argparse, json"],
+    lambda: ["lua5.4", "-e", "for i = 1, 20000 do local text = ('x'):rep(i % 90) .. i end"],
+    lambda: ["sqlite3", ":memory:", "select max(hex(value)) from generate_series(1,9999)"],
+    lambda: ["clang++", "-fsyntax-only", "-xc++", "-include", "utility", "/dev/null"],
+], ids=["churn", "gcc", "clang", "unoptimized", "python", "lua", "sqlite", "compiler"])
+def test_stacks_equal_libunwinds(tmp_path, command):
+    env = {"SPANTRACE_UNWIND": "check", "PYTHONMALLOC": "malloc"}
+    trace = record(tmp_path, *command(), env=env)
+    assert notice_count(trace, NOTICE_STACKS_CHECKED) >= 10000
+    assert notice_count(trace, NOTICE_STACKS_DIFFERED) == 0
+
+
+def test_portable_path_gives_the_same_stacks_and_numbers(tmp_path):
+    def stacks(env):
+        trace = record(tmp_path, build(WORKLOADS / "churn.c", "-O2"), 2, 500, env=env)
+        assert_healthy(trace)
+        return {path: (node["self"]["allocations"], node["self"]["allocated_bytes"])
+                for path, node in trace.nodes("--by", "stack").items()}
+
+    portable = stacks(PORTABLE)
+    assert sum(count for path, (count, _) in portable.items() if "replace_block" in path) == 1000
+    assert portable == stacks({})
+
+
+@pytest.mark.parametrize("env", [{}, PORTABLE], ids=["tuned", "portable"])
+class TestOnBothPaths:
+    def test_fiber_stacks_are_walked(self, tmp_path, env):
+        functions = function_bytes(scenario(tmp_path, "odd_stacks.c", "on_fibers", env=env))
+        assert (functions["fiber_body"], functions["allocate_here"]) == (100 * 1001, 101 * 1001)
+
+    @pytest.mark.parametrize("name", ["very_deep", "generated_code"])
+    def test_stack_that_cannot_be_walked_to_its_end_is_marked_as_cut(self, tmp_path, env, name):
+        trace = scenario(tmp_path, "odd_stacks.c", name, env=env)
+        assert function_bytes(trace)["allocate_here"] == 1001
+        assert "cut" in warnings(trace)
+
+    @pytest.mark.parametrize("name", ["exceptions", "registered_frames", "out_of_memory", "jumps"])
+    def test_programs_own_unwinding_works_as_untraced(self, tmp_path, env, name):
+        trace = scenario(tmp_path, "pass_through.cpp", name, env=env, timeout=10)
+        assert trace.result.stdout == run(build("pass_through.cpp"), name).stdout
+        assert_churned(trace, "after", 10, 10)
+        assert_healthy(trace)
+
+
+def test_exception_closes_the_scopes_that_it_leaves(tmp_path):
+    nodes = scenario(tmp_path, "pass_through.cpp", "exceptions").nodes()
+    assert {path: node["count"] for path, node in nodes.items() if path} == {
+        ("level",): 50, ("after",): 10}
+
+
+def test_allocations_of_a_new_handler_are_recorded(tmp_path):
+    assert_churned(scenario(tmp_path, "pass_through.cpp", "out_of_memory"), "handler", 1, 10)
