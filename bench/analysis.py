@@ -1,0 +1,77 @@
+"""What analysis costs, and how that grows with the trace."""
+from report import MIB, Targets, mebibytes, print_table, seconds
+from runner import Command, Runner, Runs
+from workload_commands import under_heaptrack, workload
+
+MOST_ROUNDS = 3
+
+
+def record(runner: Runner, command: Command, name: str) -> None:
+    runner.run(runner.traced(command, name), Runs())
+
+
+def overview(runner: Runner, names: list[str], targets: Targets) -> None:
+    """Uses the traces that the workloads section left, or makes them."""
+    rows = []
+    for name in names:
+        if name == "churn":
+            continue
+        if not runner.trace_path(name).exists():
+            command = workload(runner, name)
+            record(runner, command, name)
+            runner.run(under_heaptrack(command, runner.scratch / f"heaptrack-{name}"), Runs())
+        peer_file = next(runner.scratch.glob(f"heaptrack-{name}.*"))
+        ours, peer = runner.interleave(f"overview of {name}", {
+            "ours": runner.analyzer(name), "peer": Command(["heaptrack_print", str(peer_file)]),
+        }, MOST_ROUNDS).values()
+        rows.append([name, seconds(ours), seconds(peer), mebibytes(ours.resident),
+                     mebibytes(peer.resident)])
+        targets.at_most(f"{name}: overview's time over heaptrack_print's", ours.wall / peer.wall, 1)
+    print_table("The overview", "workload | spananalyze, s | heaptrack_print, s | "
+                "spananalyze, MiB | heaptrack_print, MiB", rows)
+
+
+def tenfold(runner: Runner, events: int, views: list[str], rounds: int,
+            targets: Targets) -> dict[str, Runs]:
+    """Each view on a churn trace of `events` and of a tenth. Returns the runs on the larger."""
+    churn = runner.program("churn", 1, events // 2)
+    record(runner, churn, "whole")
+    record(runner, runner.program("churn", 1, events // 20), "tenth")
+    commands = {f"{view} {size}": runner.analyzer(size, view)
+                for view in views for size in ("tenth", "whole")}
+    runs = runner.interleave(f"{events:,} events", {"untraced": churn, **commands}, rounds)
+    rows = []
+    for view in views:
+        small, large = runs[f"{view} tenth"], runs[f"{view} whole"]
+        rows.append([view, seconds(small), seconds(large), mebibytes(small.resident),
+                     mebibytes(large.resident)])
+        what = f"{view}, {events:,} events"
+        targets.at_most(f"{what}: memory over a tenth's", large.resident / small.resident, 1.2)
+        targets.at_most(f"{what}: time over a tenth's", large.wall / small.wall, 11)
+        if view != "leaks":
+            targets.at_most(f"{what}: time over the untraced run's",
+                            large.wall / runs["untraced"].wall, 2)
+    print_table(f"Analysis of churn: {events:,} events, untraced {seconds(runs['untraced'])} s",
+                "view | a tenth, s | all, s | a tenth, MiB | all, MiB", rows)
+    return {view: runs[f"{view} whole"] for view in views}
+
+
+def scaling(runner: Runner, targets: Targets) -> None:
+    tenfold(runner, runner.scaled(20_000_000), ["summary", "graph", "leaks"], MOST_ROUNDS, targets)
+
+
+def billion(runner: Runner, targets: Targets) -> None:
+    events = runner.scaled(1_000_000_000)
+    summary = tenfold(runner, events, ["summary"], 1, targets)["summary"]
+    targets.at_most(f"summary, {events:,} events: MiB", summary.resident / MIB, 256)
+
+
+def live_blocks(runner: Runner, targets: Targets) -> None:
+    count = runner.scaled(10_000_000)
+    record(runner, runner.program("repeat", "blocks", count), "live")
+    runs = runner.interleave("live blocks", {view: runner.analyzer("live", view)
+                                             for view in ("summary", "graph", "leaks")}, 1)
+    print_table(f"Analysis of {count:,} live blocks", "view | s | MiB",
+                [[view, f"{run.wall:.2f}", mebibytes(run.resident)] for view, run in runs.items()])
+    for view, run in runs.items():
+        targets.at_most(f"{view}: bytes a live block", run.resident / count, 64)

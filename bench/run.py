@@ -1,0 +1,67 @@
+"""Runs the benchmark, and prints its tables as Markdown. `make bench` builds what it needs."""
+import argparse
+import os
+import platform
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import analysis
+import recording
+from report import Targets
+from runner import Runner
+from workload_commands import NAMES
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
+            f"{' '.join(platform.libc_ver())}")
+
+
+def main() -> int:
+    sections: dict[str, Callable[[Runner, Targets], None]] = {
+        "workloads": lambda runner, found: recording.workloads(runner, options.workloads, found),
+        "threads": recording.threads,
+        "spans": recording.spans,
+        "floor": recording.floor,
+        "start-up": recording.start_up,
+        "overview": lambda runner, found: analysis.overview(runner, options.workloads, found),
+        "scaling": analysis.scaling,
+        "live-blocks": analysis.live_blocks,
+        "billion": analysis.billion,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the synthetic counts")
+    parser.add_argument("--workloads", nargs="+", choices=NAMES, default=NAMES)
+    parser.add_argument("--sections", nargs="+", choices=sections,
+                        default=[name for name in sections if name != "billion"],
+                        help="all but billion, which writes a trace of about 3 GB")
+    options: argparse.Namespace = parser.parse_args()
+    if options.rounds < 1 or options.scale <= 0:
+        parser.error("--rounds and --scale must be positive")
+
+    print(f"{describe_machine()}; {options.rounds} interleaved rounds, at most "
+          f"{analysis.MOST_ROUNDS} for analysis; scale {options.scale:g}.", flush=True)
+    targets, status, start_s = Targets(), 0, time.monotonic()
+    build = options.build.resolve()
+    with tempfile.TemporaryDirectory(dir=build / "bench") as scratch:
+        runner = Runner(build, Path(scratch), options.rounds, options.scale)
+        for name in options.sections:
+            try:
+                sections[name](runner, targets)
+            except RuntimeError as error:
+                print(f"\n**Section {name} failed:** {error}")
+                status = 1
+            print(f"{name} done at {time.monotonic() - start_s:.0f} s", file=sys.stderr)
+    targets.print()
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,55 @@
+"""The programs that the benchmark traces."""
+import socket
+import subprocess
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from runner import Command, Runner
+
+SOURCES = Path(__file__).resolve().parent / "workloads"
+NAMES = ["churn", "python", "lua", "sqlite", "clang", "redis", "clang-format"]
+CHURN_PAIRS = 10_000_000
+
+
+def redis(requests: int) -> Command:
+    """The server's time runs from its start to its end, around a fixed load on loopback."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+
+    def client(*arguments: str, check: bool = True) -> bool:
+        command = [arguments[0], "-h", "127.0.0.1", "-p", port, *arguments[1:]]
+        return not subprocess.run(command, capture_output=True, check=check, timeout=300).returncode
+
+    def load() -> None:
+        deadline = time.monotonic() + 30
+        while not client("redis-cli", "ping", check=time.monotonic() > deadline):
+            time.sleep(0.005)
+        client("redis-benchmark", "-q", "-n", str(requests), "-r", "10000", "-P", "16",
+               "-t", "set,get,lpush,lpop")
+        client("redis-cli", "shutdown", "nosave")
+
+    return Command(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""],
+                   client=load)
+
+
+def workload(runner: Runner, name: str) -> Command:
+    if name == "redis":
+        return redis(max(runner.scaled(100_000), 1000))
+    formatted = sorted(SOURCES.glob("*.c*")) * 20
+    return {
+        "churn": runner.program("churn", 1, runner.scaled(CHURN_PAIRS)),
+        "python": Command(["/usr/bin/python3", f"{SOURCES}/objects.py"],
+                          {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0"}),
+        "lua": Command(["lua5.4", f"{SOURCES}/trees.lua"]),
+        "sqlite": Command(["sqlite3", ":memory:", f".read '{SOURCES}/orders.sql'"]),
+        "clang": Command(["clang++", "-fsyntax-only", "-std=c++17", f"{SOURCES}/headers.cpp"]),
+        "clang-format": Command(["clang-format", "--style=Google", *map(str, formatted)]),
+    }[name]
+
+
+def under_heaptrack(command: Command, output: Path, *options: str) -> Command:
+    """heaptrack adds a suffix to `output`."""
+    return replace(command, arguments=["heaptrack", *options, "-o", str(output),
+                                       *command.arguments])

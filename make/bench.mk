@@ -1,0 +1,23 @@
+BENCH := $(BUILD)/bench
+BENCH_COMPILE = mkdir -p $(@D) && $(CC) $(PROJECT_FLAGS) $(WARNINGS) -Ipreload -O2 -g -pthread $< -o $@
+ROUNDS ?= 9
+SCALE ?= 1
+
+$(BENCH)/churn: bench/workloads/churn.c
+	@$(BENCH_COMPILE)
+
+$(BENCH)/measure $(BENCH)/repeat: $(BENCH)/%: bench/programs/%.c preload/spantrace.h
+	@$(BENCH_COMPILE)
+
+$(BENCH)/forward.so: bench/programs/floor.c
+	@$(BENCH_COMPILE) -shared -fPIC -fno-plt
+
+$(BENCH)/clock.so: bench/programs/floor.c
+	@$(BENCH_COMPILE) -shared -fPIC -fno-plt -DREAD_CLOCK
+
+.PHONY: bench bench-programs
+bench-programs: $(addprefix $(BENCH)/,churn measure repeat forward.so clock.so)
+
+bench: all bench-programs ## compare with heaptrack; takes ROUNDS, SCALE, SECTIONS and WORKLOADS
+	@$(PYTHON) bench/run.py --build $(BUILD) --rounds $(ROUNDS) --scale $(SCALE) \
+		$(if $(SECTIONS),--sections $(SECTIONS)) $(if $(WORKLOADS),--workloads $(WORKLOADS))
