@@ -6,6 +6,7 @@
 #include "analyze/support/memory.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum health_effect {
     HEALTH_NOTE,       // worth knowing, but no event is missing
@@ -23,5 +24,10 @@ __attribute__((format(printf, 3, 4))) void
 health_warn(struct health *health, enum health_effect effect, const char *format, ...);
 void health_merge(struct health *into, const struct health *from);
 void health_release(struct health *health);
+
+// The ending of a regular noun after a count.
+static inline const char *health_plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
 
 #endif

@@ -46,6 +46,18 @@ struct trace_process {
     uint32_t forking_thread;
     uint64_t stacks_checked; // with SPANTRACE_UNWIND=check
     uint64_t stacks_differed;
+
+    bool has_exit_entry;     // it wrote out its own buffers
+    bool was_salvaged;       // another process did
+    bool has_private_buffer; // one that the pending file does not hold
+    bool has_chunks;
+    uint64_t abandoned_events;
+};
+
+// A program that was started, but never wrote to the trace.
+struct untraced_program {
+    uint32_t pid;
+    char *path;
 };
 
 // An entry whose envelope and body are sound. Its zstd frame is checked when it is unpacked.
@@ -66,13 +78,15 @@ struct trace_chunk {
     uint64_t event_count;
     uint64_t base_ticks;
     uint32_t plain_bytes;
-    uint32_t entry; // index into `trace.entries`, or NO_ID for a chunk from the pending file
-    uint8_t *plain; // of a pending chunk: the bytes that its entry's frame would hold
+    uint32_t entry;   // index into `trace.entries`, or NO_ID for a chunk from the pending file
+    bool follows_gap; // the stream's chunk before it is lost
+    uint8_t *plain;   // of a pending chunk: the bytes that its entry's frame would hold
 };
 
 struct trace {
     char *path;
     int fd;
+    struct ZSTD_DCtx_s *unpacker; // so one thread at a time may use a trace
     uint64_t file_bytes;
     struct trace_header header;
     struct clock_pair latest; // with `header.start`, it fixes the rate of ticks
@@ -82,6 +96,7 @@ struct trace {
     // By process, stream and sequence, without duplicates. Pending chunks are among them.
     ARRAY(struct trace_chunk) chunks;
     ARRAY(struct trace_process) processes;
+    ARRAY(struct untraced_program) untraced;
 
     uint64_t event_count;
     uint64_t end_ns;                // the latest time that the entries tell of
@@ -89,6 +104,7 @@ struct trace {
     bool has_pending_file;
     struct loss_mark pending_loss; // the pending file's; cause 0 if none
     bool is_running;               // then events after `end_ns` are left out
+    uint64_t snapshot_ticks;       // if it is running: when it was opened
     uint64_t damaged_bytes;        // between and after `entries`
 
     // What opening found. A replay's result has this and what the events showed.
@@ -104,6 +120,9 @@ void trace_close(struct trace *trace);
 uint8_t *trace_entry_body(const struct trace *trace, const struct trace_entry *entry);
 uint8_t *trace_entry_unpack(const struct trace *trace, const struct trace_entry *entry,
                             size_t *plain_bytes);
+
+// The chunk's `plain_bytes`, under the same terms.
+uint8_t *trace_chunk_unpack(const struct trace *trace, const struct trace_chunk *chunk);
 
 // The entry's whole length in the file.
 static inline uint64_t trace_entry_bytes(const struct trace_entry *entry) {

@@ -1,5 +1,7 @@
 #include "analyze/replay/catalog.h"
 
+#include "collector/format/container.h"
+
 #include <string.h>
 
 struct catalog *catalog_create(void) {
@@ -7,6 +9,7 @@ struct catalog *catalog_create(void) {
     catalog_module(catalog, &(struct module){.path = "", .build_id = (const uint8_t *)""});
     catalog_frame(catalog, UNKNOWN_MODULE, 0);
     ARRAY_PUSH(&catalog->stacks, (struct stack_node){ROOT_STACK, UNKNOWN_FRAME});
+    ARRAY_PUSH(&catalog->stack_traits, (struct stack_traits){0});
     catalog_stack(catalog, ROOT_STACK, UNKNOWN_FRAME);
     uint32_t empty = string_intern(&catalog->names, "");
     string_intern(&catalog->names, "[unknown]");
@@ -23,6 +26,7 @@ void catalog_destroy(struct catalog *catalog) {
     free(catalog->modules.items);
     free(catalog->frames.items);
     free(catalog->stacks.items);
+    free(catalog->stack_traits.items);
     free(catalog->paths.items);
     free(catalog->pools.items);
     free(catalog->threads.items);
@@ -71,10 +75,17 @@ uint32_t catalog_frame(struct catalog *catalog, uint32_t module, uint64_t addres
 }
 
 uint32_t catalog_stack(struct catalog *catalog, uint32_t parent, uint32_t frame) {
+    if (catalog->stack_traits.items[parent].depth > MAX_STACK_DEPTH)
+        parent = UNKNOWN_STACK;
     uint32_t id =
         id_map_intern(&catalog->stack_ids, id_pair(parent, frame), (uint32_t)catalog->stacks.count);
-    if (id == catalog->stacks.count)
+    if (id == catalog->stacks.count) {
+        struct stack_traits traits = catalog->stack_traits.items[parent];
+        traits.depth++;
+        traits.is_cut |= id == UNKNOWN_STACK;
         ARRAY_PUSH(&catalog->stacks, (struct stack_node){parent, frame});
+        ARRAY_PUSH(&catalog->stack_traits, traits);
+    }
     return id;
 }
 

@@ -67,10 +67,16 @@ struct mark {
     uint32_t thread;
 };
 
+struct stack_traits {
+    uint16_t depth; // at most MAX_STACK_DEPTH, and one for the mark of a cut
+    bool is_cut;
+};
+
 struct catalog {
     ARRAY(struct module) modules;
     ARRAY(struct frame) frames;
     ARRAY(struct stack_node) stacks;
+    ARRAY(struct stack_traits) stack_traits; // one for each stack
     struct string_table names; // of spans, counters, marks, pools and threads; raw bytes
     ARRAY(struct span_path) paths;
     ARRAY(uint32_t) pools; // each pool's name

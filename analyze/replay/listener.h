@@ -40,7 +40,7 @@ struct span_counter {
 // path. So a graph node's total is its self plus its child nodes' totals; only for persistent bytes
 // is it the sum of `total` over the node's instances that are not `is_recursion`.
 struct span_instance {
-    uint64_t serial;        // unique in the replay; from 1, rising in order of on_span_begin
+    uint64_t serial;        // unique in the replay; from 1, rising in order of start
     uint64_t parent_serial; // of the instance around it on the thread; 0 for a root
     uint64_t start_ns;
     uint64_t end_ns; // less the start, this includes flushes and carried spans; `total` does not

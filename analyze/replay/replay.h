@@ -71,10 +71,12 @@ struct process_result {
 
 // What the events showed to be wrong, in the chosen processes. `health` has it in words.
 struct replay_faults {
-    uint64_t damaged_chunks; // in any process
+    uint64_t damaged_chunks;    // in any process
+    uint64_t malformed_records; // likewise
     uint64_t unmatched_frees;
     uint64_t missed_frees;
-    uint64_t cut_stacks; // allocations that have one
+    uint64_t reused_pool_blocks; // allocated over a live one, as when an arena is reset
+    uint64_t cut_stacks;         // allocations that have one
     uint64_t unknown_ids;
     uint64_t unmatched_ends;
     uint64_t unmatched_exits;
@@ -90,7 +92,7 @@ struct replay_result {
     struct moment now; // after the run: where it ended
     uint32_t pool;     // the id of `replay_options.pool`
     struct heap_totals totals;
-    ARRAY(struct heap_totals) pools;  // by pool id; filled for every pool of the catalog
+    ARRAY(struct heap_totals) pools;  // by pool id; after the run, one for each of the catalog's
     struct process_result *processes; // one for each of the trace's
     uint32_t thread_count;
     uint64_t span_count;

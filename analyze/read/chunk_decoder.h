@@ -1,0 +1,44 @@
+// Turns the columns of a decompressed chunk into events. Ids are still the stream's own.
+#ifndef ANALYZE_READ_CHUNK_DECODER_H
+#define ANALYZE_READ_CHUNK_DECODER_H
+
+#include "analyze/read/cursor.h"
+#include "analyze/read/trace.h"
+#include "collector/format/events.h"
+
+struct event {
+    uint64_t time_ns;
+    union {
+        uint64_t address;
+        const uint8_t *payload; // of a record, inside the chunk
+    };
+    uint64_t value; // a block's size, a counter's zigzagged delta or a payload's length
+    uint32_t site;  // the id of a stack, a frame or a name, or a record's kind
+    uint32_t pool;  // with OP_POOL, the id of its name
+    uint32_t op;    // enum op, without OP_TIMED
+};
+
+struct chunk_decoder {
+    const struct trace *trace;
+    uint32_t thread; // at the chunk's start
+    uint32_t tid;
+    bool failed;
+
+    struct cursor columns[COLUMN_COUNT];
+    uint64_t ticks;
+    uint64_t events_before_step;
+    uint64_t step_ticks;
+    uint64_t last_allocated;
+    uint64_t last_freed;
+    uint8_t recent_count; // it wraps, as the ring does
+    uint64_t recents[256];
+};
+
+// `plain` holds the chunk's `plain_bytes`, and must outlive the events.
+void chunk_decoder_start(struct chunk_decoder *decoder, const struct trace *trace,
+                         const struct trace_chunk *chunk, const uint8_t *plain);
+// The number of events, at most `room`. 0 at the end, and once the chunk has `failed` to make
+// sense.
+size_t chunk_decode(struct chunk_decoder *decoder, struct event *events, size_t room);
+
+#endif

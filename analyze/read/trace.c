@@ -1,0 +1,170 @@
+#include "analyze/read/opening.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+bool read_exactly(int fd, void *buffer, size_t size, uint64_t offset) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)buffer + done, size - done, (off_t)(offset + done));
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 || errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+static bool read_header(struct trace *trace, struct error *error) {
+    const char *path = trace->path;
+    struct stat status;
+    if (trace->fd < 0 || fstat(trace->fd, &status) != 0)
+        return FAIL(error, "cannot open %s: %s", path, strerror(errno));
+    if (S_ISDIR(status.st_mode))
+        return FAIL(error, "%s is a directory, not a trace", path);
+    if (!S_ISREG(status.st_mode))
+        return FAIL(error, "%s is not a regular file: save the trace to one first", path);
+
+    struct trace_header *header = &trace->header;
+    ssize_t got = pread(trace->fd, header, sizeof *header, 0);
+    if (got < 0)
+        return FAIL(error, "cannot read %s: %s", path, strerror(errno));
+    if (got == 0)
+        return FAIL(error, "%s is empty", path);
+    if (header->magic != HEADER_MAGIC ||
+        ((size_t)got >= offsetof(struct trace_header, major) &&
+         memcmp(header->signature, TRACE_SIGNATURE, sizeof header->signature) != 0))
+        return FAIL(error, "%s is not a spantrace trace", path);
+    if (header->major > FORMAT_MAJOR)
+        return FAIL(error,
+                    "%s has trace format %u.%u, newer than the %d.%d that this spananalyze reads",
+                    path, header->major, header->minor, FORMAT_MAJOR, FORMAT_MINOR);
+    if ((size_t)got < sizeof *header)
+        return FAIL(error, "%s is cut short inside its header", path);
+    if (header->check != CHECK_OF(header) || header->clock > TRACE_CLOCK_CYCLES ||
+        header->frame_bytes < sizeof *header - SKIPPABLE_PREFIX_BYTES)
+        return FAIL(error, "%s has a damaged header", path);
+    return true;
+}
+
+static void fix_tick_rate(struct trace *trace) {
+    struct clock_pair start = trace->header.start;
+    for (size_t i = 0; i < trace->entries.count; i++)
+        if (trace->entries.items[i].written.ticks > trace->latest.ticks)
+            trace->latest = trace->entries.items[i].written;
+    trace->ns_per_tick_q32 = UINT64_C(1) << 32;
+    if (trace->header.clock == TRACE_CLOCK_CYCLES && trace->latest.ticks > start.ticks &&
+        trace->latest.ns > start.ns)
+        trace->ns_per_tick_q32 =
+            (uint64_t)(((unsigned __int128)(trace->latest.ns - start.ns) << 32) /
+                       (trace->latest.ticks - start.ticks));
+}
+
+// A process that is gone by now may have written its exit since we looked, so look again.
+static void find_running_processes(struct opening *opening) {
+    struct trace *trace = opening->trace;
+    build_process_table(opening);
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const struct trace_process *process = &trace->processes.items[i];
+        if (process->end == PROCESS_VANISHED && pid_is_alive(process->pid))
+            id_map_set(&opening->running_keys, process->key, 0);
+    }
+    index_entries(opening);
+}
+
+struct trace *trace_open(const char *path, struct error *error) {
+    struct trace *trace = xcalloc(1, sizeof *trace);
+    trace->path = xstrdup(path);
+    trace->unpacker = ZSTD_createDCtx();
+    if (!trace->unpacker)
+        exit_out_of_memory();
+    trace->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a FIFO must not block us
+    if (!read_header(trace, error)) {
+        trace_close(trace);
+        return NULL;
+    }
+    struct opening opening = {
+        .trace = trace,
+        .indexed_bytes = (uint64_t)trace->header.frame_bytes + SKIPPABLE_PREFIX_BYTES,
+    };
+    // In this order: a chunk that leaves the pending file meanwhile is found in the trace.
+    read_pending_file(trace);
+    index_entries(&opening);
+    if (trace->is_running)
+        find_running_processes(&opening);
+    fix_tick_rate(trace);
+    index_chunks(trace);
+    build_process_table(&opening);
+    if (!trace->is_running && trace->file_bytes > opening.indexed_bytes)
+        trace->damaged_bytes += trace->file_bytes - opening.indexed_bytes;
+    check_trace_health(&opening);
+    id_map_release(&opening.running_keys);
+    return trace;
+}
+
+void trace_close(struct trace *trace) {
+    if (!trace)
+        return;
+    if (trace->fd >= 0)
+        close(trace->fd);
+    ZSTD_freeDCtx(trace->unpacker);
+    for (size_t i = 0; i < trace->chunks.count; i++)
+        free(trace->chunks.items[i].plain);
+    free(trace->chunks.items);
+    free(trace->entries.items);
+    release_process_table(trace);
+    health_release(&trace->health);
+    free(trace->path);
+    free(trace);
+}
+
+static uint8_t *read_range(const struct trace *trace, uint64_t offset, size_t size) {
+    uint8_t *bytes = xreallocarray(NULL, size, 1);
+    if (read_exactly(trace->fd, bytes, size, offset))
+        return bytes;
+    free(bytes);
+    return NULL;
+}
+
+uint8_t *trace_entry_body(const struct trace *trace, const struct trace_entry *entry) {
+    return read_range(trace, entry->offset + sizeof(struct entry_envelope), entry->body_bytes);
+}
+
+// `*size` is the room to make if the frame does not tell its size, and then the size that it had.
+static uint8_t *unpack(const struct trace *trace, const struct trace_entry *entry, size_t *size) {
+    uint64_t offset = entry->offset + trace_entry_bytes(entry) - entry->packed_bytes;
+    uint8_t *packed = entry->packed_bytes ? read_range(trace, offset, entry->packed_bytes) : NULL;
+    if (!packed)
+        return NULL;
+    unsigned long long stated_size = ZSTD_getFrameContentSize(packed, entry->packed_bytes);
+    if (stated_size < *size)
+        *size = stated_size;
+    uint8_t *plain = xreallocarray(NULL, *size, 1);
+    *size = ZSTD_decompressDCtx(trace->unpacker, plain, *size, packed, entry->packed_bytes);
+    free(packed);
+    if (!ZSTD_isError(*size))
+        return plain;
+    free(plain);
+    *size = 0;
+    return NULL;
+}
+
+uint8_t *trace_entry_unpack(const struct trace *trace, const struct trace_entry *entry,
+                            size_t *plain_bytes) {
+    *plain_bytes = MAX_PLAIN_BYTES;
+    return unpack(trace, entry, plain_bytes);
+}
+
+uint8_t *trace_chunk_unpack(const struct trace *trace, const struct trace_chunk *chunk) {
+    size_t size = chunk->plain_bytes;
+    if (chunk->plain)
+        return memcpy(xreallocarray(NULL, size, 1), chunk->plain, size);
+    uint8_t *plain = unpack(trace, &trace->entries.items[chunk->entry], &size);
+    if (size == chunk->plain_bytes)
+        return plain;
+    free(plain);
+    return NULL;
+}

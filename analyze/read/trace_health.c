@@ -1,0 +1,171 @@
+// Puts into words what opening a trace found wrong with the file and with its processes.
+#include "analyze/read/opening.h"
+
+#include <string.h>
+
+static const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool is_zero(const void *bytes, size_t size) {
+    return *(const char *)bytes == 0 && memcmp(bytes, (const char *)bytes + 1, size - 1) == 0;
+}
+
+static void check_file(const struct opening *opening) {
+    struct trace *trace = opening->trace;
+    const struct size_seal *seal = &trace->header.seal;
+    const struct loss_mark *loss = &trace->header.loss;
+    bool has_seal = seal->check == CHECK_OF(seal);
+    // A writer may be changing these two as we read them.
+    if (!trace->is_running && ((!has_seal && !is_zero(seal, sizeof *seal)) ||
+                               (loss->check != CHECK_OF(loss) && !is_zero(loss, sizeof *loss))))
+        health_warn(&trace->health, HEALTH_INCOMPLETE,
+                    "the trace's header is damaged where it records losses");
+    uint64_t middle_bytes = trace->damaged_bytes;
+    uint64_t tail_bytes = 0;
+    if (!trace->is_running && trace->file_bytes > opening->indexed_bytes)
+        tail_bytes = trace->file_bytes - opening->indexed_bytes;
+    middle_bytes -= tail_bytes;
+    if (has_seal && seal->size_bytes > trace->file_bytes)
+        health_warn(&trace->health, HEALTH_INCOMPLETE,
+                    "the trace was cut short: it has %" PRIu64 " of at least %" PRIu64 " bytes",
+                    trace->file_bytes, seal->size_bytes);
+    else if (tail_bytes)
+        health_warn(&trace->health, HEALTH_INCOMPLETE,
+                    "the trace's end is damaged or cut short: skipped its last %" PRIu64 " byte%s",
+                    tail_bytes, health_plural(tail_bytes));
+    if (middle_bytes)
+        health_warn(&trace->health, HEALTH_INCOMPLETE,
+                    "the trace is damaged in %" PRIu64 " place%s: skipped %" PRIu64 " byte%s",
+                    opening->damaged_places, health_plural(opening->damaged_places), middle_bytes,
+                    health_plural(middle_bytes));
+    if (trace->processes.count == 0)
+        health_warn(&trace->health, HEALTH_INCOMPLETE, "the trace holds no process");
+}
+
+static void check_loss(struct health *health, const struct loss_mark *loss) {
+    static const char *const causes[] = {
+        [LOSS_WRITE_FAILED] = "the trace could not be written",
+        [LOSS_TRACE_DELETED] = "the trace was deleted",
+        [LOSS_TRACE_TRUNCATED] = "the trace was truncated",
+        [LOSS_REOPEN_FAILED] = "the trace could not be opened again",
+        [LOSS_OUT_OF_MEMORY] = "the tracer ran out of memory",
+        [LOSS_SIZE_LIMIT] = "the trace reached its size limit, SPANTRACE_MAX_SIZE",
+    };
+    if (loss->cause == LOSS_NONE || loss->check != CHECK_OF(loss))
+        return;
+    health_warn(health, HEALTH_INCOMPLETE, "recording stopped early in process %u: %s%s%s",
+                loss->pid, loss->cause < COUNT_OF(causes) ? causes[loss->cause] : "unknown cause",
+                loss->error_number ? ": " : "",
+                loss->error_number ? strerror((int)loss->error_number) : "");
+}
+
+enum ailment {
+    AILMENT_RUNNING,
+    AILMENT_SIGNALLED,
+    AILMENT_VANISHED,
+    AILMENT_BUFFERS_MISSING,
+    AILMENT_PRIVATE_BUFFER,
+    AILMENT_PLACEHOLDER,
+    AILMENT_OWN_MALLOC,
+    AILMENT_ABANDONED_EVENTS,
+    AILMENT_PYTHON_POOLS,
+    AILMENT_STACKS_DIFFERED,
+    AILMENT_COUNT
+};
+
+// Each follows "process 12 (app) ".
+static const struct {
+    enum health_effect effect;
+    const char *text;
+} ailments[AILMENT_COUNT] = {
+    {HEALTH_INCOMPLETE, "is still running"},
+    {HEALTH_INCOMPLETE, "was killed by signal"},
+    {HEALTH_INCOMPLETE, "did not exit: it was killed, or the trace stops before its end"},
+    {HEALTH_INCOMPLETE, "left its last events in the trace's .pending file, which is missing"},
+    {HEALTH_INCOMPLETE, "had buffers outside the .pending file, so its last events are missing"},
+    {HEALTH_INCOMPLETE, "has events, but the record of its start is lost"},
+    {HEALTH_INCOMPLETE, "has its own malloc: its allocations could not be seen"},
+    {HEALTH_INCOMPLETE, "jumped out of the tracer from a signal handler, which may lose events"},
+    {HEALTH_NOTE, "keeps small objects in Python's own allocator: set PYTHONMALLOC=malloc to see "
+                  "them"},
+    {HEALTH_NOTE, "has stacks that differ from libunwind's"},
+};
+
+static bool has_ailment(const struct trace *trace, const struct trace_process *process,
+                        enum ailment ailment) {
+    switch (ailment) {
+    case AILMENT_RUNNING:
+        return process->end == PROCESS_RUNNING;
+    case AILMENT_SIGNALLED:
+        return process->end == PROCESS_SIGNALLED;
+    case AILMENT_VANISHED:
+        return process->end == PROCESS_VANISHED;
+    case AILMENT_BUFFERS_MISSING:
+        return !process->has_exit_entry && !process->was_salvaged && !trace->has_pending_file;
+    case AILMENT_PRIVATE_BUFFER:
+        return !process->has_exit_entry && process->has_private_buffer;
+    case AILMENT_PLACEHOLDER:
+        return process->is_placeholder;
+    case AILMENT_OWN_MALLOC:
+        return process->flags & PROCESS_OWN_MALLOC;
+    case AILMENT_ABANDONED_EVENTS:
+        return process->abandoned_events > 0;
+    case AILMENT_PYTHON_POOLS:
+        return process->flags & PROCESS_PYTHON_POOLS;
+    default:
+        return process->stacks_differed > 0;
+    }
+}
+
+// For the end of a sentence about the first of `count` things.
+static char *describe_others(uint64_t count) {
+    return count > 1 ? xasprintf(" (and %" PRIu64 " more like it)", count - 1) : xstrdup("");
+}
+
+static void check_processes(struct trace *trace, enum ailment ailment) {
+    const struct trace_process *first = NULL;
+    uint64_t count = 0;
+    for (size_t i = 0; i < trace->processes.count; i++)
+        if (has_ailment(trace, &trace->processes.items[i], ailment) && count++ == 0)
+            first = &trace->processes.items[i];
+    if (!first)
+        return;
+    char *subject = first->is_placeholder
+                        ? xstrdup("an unknown process")
+                        : xasprintf("process %u (%s)", first->pid, base_name(first->executable));
+    char *detail = ailment == AILMENT_SIGNALLED
+                       ? xasprintf(" %d (%s)", first->end_code, strsignal(first->end_code))
+                       : xstrdup("");
+    char *others = describe_others(count);
+    health_warn(&trace->health, ailments[ailment].effect, "%s %s%s%s", subject,
+                ailments[ailment].text, detail, others);
+    free(subject);
+    free(detail);
+    free(others);
+}
+
+static void check_untraced_programs(struct trace *trace) {
+    if (trace->untraced.count == 0)
+        return;
+    const struct untraced_program *first = &trace->untraced.items[0];
+    char *others = describe_others(trace->untraced.count);
+    health_warn(&trace->health, HEALTH_INCOMPLETE,
+                "process %u ran %s, whose allocations could not be seen: it is static or setuid, "
+                "or LD_PRELOAD was cleared%s",
+                first->pid, first->path, others);
+    free(others);
+}
+
+void check_trace_health(const struct opening *opening) {
+    struct trace *trace = opening->trace;
+    check_loss(&trace->health, &trace->header.loss);
+    check_loss(&trace->health, &trace->pending_loss);
+    check_file(opening);
+    for (enum ailment ailment = 0; ailment < AILMENT_COUNT; ailment++)
+        check_processes(trace, ailment);
+    check_untraced_programs(trace);
+    if (trace->is_running && !trace->health.incomplete)
+        health_warn(&trace->health, HEALTH_INCOMPLETE, "the trace is still being written");
+}

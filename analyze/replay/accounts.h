@@ -1,0 +1,160 @@
+// What an allocation and a free do to the totals, to the open spans and for the listeners. The heap
+// and the mappings share it, and it is inline because it is the analyzer's hot path.
+#ifndef ANALYZE_REPLAY_ACCOUNTS_H
+#define ANALYZE_REPLAY_ACCOUNTS_H
+
+#include "analyze/replay/state.h"
+
+#define HOT_INLINE static inline __attribute__((always_inline))
+
+// How much a block, or a piece of a mapping, stands for.
+struct weight {
+    uint64_t count;
+    uint64_t bytes;
+};
+
+// A block with what the tables leave implicit.
+struct weighed_block {
+    const struct live_block *live;
+    struct process_state *owner;
+    uint32_t pool;
+    struct weight weight;
+};
+
+#define NOTIFY_OF_BLOCK(replay, callback, block, ...)                                              \
+    for (size_t each = 0; each < (replay)->listeners.count; each++) {                              \
+        const struct listener *listener = &(replay)->listeners.items[each];                        \
+        if (listener->callback &&                                                                  \
+            ((block)->pool == (replay)->result.pool || listener->wants_all_pools))                 \
+            listener->callback(listener->context, block, __VA_ARGS__);                             \
+    }
+
+HOT_INLINE struct block public_block(struct weighed_block block) {
+    return (struct block){
+        .address = block.live->address,
+        .size_bytes = block.live->size_bytes,
+        .count = block.weight.count,
+        .bytes = block.weight.bytes,
+        .time_ns = block.live->time_ns,
+        .instance = block.live->instance,
+        .stack = block.live->stack,
+        .path = block.live->path,
+        .thread = block.live->thread,
+        .process = block.owner->id,
+        .pool = block.pool,
+    };
+}
+
+HOT_INLINE struct live_block new_live_block(const struct replay *replay,
+                                            const struct thread_state *thread, uint64_t address,
+                                            uint64_t size_bytes, uint32_t stack) {
+    return (struct live_block){
+        .address = address,
+        .size_bytes = size_bytes,
+        .time_ns = now_ns(replay),
+        .instance = thread->top->instance.serial,
+        .carried_depth = thread->top->carried_depth,
+        .is_counted = thread->is_counted,
+        .stack = stack,
+        .path = thread->top->instance.path,
+        .thread = thread->id,
+    };
+}
+
+HOT_INLINE struct heap_totals *pool_totals(struct replay *replay, uint32_t pool) {
+    struct replay_result *result = &replay->result;
+    return pool == result->pool ? &result->totals : ARRAY_AT(&result->pools, pool);
+}
+
+HOT_INLINE void total_allocation(struct heap_totals *totals, struct weight weight,
+                                 const struct moment *now) {
+    totals->allocations += weight.count;
+    totals->allocated_bytes += weight.bytes;
+    totals->held_bytes += weight.bytes;
+    if (totals->held_bytes > totals->peak_bytes) {
+        totals->peak_bytes = totals->held_bytes;
+        totals->peak = *now;
+    }
+}
+
+HOT_INLINE void total_free(struct heap_totals *totals, struct weight weight, bool is_temporary) {
+    totals->deallocations += weight.count;
+    totals->freed_bytes += weight.bytes;
+    totals->temporary_allocations += is_temporary ? weight.count : 0;
+}
+
+// The thread is counted.
+HOT_INLINE void account_allocation(struct replay *replay, struct thread_state *thread,
+                                   struct weighed_block block, bool is_realloc) {
+    total_allocation(pool_totals(replay, block.pool), block.weight, &replay->result.now);
+    if (block.pool == replay->result.pool) {
+        total_allocation(&block.owner->result->totals, block.weight, &replay->result.now);
+        thread->top->instance.self.allocations += block.weight.count;
+        thread->top->instance.self.allocated_bytes += block.weight.bytes;
+        thread->top->self_live_bytes += block.weight.bytes;
+    }
+    if (replay->has_block_listener) {
+        struct block shown = public_block(block);
+        NOTIFY_OF_BLOCK(replay, on_alloc, &shown, is_realloc)
+    }
+}
+
+// The innermost instance that was open when the block was allocated, and still is. Serials rise
+// along a thread's stack, and the root's is below those of all its blocks.
+HOT_INLINE struct open_span *surviving_span(const struct thread_state *thread, uint64_t serial) {
+    if (thread->top->instance.serial <= serial)
+        return thread->top;
+    struct open_span *low = thread->spans.items, *high = thread->top;
+    while (high - low > 1) {
+        struct open_span *middle = low + (high - low) / 2;
+        *(middle->instance.serial <= serial ? &low : &high) = middle;
+    }
+    return low;
+}
+
+// Takes a counted block out of the live bytes. True if it has outlived its instance.
+HOT_INLINE bool account_departure(struct replay *replay, struct weighed_block block) {
+    struct open_span *span =
+        surviving_span(replay->threads.items[block.live->thread], block.live->instance);
+    bool is_persistent = span->instance.serial != block.live->instance;
+    pool_totals(replay, block.pool)->held_bytes -= block.weight.bytes;
+    if (block.pool == replay->result.pool) {
+        block.owner->result->totals.held_bytes -= block.weight.bytes;
+        if (!is_persistent)
+            span->self_live_bytes -= block.weight.bytes;
+        else if (span->carried_depth == block.live->carried_depth)
+            span->below_live_bytes -= block.weight.bytes;
+    }
+    return is_persistent;
+}
+
+// `freed` comes with its caller and its flags, and the rest is filled in if anyone listens.
+HOT_INLINE void account_free(struct replay *replay, struct thread_state *thread,
+                             struct weighed_block block, struct deallocation freed) {
+    if (thread->is_counted) {
+        total_free(pool_totals(replay, block.pool), block.weight, freed.is_temporary);
+        if (block.pool == replay->result.pool) {
+            total_free(&thread->process->result->totals, block.weight, freed.is_temporary);
+            thread->top->instance.self.deallocations += block.weight.count;
+            thread->top->instance.self.freed_bytes += block.weight.bytes;
+        }
+    }
+    bool departs = block.live->is_counted && !freed.is_inherited;
+    bool is_persistent = departs && account_departure(replay, block);
+    if (!replay->has_block_listener)
+        return;
+    struct block shown = public_block(block);
+    struct deallocation told = freed;
+    told.time_ns = now_ns(replay);
+    told.instance = thread->top->instance.serial;
+    told.path = thread->top->instance.path;
+    told.thread = thread->id;
+    told.process = thread->process->id;
+    if (thread->is_counted)
+        NOTIFY_OF_BLOCK(replay, on_free, &shown, &told)
+    struct block_end end = {BLOCK_FREED, told.time_ns, is_persistent, &told};
+    if (departs)
+        NOTIFY_OF_BLOCK(replay, on_block_end, &shown, &end)
+}
+
+#endif

@@ -1,0 +1,89 @@
+// Live blocks by address: a chained hash table, with 48 bytes for each block and 4 for each bucket.
+// All tables of a replay keep their blocks in one store, so a process that ends makes room for the
+// next. All zero is an empty table, and an empty store.
+#ifndef ANALYZE_REPLAY_BLOCK_TABLE_H
+#define ANALYZE_REPLAY_BLOCK_TABLE_H
+
+#include "analyze/support/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct live_block {
+    uint64_t address;
+    uint64_t size_bytes;
+    uint64_t time_ns;
+    uint64_t instance : 44;
+    uint64_t carried_depth : 18; // that of the instance
+    uint64_t is_hidden : 1;      // allocated in a pause
+    uint64_t is_counted : 1;     // the options chose its allocation
+    uint32_t stack;
+    uint32_t path;
+    uint32_t thread;
+    uint32_t next; // in its bucket, or among the vacant; 0 for none
+};
+
+struct block_store {
+    ARRAY(struct live_block) blocks; // the first is unused
+    uint32_t first_vacant;
+};
+
+struct block_table {
+    uint32_t *buckets;
+    size_t bucket_count; // a power of two
+    size_t count;
+    size_t capacity; // the count at which it grows
+};
+
+void block_table_grow(struct block_table *table, struct block_store *store);
+// Adds a vacant block. This moves the blocks.
+void block_store_grow(struct block_store *store);
+void block_table_release(struct block_table *table, struct block_store *store);
+
+// Neighbours in a page get neighbouring buckets, so the program's locality becomes ours.
+// The table must have buckets.
+static inline uint32_t *block_bucket(const struct block_table *table, uint64_t address) {
+    uint64_t scattered = (address & ~UINT64_C(0xff0)) * UINT64_C(0x9e3779b97f4a7c15);
+    return &table->buckets[((scattered >> 32) + (address >> 4)) & (table->bucket_count - 1)];
+}
+
+// The link that leads to the address's block. It holds 0 if there is none.
+static inline uint32_t *block_link(const struct block_table *table, const struct block_store *store,
+                                   uint64_t address) {
+    uint32_t *link = block_bucket(table, address);
+    while (*link && store->blocks.items[*link].address != address)
+        link = &store->blocks.items[*link].next;
+    return link;
+}
+
+static inline const struct live_block *
+block_find(const struct block_table *table, const struct block_store *store, uint64_t address) {
+    uint32_t index = table->count ? *block_link(table, store, address) : 0;
+    return index ? &store->blocks.items[index] : NULL;
+}
+
+// Makes room for one more block, after which adding it moves nothing.
+static inline void block_reserve(struct block_table *table, struct block_store *store) {
+    if (__builtin_expect(table->count >= table->capacity, 0))
+        block_table_grow(table, store);
+    if (!store->first_vacant)
+        block_store_grow(store);
+}
+
+// `link` holds 0. The caller fills in the block, with a `next` of 0.
+static inline void block_add(struct block_table *table, struct block_store *store, uint32_t *link) {
+    *link = store->first_vacant;
+    store->first_vacant = store->blocks.items[*link].next;
+    table->count++;
+}
+
+static inline void block_remove(struct block_table *table, struct block_store *store,
+                                uint32_t *link) {
+    uint32_t index = *link;
+    *link = store->blocks.items[index].next;
+    store->blocks.items[index].next = store->first_vacant;
+    store->first_vacant = index;
+    table->count--;
+}
+
+#endif

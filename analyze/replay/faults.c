@@ -1,0 +1,42 @@
+// Puts into words what a replay found wrong with the events.
+#include "analyze/replay/state.h"
+
+#include <inttypes.h>
+
+_Static_assert(MAX_SPAN_DEPTH == 200000 && MAX_NAME_BYTES == 4096, "the warnings state these");
+
+void describe_faults(const struct replay_faults *faults, struct health *health) {
+    const struct {
+        uint64_t count;
+        enum health_effect effect;
+        const char *noun;
+        const char *rest;
+    } warnings[] = {
+        {faults->damaged_chunks, HEALTH_INCOMPLETE, "damaged chunk", "of events could not be read"},
+        {faults->malformed_records, HEALTH_INCOMPLETE, "malformed record", "could not be read"},
+        {faults->unknown_ids, HEALTH_INCOMPLETE, "reference",
+         "to a lost stack or name, shown as unknown"},
+        {faults->unmatched_frees, HEALTH_INCOMPLETE, "unmatched free",
+         "of memory whose allocation was not seen, left out of the numbers"},
+        {faults->missed_frees, HEALTH_INCOMPLETE, "unmatched allocation",
+         "at an address that was still live: the earlier block's free was not seen"},
+        {faults->too_deep_spans, HEALTH_INCOMPLETE, "span",
+         "past the depth limit of 200000, charged to the span at the limit"},
+        {faults->reused_pool_blocks, HEALTH_NOTE, "pool block",
+         "allocated again without spantrace_pool_free, counted as neither freed nor live"},
+        {faults->cut_stacks, HEALTH_NOTE, "allocation",
+         "with a cut stack: the outermost callers are unknown"},
+        {faults->unfinished_spans, HEALTH_NOTE, "span", "still open, closed at the last event"},
+        {faults->unmatched_ends, HEALTH_NOTE, "span end", "without a begin, ignored"},
+        {faults->unmatched_exits, HEALTH_NOTE, "call",
+         "of spantrace_exit without spantrace_enter, ignored"},
+        {faults->unknown_handles, HEALTH_NOTE, "call",
+         "of spantrace_enter with an unknown handle, shown as [unknown]"},
+        {faults->null_names, HEALTH_NOTE, "null name", "shown as (null)"},
+        {faults->cut_names, HEALTH_NOTE, "name", "cut to the limit of 4096 bytes"},
+    };
+    for (size_t i = 0; i < COUNT_OF(warnings); i++)
+        if (warnings[i].count)
+            health_warn(health, warnings[i].effect, "%" PRIu64 " %s%s %s", warnings[i].count,
+                        warnings[i].noun, health_plural(warnings[i].count), warnings[i].rest);
+}

@@ -1,0 +1,224 @@
+// Blocks of the heap and of the program's pools, from allocation to free or to the process's end.
+#include "analyze/replay/accounts.h"
+
+#include <math.h>
+
+static uint64_t round_down_estimate(double estimate) {
+    return estimate < 0x1p62 ? (uint64_t)estimate : UINT64_C(1) << 62;
+}
+
+// Rounding at random keeps sums of integers unbiased. The randomness comes from the block itself,
+// so that it weighs the same when it is freed, and in every replay.
+static struct weight sampled_weight(const struct live_block *block, uint64_t interval_bytes) {
+    double size_bytes = (double)block->size_bytes;
+    double count = -1 / expm1(-fmax(size_bytes, 1) / (double)interval_bytes);
+    uint64_t noise = (block->address ^ block->time_ns << 17) * UINT64_C(0x9e3779b97f4a7c15);
+    noise = (noise ^ noise >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    double dither = (double)(noise >> 40) * 0x1p-24;
+    return (struct weight){round_down_estimate(count + dither),
+                           round_down_estimate(count * size_bytes + dither)};
+}
+
+HOT_INLINE struct weighed_block weigh(const struct live_block *live, struct process_state *owner,
+                                      uint32_t pool) {
+    struct weighed_block block = {live, owner, pool, {1, live->size_bytes}};
+    if (__builtin_expect(owner->info->sample_interval_bytes != 0, 0) && pool == HEAP_POOL)
+        block.weight = sampled_weight(live, owner->info->sample_interval_bytes);
+    return block;
+}
+
+struct block_table *find_pool_table(struct process_state *process, uint32_t pool) {
+    if (pool == HEAP_POOL)
+        return &process->heap;
+    uint32_t index = id_map_find(&process->pool_indexes, pool);
+    return index == NO_ID ? NULL : &process->pools.items[index].table;
+}
+
+// The event's pool, for which the process then has a table.
+static uint32_t open_pool(struct replay *replay, struct stream *stream, const struct event *event) {
+    struct process_state *process = stream->process;
+    uint32_t name = translate_id(replay, stream, &stream->names, event->pool, UNKNOWN_NAME);
+    name = unmark_name(replay, stream->thread, name) & ~(uint32_t)ID_IS_DROPPED;
+    uint32_t pool = catalog_pool(replay->catalog, name);
+    uint32_t next_index = (uint32_t)process->pools.count;
+    if (id_map_intern(&process->pool_indexes, pool, next_index) == next_index)
+        ARRAY_PUSH(&process->pools, (struct pool_blocks){.pool = pool});
+    return pool;
+}
+
+// The address is being allocated again, so we never saw this block's free.
+static void overwrite_block(struct replay *replay, struct process_state *process,
+                            const struct live_block *live, uint32_t pool) {
+    if (!live->is_counted)
+        return;
+    replay->result.faults.missed_frees += pool == HEAP_POOL;
+    replay->result.faults.reused_pool_blocks += pool != HEAP_POOL;
+    struct weighed_block block = weigh(live, process, pool);
+    struct block shown = public_block(block);
+    struct block_end end = {BLOCK_OVERWRITTEN, now_ns(replay), account_departure(replay, block),
+                            NULL};
+    NOTIFY_OF_BLOCK(replay, on_block_end, &shown, &end)
+}
+
+static void add_variance(struct replay *replay, struct weighed_block block) {
+    struct block shown = public_block(block);
+    struct heap_totals *sums[] = {pool_totals(replay, HEAP_POOL), &block.owner->result->totals};
+    for (int i = 0; i < (replay->result.pool == HEAP_POOL ? 2 : 1); i++) {
+        sums[i]->allocations_variance += (double)shown.count * (double)(shown.count - 1);
+        sums[i]->allocated_bytes_variance += block_bytes_variance(&shown);
+    }
+}
+
+HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const struct event *event,
+                         struct block_table *table, uint32_t pool) {
+    struct thread_state *thread = stream->thread;
+    struct block_store *store = &replay->store;
+    block_reserve(table, store);
+    uint32_t *link = block_link(table, store, event->address);
+    if (__builtin_expect(*link != 0, 0)) {
+        overwrite_block(replay, stream->process, &store->blocks.items[*link], pool);
+        block_remove(table, store, link);
+        link = block_link(table, store, event->address);
+    }
+    block_add(table, store, link);
+    struct live_block *live = &store->blocks.items[*link];
+    thread->last_allocated[pool != HEAP_POOL] = *link;
+    uint32_t kind = event->op & OP_KIND_MASK;
+    if (__builtin_expect(kind == OP_HIDDEN_ALLOC, 0)) {
+        *live = (struct live_block){
+            .address = event->address, .time_ns = now_ns(replay), .is_hidden = true};
+        return;
+    }
+    *live = new_live_block(replay, thread, event->address, event->value,
+                           translate_stack(replay, stream, event->site));
+    if (!thread->is_counted)
+        return;
+    struct weighed_block block = weigh(live, stream->process, pool);
+    if (__builtin_expect(stream->process->info->sample_interval_bytes != 0, 0) && pool == HEAP_POOL)
+        add_variance(replay, block);
+    account_allocation(replay, thread, block, kind == OP_REALLOC_ALLOC);
+}
+
+static __attribute__((noinline)) void allocate_in_pool(struct replay *replay, struct stream *stream,
+                                                       const struct event *event) {
+    uint32_t pool = open_pool(replay, stream, event);
+    allocate(replay, stream, event, find_pool_table(stream->process, pool), pool);
+}
+
+void play_allocation(struct replay *replay, struct stream *stream, const struct event *event) {
+    if (event->op & OP_POOL)
+        allocate_in_pool(replay, stream, event);
+    else
+        allocate(replay, stream, event, &stream->process->heap, HEAP_POOL);
+}
+
+HOT_INLINE struct deallocation describe_free(struct replay *replay, const struct stream *stream,
+                                             const struct event *event) {
+    return (struct deallocation){
+        .caller = translate_id(replay, stream, &stream->frames, event->site, UNKNOWN_FRAME),
+        .is_realloc = (event->op & OP_KIND_MASK) == OP_REALLOC_FREE,
+    };
+}
+
+static __attribute__((noinline)) void free_unknown_block(struct replay *replay,
+                                                         struct stream *stream,
+                                                         const struct event *event, uint32_t pool) {
+    struct process_state *owner = stream->process;
+    const struct live_block *live = find_inherited_block(replay, &owner, event->address, pool);
+    if (!live) {
+        replay->result.faults.unmatched_frees += stream->thread->is_counted;
+    } else if (!live->is_hidden) {
+        struct deallocation freed = describe_free(replay, stream, event);
+        freed.is_inherited = true;
+        account_free(replay, stream->thread, weigh(live, owner, pool), freed);
+    }
+}
+
+HOT_INLINE void deallocate(struct replay *replay, struct stream *stream, const struct event *event,
+                           struct block_table *table, uint32_t pool) {
+    struct thread_state *thread = stream->thread;
+    struct process_state *process = stream->process;
+    uint32_t last_allocated = thread->last_allocated[pool != HEAP_POOL];
+    thread->last_allocated[pool != HEAP_POOL] = 0;
+    uint32_t *link = table->count ? block_link(table, &replay->store, event->address) : NULL;
+    if (__builtin_expect(!link || !*link, 0))
+        return free_unknown_block(replay, stream, event, pool);
+    const struct live_block *live = &replay->store.blocks.items[*link];
+    if (__builtin_expect(process->heirs.count > 0, 0))
+        bury_block(replay, process, live, pool);
+    bool is_temporary = *link == last_allocated && live->thread == thread->id;
+    block_remove(table, &replay->store, link); // its fields stay until the next allocation
+    if (live->is_hidden)
+        return;
+    struct deallocation freed = describe_free(replay, stream, event);
+    freed.is_temporary = is_temporary;
+    account_free(replay, thread, weigh(live, process, pool), freed);
+}
+
+static __attribute__((noinline)) void free_in_pool(struct replay *replay, struct stream *stream,
+                                                   const struct event *event) {
+    uint32_t pool = open_pool(replay, stream, event);
+    deallocate(replay, stream, event, find_pool_table(stream->process, pool), pool);
+}
+
+void play_free(struct replay *replay, struct stream *stream, const struct event *event) {
+    if (event->op & OP_POOL)
+        free_in_pool(replay, stream, event);
+    else
+        deallocate(replay, stream, event, &stream->process->heap, HEAP_POOL);
+}
+
+static void visit_pool(struct replay *replay, struct process_state *process, uint32_t pool,
+                       block_visitor *visit, void *context) {
+    const struct block_table *table = find_pool_table(process, pool);
+    const struct live_block *blocks = replay->store.blocks.items;
+    for (size_t i = 0; i < table->bucket_count; i++) {
+        for (uint32_t index = table->buckets[i]; index; index = blocks[index].next) {
+            if (blocks[index].is_counted) {
+                struct block shown = public_block(weigh(&blocks[index], process, pool));
+                visit(replay, &shown, context);
+            }
+        }
+    }
+}
+
+void visit_blocks(struct replay *replay, struct process_state *process, block_visitor *visit,
+                  void *context) {
+    visit_pool(replay, process, HEAP_POOL, visit, context);
+    for (size_t i = 0; i < process->pools.count; i++)
+        visit_pool(replay, process, process->pools.items[i].pool, visit, context);
+    visit_mappings(replay, process, visit, context);
+}
+
+static void total_leftover(struct heap_totals *totals, const struct block *block, bool is_live) {
+    totals->held_bytes -= block->bytes;
+    if (is_live) {
+        totals->live_blocks += block->count;
+        totals->live_bytes += block->bytes;
+        totals->live_bytes_variance += block_bytes_variance(block);
+    }
+}
+
+static void end_block(struct replay *replay, const struct block *block, void *fate) {
+    struct block_end end = {.fate = *(enum block_fate *)fate, .time_ns = now_ns(replay)};
+    bool is_live = end.fate != BLOCK_LOST_IN_EXEC;
+    const struct open_span *root = replay->threads.items[block->thread]->spans.items;
+    end.is_persistent = is_live || block->instance != root->instance.serial;
+    total_leftover(pool_totals(replay, block->pool), block, is_live);
+    if (block->pool == replay->result.pool)
+        total_leftover(&replay->result.processes[block->process].totals, block, is_live);
+    NOTIFY_OF_BLOCK(replay, on_block_end, block, &end)
+}
+
+void end_blocks(struct replay *replay, struct process_state *process, enum block_fate fate) {
+    if (process->result->is_chosen)
+        visit_blocks(replay, process, end_block, &fate);
+}
+
+void release_blocks(struct replay *replay, struct process_state *process) {
+    block_table_release(&process->heap, &replay->store);
+    for (size_t i = 0; i < process->pools.count; i++)
+        block_table_release(&process->pools.items[i].table, &replay->store);
+    ARRAY_RELEASE(&process->pools);
+    id_map_release(&process->pool_indexes);
+}

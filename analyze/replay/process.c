@@ -1,0 +1,121 @@
+// The lives of processes and their threads.
+#include "analyze/replay/state.h"
+
+#include <stdio.h>
+#include <string.h>
+
+// The catalog's number for the thread whose kernel id is the pid. A forked child's spans begin on
+// it before any stream has told us what number it has there.
+enum { MAIN_THREAD_NUMBER = 0 };
+
+bool thread_is_chosen(const struct replay *replay, const struct thread_info *thread) {
+    const char *wanted = replay->options.thread;
+    if (!replay->result.processes[thread->process].is_chosen)
+        return false;
+    if (!wanted)
+        return true;
+    char tid[16];
+    snprintf(tid, sizeof tid, "%u", thread->tid);
+    return strcmp(wanted, tid) == 0 ||
+           strcmp(wanted, catalog_name(replay->catalog, thread->name)) == 0;
+}
+
+static struct thread_state *open_thread(struct replay *replay, struct process_state *process,
+                                        uint32_t number, uint32_t tid) {
+    uint32_t id = catalog_thread(replay->catalog, process->id, number, tid);
+    struct thread_state **place = ARRAY_AT(&replay->threads, id);
+    if (*place)
+        return *place;
+    struct thread_state *thread = *place = xcalloc(1, sizeof *thread);
+    thread->process = process;
+    thread->id = id;
+    thread->is_chosen = thread_is_chosen(replay, &replay->catalog->threads.items[id]);
+    ARRAY_PUSH(&process->threads, thread);
+    open_root_span(replay, thread);
+    if (thread->is_chosen && replay->is_past_from)
+        start_counting(replay, thread);
+    return thread;
+}
+
+struct thread_state *find_or_add_thread(struct replay *replay, struct process_state *process,
+                                        uint32_t number, uint32_t tid) {
+    uint32_t id = id_map_find(&process->thread_ids, number);
+    if (id != NO_ID)
+        return replay->threads.items[id];
+    bool is_main = tid == process->info->pid && !process->main_has_number;
+    process->main_has_number |= is_main;
+    struct thread_state *thread =
+        open_thread(replay, process, is_main ? MAIN_THREAD_NUMBER : number, tid);
+    id_map_set(&process->thread_ids, number, thread->id);
+    return thread;
+}
+
+struct thread_state *find_thread(const struct replay *replay, const struct process_state *process,
+                                 uint32_t number) {
+    uint32_t id = id_map_find(&process->thread_ids, number);
+    if (id == NO_ID && !process->main_has_number)
+        id = id_map_find(&replay->catalog->thread_ids, id_pair(process->id, MAIN_THREAD_NUMBER));
+    return id < replay->threads.count ? replay->threads.items[id] : NULL;
+}
+
+static bool process_is_counted(const struct replay *replay, const struct process_state *process) {
+    return process->result->is_chosen && replay->is_past_from;
+}
+
+void start_process(struct replay *replay, struct process_state *process) {
+    process->phase = PHASE_ALIVE;
+    if (process_is_counted(replay, process))
+        NOTIFY(replay, on_process_begin, process->id, now_ns(replay));
+    for (size_t i = 0; i < process->inherited_spans.count; i++)
+        inherit_span(replay, open_thread(replay, process, MAIN_THREAD_NUMBER, process->info->pid),
+                     &process->inherited_spans.items[i]);
+    ARRAY_RELEASE(&process->inherited_spans);
+}
+
+void start_window(struct replay *replay) {
+    replay->is_past_from = true;
+    for (uint32_t id = 0; id < replay->trace->processes.count; id++) {
+        struct process_state *process = &replay->processes[id];
+        if (process->phase != PHASE_ALIVE || !process->result->is_chosen)
+            continue;
+        NOTIFY(replay, on_process_begin, id, now_ns(replay));
+        for (size_t i = 0; i < process->threads.count; i++)
+            if (process->threads.items[i]->is_chosen)
+                start_counting(replay, process->threads.items[i]);
+    }
+}
+
+void idle_process(struct replay *replay, struct process_state *process, bool is_stop) {
+    for (size_t i = 0; i < process->threads.count; i++) {
+        uint64_t unfinished = abandon_spans(replay, process->threads.items[i]);
+        replay->result.faults.unfinished_spans += is_stop ? 0 : unfinished;
+    }
+}
+
+void end_process(struct replay *replay, struct process_state *process, bool is_stop) {
+    enum block_fate fate = process->info->end == PROCESS_EXECED ? BLOCK_LOST_IN_EXEC : BLOCK_LIVE;
+    if (is_stop)
+        fate = BLOCK_LIVE_AT_STOP;
+    for (size_t i = 0; i < process->threads.count; i++) {
+        struct thread_state *thread = process->threads.items[i];
+        if (fate == BLOCK_LOST_IN_EXEC)
+            thread->top->self_live_bytes = thread->top->below_live_bytes = 0;
+        close_root_span(replay, thread);
+    }
+    process->phase = PHASE_ENDED;
+    end_blocks(replay, process, fate);
+    process->result->end_ns = now_ns(replay);
+    if (process_is_counted(replay, process))
+        NOTIFY(replay, on_process_end, process->id, now_ns(replay));
+
+    for (size_t i = 0; i < process->threads.count; i++) {
+        struct thread_state *thread = process->threads.items[i];
+        replay->threads.items[thread->id] = NULL;
+        free(thread->spans.items);
+        free(thread);
+    }
+    ARRAY_RELEASE(&process->threads);
+    id_map_release(&process->thread_ids);
+    release_mappings(process);
+    settle_estate(replay, process);
+}

@@ -1,0 +1,241 @@
+// The records of a stream: the definitions of its ids, and the events that are too rare to have an
+// op of their own.
+#include "analyze/replay/state.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static void define_id(struct id_translation *ids, uint64_t id, uint32_t meaning) {
+    if (id == ids->dense.count + 1)
+        ARRAY_PUSH(&ids->dense, meaning);
+    else
+        id_map_set(&ids->after_hole, id, meaning);
+}
+
+uint32_t translate_rare_id(struct replay *replay, const struct stream *stream,
+                           const struct id_translation *ids, uint64_t id, uint32_t fallback) {
+    if (id == 0)
+        return 0; // the format's and the catalog's agree
+    uint32_t meaning = id_map_find(&ids->after_hole, id);
+    if (meaning != NO_ID)
+        return meaning;
+    replay->result.faults.unknown_ids += stream->process->result->is_chosen;
+    return fallback;
+}
+
+uint32_t unmark_name(struct replay *replay, const struct thread_state *thread, uint32_t name) {
+    replay->result.faults.null_names += (name & ID_WAS_NULL) && thread->is_counted;
+    replay->result.faults.cut_names += (name & ID_IS_CUT) && thread->is_counted;
+    return name & ~(uint32_t)(ID_WAS_NULL | ID_IS_CUT);
+}
+
+// Reads flags and a text, and gives the marks that it deserves.
+static uint32_t read_name(struct cursor *payload, struct byte_range *text) {
+    static const char null_name[] = "(null)";
+    uint64_t flags = cursor_varint(payload);
+    *text = cursor_text(payload);
+    if (flags & NAME_WAS_NULL) {
+        *text = (struct byte_range){(const uint8_t *)null_name, sizeof null_name - 1};
+        return ID_WAS_NULL;
+    }
+    if (text->size <= MAX_NAME_BYTES)
+        return flags & NAME_WAS_CUT ? ID_IS_CUT : 0;
+    text->size = MAX_NAME_BYTES;
+    return ID_IS_CUT;
+}
+
+static uint32_t read_interned_name(struct replay *replay, struct cursor *payload) {
+    struct byte_range text;
+    uint32_t marks = read_name(payload, &text);
+    return string_intern_bytes(&replay->catalog->names, text.bytes, text.size) | marks;
+}
+
+static uint32_t read_frame(struct replay *replay, struct stream *stream, struct cursor *payload) {
+    return translate_id(replay, stream, &stream->frames, cursor_varint(payload), UNKNOWN_FRAME);
+}
+
+static void define_module(struct replay *replay, struct stream *stream, struct cursor *payload) {
+    uint64_t id = cursor_varint(payload);
+    struct module module = {.load_bias = cursor_varint(payload)};
+    module.file_bytes = cursor_varint(payload);
+    module.file_mtime_ns = cursor_varint(payload);
+    struct byte_range build_id = cursor_text(payload);
+    struct byte_range path = cursor_text(payload);
+    if (build_id.size > MAX_BUILD_ID_BYTES)
+        cursor_fail(payload);
+    if (payload->failed)
+        return;
+    char *path_text = xasprintf("%.*s", (int)path.size, (const char *)path.bytes);
+    module.path = path_text;
+    module.build_id = build_id.bytes;
+    module.build_id_bytes = (uint32_t)build_id.size;
+    define_id(&stream->modules, id, catalog_module(replay->catalog, &module));
+    free(path_text);
+}
+
+static void define_frame(struct replay *replay, struct stream *stream, struct cursor *payload) {
+    uint64_t id = cursor_varint(payload);
+    uint32_t module = translate_id(replay, stream, &stream->modules, cursor_varint(payload), NO_ID);
+    uint64_t address = cursor_varint(payload);
+    if (!payload->failed)
+        define_id(&stream->frames, id,
+                  module == NO_ID ? UNKNOWN_FRAME
+                                  : catalog_frame(replay->catalog, module, address));
+}
+
+static void define_stacks(struct replay *replay, struct stream *stream, struct cursor *payload) {
+    uint64_t id = cursor_varint(payload);
+    uint64_t parent = id - cursor_varint(payload);
+    uint32_t stack =
+        translate_id(replay, stream, &stream->stacks, parent, UNKNOWN_STACK) & ~(uint32_t)ID_IS_CUT;
+    while (cursor_left(payload) > 0) {
+        stack = catalog_stack(replay->catalog, stack, read_frame(replay, stream, payload));
+        bool is_cut = replay->catalog->stack_traits.items[stack].is_cut;
+        define_id(&stream->stacks, id++, stack | (is_cut ? ID_IS_CUT : 0));
+    }
+}
+
+static void define_name(struct replay *replay, struct stream *stream, struct cursor *payload) {
+    uint64_t id = cursor_varint(payload);
+    uint32_t name = read_interned_name(replay, payload);
+    define_id(&stream->names, id, payload->failed ? UNKNOWN_NAME : name);
+}
+
+static void define_function(struct replay *replay, struct stream *stream, struct cursor *payload) {
+    uint64_t id = cursor_varint(payload);
+    uint32_t frame = read_frame(replay, stream, payload);
+    char address[32];
+    snprintf(address, sizeof address, "0x%" PRIx64, replay->catalog->frames.items[frame].address);
+    const struct replay_options *options = &replay->options;
+    const char *name = options->name_function
+                           ? options->name_function(options->name_function_context, frame)
+                           : address;
+    define_id(&stream->names, id,
+              name ? string_intern(&replay->catalog->names, name) : ID_IS_DROPPED | UNKNOWN_NAME);
+}
+
+static void switch_thread(struct replay *replay, struct stream *stream, struct cursor *payload) {
+    uint32_t number = cursor_varint32(payload);
+    uint32_t tid = cursor_varint32(payload);
+    stream->thread = find_or_add_thread(replay, stream->process, number, tid);
+}
+
+static void name_thread(struct replay *replay, struct stream *stream, struct cursor *payload) {
+    const struct thread_state *thread =
+        find_thread(replay, stream->process, cursor_varint32(payload));
+    struct byte_range name = cursor_text(payload);
+    struct catalog *catalog = replay->catalog;
+    if (thread && !payload->failed && !catalog->is_whole)
+        catalog->threads.items[thread->id].name = string_intern_bytes(
+            &catalog->names, name.bytes, name.size < MAX_NAME_BYTES ? name.size : MAX_NAME_BYTES);
+}
+
+static void set_label(struct replay *replay, struct thread_state *thread, struct cursor *payload) {
+    struct byte_range text;
+    unmark_name(replay, thread, read_name(payload, &text));
+    char **label = &thread->top->instance.label;
+    *label = memcpy(xreallocarray(*label, text.size + 1, 1), text.bytes, text.size);
+    (*label)[text.size] = '\0';
+}
+
+static void add_mark(struct replay *replay, struct thread_state *thread, struct cursor *payload) {
+    struct catalog *catalog = replay->catalog;
+    uint32_t name = unmark_name(replay, thread, read_interned_name(replay, payload));
+    struct mark mark = {replay->result.now, name, thread->id};
+    size_t known = catalog->marks.count;
+    if (known == 0 || catalog->marks.items[known - 1].at.event < mark.at.event)
+        ARRAY_PUSH(&catalog->marks, mark);
+    if (thread->is_counted)
+        NOTIFY(replay, on_mark, &mark);
+}
+
+static void enter_handle(struct replay *replay, struct thread_state *thread, uint64_t handle) {
+    uint32_t path = handle ? id_map_find(&replay->handle_paths, handle) : ROOT_PATH;
+    if (path == NO_ID) {
+        replay->result.faults.unknown_handles += thread->is_counted;
+        path = catalog_path(replay->catalog, ROOT_PATH, UNKNOWN_NAME);
+    }
+    enter_span(replay, thread, path);
+}
+
+static void add_resident(struct replay *replay, struct process_state *process,
+                         struct cursor *payload) {
+    struct resident_sample sample = {.time_ns = now_ns(replay), .process = process->id};
+    sample.resident_bytes = cursor_varint(payload);
+    sample.file_backed_bytes = cursor_varint(payload);
+    sample.tracer_bytes = cursor_varint(payload);
+    if (payload->failed || !process->result->is_chosen || !replay->is_past_from)
+        return;
+    if (sample.resident_bytes > process->result->peak_resident_bytes)
+        process->result->peak_resident_bytes = sample.resident_bytes;
+    NOTIFY(replay, on_resident, &sample);
+}
+
+static void change_mapping(struct replay *replay, struct stream *stream, uint32_t kind,
+                           struct cursor *payload) {
+    uint64_t address = cursor_varint(payload);
+    uint64_t bytes = cursor_varint(payload);
+    uint32_t site = kind == RECORD_MAP ? translate_stack(replay, stream, cursor_varint(payload))
+                                       : read_frame(replay, stream, payload);
+    bool is_remap = cursor_varint(payload) & MAPPING_REMAPPED;
+    if (!payload->failed)
+        (kind == RECORD_MAP ? play_map : play_unmap)(replay, stream->thread, address, bytes, site,
+                                                     is_remap);
+}
+
+static void dispatch_record(struct replay *replay, struct stream *stream, uint32_t kind,
+                            struct cursor *payload) {
+    struct thread_state *thread = stream->thread;
+    switch (kind) {
+    case RECORD_THREAD:
+        return switch_thread(replay, stream, payload);
+    case RECORD_THREAD_END:
+        replay->result.faults.unfinished_spans += abandon_spans(replay, thread);
+        return;
+    case RECORD_THREAD_NAME:
+        return name_thread(replay, stream, payload);
+    case RECORD_MODULE:
+        return define_module(replay, stream, payload);
+    case RECORD_FRAME:
+        return define_frame(replay, stream, payload);
+    case RECORD_STACKS:
+        return define_stacks(replay, stream, payload);
+    case RECORD_NAME:
+        return define_name(replay, stream, payload);
+    case RECORD_FUNCTION:
+        return define_function(replay, stream, payload);
+    case RECORD_LABEL:
+        return set_label(replay, thread, payload);
+    case RECORD_MARK:
+        return add_mark(replay, thread, payload);
+    case RECORD_HANDLE:
+        return id_map_set(&replay->handle_paths, cursor_varint(payload),
+                          thread->top->instance.path);
+    case RECORD_ENTER:
+        return enter_handle(replay, thread, cursor_varint(payload));
+    case RECORD_EXIT:
+        return exit_span(replay, thread);
+    case RECORD_FLUSH_BEGIN:
+    case RECORD_FLUSH_END:
+        return set_flushing(replay, thread, kind == RECORD_FLUSH_BEGIN);
+    case RECORD_RESIDENT:
+        return add_resident(replay, stream->process, payload);
+    case RECORD_MAP:
+    case RECORD_UNMAP:
+        return change_mapping(replay, stream, kind, payload);
+    case RECORD_METRICS:
+        if (thread->is_counted)
+            NOTIFY(replay, on_metrics, &thread->top->instance,
+                   (struct byte_range){payload->at, cursor_left(payload)});
+        return;
+    default:
+        return; // of a later minor version
+    }
+}
+
+void play_record(struct replay *replay, struct stream *stream, const struct event *event) {
+    struct cursor payload = cursor_over(event->payload, event->value);
+    dispatch_record(replay, stream, event->site, &payload);
+    replay->result.faults.malformed_records += payload.failed;
+}

@@ -1,0 +1,255 @@
+// Each thread's stack of open spans, and the time that goes to them.
+#include "analyze/replay/state.h"
+
+static void advance_corrected_time(struct replay *replay) {
+    uint64_t elapsed_ns = now_ns(replay) - replay->corrected_until_ns;
+    replay->corrected_until_ns = now_ns(replay);
+    if (replay->threads_in_spans == 1) {
+        replay->corrected_ns += elapsed_ns;
+    } else if (replay->threads_in_spans > 1) {
+        elapsed_ns += replay->corrected_remainder_ns;
+        replay->corrected_ns += elapsed_ns / replay->threads_in_spans;
+        replay->corrected_remainder_ns = elapsed_ns % replay->threads_in_spans;
+    }
+}
+
+// Gives the innermost span its time so far. Every change to a thread's stack lies between this and
+// resume_clock.
+static void stop_clock(struct replay *replay, struct thread_state *thread) {
+    advance_corrected_time(replay);
+    if (!thread->is_in_span)
+        return;
+    struct span_metrics *self = &thread->top->instance.self;
+    self->time_ns += now_ns(replay) - thread->since_ns;
+    self->corrected_time_ns += replay->corrected_ns - thread->since_corrected_ns;
+    replay->threads_in_spans--;
+}
+
+static void resume_clock(struct replay *replay, struct thread_state *thread) {
+    thread->is_in_span =
+        thread->is_counted && !thread->is_flushing && thread->top->instance.path != ROOT_PATH;
+    replay->threads_in_spans += thread->is_in_span;
+    thread->since_ns = now_ns(replay);
+    thread->since_corrected_ns = replay->corrected_ns;
+}
+
+static void push_span(struct replay *replay, struct thread_state *thread, enum span_kind kind,
+                      uint32_t path) {
+    stop_clock(replay, thread);
+    size_t depth = thread->spans.count++;
+    if (depth >= thread->spans.capacity) {
+        thread->spans.capacity = depth + depth / 2 + 1; // most threads need their root alone
+        thread->spans.items =
+            xreallocarray(thread->spans.items, thread->spans.capacity, sizeof *thread->top);
+    }
+    static const struct open_span blank;
+    struct open_span *span = thread->top = &thread->spans.items[depth];
+    const struct open_span *parent = depth ? span - 1 : &blank;
+    *span = blank;
+    span->carried_depth = parent->carried_depth + (kind == SPAN_CARRIED);
+    struct span_instance *instance = &span->instance;
+    instance->serial = ++replay->span_serial;
+    instance->parent_serial = parent->instance.serial;
+    instance->start_ns = now_ns(replay);
+    instance->path = path;
+    instance->name = replay->catalog->paths.items[path].name;
+    instance->thread = thread->id;
+    instance->process = thread->process->id;
+    instance->depth = (uint32_t)depth;
+    instance->kind = kind;
+    instance->is_recursion = depth && kind != SPAN_CARRIED && path == parent->instance.path;
+    resume_clock(replay, thread);
+    if (thread->is_counted)
+        NOTIFY(replay, on_span_begin, instance);
+}
+
+// All but persistent bytes, which do not add up.
+static void add_metrics(struct span_metrics *sum, const struct span_metrics *more) {
+    sum->time_ns += more->time_ns;
+    sum->corrected_time_ns += more->corrected_time_ns;
+    sum->span_count += more->span_count;
+    sum->allocations += more->allocations;
+    sum->allocated_bytes += more->allocated_bytes;
+    sum->deallocations += more->deallocations;
+    sum->freed_bytes += more->freed_bytes;
+    sum->net_bytes += more->net_bytes;
+}
+
+static void finish_instance(struct replay *replay, struct thread_state *thread) {
+    struct open_span *span = thread->top;
+    struct span_instance *instance = &span->instance;
+    struct span_metrics *self = &instance->self;
+    instance->end_ns = now_ns(replay);
+    if (thread->is_counted) {
+        self->span_count = instance->kind == SPAN_BEGUN;
+        self->persistent_bytes = span->self_live_bytes;
+        if (self->allocated_bytes > self->freed_bytes)
+            self->net_bytes = self->allocated_bytes - self->freed_bytes;
+        add_metrics(&instance->total, self);
+        instance->total.persistent_bytes = span->self_live_bytes + span->below_live_bytes;
+        replay->result.span_count += self->span_count;
+        thread->process->result->span_count += self->span_count;
+        NOTIFY(replay, on_span_end, instance);
+    }
+    if (instance->label)
+        free(instance->label);
+    if (instance->counters.items)
+        free(instance->counters.items);
+}
+
+static void pop_span(struct replay *replay, struct thread_state *thread) {
+    stop_clock(replay, thread);
+    finish_instance(replay, thread);
+    const struct span_instance *ended = &thread->top->instance;
+    thread->top--;
+    thread->spans.count--;
+    if (ended->kind != SPAN_CARRIED) {
+        add_metrics(&thread->top->instance.total, &ended->total);
+        thread->top->below_live_bytes += ended->total.persistent_bytes;
+    }
+    resume_clock(replay, thread);
+}
+
+void open_root_span(struct replay *replay, struct thread_state *thread) {
+    push_span(replay, thread, SPAN_ROOT, ROOT_PATH);
+}
+
+void close_root_span(struct replay *replay, struct thread_state *thread) {
+    finish_instance(replay, thread);
+}
+
+// Carrying can make a path deeper than any thread's stack.
+static bool is_too_deep(struct replay *replay, const struct thread_state *thread) {
+    const struct span_instance *top = &thread->top->instance;
+    bool is_past_limit = top->depth >= MAX_SPAN_DEPTH ||
+                         replay->catalog->paths.items[top->path].depth >= MAX_SPAN_DEPTH;
+    replay->result.faults.too_deep_spans += is_past_limit && thread->is_counted;
+    return is_past_limit;
+}
+
+void begin_span(struct replay *replay, struct thread_state *thread, uint32_t name) {
+    if ((name & ID_IS_DROPPED) || is_too_deep(replay, thread))
+        thread->top->dropped_begins++;
+    else
+        push_span(replay, thread, SPAN_BEGUN,
+                  catalog_path(replay->catalog, thread->top->instance.path, name));
+}
+
+void end_span(struct replay *replay, struct thread_state *thread) {
+    enum span_kind kind = thread->top->instance.kind;
+    if (thread->top->dropped_begins)
+        thread->top->dropped_begins--;
+    else if (kind == SPAN_BEGUN || kind == SPAN_INHERITED)
+        pop_span(replay, thread);
+    else
+        replay->result.faults.unmatched_ends += thread->is_counted;
+}
+
+void enter_span(struct replay *replay, struct thread_state *thread, uint32_t path) {
+    if (is_too_deep(replay, thread))
+        thread->top->dropped_enters++;
+    else
+        push_span(replay, thread, SPAN_CARRIED, path);
+}
+
+// True if the thread itself had opened it.
+static bool abandon_span(struct replay *replay, struct thread_state *thread) {
+    bool was_own = !thread->top->is_inherited;
+    thread->top->instance.is_unfinished = true;
+    pop_span(replay, thread);
+    return was_own && thread->is_counted;
+}
+
+void exit_span(struct replay *replay, struct thread_state *thread) {
+    if (thread->top->dropped_enters) {
+        thread->top->dropped_enters--;
+    } else if (thread->top->carried_depth == 0) {
+        replay->result.faults.unmatched_exits += thread->is_counted;
+    } else {
+        while (thread->top->instance.kind != SPAN_CARRIED)
+            replay->result.faults.unfinished_spans += abandon_span(replay, thread);
+        pop_span(replay, thread);
+    }
+}
+
+void inherit_span(struct replay *replay, struct thread_state *thread,
+                  const struct open_span *span) {
+    enum span_kind kind = span->instance.kind;
+    if (kind != SPAN_ROOT)
+        push_span(replay, thread, kind == SPAN_CARRIED ? kind : SPAN_INHERITED,
+                  span->instance.path);
+    thread->top->is_inherited = true;
+    thread->top->dropped_begins = span->dropped_begins;
+    thread->top->dropped_enters = span->dropped_enters;
+}
+
+uint64_t abandon_spans(struct replay *replay, struct thread_state *thread) {
+    set_flushing(replay, thread, false);
+    uint64_t own_count = 0;
+    while (thread->spans.count > 1)
+        own_count += abandon_span(replay, thread);
+    thread->spans.capacity = 1;
+    thread->top = thread->spans.items = xreallocarray(thread->spans.items, 1, sizeof *thread->top);
+    thread->top->dropped_begins = thread->top->dropped_enters = 0;
+    return own_count;
+}
+
+void start_counting(struct replay *replay, struct thread_state *thread) {
+    stop_clock(replay, thread);
+    thread->is_counted = true;
+    thread->flush_start_ns = now_ns(replay);
+    resume_clock(replay, thread);
+    replay->result.thread_count++;
+    thread->process->result->thread_count++;
+    for (struct open_span *span = thread->spans.items; span <= thread->top; span++) {
+        span->instance.start_ns = now_ns(replay);
+        NOTIFY(replay, on_span_begin, &span->instance);
+    }
+}
+
+void set_flushing(struct replay *replay, struct thread_state *thread, bool is_flushing) {
+    if (is_flushing == thread->is_flushing)
+        return;
+    stop_clock(replay, thread);
+    thread->is_flushing = is_flushing;
+    resume_clock(replay, thread);
+    if (is_flushing) {
+        thread->flush_start_ns = now_ns(replay);
+    } else if (thread->is_counted) {
+        replay->result.tracer_ns += now_ns(replay) - thread->flush_start_ns;
+        thread->process->result->tracer_ns += now_ns(replay) - thread->flush_start_ns;
+        NOTIFY(replay, on_flush, thread->id, thread->flush_start_ns, now_ns(replay));
+    }
+}
+
+// An instance nearly always has a few counters. For one with many, `counter_indexes` remembers
+// where each is, by the instance's place on its thread; an entry that an earlier instance in that
+// place left behind leads to another name, or past the end.
+static size_t find_counter(struct replay *replay, const struct span_instance *span, uint32_t name) {
+    enum { SEARCHED_COUNTERS = 16 };
+    size_t count = span->counters.count;
+    for (size_t i = 0; i < count && i < SEARCHED_COUNTERS; i++)
+        if (span->counters.items[i].name == name)
+            return i;
+    if (count < SEARCHED_COUNTERS)
+        return count;
+    uint32_t place = id_map_intern(&replay->counter_places, id_pair(span->thread, span->depth),
+                                   (uint32_t)replay->counter_places.count);
+    uint32_t index = id_map_find(&replay->counter_indexes, id_pair(place, name));
+    if (index < count && span->counters.items[index].name == name)
+        return index;
+    id_map_set(&replay->counter_indexes, id_pair(place, name), (uint32_t)count);
+    return count;
+}
+
+void add_to_counter(struct replay *replay, struct thread_state *thread, uint32_t name,
+                    int64_t delta) {
+    if (!thread->is_counted)
+        return;
+    struct span_instance *span = &thread->top->instance;
+    size_t index = find_counter(replay, span, name);
+    struct span_counter *counter = ARRAY_AT(&span->counters, index);
+    counter->name = name;
+    counter->value = (int64_t)((uint64_t)counter->value + (uint64_t)delta);
+    NOTIFY(replay, on_count, span, name, delta);
+}

@@ -1,0 +1,269 @@
+// The state of a replay, and the calls between the files of this folder. Nothing outside the folder
+// includes this.
+//
+//   schedule.c  what happens next        stream.c    a stream's chunks, and each event's handler
+//   records.c   definitions and the like spans.c     each thread's open spans, and time
+//   heap.c      blocks                   mappings.c  mmap's ranges
+//   process.c   processes and threads    fork.c      what a child inherits
+#ifndef ANALYZE_REPLAY_STATE_H
+#define ANALYZE_REPLAY_STATE_H
+
+#include "analyze/read/chunk_decoder.h"
+#include "analyze/replay/block_table.h"
+#include "analyze/replay/replay.h"
+
+#include <string.h>
+
+// Frees an array and leaves it empty.
+#define ARRAY_RELEASE(array) (free((array)->items), (void)memset(array, 0, sizeof *(array)))
+
+struct open_span {
+    struct span_instance instance; // until it closes, `total` holds its children's alone
+    uint64_t self_live_bytes;
+    uint64_t below_live_bytes; // from children that have ended
+    uint32_t carried_depth;    // carried spans among this one and those around it
+    uint32_t dropped_begins;   // inside it, not yet ended
+    uint32_t dropped_enters;
+    bool is_inherited;
+};
+
+struct thread_state {
+    struct open_span *top;
+    ARRAY(struct open_span) spans; // the first is the root
+    struct process_state *process;
+    uint32_t id;
+    bool is_chosen;
+    bool is_counted; // chosen, and `from` has passed
+    bool is_in_span; // counted, and its time goes to `top`
+    bool is_flushing;
+    bool remap_counts;          // its last unmap was half of an mremap of a known range
+    uint32_t last_allocated[2]; // if that was its last event: in the heap, and in any pool
+    uint64_t since_ns;          // when `top` was last given its time
+    uint64_t since_corrected_ns;
+    uint64_t flush_start_ns;
+};
+
+struct pool_blocks {
+    uint32_t pool;
+    struct block_table table;
+};
+
+// A block that its process freed, but that a forked child may still hold.
+struct grave {
+    struct live_block block; // `next` is the index of an earlier grave at the address, or NO_ID
+    uint64_t freed_ns;
+    uint32_t pool;
+};
+
+enum process_phase { PHASE_UNBORN, PHASE_ALIVE, PHASE_ENDED };
+
+struct process_state {
+    struct block_table heap;
+    const struct trace_process *info;
+    struct process_result *result;
+    uint32_t id;
+    enum process_phase phase;
+    uint32_t open_streams;
+    uint64_t last_event_ns;
+
+    ARRAY(struct pool_blocks) pools;
+    struct id_map pool_indexes;
+    void *mappings; // a tsearch tree
+
+    ARRAY(struct thread_state *) threads;
+    struct id_map thread_ids; // by the number that the streams use
+    bool main_has_number;
+
+    ARRAY(struct open_span) inherited_spans; // from its fork to its start
+    struct process_state *testator;          // whose blocks it may free
+    ARRAY(struct process_state *) heirs;     // forked children that may free its blocks
+    uint64_t last_heir_start_ns;
+    ARRAY(struct grave) graves;
+    struct id_map last_grave_at;
+    size_t graves_after_sweep;
+};
+
+// Maps a stream's ids to the catalog's. They rise from 1, so only a lost chunk leaves holes.
+struct id_translation {
+    ARRAY(uint32_t) dense;
+    struct id_map after_hole;
+};
+
+// Marks on a translated id, so that the common case needs no second look-up.
+enum {
+    ID_IS_CUT = 1 << 30,
+    ID_WAS_NULL = 1 << 29,
+    ID_IS_DROPPED = 1 << 28,
+    ID_MARKS = ID_IS_CUT | ID_WAS_NULL | ID_IS_DROPPED,
+};
+
+enum { BATCH_EVENTS = 64 };
+
+struct open_chunk {
+    uint8_t *plain;
+    uint32_t plain_bytes;
+    struct chunk_decoder decoder;
+    struct event batch[BATCH_EVENTS];
+};
+
+struct stream {
+    struct process_state *process;
+    struct thread_state *thread;
+    const struct trace_chunk *next_chunk, *chunks_end;
+    struct open_chunk *chunk; // NULL between chunks
+    const struct event *next_event, *events_end;
+    uint64_t yielded_at_event; // when it last let a stream with the same time go first,
+    uint32_t yield_count;      // and how often it has for its next event
+    struct id_translation modules, frames, stacks, names;
+};
+
+// In the order that they happen at one time.
+enum step_kind { STEP_FROM, STEP_FORK, STEP_START, STEP_STREAM, STEP_IDLE, STEP_END, STEP_TO };
+
+struct step {
+    uint64_t time_ns;
+    uint64_t turn; // first come, first served
+    enum step_kind kind;
+    uint32_t subject; // a process or a stream
+};
+
+struct replay {
+    struct replay_result result;
+    const struct trace *trace;
+    struct catalog *catalog;
+    struct replay_options options;
+    ARRAY(struct listener) listeners;
+    bool has_block_listener;
+
+    ARRAY(struct step) steps; // a binary heap
+    uint64_t turn_count;
+    uint64_t pause_at_event; // where a stream must hand back to the schedule
+    bool is_past_from;
+    uint64_t open_chunk_bytes;
+
+    struct process_state *processes;
+    ARRAY(struct stream) streams;
+    ARRAY(struct thread_state *) threads; // by id; NULL outside their process's life
+    struct block_store store;
+    struct id_map handle_paths;
+    struct id_map counter_places, counter_indexes; // see find_counter
+    uint64_t span_serial;
+    uint64_t mapping_visit;
+
+    // The integral of time over the number of threads in spans.
+    uint32_t threads_in_spans;
+    uint64_t corrected_ns;
+    uint64_t corrected_until_ns;
+    uint64_t corrected_remainder_ns;
+};
+
+#define NOTIFY(replay, callback, ...)                                                              \
+    for (size_t each = 0; each < (replay)->listeners.count; each++)                                \
+        if ((replay)->listeners.items[each].callback)                                              \
+    (replay)->listeners.items[each].callback((replay)->listeners.items[each].context, __VA_ARGS__)
+
+static inline uint64_t now_ns(const struct replay *replay) {
+    return replay->result.now.time_ns;
+}
+
+static inline uint64_t later_of(uint64_t first_ns, uint64_t second_ns) {
+    return first_ns > second_ns ? first_ns : second_ns;
+}
+
+// schedule.c
+bool run_schedule(struct replay *replay, struct error *error);
+
+// stream.c
+// Plays events up to `limit_ns`, or fewer. False when the stream has no more.
+bool stream_play(struct replay *replay, struct stream *stream, uint64_t limit_ns);
+uint64_t stream_next_ns(const struct replay *replay, const struct stream *stream);
+void stream_release(struct replay *replay, struct stream *stream);
+
+// records.c
+void play_record(struct replay *replay, struct stream *stream, const struct event *event);
+// `fallback` if the stream never defined the id.
+uint32_t translate_rare_id(struct replay *replay, const struct stream *stream,
+                           const struct id_translation *ids, uint64_t id, uint32_t fallback);
+// Counts the faults that the marks tell of, and takes off all but ID_IS_DROPPED.
+uint32_t unmark_name(struct replay *replay, const struct thread_state *thread, uint32_t name);
+
+static inline uint32_t translate_id(struct replay *replay, const struct stream *stream,
+                                    const struct id_translation *ids, uint64_t id,
+                                    uint32_t fallback) {
+    return __builtin_expect(id - 1 < ids->dense.count, 1)
+               ? ids->dense.items[id - 1]
+               : translate_rare_id(replay, stream, ids, id, fallback);
+}
+
+static inline uint32_t translate_stack(struct replay *replay, const struct stream *stream,
+                                       uint64_t id) {
+    uint32_t stack = translate_id(replay, stream, &stream->stacks, id, UNKNOWN_STACK);
+    if (__builtin_expect(stack & ID_IS_CUT, 0))
+        replay->result.faults.cut_stacks += stream->thread->is_counted;
+    return stack & ~(uint32_t)ID_IS_CUT;
+}
+
+// spans.c
+void open_root_span(struct replay *replay, struct thread_state *thread);
+void begin_span(struct replay *replay, struct thread_state *thread, uint32_t name);
+void end_span(struct replay *replay, struct thread_state *thread);
+void enter_span(struct replay *replay, struct thread_state *thread, uint32_t path);
+void exit_span(struct replay *replay, struct thread_state *thread);
+void inherit_span(struct replay *replay, struct thread_state *thread, const struct open_span *span);
+// Closes all but the root, as unfinished. Returns how many the thread itself had opened.
+uint64_t abandon_spans(struct replay *replay, struct thread_state *thread);
+void close_root_span(struct replay *replay, struct thread_state *thread);
+void start_counting(struct replay *replay, struct thread_state *thread);
+void set_flushing(struct replay *replay, struct thread_state *thread, bool is_flushing);
+void add_to_counter(struct replay *replay, struct thread_state *thread, uint32_t name,
+                    int64_t delta);
+
+// heap.c
+void play_allocation(struct replay *replay, struct stream *stream, const struct event *event);
+void play_free(struct replay *replay, struct stream *stream, const struct event *event);
+// NULL if the process has never used the pool.
+struct block_table *find_pool_table(struct process_state *process, uint32_t pool);
+// For each counted block of the process, mappings too.
+typedef void block_visitor(struct replay *replay, const struct block *block, void *context);
+void visit_blocks(struct replay *replay, struct process_state *process, block_visitor *visit,
+                  void *context);
+void end_blocks(struct replay *replay, struct process_state *process, enum block_fate fate);
+void release_blocks(struct replay *replay, struct process_state *process);
+
+// mappings.c
+void play_map(struct replay *replay, struct thread_state *thread, uint64_t address, uint64_t bytes,
+              uint32_t stack, bool is_remap);
+void play_unmap(struct replay *replay, struct thread_state *thread, uint64_t address,
+                uint64_t bytes, uint32_t caller, bool is_remap);
+void visit_mappings(struct replay *replay, struct process_state *process, block_visitor *visit,
+                    void *context);
+void release_mappings(struct process_state *process);
+
+// process.c
+struct thread_state *find_or_add_thread(struct replay *replay, struct process_state *process,
+                                        uint32_t number, uint32_t tid);
+// NULL if the thread has had no event.
+struct thread_state *find_thread(const struct replay *replay, const struct process_state *process,
+                                 uint32_t number);
+bool thread_is_chosen(const struct replay *replay, const struct thread_info *thread);
+void start_process(struct replay *replay, struct process_state *process);
+void start_window(struct replay *replay);
+// After its last event. `is_stop` if it is the replay that ends, not the process.
+void idle_process(struct replay *replay, struct process_state *process, bool is_stop);
+void end_process(struct replay *replay, struct process_state *process, bool is_stop);
+
+// fork.c
+void fork_process(struct replay *replay, struct process_state *child);
+void bury_block(struct replay *replay, struct process_state *process,
+                const struct live_block *block, uint32_t pool);
+// NULL if no ancestor had the block at the fork. Otherwise `*owner` is the one that did.
+const struct live_block *find_inherited_block(const struct replay *replay,
+                                              struct process_state **owner, uint64_t address,
+                                              uint32_t pool);
+// For a process that has ended: releases the blocks that no forked child can free any more.
+void settle_estate(struct replay *replay, struct process_state *process);
+
+// faults.c
+void describe_faults(const struct replay_faults *faults, struct health *health);
+
+#endif
