@@ -1,0 +1,50 @@
+// One trace, ready for models to be built from it: its catalog, its symbols, the user's choice of
+// process, thread and pool, and everything that is known to be wrong with it.
+#ifndef ANALYZE_MODEL_ANALYSIS_H
+#define ANALYZE_MODEL_ANALYSIS_H
+
+#include "analyze/replay/replay.h"
+#include "analyze/symbols/symbolizer.h"
+
+// The texts are borrowed; the arrays of them are copied.
+struct analysis_settings {
+    struct replay_options replay; // but for the naming of functions, which is set here
+    struct symbol_search symbols;
+    // Instrumented functions become spans only if they match one of these; none keeps all.
+    const char *const *function_patterns;
+    size_t function_pattern_count;
+};
+
+struct analysis {
+    struct trace *trace;
+    struct catalog *catalog;
+    struct symbolizer *symbolizer;
+    struct replay_options options; // of the next replay: set `from` and `to` here
+
+    // Of the latest replay; NULL before the first. During one, for listeners.
+    struct replay *replay;
+    struct replay_result *result;
+    // The latest replay's, and the symbols'. Callers may add to it after their last replay.
+    struct health health;
+
+    struct health symbol_health; // the rest is private
+    ARRAY(uint32_t) symbol_modules;
+    ARRAY(const char *) function_patterns;
+    ARRAY(const char *) debug_dirs;
+};
+
+struct analysis *analysis_open(const char *path, const struct analysis_settings *settings,
+                               struct error *error);
+void analysis_close(struct analysis *analysis); // takes NULL
+
+// Plays the trace to `count` listeners. It may be called again; catalog ids stay the same.
+bool analysis_replay(struct analysis *analysis, const struct listener *listeners, size_t count,
+                     struct error *error);
+
+// These take a frame of the catalog. The first is cheap; the second reads debug information.
+const struct function *analysis_function(struct analysis *analysis, uint32_t frame);
+struct source_frames analysis_frames(struct analysis *analysis, uint32_t frame);
+// "" for code outside every module.
+const char *analysis_module_path(const struct analysis *analysis, uint32_t frame);
+
+#endif
