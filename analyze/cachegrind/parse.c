@@ -170,16 +170,21 @@ static const char *parse_line(struct parser *parser, char *line) {
     return NULL;
 }
 
-// Reads up to a newline, and drops the blanks before it. Returns NULL or what is wrong.
+// Reads up to LF, CRLF or CR, and drops the blanks before it. Returns NULL or what is wrong.
 static const char *read_line(FILE *in, char *line) {
     size_t length = 0;
     for (int c; (c = getc_unlocked(in)) != EOF && c != '\n'; line[length++] = (char)c) {
+        if (c == '\r') {
+            if ((c = getc_unlocked(in)) != '\n')
+                ungetc(c, in);
+            break;
+        }
         if (c == '\0')
             return "this is not cachegrind's output, which is uncompressed UTF-8 text";
         if (length == MAX_CACHE_LINE_BYTES)
             return "the line is longer than 4 MiB";
     }
-    while (length && strchr(BLANKS "\r", line[length - 1]))
+    while (length && strchr(BLANKS, line[length - 1]))
         length--;
     line[length] = '\0';
     return NULL;

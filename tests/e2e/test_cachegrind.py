@@ -44,7 +44,7 @@ def annotated(path, env):
             totals = counts
         elif not is_new_layout:
             functions[name.split(":", 1)[1]].update(counts)
-        elif mark == ">":
+        elif mark == ">" and any(counts.values()):
             functions[name.rsplit(":", 1)[0]].update(counts)
     return totals, {name: dict(counts) for name, counts in functions.items()}
 
@@ -85,8 +85,8 @@ def test_a_file_without_cache_events_says_so_and_shows_no_zeros(tmp_path):
 
 
 @pytest.mark.parametrize("text", [SAMPLE.replace("\n", "\r\n"), "\ufeff" + SAMPLE, SAMPLE.strip(),
-                                  SAMPLE.replace("\n", " \n\n")],
-                         ids=["crlf", "bom", "unended", "blanks"])
+                                  SAMPLE.replace("\n", " \n\n"), SAMPLE.replace("\n", "\r")],
+                         ids=["crlf", "bom", "unended", "blanks", "cr"])
 def test_a_resaved_file_reads_the_same(tmp_path, text):
     assert view(saved(tmp_path, text)) == view(saved(tmp_path, SAMPLE))
 
