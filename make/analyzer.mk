@@ -3,7 +3,7 @@ ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.c=$(BUILD)/analyzer/%.o)
 ANALYZER_LIBS := -lzstd -ldw -lelf -liberty -lyajl -lxxhash -lz -lm -pthread
 
 $(BUILD)/spananalyze: $(ANALYZER_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS) -Wl,--export-dynamic-symbol=spantrace_never_trace
 
 $(BUILD)/analyzer/%.o: %.c
 	@mkdir -p $(@D)

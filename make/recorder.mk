@@ -1,10 +1,10 @@
 RECORDER_SOURCES := $(sort $(shell find preload collector -name '*.c'))
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%.c=$(BUILD)/recorder/%.o)
 
-# -fexceptions: bad_alloc and thread cancellation pass through the hooks.
+# Unwind tables: bad_alloc and thread cancellation pass through the hooks.
 # -fno-builtin-*: the compiler must not turn one hook into a call of another.
-RECORDER_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fexceptions -fno-plt \
-	-fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -U_FORTIFY_SOURCE
+RECORDER_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchronous-unwind-tables -fno-plt \
+	-fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -fno-strict-aliasing -U_FORTIFY_SOURCE
 
 # zstd is linked in and hidden, so the host's copy and ours never meet.
 # -z now: no symbol is looked up while recording.

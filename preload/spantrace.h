@@ -3,8 +3,9 @@
  * A program that includes this needs no link flag. Without libspantrace.so each call costs one
  * branch; with -DSPANTRACE_DISABLE it costs nothing. Arguments are evaluated either way.
  *
- * Every call is thread-safe and keeps errno. Names are compared by content and copied before the
- * call returns. Other languages call the functions of the same names that the library exports.
+ * Every call is safe in any thread and in signal handlers, and keeps errno. Names are compared by
+ * content and copied before the call returns. Other languages call the functions of the same names
+ * that the library exports.
  */
 #ifndef SPANTRACE_H
 #define SPANTRACE_H
@@ -15,52 +16,65 @@
 /* A path in the span graph. It stays valid for ever, also in forked children. 0 is the root. */
 typedef uint64_t spantrace_handle;
 
-#ifdef SPANTRACE_BUILDING_LIBRARY
+/* Names that end in an underscore are not for programs to use. */
+struct spantrace_calls_ {
+    void (*call_begin)(const char *);
+    void (*call_end)(void);
+    void (*call_label)(const char *);
+    void (*call_count)(const char *, int64_t);
+    void (*call_mark)(const char *);
+    spantrace_handle (*call_current)(void);
+    void (*call_enter)(spantrace_handle);
+    void (*call_exit)(void);
+    void (*call_pool_alloc)(const char *, const void *, size_t);
+    void (*call_pool_free)(const char *, const void *);
+    void (*call_pause)(void);
+    void (*call_resume)(void);
+};
+
+#define SPANTRACE_INLINE_                                                                          \
+    __attribute__((always_inline, artificial, no_instrument_function, unused)) static __inline__
+
+#if defined(SPANTRACE_BUILDING_LIBRARY)
 #define SPANTRACE_CALL_(name, parameters, arguments)                                               \
     __attribute__((visibility("default"))) void spantrace_##name parameters;
-__attribute__((visibility("default"))) spantrace_handle spantrace_current(void);
 #else
 
-/* The address of an exported function, or null without the library. It is read from the global
- * offset table by hand: in a program that is not position-independent, the linker would settle an
- * ordinary weak reference as null for good. */
 #if defined(SPANTRACE_DISABLE)
-#define SPANTRACE_FIND_(pointer, name) (pointer) = 0
-#elif defined(__x86_64__)
-#define SPANTRACE_FIND_(pointer, name)                                                             \
-    __asm__(".weak " name "\n\t{movq " name "@GOTPCREL(%%rip), %0|"                                \
-            "mov %0, QWORD PTR [rip + " name "@GOTPCREL]}"                                         \
-            : "=r"(pointer))
-#elif defined(__aarch64__)
-#define SPANTRACE_FIND_(pointer, name)                                                             \
-    __asm__(".weak " name "\n\tadrp %0, :got:" name "\n\tldr %0, [%0, :got_lo12:" name "]"         \
-            : "=r"(pointer))
+#define spantrace_library_ ((const struct spantrace_calls_ *)0)
 #else
-#error "spantrace supports x86-64 and AArch64; define SPANTRACE_DISABLE on other machines"
+#include <stdlib.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern const struct spantrace_calls_ spantrace_calls __attribute__((weak, visibility("default")));
+static void *spantrace_dlsym_(void *, const char *) __attribute__((weakref("dlsym")));
+#ifdef __cplusplus
+}
 #endif
 
-/* The assembler name keeps the wrapper from hiding the exported function. */
-#define SPANTRACE_WRAPPER_(result, name, parameters)                                               \
-    static __inline__ result spantrace_##name parameters __asm__("spantrace_inline_" #name);       \
-    __attribute__((always_inline, no_instrument_function,                                          \
-                   unused)) static __inline__ result spantrace_##name parameters
+static const struct spantrace_calls_ *spantrace_library_ = &spantrace_calls;
+
+/* In an executable, some linkers settle a weak reference as null for good. The library has set its
+ * variable by now, and this runs before the program's own constructors. */
+__attribute__((constructor(101), no_instrument_function)) static void spantrace_find_(void) {
+    void *(*volatile look_up)(void *, const char *) = spantrace_dlsym_;
+    if (!spantrace_library_ && look_up && getenv("SPANTRACE_SESSION"))
+        spantrace_library_ = (const struct spantrace_calls_ *)look_up(NULL, "spantrace_calls");
+}
+#endif
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parameter lists */
 #define SPANTRACE_CALL_(name, parameters, arguments)                                               \
-    SPANTRACE_WRAPPER_(void, name, parameters) {                                                   \
-        void(*exported) parameters;                                                                \
-        SPANTRACE_FIND_(exported, "spantrace_" #name);                                             \
-        if (exported)                                                                              \
-            exported arguments;                                                                    \
+    SPANTRACE_INLINE_ void spantrace_##name parameters {                                           \
+        const struct spantrace_calls_ *library = spantrace_library_;                               \
+        if (library) {                                                                             \
+            library->call_##name arguments;                                                        \
+            __asm__ __volatile__(""); /* no tail call, which would hide the caller from stacks */  \
+        }                                                                                          \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
-
-/* The innermost open span of this thread, for spantrace_enter. */
-SPANTRACE_WRAPPER_(spantrace_handle, current, (void)) {
-    spantrace_handle (*exported)(void);
-    SPANTRACE_FIND_(exported, "spantrace_current");
-    return exported ? exported() : 0;
-}
 #endif
 
 /* Open and close a span on this thread. */
@@ -89,9 +103,16 @@ SPANTRACE_CALL_(pool_free, (const char *pool, const void *ptr), (pool, ptr))
 SPANTRACE_CALL_(pause, (void), ())
 SPANTRACE_CALL_(resume, (void), ())
 
-#ifndef SPANTRACE_BUILDING_LIBRARY
-__attribute__((always_inline, no_instrument_function, unused)) static __inline__ void
-spantrace_leave_scope_(const char *scope) {
+#ifdef SPANTRACE_BUILDING_LIBRARY
+__attribute__((visibility("default"))) spantrace_handle spantrace_current(void);
+#else
+/* The innermost open span of this thread, for spantrace_enter. */
+SPANTRACE_INLINE_ spantrace_handle spantrace_current(void) {
+    const struct spantrace_calls_ *library = spantrace_library_;
+    return library ? library->call_current() : 0;
+}
+
+SPANTRACE_INLINE_ void spantrace_leave_scope_(const char *scope) {
     (void)scope;
     spantrace_end();
 }

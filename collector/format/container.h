@@ -97,6 +97,8 @@ enum entry_kind {
     ENTRY_NOTICE,
     // written by `spananalyze pack`; the zstd frame holds one module's symbols
     ENTRY_SYMBOLS,
+    // the first entry of a packed trace: what opening the original found
+    ENTRY_PACKED,
 };
 
 enum process_flag {

@@ -1,0 +1,134 @@
+#include "collector/file/chunk_packer.h"
+
+#include "collector/file/trace_file.h"
+#include "collector/format/varint.h"
+#include "collector/system/pages.h"
+
+#include <errno.h>
+#define ZSTD_STATIC_LINKING_ONLY
+#include <zstd.h>
+
+enum {
+    WINDOW_LOG = 16, // a column fits
+    HASH_LOG = 12,
+    MIN_MATCH_BYTES = 7,
+    // Below this, a column does not repay a block, and so an entropy table, of its own.
+    OWN_BLOCK_MIN_BYTES = 256,
+    PACKED_CAPACITY = ZSTD_COMPRESSBOUND(SLOT_BYTES),
+    TOUCHED_BYTES = 256 << 10,
+};
+
+// There are only as many as threads ever compressed at once.
+struct compressor {
+    struct compressor *next;
+    _Atomic bool taken;
+    ZSTD_CCtx *context;
+    _Alignas(64) uint8_t packed[PACKED_CAPACITY];
+    _Alignas(64) uint8_t workspace[];
+};
+
+static _Atomic(struct compressor *) compressors;
+
+static struct compressor *create_compressor(void) {
+    ZSTD_compressionParameters sizes = ZSTD_getCParams(1, 1 << WINDOW_LOG, 0);
+    size_t workspace_bytes = ZSTD_estimateCStreamSize_usingCParams(sizes);
+    struct compressor *compressor = pages_map(sizeof *compressor + workspace_bytes);
+    ZSTD_CCtx *context =
+        compressor ? ZSTD_initStaticCCtx(compressor->workspace, workspace_bytes) : NULL;
+    if (!context)
+        return NULL;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, WINDOW_LOG);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, HASH_LOG);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, MIN_MATCH_BYTES);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    // A static context leaves this at 0, which would drop the size from the frame's header.
+    ZSTD_CCtx_setParameter(context, ZSTD_c_contentSizeFlag, 1);
+    pages_note_touched(TOUCHED_BYTES);
+    compressor->context = context;
+    compressor->taken = true;
+    compressor->next = compressors;
+    while (!atomic_compare_exchange_weak(&compressors, &compressor->next, compressor)) {
+    }
+    return compressor;
+}
+
+static struct compressor *take_compressor(void) {
+    for (struct compressor *compressor = compressors; compressor; compressor = compressor->next)
+        if (!atomic_exchange(&compressor->taken, true))
+            return compressor;
+    return create_compressor();
+}
+
+void chunk_packer_after_fork(void) {
+    for (struct compressor **link = (struct compressor **)&compressors; *link;) {
+        if ((*link)->taken)
+            *link = (*link)->next;
+        else
+            link = &(*link)->next;
+    }
+}
+
+// The output has room for the worst case, so zstd takes all of the input at once.
+static bool feed(ZSTD_CCtx *context, ZSTD_outBuffer *output, const void *bytes, size_t size,
+                 ZSTD_EndDirective directive) {
+    ZSTD_inBuffer input = {bytes, size, 0};
+    return !ZSTD_isError(ZSTD_compressStream2(context, output, &input, directive));
+}
+
+// Returns the decompressed size, or 0 on failure.
+static size_t compress(ZSTD_CCtx *context, const struct slot_chunk *chunk, const uint8_t *slot,
+                       ZSTD_outBuffer *output) {
+    uint8_t preface[(3 + COLUMN_COUNT) * MAX_VARINT_BYTES];
+    uint8_t *end = put_varint(put_varint(preface, chunk->thread), chunk->tid);
+    end = put_varint(end, COLUMN_COUNT);
+    size_t plain_bytes = 0;
+    for (enum column column = 0; column < COLUMN_COUNT; column++) {
+        if (chunk->length[column] > slot_column_capacity(column))
+            return 0;
+        end = put_varint(end, chunk->length[column]);
+        plain_bytes += chunk->length[column];
+    }
+    plain_bytes += (size_t)(end - preface);
+
+    ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
+    ZSTD_CCtx_setPledgedSrcSize(context, plain_bytes);
+    bool fed = feed(context, output, preface, (size_t)(end - preface), ZSTD_e_continue);
+    for (enum column column = 0; fed && column < COLUMN_COUNT; column++) {
+        uint32_t length = chunk->length[column];
+        ZSTD_EndDirective directive = length < OWN_BLOCK_MIN_BYTES ? ZSTD_e_continue : ZSTD_e_flush;
+        fed = feed(context, output, slot + slot_column_offset(column), length,
+                   column == COLUMN_COUNT - 1 ? ZSTD_e_end : directive);
+    }
+    return fed ? plain_bytes : 0;
+}
+
+bool chunk_append(const struct slot_chunk *chunk) {
+    // These loads pair with the stores of writer_commit and writer_start_chunk.
+    uint32_t sequence = __atomic_load_n(&chunk->sequence, __ATOMIC_ACQUIRE);
+    uint32_t stream = __atomic_load_n(&chunk->stream, __ATOMIC_ACQUIRE);
+    uint32_t event_count = __atomic_load_n(&chunk->length[COLUMN_OPS], __ATOMIC_ACQUIRE);
+    if (event_count == 0)
+        return true;
+    struct slot_chunk copy = *chunk;
+    copy.length[COLUMN_OPS] = event_count;
+
+    struct compressor *compressor = take_compressor();
+    if (!compressor) {
+        trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
+        return false;
+    }
+    ZSTD_outBuffer output = {compressor->packed, sizeof compressor->packed, 0};
+    size_t plain_bytes = compress(compressor->context, &copy, (const uint8_t *)chunk, &output);
+    atomic_thread_fence(memory_order_acquire);
+    bool appended = chunk->sequence != sequence || chunk->stream != stream; // by its own thread
+    if (!appended && plain_bytes)
+        appended = trace_file_append(&(struct entry){
+            ENTRY_CHUNK, copy.process,
+            ENTRY_NUMBERS(stream, sequence, event_count, copy.base_ticks, plain_bytes),
+            .packed = {output.dst, output.pos}});
+    else if (!appended)
+        trace_file_stop(LOSS_WRITE_FAILED, EIO);
+    compressor->taken = false;
+    return appended;
+}

@@ -1,0 +1,25 @@
+// The slots of the pending file, shared by every process of the tree. A process owns at least one
+// from its start, which is how the last one to exit knows that it may remove the file.
+// Makes system calls; takes no lock. Call it with signals blocked.
+#ifndef COLLECTOR_FILE_PENDING_FILE_H
+#define COLLECTOR_FILE_PENDING_FILE_H
+
+#include "collector/format/pending.h"
+#include "collector/system/compiler.h"
+
+// Whether some living process writes the trace that this pending file belongs to.
+bool pending_file_in_use(const char *path);
+
+// Opens or creates it, and keeps `path`. If that fails, slots are private memory.
+void pending_file_open(const char *path);
+
+// Claims the first slot of a new process, and rescues the chunks that dead ones left.
+void pending_file_enter(void);
+
+// SLOT_BYTES with an empty chunk at their start, or NULL when there is no memory.
+struct slot_chunk *pending_file_take_slot(void);
+
+// This process's chunks are all in the trace, and it appends any later events by itself.
+void pending_file_leave(void);
+
+#endif

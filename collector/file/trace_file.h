@@ -1,0 +1,48 @@
+// Appending to the trace, which every process of the tree shares. A failure stops the recording and
+// is noted in the file. Makes system calls; takes no lock and does not allocate.
+#ifndef COLLECTOR_FILE_TRACE_FILE_H
+#define COLLECTOR_FILE_TRACE_FILE_H
+
+#include "collector/format/container.h"
+#include "collector/system/compiler.h"
+
+#include <sys/uio.h>
+
+// Both keep `path` and set the process's clock. They return 0 or a negative error number.
+long trace_file_create(const char *path);
+long trace_file_join(const char *path, uint64_t trace_id);
+
+uint64_t trace_file_id(void);
+uint32_t trace_file_owner(void);
+uint64_t trace_file_size_bytes(void);
+bool trace_file_reached_size_limit(void);
+// A loss that could not be written into the trace goes here instead.
+void trace_file_set_spare_loss_mark(struct loss_mark *mark);
+
+enum { MAX_ENTRY_TEXTS = 3, MAX_ENTRY_NUMBERS = 7 };
+
+struct entry {
+    enum entry_kind kind;
+    uint64_t process;          // 0 for this one
+    struct clock_pair written; // zero for now
+    uint64_t numbers[MAX_ENTRY_NUMBERS];
+    size_t number_count;
+    struct iovec texts[MAX_ENTRY_TEXTS];
+    size_t text_count;
+    struct iovec packed;
+};
+
+// In an initializer of a struct entry.
+#define ENTRY_NUMBERS(...)                                                                         \
+    .numbers = {__VA_ARGS__}, .number_count = sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t)
+
+bool trace_file_append(const struct entry *entry);
+void trace_file_notice(enum process_notice notice, uint64_t count);
+
+// Writes the present size into the header, so that a reader can tell if the file was cut.
+void trace_file_seal(void);
+
+// Ends the recording of this process, and says why in the trace and on stderr.
+void trace_file_stop(enum loss_cause cause, int error_number);
+
+#endif

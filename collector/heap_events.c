@@ -1,0 +1,136 @@
+#include "collector/heap_events.h"
+
+ALWAYS_INLINE void put_pool(struct writer *writer, unsigned op, uint32_t pool) {
+    if (op & OP_POOL)
+        writer_put(writer, COLUMN_SITES, pool);
+}
+
+static NOINLINE void write_hidden(struct stream *stream, unsigned op, uint32_t pool,
+                                  const void *block) {
+    put_pool(&stream->writer, op, pool);
+    writer_put_address(&stream->writer, (uintptr_t)block, SIDE_ALLOCATED);
+    stream_commit_heap_event(stream, OP_HIDDEN_ALLOC | (op & OP_POOL), stream_heap_ticks(stream));
+}
+
+ALWAYS_INLINE void write_allocation(struct recorder *recorder, unsigned op, uint32_t pool,
+                                    const void *block, size_t size, const uintptr_t *hook_frame) {
+    struct stream *stream = &recorder->stream;
+    if (unlikely(recorder->hides_allocations)) {
+        write_hidden(stream, op, pool, block);
+        return;
+    }
+    uint64_t ticks = stream_heap_ticks(stream);
+    uint32_t stack = capture_stack(&recorder->capture, stream, hook_frame);
+    put_pool(&stream->writer, op, pool);
+    writer_put(&stream->writer, COLUMN_SITES, stack);
+    writer_put(&stream->writer, COLUMN_SIZES, size);
+    writer_put_address(&stream->writer, (uintptr_t)block, SIDE_ALLOCATED);
+    stream_commit_heap_event(stream, op, ticks);
+}
+
+ALWAYS_INLINE void write_free(struct stream *stream, unsigned op, uint32_t pool, const void *block,
+                              uint32_t caller_frame, uint64_t ticks) {
+    put_pool(&stream->writer, op, pool);
+    writer_put(&stream->writer, COLUMN_SITES, caller_frame);
+    writer_put_address(&stream->writer, (uintptr_t)block, SIDE_FREED);
+    stream_commit_heap_event(stream, op, ticks);
+}
+
+void record_allocation(const void *block, size_t size, const uintptr_t *hook_frame) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    write_allocation(recorder, OP_ALLOC, 0, block, size, hook_frame);
+    recorder_give_back(recorder);
+}
+
+void record_free(const void *block, uintptr_t caller) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    struct stream *stream = &recorder->stream;
+    uint64_t ticks = stream_heap_ticks(stream);
+    write_free(stream, OP_FREE, 0, block, capture_caller(&recorder->capture, stream, caller),
+               ticks);
+    recorder_give_back(recorder);
+}
+
+void record_pool_allocation(const char *pool, const void *block, size_t size,
+                            const uintptr_t *hook_frame) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    uint32_t pool_id = name_find(&recorder->names, &recorder->stream, pool)->id;
+    write_allocation(recorder, OP_ALLOC | OP_POOL, pool_id, block, size, hook_frame);
+    recorder_give_back(recorder);
+}
+
+void record_pool_free(const char *pool, const void *block, uintptr_t caller) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    struct stream *stream = &recorder->stream;
+    uint32_t pool_id = name_find(&recorder->names, stream, pool)->id;
+    uint32_t frame = capture_caller(&recorder->capture, stream, caller);
+    write_free(stream, OP_FREE | OP_POOL, pool_id, block, frame, stream_heap_ticks(stream));
+    recorder_give_back(recorder);
+}
+
+struct release release_begin(uintptr_t caller) {
+    struct release release = {.recorder = recorder_take()};
+    if (release.recorder) {
+        // First, because defining the frame may flush, which moves the stream's time on.
+        struct stream *stream = &release.recorder->stream;
+        release.caller_frame = capture_caller(&release.recorder->capture, stream, caller);
+        stream_record_start(stream);
+        release.ticks = stream_heap_ticks(stream);
+    }
+    return release;
+}
+
+void release_end_realloc(const struct release *release, const void *freed, const void *allocated,
+                         size_t size, const uintptr_t *hook_frame) {
+    struct recorder *recorder = release->recorder;
+    if (!recorder)
+        return;
+    bool both = freed && allocated && !recorder->hides_allocations;
+    if (freed)
+        write_free(&recorder->stream, both ? OP_REALLOC_FREE : OP_FREE, 0, freed,
+                   release->caller_frame, release->ticks);
+    if (allocated)
+        write_allocation(recorder, both ? OP_REALLOC_ALLOC : OP_ALLOC, 0, allocated, size,
+                         hook_frame);
+    recorder_give_back(recorder);
+}
+
+static void write_mapping(struct recorder *recorder, struct address_range mapped, uint64_t flags,
+                          const uintptr_t *hook_frame) {
+    if (recorder->hides_allocations)
+        return;
+    uint32_t stack = capture_stack(&recorder->capture, &recorder->stream, hook_frame);
+    STREAM_RECORD(&recorder->stream, RECORD_MAP, mapped.start, mapped.size, stack, flags);
+}
+
+void release_end_unmap(const struct release *release, struct address_range unmapped,
+                       struct address_range mapped, const uintptr_t *hook_frame) {
+    struct recorder *recorder = release->recorder;
+    if (!recorder)
+        return;
+    if (unmapped.size) {
+        uint64_t flags = mapped.size && !recorder->hides_allocations ? MAPPING_REMAPPED : 0;
+        uint8_t *out = put_varint(stream_record_start(&recorder->stream), unmapped.start);
+        out = put_varint(put_varint(out, unmapped.size), release->caller_frame);
+        stream_record_at(&recorder->stream, RECORD_UNMAP, put_varint(out, flags), release->ticks);
+        if (mapped.size)
+            write_mapping(recorder, mapped, flags, hook_frame);
+    }
+    recorder_give_back(recorder);
+}
+
+void record_mapping(struct address_range mapped, const uintptr_t *hook_frame) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    write_mapping(recorder, mapped, 0, hook_frame);
+    recorder_give_back(recorder);
+}

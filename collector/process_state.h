@@ -1,0 +1,70 @@
+// What all threads of the traced process share. Nothing here allocates, locks or makes a system
+// call.
+#ifndef COLLECTOR_PROCESS_STATE_H
+#define COLLECTOR_PROCESS_STATE_H
+
+#include "collector/format/ticks.h"
+#include "collector/system/compiler.h"
+
+enum unwind_method { UNWIND_RULES, UNWIND_LIBUNWIND, UNWIND_CHECK };
+
+struct settings {
+    const char *output;  // NULL for the default
+    const char *session; // set by an ancestor whose trace this process joins, or NULL
+    uint64_t sample_interval_bytes;
+    uint64_t sample_seed; // 0 for a random one
+    uint64_t max_size_bytes;
+    uint64_t function_depth;
+    uint32_t metrics; // a bit for each enum span_metric
+    enum unwind_method unwind;
+    bool portable_clock;
+};
+
+enum exit_phase { NOT_EXITING, EXIT_FLUSHING, EXIT_FLUSHED };
+
+struct process_state {
+    struct settings settings;
+    enum trace_clock clock;
+    uint64_t key;
+    uint32_t pid;
+    struct address_range own_code;
+    struct address_range loader_code;
+    _Atomic bool recording;
+    _Atomic bool several_streams_a_thread; // so even a lone thread's events need exact times
+    _Atomic int pause_depth;
+    _Atomic enum exit_phase exit_phase;
+};
+
+extern HIDDEN struct process_state process;
+
+#ifdef __aarch64__
+#define LARGEST_PAGE_BYTES 65536
+#else
+#define LARGEST_PAGE_BYTES 4096
+#endif
+
+// A thread stays on the fast path while the epoch is the one it last saw, so raising it makes every
+// thread look at the process again. The kernel zeroes this page in a forked child.
+struct __attribute__((aligned(LARGEST_PAGE_BYTES))) fork_sensitive_page {
+    _Atomic uint64_t epoch; // 0 before the start, and in a child that has not noticed the fork
+    _Atomic bool child_is_starting;
+};
+
+extern HIDDEN struct fork_sensitive_page gate;
+
+static inline void gate_announce_change(void) {
+    uint64_t epoch = gate.epoch;
+    while (epoch && !atomic_compare_exchange_weak(&gate.epoch, &epoch, epoch + 1)) {
+    }
+}
+
+// May run ahead of earlier loads: right for durations, not for the order between threads.
+ALWAYS_INLINE uint64_t read_quick_ticks(void) {
+#ifdef __x86_64__
+    if (likely(process.clock == TRACE_CLOCK_CYCLES))
+        return __builtin_ia32_rdtsc();
+#endif
+    return read_clock_ns(CLOCK_MONOTONIC_RAW);
+}
+
+#endif

@@ -1,0 +1,273 @@
+#include "collector/recorder.h"
+
+#include "collector/file/chunk_packer.h"
+#include "collector/file/trace_file.h"
+#include "collector/lifecycle.h"
+#include "collector/resident.h"
+#include "collector/stack/libunwind_walk.h"
+#include "collector/system/descriptor.h"
+#include "collector/system/text.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+
+enum {
+    MAX_EVENTS_BETWEEN_CHECKPOINTS = 1024,
+    THREAD_NAME_BYTES = 16,
+    FLUSH_WAIT_US = 100,
+    FLUSH_WAIT_ROUNDS = 20000,
+    TOUCHED_BYTES = 256 << 10,
+};
+
+__thread struct thread_state this_thread = {.epoch = EPOCH_STALE};
+
+static _Atomic(struct recorder *) recorders;
+static _Atomic(struct recorder *) last_looked_at;
+static _Atomic uint32_t thread_count;
+static pthread_key_t thread_end_key;
+static _Atomic bool thread_end_key_exists;
+static const struct span_path *inherited_path;
+
+static struct recorder *create_recorder(uint32_t holder) {
+    struct recorder *recorder = pages_map(sizeof *recorder);
+    if (!recorder || !frame_table_start(&recorder->capture.frames) ||
+        !stream_open(&recorder->stream)) {
+        trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
+        return NULL;
+    }
+    pages_note_touched(TOUCHED_BYTES);
+    recorder->process = process.key;
+    recorder->holder = holder;
+    recorder->next = recorders;
+    while (!atomic_compare_exchange_weak(&recorders, &recorder->next, recorder)) {
+    }
+    return recorder;
+}
+
+// A thread whose first event came after its destructors never gave its recorder back. Looking at
+// one recorder for each that is about to be created keeps their number in proportion.
+static struct recorder *take_from_dead_thread(uint32_t new_holder) {
+    struct recorder *recorder = last_looked_at;
+    last_looked_at = recorder = recorder && recorder->next ? recorder->next : recorders;
+    uint32_t holder = recorder ? recorder->holder : HOLDER_NONE;
+    if (holder == HOLDER_NONE || holder == HOLDER_BORROWER ||
+        KERNEL(tgkill, process.pid, holder, 0) != -ESRCH)
+        return NULL;
+    return atomic_compare_exchange_strong(&recorder->holder, &holder, new_holder) ? recorder : NULL;
+}
+
+static struct recorder *acquire(uint32_t holder) {
+    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next) {
+        uint32_t none = HOLDER_NONE;
+        if (recorder->holder == none &&
+            atomic_compare_exchange_strong(&recorder->holder, &none, holder))
+            return recorder;
+    }
+    struct recorder *recorder = take_from_dead_thread(holder);
+    return recorder ? recorder : create_recorder(holder);
+}
+
+static void forget_definitions(struct recorder *recorder) {
+    stream_restart(&recorder->stream);
+    capture_forget(&recorder->capture);
+    name_table_forget(&recorder->names);
+}
+
+static void catch_up_with_process(struct recorder *recorder) {
+    recorder->epoch = gate.epoch;
+    recorder->hides_allocations =
+        process.pause_depth > 0 || this_thread.in_tracer || libunwind_is_running();
+    recorder->stream.may_be_untimed = !process.several_streams_a_thread;
+    if (module_table_is_stale(&recorder->capture.frames.modules))
+        forget_definitions(recorder);
+    stream_request_checkpoint(&recorder->stream);
+}
+
+static void record_thread_name(struct recorder *recorder, uint32_t thread, const char *name) {
+    uint8_t *out = put_varint(stream_record_start(&recorder->stream), thread);
+    stream_define(&recorder->stream, RECORD_THREAD_NAME, put_text(out, name, strcspn(name, "\n")));
+}
+
+static void record_own_name(struct recorder *recorder) {
+    char name[THREAD_NAME_BYTES + 1] = "";
+    if (KERNEL(prctl, PR_GET_NAME, name) == 0)
+        record_thread_name(recorder, this_thread.number, name);
+}
+
+static struct recorder *acquire_for_this_thread(bool borrowed) {
+    uint32_t tid = (uint32_t)KERNEL(gettid);
+    struct recorder *recorder = acquire(borrowed ? HOLDER_BORROWER : tid);
+    if (!recorder)
+        return NULL;
+    if (!this_thread.number)
+        this_thread.number = ++thread_count;
+    recorder->borrowed = borrowed;
+    catch_up_with_process(recorder);
+    stream_serve(&recorder->stream, this_thread.number, tid);
+    span_path_reset(&recorder->path, !borrowed);
+    return recorder;
+}
+
+static struct recorder *attach(void) {
+    struct recorder *recorder = acquire_for_this_thread(false);
+    if (!recorder)
+        return NULL;
+    this_thread.recorder = recorder;
+    this_thread.epoch = EPOCH_IN_HOOK;
+    if (inherited_path && this_thread.number == 1)
+        recorder->path = *inherited_path;
+    record_own_name(recorder);
+    // The key is among the first of the process, for which this does not allocate.
+    if (thread_end_key_exists)
+        pthread_setspecific(thread_end_key, recorder);
+    return recorder;
+}
+
+static struct recorder *borrow(void) {
+    if (!atomic_exchange(&process.several_streams_a_thread, true))
+        gate_announce_change();
+    return acquire_for_this_thread(true);
+}
+
+// Either a signal handler is calling, or one jumped out of a hook, which will never finish.
+static struct recorder *take_while_in_hook(void) {
+    struct recorder *borrowed = borrow();
+    if (!borrowed || this_thread.in_tracer || capture_may_be_inside_hook(&borrowed->capture))
+        return borrowed;
+    borrowed->holder = HOLDER_NONE;
+    struct recorder *own = this_thread.recorder;
+    trace_file_notice(NOTICE_EVENTS_ABANDONED, 1);
+    forget_definitions(own);
+    catch_up_with_process(own);
+    return own;
+}
+
+static struct recorder *take_with_signals_blocked(void) {
+    if (this_thread.epoch == EPOCH_IN_HOOK)
+        return take_while_in_hook();
+    if (!this_thread.recorder) {
+        // After vfork the thread's kernel id is the child's, which is about to go.
+        bool lasting = !this_thread.ended && KERNEL(getpid) == process.pid;
+        return lasting ? attach() : borrow();
+    }
+    this_thread.epoch = EPOCH_IN_HOOK;
+    catch_up_with_process(this_thread.recorder);
+    return this_thread.recorder;
+}
+
+struct recorder *recorder_take_slowly(void) {
+    lifecycle_notice_fork();
+    if (!process.recording)
+        return NULL;
+    uint64_t mask = signals_block();
+    // After a fork that bypassed the C library, a new thread may have been the first to notice.
+    if (this_thread.recorder && this_thread.recorder->process != process.key)
+        this_thread = (struct thread_state){.epoch = EPOCH_STALE};
+    struct recorder *recorder = take_with_signals_blocked();
+    // Recording may have stopped between our look at it and the recorder's look at the epoch.
+    if (recorder && !process.recording)
+        recorder->epoch = EPOCH_STALE;
+    signals_restore(mask);
+    return recorder;
+}
+
+static void pass_checkpoint(struct recorder *recorder) {
+    struct stream *stream = &recorder->stream;
+    resident_record_if_due(stream);
+    if (writer_room(&stream->writer) == 0 || process.exit_phase != NOT_EXITING) {
+        if (process.exit_phase == NOT_EXITING && !recorder->borrowed)
+            record_own_name(recorder);
+        stream_flush(stream);
+    }
+    uint32_t room = writer_room(&stream->writer);
+    room = room < MAX_EVENTS_BETWEEN_CHECKPOINTS ? room : MAX_EVENTS_BETWEEN_CHECKPOINTS;
+    // The exiting thread sets the phase and then zeroes this, so one of the two takes effect.
+    stream->checkpoint = writer_event_count(&stream->writer) + room;
+    if (process.exit_phase != NOT_EXITING)
+        stream->checkpoint = 0;
+}
+
+void recorder_give_back_slowly(struct recorder *recorder) {
+    pass_checkpoint(recorder);
+    if (recorder->borrowed)
+        recorder->holder = HOLDER_NONE;
+    else if (recorder == this_thread.recorder)
+        this_thread.epoch = recorder->epoch;
+}
+
+// Other keys' destructors may run later, and free; those calls borrow.
+static void end_thread(void *unused) {
+    (void)unused;
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    uint64_t mask = signals_block();
+    record_own_name(recorder);
+    stream_record_numbers(&recorder->stream, RECORD_THREAD_END, NULL, 0);
+    if (!recorder->borrowed)
+        this_thread = (struct thread_state){EPOCH_STALE, NULL, this_thread.number, .ended = true};
+    recorder->borrowed = true;
+    recorder_give_back_slowly(recorder);
+    signals_restore(mask);
+}
+
+void recorders_watch_thread_ends(void) {
+    // glibc keeps this many keys' values in the thread itself.
+    enum { KEYS_WITHOUT_ALLOCATION = 32 };
+    thread_end_key_exists = pthread_key_create(&thread_end_key, end_thread) == 0 &&
+                            thread_end_key < KEYS_WITHOUT_ALLOCATION;
+    if (thread_end_key_exists && this_thread.recorder)
+        pthread_setspecific(thread_end_key, this_thread.recorder);
+}
+
+// A thread is often named after its first allocation, and may have been idle since.
+static void record_other_name(struct recorder *own, const struct recorder *other) {
+    char path[48];
+    struct text text = text_in(path, sizeof path);
+    text_add(&text, "/proc/self/task/");
+    text_add_number(&text, other->stream.tid, 10);
+    text_add(&text, "/comm");
+    char name[THREAD_NAME_BYTES + 1] = "";
+    int fd = open_carefully(path, O_RDONLY);
+    if (fd < 0)
+        return;
+    if (KERNEL(read, fd, name, THREAD_NAME_BYTES) > 0)
+        record_thread_name(own, other->stream.thread, name);
+    KERNEL(close, fd);
+}
+
+static void record_last_words(void) {
+    struct recorder *own = recorders ? recorder_take() : NULL;
+    if (!own)
+        return;
+    record_own_name(own);
+    for (struct recorder *other = recorders; other; other = other->next)
+        if (other != own && other->holder == other->stream.tid)
+            record_other_name(own, other);
+    resident_record(&own->stream);
+    recorder_give_back_slowly(own);
+}
+
+void recorders_flush_for_exit(void) {
+    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next)
+        recorder->stream.checkpoint = 0;
+    record_last_words();
+    // The fast path has no fence between its commit and its look at the checkpoint. By now, system
+    // calls later, a commit that missed the zero has long been visible.
+    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next) {
+        for (int i = 0; i < FLUSH_WAIT_ROUNDS && recorder->stream.flushing; i++)
+            sleep_us(FLUSH_WAIT_US);
+        chunk_append(recorder->stream.writer.chunk);
+    }
+}
+
+void recorders_after_fork(void) {
+    if (this_thread.recorder)
+        inherited_path = &this_thread.recorder->path;
+    else if (this_thread.number != 1)
+        inherited_path = NULL;
+    recorders = NULL;
+    last_looked_at = NULL;
+    thread_count = 1;
+    this_thread = (struct thread_state){.epoch = EPOCH_STALE, .number = 1};
+}

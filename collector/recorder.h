@@ -1,0 +1,74 @@
+// A recorder is all that one thread needs to record: a stream, and the tables of what the stream
+// has defined. Every hook takes its thread's recorder, writes, and gives it back. Takes no lock.
+//
+// A thread keeps its recorder until it ends, and then the next new thread gets it. A signal handler
+// that interrupts a hook, and a thread past its destructors, borrow a free one for each call.
+#ifndef COLLECTOR_RECORDER_H
+#define COLLECTOR_RECORDER_H
+
+#include "collector/span_path.h"
+#include "collector/stack/capture.h"
+#include "collector/stream/names.h"
+
+struct recorder {
+    uint64_t epoch; // of the process, when this recorder last looked
+    bool borrowed;
+    bool hides_allocations;
+    struct stream stream;
+    struct recorder *next;
+    uint64_t process;
+    _Atomic uint32_t holder; // a thread's kernel id, or one of enum holder
+    struct name_table names;
+    struct span_path path;
+    struct stack_capture capture;
+};
+
+enum holder { HOLDER_NONE = 0, HOLDER_BORROWER = INT32_MAX };
+
+// Values that the process's epoch never has.
+#define EPOCH_STALE UINT64_MAX
+#define EPOCH_IN_HOOK (UINT64_MAX - 1)
+
+struct thread_state {
+    uint64_t epoch;
+    struct recorder *recorder;
+    uint32_t number;
+    bool ended;
+    bool in_tracer; // what the thread allocates now is the tracer's own
+};
+
+extern HIDDEN __thread struct thread_state this_thread;
+
+struct recorder *recorder_take_slowly(void);
+void recorder_give_back_slowly(struct recorder *recorder);
+
+// From now on threads hand their recorders on when they end. Calls pthread_key_create.
+void recorders_watch_thread_ends(void);
+// Gets every thread's events into the trace, and has later ones written at once.
+void recorders_flush_for_exit(void);
+// Leaves the parent's recorders behind; the thread goes on inside its open spans.
+void recorders_after_fork(void);
+
+// NULL if nothing is being recorded.
+ALWAYS_INLINE struct recorder *recorder_take(void) {
+    if (unlikely(this_thread.epoch != atomic_load_explicit(&gate.epoch, memory_order_relaxed)))
+        return recorder_take_slowly();
+    this_thread.epoch = EPOCH_IN_HOOK;
+    signal_fence();
+    struct recorder *recorder = this_thread.recorder;
+    if (!recorder)
+        __builtin_unreachable();
+    return recorder;
+}
+
+ALWAYS_INLINE void recorder_give_back(struct recorder *recorder) {
+    signal_fence();
+    if (unlikely(writer_event_count(&recorder->stream.writer) >=
+                 atomic_load_explicit(&recorder->stream.checkpoint, memory_order_relaxed))) {
+        recorder_give_back_slowly(recorder);
+        return;
+    }
+    this_thread.epoch = recorder->epoch;
+}
+
+#endif

@@ -1,0 +1,12 @@
+// Samples of the process's resident size, taken by whichever thread records when one is due.
+// Makes system calls; takes no lock.
+#ifndef COLLECTOR_RESIDENT_H
+#define COLLECTOR_RESIDENT_H
+
+#include "collector/stream/stream.h"
+
+void resident_record(struct stream *stream);
+void resident_record_if_due(struct stream *stream);
+void resident_after_fork(void);
+
+#endif

@@ -1,0 +1,42 @@
+// Poisson sampling by bytes: each thread counts down to its next sampled byte, and the process
+// keeps the set of sampled blocks so that other frees write nothing. Takes no lock.
+#ifndef COLLECTOR_SAMPLER_H
+#define COLLECTOR_SAMPLER_H
+
+#include "collector/process_state.h"
+
+enum { SAMPLE_FILTER_BITS = 16 };
+
+// Stays 0 without sampling, so that nothing is skipped.
+extern HIDDEN __thread uint64_t bytes_until_sample;
+// How many sampled blocks have each hash.
+extern HIDDEN _Atomic uint8_t sample_filter[1 << SAMPLE_FILTER_BITS];
+
+ALWAYS_INLINE bool sampler_is_on(void) {
+    return process.settings.sample_interval_bytes;
+}
+
+// True for most allocations of a sampled process. Otherwise ask sampler_takes.
+ALWAYS_INLINE bool sampler_skips(size_t size) {
+    size += size == 0;
+    if (bytes_until_sample <= size)
+        return false;
+    bytes_until_sample -= size;
+    return true;
+}
+
+bool sampler_takes(size_t size);
+void sampler_remember(const void *block);
+// Whether the block was sampled. Call it before the block is freed.
+bool sampler_forget(const void *block);
+void sampler_after_fork(void);
+
+ALWAYS_INLINE _Atomic uint8_t *sample_filter_of(const void *block) {
+    return &sample_filter[hash_to_bits((uintptr_t)block, SAMPLE_FILTER_BITS)];
+}
+
+ALWAYS_INLINE bool sampler_may_know(const void *block) {
+    return atomic_load_explicit(sample_filter_of(block), memory_order_relaxed);
+}
+
+#endif

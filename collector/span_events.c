@@ -1,0 +1,103 @@
+#include "collector/span_events.h"
+
+ALWAYS_INLINE void write_begin(struct recorder *recorder, const struct name *name) {
+    span_path_begin(&recorder->path, name->hash);
+    writer_put(&recorder->stream.writer, COLUMN_SITES, name->id);
+    stream_commit_timed(&recorder->stream, OP_SPAN_BEGIN, read_quick_ticks());
+}
+
+void record_span_begin(const char *name) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    write_begin(recorder, name_find(&recorder->names, &recorder->stream, name));
+    recorder_give_back(recorder);
+}
+
+void record_function_begin(uintptr_t function) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    uint32_t frame = frame_find(&recorder->capture.frames, &recorder->stream, function).id;
+    write_begin(recorder, name_of_function(&recorder->names, &recorder->stream, function, frame));
+    recorder_give_back(recorder);
+}
+
+void record_span_end(void) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    stream_commit_timed(&recorder->stream, OP_SPAN_END, read_quick_ticks());
+    span_path_leave(&recorder->path);
+    recorder_give_back(recorder);
+}
+
+static void record_text(enum record_kind kind, const char *text) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    uint8_t *end = put_name(stream_record_start(&recorder->stream), text);
+    stream_record_at(&recorder->stream, kind, end, read_ordered_ticks(process.clock));
+    recorder_give_back(recorder);
+}
+
+void record_label(const char *text) {
+    record_text(RECORD_LABEL, text);
+}
+
+void record_mark(const char *name) {
+    record_text(RECORD_MARK, name);
+}
+
+void record_count(const char *name, int64_t delta) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    struct writer *writer = &recorder->stream.writer;
+    uint32_t id = name_find(&recorder->names, &recorder->stream, name)->id;
+    writer_put(writer, COLUMN_SITES, id);
+    writer_put(writer, COLUMN_SIZES, zigzag(delta));
+    stream_commit_heap_event(&recorder->stream, OP_COUNT, stream_heap_ticks(&recorder->stream));
+    recorder_give_back(recorder);
+}
+
+uint64_t record_handle(void) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return ROOT_HANDLE;
+    uint64_t handle = span_path_handle(&recorder->path);
+    if (handle != ROOT_HANDLE)
+        STREAM_RECORD(&recorder->stream, RECORD_HANDLE, handle);
+    recorder_give_back(recorder);
+    return handle;
+}
+
+void record_enter(uint64_t handle) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    span_path_enter(&recorder->path, handle);
+    STREAM_RECORD(&recorder->stream, RECORD_ENTER, handle);
+    recorder_give_back(recorder);
+}
+
+void record_exit(void) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    stream_record_numbers(&recorder->stream, RECORD_EXIT, NULL, 0);
+    span_path_leave(&recorder->path);
+    recorder_give_back(recorder);
+}
+
+void record_pause(void) {
+    process.pause_depth++;
+    gate_announce_change();
+}
+
+void record_resume(void) {
+    int depth = process.pause_depth;
+    while (depth > 0 && !atomic_compare_exchange_weak(&process.pause_depth, &depth, depth - 1)) {
+    }
+    gate_announce_change();
+}

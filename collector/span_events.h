@@ -1,0 +1,23 @@
+// Records spans and what hangs on them. Keeps errno; takes no lock.
+#ifndef COLLECTOR_SPAN_EVENTS_H
+#define COLLECTOR_SPAN_EVENTS_H
+
+#include "collector/recorder.h"
+
+void record_span_begin(const char *name);
+// A span named after the function at this address.
+void record_function_begin(uintptr_t function);
+void record_span_end(void);
+
+void record_label(const char *text);
+void record_mark(const char *name);
+void record_count(const char *name, int64_t delta);
+
+uint64_t record_handle(void);
+void record_enter(uint64_t handle);
+void record_exit(void);
+
+void record_pause(void);
+void record_resume(void);
+
+#endif

@@ -1,0 +1,51 @@
+// For each code address seen in a stack: its id in the stream, and one small rule that leads to its
+// caller. Takes no lock. A new address may cost system calls.
+#ifndef COLLECTOR_STACK_FRAMES_H
+#define COLLECTOR_STACK_FRAMES_H
+
+#include "collector/stack/modules.h"
+
+// How to find the frame's base, just above its return address.
+enum frame_rule {
+    BASE_FROM_RSP,
+    BASE_FROM_RBP,
+    BASE_SAVED_NEAR_RBP, // a frame that realigned the stack; `rbp_offset` is from rbp
+    RULE_OUTERMOST,
+    RULE_MISSING,
+    RULE_NEEDS_FULL_WALK,
+};
+
+struct frame {
+    uintptr_t address; // 0 in an empty entry
+    uint32_t id;
+    int32_t base_offset : 20; // in words
+    int32_t rbp_offset : 9;   // from the base, in words, to the caller's rbp; 0 if it is unchanged
+    uint32_t rule : 3;
+};
+
+struct frame_table {
+    struct frame *entries;
+    unsigned bits;
+    uint32_t count;
+    struct module_table modules;
+};
+
+bool frame_table_start(struct frame_table *table);
+void frame_table_forget(struct frame_table *table);
+struct frame frame_add(struct frame_table *table, struct stream *stream, uintptr_t address);
+
+// The address's entry, or the empty one where it belongs.
+ALWAYS_INLINE struct frame *frame_locate(const struct frame_table *table, uintptr_t address) {
+    uint32_t index = hash_to_bits(address, table->bits);
+    while (unlikely(table->entries[index].address != address) && table->entries[index].address)
+        index = (index + 1) & ((1U << table->bits) - 1);
+    return &table->entries[index];
+}
+
+ALWAYS_INLINE struct frame frame_find(struct frame_table *table, struct stream *stream,
+                                      uintptr_t address) {
+    const struct frame *frame = frame_locate(table, address);
+    return likely(frame->address) ? *frame : frame_add(table, stream, address);
+}
+
+#endif

@@ -1,0 +1,158 @@
+#include "collector/stack/full_walk.h"
+
+#include "collector/process_state.h"
+#include "collector/stack/cfi.h"
+
+#include <dlfcn.h>
+#include <dwarf.h>
+
+enum { MAX_OPERANDS = 8 };
+
+struct registers {
+    uintptr_t values[CFI_REGISTER_COUNT];
+    uint32_t known; // a bit for each
+};
+
+// Failure sticks, so an expression is checked once, at its end.
+struct operands {
+    uintptr_t values[MAX_OPERANDS];
+    size_t count;
+    bool failed;
+};
+
+static bool read_register(const struct registers *registers, unsigned number, uintptr_t *value) {
+    if (number >= CFI_REGISTER_COUNT || !(registers->known >> number & 1))
+        return false;
+    *value = registers->values[number];
+    return true;
+}
+
+static void push(struct operands *operands, uintptr_t value) {
+    if (operands->count < MAX_OPERANDS)
+        operands->values[operands->count++] = value;
+    else
+        operands->failed = true;
+}
+
+static uintptr_t pop(struct operands *operands) {
+    operands->failed |= operands->count == 0;
+    return operands->count ? operands->values[--operands->count] : 0;
+}
+
+// The operations that compilers, linkers and the usual hand-written assembly use.
+static void apply_binary(struct operands *operands, uint8_t code) {
+    uintptr_t right = pop(operands);
+    uintptr_t left = pop(operands);
+    if (code == DW_OP_plus || code == DW_OP_minus)
+        push(operands, code == DW_OP_plus ? left + right : left - right);
+    else if (code == DW_OP_mul)
+        push(operands, left * right);
+    else if (code == DW_OP_and)
+        push(operands, left & right);
+    else if (code == DW_OP_shl)
+        push(operands, left << (right & 63));
+    else if (code == DW_OP_ge)
+        push(operands, (intptr_t)left >= (intptr_t)right);
+    else
+        operands->failed = true;
+}
+
+static bool evaluate(const uint8_t *cursor, const struct registers *registers,
+                     struct readable_pages *pages, uintptr_t cfa, uintptr_t *result) {
+    struct operands operands = {.values = {cfa}, .count = 1};
+    size_t size_bytes = cfi_take_unsigned(&cursor);
+    for (const uint8_t *end = cursor + size_bytes; cursor < end && !operands.failed;) {
+        uint8_t code = *cursor++;
+        uintptr_t value = 0;
+        if (code >= DW_OP_lit0 && code <= DW_OP_lit31) {
+            push(&operands, code - DW_OP_lit0);
+        } else if (code >= DW_OP_breg0 && code <= DW_OP_breg31) {
+            operands.failed |= !read_register(registers, code - DW_OP_breg0, &value);
+            push(&operands, value + (uintptr_t)cfi_take_signed(&cursor));
+        } else if (code >= DW_OP_const1u && code <= DW_OP_const8s) {
+            unsigned form = code - DW_OP_const1u;
+            push(&operands, cfi_take_fixed(&cursor, 1U << form / 2, form % 2));
+        } else if (code == DW_OP_deref) {
+            bool loaded = safe_load(pages, pop(&operands), &value);
+            operands.failed |= !loaded;
+            push(&operands, value);
+        } else if (code == DW_OP_plus_uconst) {
+            push(&operands, pop(&operands) + cfi_take_unsigned(&cursor));
+        } else if (code == DW_OP_drop) {
+            pop(&operands);
+        } else {
+            apply_binary(&operands, code);
+        }
+    }
+    *result = pop(&operands);
+    return !operands.failed;
+}
+
+static bool follow_rule(const struct cfi_row *row, struct cfi_rule rule,
+                        const struct registers *registers, struct readable_pages *pages,
+                        uintptr_t cfa, uintptr_t *value) {
+    switch (rule.place) {
+    case CFI_AT_CFA_OFFSET:
+        return safe_load(pages, cfa + (uintptr_t)rule.offset, value);
+    case CFI_IS_CFA_OFFSET:
+        *value = cfa + (uintptr_t)rule.offset;
+        return true;
+    case CFI_IS_REGISTER_OFFSET:
+        if (!read_register(registers, rule.base_register, value))
+            return false;
+        *value += (uintptr_t)rule.offset;
+        return true;
+    case CFI_AT_EXPRESSION:
+    case CFI_IS_EXPRESSION:
+        return evaluate(row->expressions + rule.offset, registers, pages, cfa, value) &&
+               (rule.place == CFI_IS_EXPRESSION || safe_load(pages, *value, value));
+    default:
+        return false;
+    }
+}
+
+static bool step(const struct cfi_row *row, struct registers *registers,
+                 struct readable_pages *pages) {
+    uintptr_t cfa = 0;
+    if (!follow_rule(row, row->rules.cfa, registers, pages, 0, &cfa))
+        return false;
+    struct registers caller = *registers;
+    caller.values[CFI_RSP] = cfa;
+    caller.known &= ~(1U << CFI_RETURN_ADDRESS);
+    for (unsigned number = 0; number < CFI_REGISTER_COUNT; number++) {
+        struct cfi_rule rule = row->rules.registers[number];
+        if (rule.place == CFI_UNCHANGED)
+            continue;
+        bool found = follow_rule(row, rule, registers, pages, cfa, &caller.values[number]);
+        caller.known = (caller.known & ~(1U << number)) | (uint32_t)found << number;
+    }
+    *registers = caller;
+    return caller.known >> CFI_RETURN_ADDRESS & 1;
+}
+
+void full_walk(const uintptr_t *hook_frame, struct readable_pages *pages,
+               struct call_addresses *calls) {
+    struct registers registers = {
+        .values = {[CFI_RBP] = hook_frame[0],
+                   [CFI_RSP] = (uintptr_t)(hook_frame + 2),
+                   [CFI_RETURN_ADDRESS] = hook_frame[1]},
+        .known = 1U << CFI_RBP | 1U << CFI_RSP | 1U << CFI_RETURN_ADDRESS,
+    };
+    struct cfi_row row = {0};
+    calls->cut = false;
+    for (calls->count = 0; registers.values[CFI_RETURN_ADDRESS];) {
+        uintptr_t address = registers.values[CFI_RETURN_ADDRESS] - !row.is_signal_frame;
+        calls->addresses[calls->count++] = address;
+        struct dl_find_object module;
+        if (_dl_find_object((void *)address, &module) != 0 ||
+            !cfi_find_row(module.dlfo_eh_frame, address, &row)) {
+            calls->cut = !range_holds(&process.loader_code, address); // its entry point has none
+            return;
+        }
+        if (row.rules.registers[CFI_RETURN_ADDRESS].place == CFI_UNDEFINED)
+            return;
+        calls->cut = calls->count == WALK_CAPACITY || !step(&row, &registers, pages);
+        if (calls->cut)
+            return;
+    }
+}

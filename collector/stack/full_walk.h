@@ -1,0 +1,23 @@
+// Walks any stack, slowly: with all registers, DWARF expressions and signal frames, and no cache.
+// Does not allocate or lock.
+#ifndef COLLECTOR_STACK_FULL_WALK_H
+#define COLLECTOR_STACK_FULL_WALK_H
+
+#include "collector/format/container.h"
+#include "collector/stack/safe_load.h"
+
+// Room for frames of the recorder's own, which come first and are dropped.
+enum { WALK_CAPACITY = MAX_STACK_DEPTH + 16 };
+
+// Addresses inside the call instructions, innermost first.
+struct call_addresses {
+    size_t count;
+    bool cut;
+    uintptr_t addresses[WALK_CAPACITY];
+};
+
+// `hook_frame` points at a saved frame pointer, with the return address after it.
+void full_walk(const uintptr_t *hook_frame, struct readable_pages *pages,
+               struct call_addresses *calls);
+
+#endif

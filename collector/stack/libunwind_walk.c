@@ -1,0 +1,36 @@
+#include "collector/stack/libunwind_walk.h"
+
+#include <dlfcn.h>
+
+static int (*backtrace_function)(void **return_addresses, int capacity);
+static __thread bool running;
+
+bool libunwind_load(void) {
+    void *library = dlopen(LIBUNWIND_NAME, RTLD_NOW | RTLD_LOCAL);
+    if (library)
+        backtrace_function = dlsym(library, "unw_backtrace");
+    return backtrace_function;
+}
+
+bool libunwind_is_running(void) {
+    return running;
+}
+
+void libunwind_walk(struct call_addresses *calls) {
+    calls->count = 0;
+    calls->cut = true;
+    if (running)
+        return;
+    int saved_errno = errno;
+    uint64_t mask = signals_block();
+    running = true;
+    int count = backtrace_function((void **)calls->addresses, WALK_CAPACITY);
+    running = false;
+    signals_restore(mask);
+    errno = saved_errno;
+
+    calls->count = count > 0 ? (size_t)count : 0;
+    calls->cut = calls->count == 0 || calls->count == WALK_CAPACITY;
+    for (size_t i = 0; i < calls->count; i++)
+        calls->addresses[i]--;
+}

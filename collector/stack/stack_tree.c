@@ -1,0 +1,98 @@
+#include "collector/stack/stack_tree.h"
+
+#include "collector/file/trace_file.h"
+
+enum { FRAMES_PER_RECORD = 512, MAX_ID_BYTES = 5 };
+_Static_assert((FRAMES_PER_RECORD + 2) * MAX_ID_BYTES <= MAX_RECORD_BYTES, "a record must fit");
+
+static size_t branch_capacity(const struct stack_tree *tree) {
+    return tree->branches.size_bytes / sizeof(uint32_t);
+}
+
+// The entry that holds the child's id, or the empty one where it belongs.
+static uint32_t *locate_branch(const struct stack_tree *tree, uint32_t parent, uint32_t frame) {
+    const struct stack_node *nodes = tree->nodes.start;
+    for (size_t index = hash_to_bits((uint64_t)parent << 24 ^ frame, 32);; index++) {
+        uint32_t *id = (uint32_t *)tree->branches.start + (index & (branch_capacity(tree) - 1));
+        if (!*id || (nodes[*id].parent == parent && nodes[*id].frame == frame))
+            return id;
+    }
+}
+
+static uint32_t find_child(const struct stack_tree *tree, uint32_t parent, uint32_t frame) {
+    const struct stack_node *nodes = tree->nodes.start;
+    if (parent < tree->last_id && nodes[parent + 1].parent == parent &&
+        nodes[parent + 1].frame == frame)
+        return parent + 1;
+    return tree->branch_count ? *locate_branch(tree, parent, frame) : EMPTY_STACK;
+}
+
+static bool make_room(struct stack_tree *tree, uint32_t new_nodes) {
+    size_t node_count = (size_t)tree->last_id + 1 + new_nodes;
+    if (node_count > INT32_MAX ||
+        !pages_reserve(&tree->nodes, node_count * sizeof(struct stack_node)))
+        return false;
+    if (tree->branch_count < branch_capacity(tree) / 2)
+        return true;
+    if (!pages_reserve(&tree->branches, tree->branches.size_bytes + 1))
+        return false;
+    memset(tree->branches.start, 0, tree->branches.size_bytes);
+    const struct stack_node *nodes = tree->nodes.start;
+    for (uint32_t id = 1; id <= tree->last_id; id++)
+        if (nodes[id].parent != id - 1)
+            *locate_branch(tree, nodes[id].parent, nodes[id].frame) = id;
+    return true;
+}
+
+// Adds a node for each of previous[level] to previous[depth - 1].
+static uint32_t add_chain(struct stack_tree *tree, struct stream *stream, uint32_t parent,
+                          uint32_t level, uint32_t depth) {
+    if (parent != tree->last_id) {
+        *locate_branch(tree, parent, tree->previous[level].frame) = tree->last_id + 1;
+        tree->branch_count++;
+    }
+    struct stack_node *nodes = tree->nodes.start;
+    while (level < depth) {
+        uint8_t *out = put_varint(stream_record_start(stream), tree->last_id + 1);
+        out = put_varint(out, tree->last_id + 1 - parent);
+        for (uint32_t end = level + FRAMES_PER_RECORD; level < depth && level < end; level++) {
+            uint32_t frame = tree->previous[level].frame;
+            nodes[tree->last_id + 1] = (struct stack_node){parent, frame};
+            parent = tree->previous[level].id = ++tree->last_id;
+            out += store_varint(out, frame);
+        }
+        stream_define(stream, RECORD_STACKS, out);
+    }
+    return parent;
+}
+
+uint32_t stack_tree_intern(struct stack_tree *tree, struct stream *stream, const uint32_t *frames,
+                           uint32_t depth) {
+    uint32_t shared = 0;
+    while (shared < depth && shared < tree->previous_depth &&
+           tree->previous[shared].frame == frames[depth - 1 - shared])
+        shared++;
+    for (uint32_t level = shared; level < depth; level++)
+        tree->previous[level].frame = frames[depth - 1 - level];
+    tree->previous_depth = depth;
+
+    uint32_t id = shared ? tree->previous[shared - 1].id : EMPTY_STACK;
+    for (uint32_t level = shared; level < depth; level++) {
+        uint32_t child = find_child(tree, id, tree->previous[level].frame);
+        if (child == EMPTY_STACK) {
+            if (make_room(tree, depth - level))
+                return add_chain(tree, stream, id, level, depth);
+            tree->previous_depth = 0;
+            trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
+            return EMPTY_STACK;
+        }
+        id = tree->previous[level].id = child;
+    }
+    return id;
+}
+
+void stack_tree_forget(struct stack_tree *tree) {
+    if (tree->branches.start)
+        memset(tree->branches.start, 0, tree->branches.size_bytes);
+    tree->last_id = tree->branch_count = tree->previous_depth = 0;
+}

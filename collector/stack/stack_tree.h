@@ -1,0 +1,33 @@
+// Interns stacks as a tree of (parent, frame), and defines new ones in the stream.
+// Takes no lock. Makes system calls when it grows.
+#ifndef COLLECTOR_STACK_STACK_TREE_H
+#define COLLECTOR_STACK_STACK_TREE_H
+
+#include "collector/stream/stream.h"
+#include "collector/system/pages.h"
+
+struct stack_node {
+    uint32_t parent;
+    uint32_t frame;
+};
+
+struct stack_tree {
+    struct growing_pages nodes; // by id
+    uint32_t last_id;
+    // New frames get ids in a row, so most children follow their parent. This holds the others.
+    struct growing_pages branches;
+    uint32_t branch_count;
+    // The last stack's nodes, outermost first: what the next one shares with it needs no lookup.
+    uint32_t previous_depth;
+    struct {
+        uint32_t frame;
+        uint32_t id;
+    } previous[MAX_STACK_DEPTH + 1];
+};
+
+// `frames` are innermost first.
+uint32_t stack_tree_intern(struct stack_tree *tree, struct stream *stream, const uint32_t *frames,
+                           uint32_t depth);
+void stack_tree_forget(struct stack_tree *tree);
+
+#endif

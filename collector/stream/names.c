@@ -1,0 +1,97 @@
+#include "collector/stream/names.h"
+
+#include "collector/file/trace_file.h"
+#include "collector/system/pages.h"
+
+enum { BUCKET_BITS = 13, STORE_BYTES = 2 << 20 };
+
+// A function's key has the length of no text, so the two cannot be taken for each other.
+enum { FUNCTION_KEY = MAX_NAME_BYTES + 2, NULL_KEY };
+
+// When it is full it starts again, and names that come back get new ids.
+struct name_store {
+    uint32_t used_bytes;
+    uint32_t buckets[1 << BUCKET_BITS]; // offsets plus one, as is `next`
+    _Alignas(struct name) char names[STORE_BYTES];
+};
+
+static uint64_t hash_text(const char *text, size_t length) {
+    uint64_t hash = length;
+    for (size_t done = 0; done < length; done += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, text + done, length - done < sizeof word ? length - done : sizeof word);
+        hash = hash_pair(hash, word);
+    }
+    return hash;
+}
+
+uint8_t *put_name(uint8_t *out, const char *text) {
+    if (!text)
+        return put_text(put_varint(out, NAME_WAS_NULL), "", 0);
+    size_t length = strnlen(text, MAX_NAME_BYTES + 1);
+    bool cut = length > MAX_NAME_BYTES;
+    return put_text(put_varint(out, cut ? NAME_WAS_CUT : 0), text, length - cut);
+}
+
+static void empty_store(struct name_table *table) {
+    memset(table->guesses, 0, sizeof table->guesses);
+    if (table->store && table->store->used_bytes)
+        memset(table->store, 0, offsetof(struct name_store, names));
+}
+
+void name_table_forget(struct name_table *table) {
+    empty_store(table);
+    table->last_id = 0;
+}
+
+// Sets `added` if the name is new, and has yet to be defined.
+static const struct name *find_or_add(struct name_table *table, uint64_t hash, const char *text,
+                                      size_t length, bool *added) {
+    static const struct name unknown;
+    if (!table->store && !(table->store = pages_map(sizeof *table->store))) {
+        trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
+        return &unknown;
+    }
+    struct name_store *store = table->store;
+    uint32_t *bucket = &store->buckets[hash_to_bits(hash, BUCKET_BITS)];
+    for (uint32_t link = *bucket; link;) {
+        const struct name *name = (const struct name *)&store->names[link - 1];
+        if (name->hash == hash && strncmp(name->text, text, length) == 0)
+            return name;
+        link = name->next;
+    }
+    size_t size = (sizeof(struct name) + length + _Alignof(struct name)) & -_Alignof(struct name);
+    if (store->used_bytes + size > STORE_BYTES)
+        empty_store(table);
+    struct name *name = (struct name *)&store->names[store->used_bytes];
+    *name = (struct name){hash, ++table->last_id, *bucket};
+    memcpy(name->text, text, length);
+    name->text[length] = '\0';
+    *bucket = store->used_bytes + 1;
+    store->used_bytes += (uint32_t)size;
+    *added = true;
+    return name;
+}
+
+const struct name *name_intern(struct name_table *table, struct stream *stream, const char *text) {
+    size_t length = text ? strnlen(text, MAX_NAME_BYTES + 1) : 0;
+    uint64_t hash = text ? hash_text(text, length) : hash_pair(NULL_KEY, 0);
+    bool added = false;
+    const struct name *name = find_or_add(table, hash, text ? text : "", length, &added);
+    if (added)
+        stream_define(stream, RECORD_NAME,
+                      put_name(put_varint(stream_record_start(stream), name->id), text));
+    if (text)
+        *name_guess(table, text) = name;
+    return name;
+}
+
+const struct name *name_of_function(struct name_table *table, struct stream *stream,
+                                    uintptr_t address, uint32_t frame) {
+    bool added = false;
+    const struct name *name = find_or_add(table, hash_pair(FUNCTION_KEY, address), "", 0, &added);
+    if (added)
+        stream_define(stream, RECORD_FUNCTION,
+                      put_varint(put_varint(stream_record_start(stream), name->id), frame));
+    return name;
+}

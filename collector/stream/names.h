@@ -1,0 +1,45 @@
+// Gives each name of a span, counter or pool an id in the stream, by content.
+// Takes no lock. Maps its table at the first use.
+#ifndef COLLECTOR_STREAM_NAMES_H
+#define COLLECTOR_STREAM_NAMES_H
+
+#include "collector/stream/stream.h"
+
+enum { NAME_GUESS_BITS = 7 };
+
+struct name {
+    uint64_t hash; // of the content, so the same in every stream and process
+    uint32_t id;
+    uint32_t next; // in its bucket
+    char text[];
+};
+
+struct name_table {
+    // By the address of the caller's text, which is usually a literal.
+    const struct name *guesses[1 << NAME_GUESS_BITS];
+    struct name_store *store;
+    uint32_t last_id;
+};
+
+const struct name *name_intern(struct name_table *table, struct stream *stream, const char *text);
+// The name of the function at `address`, which the analyzer looks up. `frame` is that address's.
+const struct name *name_of_function(struct name_table *table, struct stream *stream,
+                                    uintptr_t address, uint32_t frame);
+void name_table_forget(struct name_table *table);
+
+// The flags and the text, as every record that carries a name has them.
+uint8_t *put_name(uint8_t *out, const char *text);
+
+ALWAYS_INLINE const struct name **name_guess(struct name_table *table, const char *text) {
+    return &table->guesses[hash_to_bits((uintptr_t)text, NAME_GUESS_BITS)];
+}
+
+ALWAYS_INLINE const struct name *name_find(struct name_table *table, struct stream *stream,
+                                           const char *text) {
+    const struct name *guess = *name_guess(table, text);
+    if (likely(guess && text && strcmp(guess->text, text) == 0))
+        return guess;
+    return name_intern(table, stream, text);
+}
+
+#endif

@@ -1,0 +1,145 @@
+#include "collector/stream/stream.h"
+
+#include "collector/file/chunk_packer.h"
+#include "collector/file/pending_file.h"
+#include "collector/file/trace_file.h"
+#include "collector/system/kernel.h"
+#include "collector/system/pages.h"
+
+enum { EXIT_GRACE_US = 50000, EXIT_GRACE_ROUNDS = 40 };
+
+static _Atomic uint32_t stream_count;
+static __thread bool may_flush_during_exit;
+
+static void start_as_new_stream(struct stream *stream) {
+    stream->writer.ticks = read_ordered_ticks(process.clock);
+    writer_start_chunk(&stream->writer, stream_count++, 0, stream->thread, stream->tid);
+    stream->writer.chunk->process = process.key;
+}
+
+bool stream_open(struct stream *stream) {
+    stream->writer.chunk = pending_file_take_slot();
+    if (stream->writer.chunk)
+        start_as_new_stream(stream);
+    return stream->writer.chunk;
+}
+
+void stream_serve(struct stream *stream, uint32_t thread, uint32_t tid) {
+    if (stream->thread == thread)
+        return;
+    // A flush in between would give the new thread's name to the old one's time, or the reverse.
+    stream_record_start(stream);
+    stream->thread = thread;
+    stream->tid = tid;
+    if (writer_event_count(&stream->writer) > 0) {
+        STREAM_RECORD(stream, RECORD_THREAD, thread, tid);
+        return;
+    }
+    struct slot_chunk *chunk = stream->writer.chunk;
+    stream->writer.ticks = read_ordered_ticks(process.clock);
+    writer_start_chunk(&stream->writer, chunk->stream, chunk->sequence, thread, tid);
+}
+
+void stream_claim_exit(void) {
+    may_flush_during_exit = true;
+}
+
+void stream_after_fork(void) {
+    stream_count = 0;
+}
+
+// The end of the process would tear another thread's write. So that thread stands back, and
+// normally dies here; if some late exit handler keeps the process alive, it goes on.
+static void begin_flush(struct stream *stream) {
+    // Pairs with the exiting thread, which sets the phase and then waits for this flag.
+    stream->flushing = true;
+    if (process.exit_phase == NOT_EXITING || may_flush_during_exit)
+        return;
+    stream->flushing = false;
+    for (int i = 0; i < EXIT_GRACE_ROUNDS && process.exit_phase == EXIT_FLUSHING; i++)
+        sleep_us(EXIT_GRACE_US);
+    sleep_us(EXIT_GRACE_US);
+    may_flush_during_exit = true;
+    stream->flushing = true;
+}
+
+// The chunk that could not be written stays in the pending file, where a reader finds it. What is
+// left of the hook writes to memory that nobody reads.
+static void abandon_chunk(struct stream *stream) {
+    struct slot_chunk *unread = pages_map(SLOT_BYTES);
+    if (unread)
+        stream->writer.chunk = unread;
+    writer_start_chunk(&stream->writer, 0, 0, 0, 0);
+}
+
+// Stops while the chunks of all threads still fit, so that the trace ends at one moment.
+static void stop_near_size_limit(void) {
+    uint64_t limit_bytes = process.settings.max_size_bytes;
+    uint64_t margin_bytes = (uint64_t)stream_count * SLOT_BYTES / 2;
+    margin_bytes = margin_bytes < limit_bytes / 2 ? margin_bytes : limit_bytes / 2;
+    if (limit_bytes && trace_file_size_bytes() + margin_bytes > limit_bytes &&
+        process.exit_phase == NOT_EXITING)
+        trace_file_stop(LOSS_SIZE_LIMIT, 0);
+}
+
+static void append_and_empty(struct stream *stream) {
+    struct slot_chunk *chunk = stream->writer.chunk;
+    if (writer_event_count(&stream->writer) == 0)
+        return;
+    begin_flush(stream);
+    // The chunk is another process's if a signal handler forked in the middle of this hook.
+    if (chunk->process == process.key && chunk_append(chunk))
+        writer_start_chunk(&stream->writer, chunk->stream, chunk->sequence + 1, stream->thread,
+                           stream->tid);
+    else
+        abandon_chunk(stream);
+    stream->flushing = false;
+    stream_request_checkpoint(stream);
+    if (process.exit_phase == EXIT_FLUSHED)
+        trace_file_seal();
+    stop_near_size_limit();
+}
+
+void stream_flush(struct stream *stream) {
+    uint64_t start_ticks = read_quick_ticks();
+    uint64_t mask = signals_block();
+    append_and_empty(stream);
+    if (process.exit_phase == NOT_EXITING) {
+        stream_record_at(stream, RECORD_FLUSH_BEGIN, stream_record_start(stream), start_ticks);
+        stream_record_numbers(stream, RECORD_FLUSH_END, NULL, 0);
+    }
+    signals_restore(mask);
+}
+
+void stream_restart(struct stream *stream) {
+    uint64_t mask = signals_block();
+    append_and_empty(stream);
+    if (stream->writer.chunk->process == process.key)
+        start_as_new_stream(stream);
+    signals_restore(mask);
+}
+
+uint8_t *stream_record_start(struct stream *stream) {
+    if (unlikely(!writer_fits_record(&stream->writer)))
+        stream_flush(stream);
+    return writer_record_start(&stream->writer);
+}
+
+void stream_define(struct stream *stream, enum record_kind kind, const uint8_t *end) {
+    writer_put_record(&stream->writer, kind, end);
+    writer_commit(&stream->writer, OP_RECORD);
+}
+
+void stream_record_at(struct stream *stream, enum record_kind kind, const uint8_t *end,
+                      uint64_t ticks) {
+    writer_put_record(&stream->writer, kind, end);
+    stream_commit_timed(stream, OP_RECORD, ticks);
+}
+
+void stream_record_numbers(struct stream *stream, enum record_kind kind, const uint64_t *numbers,
+                           size_t count) {
+    uint8_t *end = stream_record_start(stream);
+    for (size_t i = 0; i < count; i++)
+        end = put_varint(end, numbers[i]);
+    stream_record_at(stream, kind, end, read_ordered_ticks(process.clock));
+}

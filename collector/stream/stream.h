@@ -1,0 +1,82 @@
+// A stream of events: a chunk that one thread at a time fills, and that goes to the trace when it
+// is full. Takes no lock. Only a flush makes system calls.
+#ifndef COLLECTOR_STREAM_STREAM_H
+#define COLLECTOR_STREAM_STREAM_H
+
+#include "collector/process_state.h"
+#include "collector/stream/writer.h"
+
+#include <sys/single_threaded.h>
+
+struct stream {
+    // At this many events the hook leaves by the slow door. Other threads may set it to 0.
+    _Atomic uint32_t checkpoint;
+    bool may_be_untimed;
+    _Atomic bool flushing;
+    uint32_t thread;
+    uint32_t tid;
+    struct writer writer;
+};
+
+// A pause this long between two events is a reason to reach the checkpoint early.
+enum { LONG_PAUSE_TICKS = 1 << 20 };
+
+// False when there is no memory. Call it with signals blocked.
+bool stream_open(struct stream *stream);
+// The events that follow are this thread's.
+void stream_serve(struct stream *stream, uint32_t thread, uint32_t tid);
+void stream_flush(struct stream *stream);
+// Flushes, and goes on as a new stream, in which no id is defined.
+void stream_restart(struct stream *stream);
+
+// Room for a payload of MAX_RECORD_BYTES. This may flush.
+uint8_t *stream_record_start(struct stream *stream);
+// A definition needs no time; anything that happens to the program does.
+void stream_define(struct stream *stream, enum record_kind kind, const uint8_t *end);
+void stream_record_at(struct stream *stream, enum record_kind kind, const uint8_t *end,
+                      uint64_t ticks);
+void stream_record_numbers(struct stream *stream, enum record_kind kind, const uint64_t *numbers,
+                           size_t count);
+#define STREAM_RECORD(stream, kind, ...)                                                           \
+    stream_record_numbers(stream, kind, (const uint64_t[]){__VA_ARGS__},                           \
+                          sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
+
+// The calling thread is the one that ends the process.
+void stream_claim_exit(void);
+void stream_after_fork(void);
+
+ALWAYS_INLINE void stream_request_checkpoint(struct stream *stream) {
+    atomic_store_explicit(&stream->checkpoint, 0, memory_order_relaxed);
+}
+
+ALWAYS_INLINE void stream_commit_timed(struct stream *stream, unsigned op, uint64_t ticks) {
+    if (unlikely(ticks - stream->writer.ticks >= LONG_PAUSE_TICKS))
+        stream_request_checkpoint(stream);
+    writer_put_time(&stream->writer, ticks);
+    writer_commit(&stream->writer, op | OP_TIMED);
+}
+
+// With one thread the stream is the order, so heap events need neither a fence nor an exact time.
+ALWAYS_INLINE bool stream_is_untimed(const struct stream *stream) {
+    return stream->may_be_untimed && __libc_single_threaded;
+}
+
+ALWAYS_INLINE uint64_t stream_heap_ticks(const struct stream *stream) {
+    return stream_is_untimed(stream) ? read_quick_ticks() : read_ordered_ticks(process.clock);
+}
+
+ALWAYS_INLINE void stream_commit_heap_event(struct stream *stream, unsigned op, uint64_t ticks) {
+    if (!stream_is_untimed(stream)) {
+        stream_commit_timed(stream, op, ticks);
+        return;
+    }
+    int64_t elapsed = (int64_t)(ticks - stream->writer.ticks);
+    if (unlikely(elapsed >= STEP_MIN_TICKS)) {
+        if (elapsed >= LONG_PAUSE_TICKS)
+            stream_request_checkpoint(stream);
+        writer_put_step(&stream->writer, ticks);
+    }
+    writer_commit(&stream->writer, op);
+}
+
+#endif

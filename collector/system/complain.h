@@ -1,0 +1,11 @@
+// The one line that the library may print. Safe in signal handlers.
+#ifndef COLLECTOR_SYSTEM_COMPLAIN_H
+#define COLLECTOR_SYSTEM_COMPLAIN_H
+
+// Notes which file stderr is. If the host later puts another there, nothing is printed.
+void complain_start(void);
+
+// "spantrace: WHAT SUBJECT: ERROR". `subject` may be NULL and `error_number` 0.
+void complain(const char *what, const char *subject, int error_number);
+
+#endif

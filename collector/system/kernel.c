@@ -1,0 +1,63 @@
+#include "collector/system/kernel.h"
+
+#include <signal.h>
+#include <time.h>
+
+long kernel_call(long number, long a, long b, long c, long d, long e, long f) {
+#if defined(__x86_64__)
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+#elif defined(__aarch64__)
+    register long x8 __asm__("x8") = number;
+    register long x0 __asm__("x0") = a;
+    register long x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c;
+    register long x3 __asm__("x3") = d;
+    register long x4 __asm__("x4") = e;
+    register long x5 __asm__("x5") = f;
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+#else
+#error "the recorder supports x86-64 and AArch64"
+#endif
+}
+
+void sleep_us(long duration_us) {
+    struct timespec duration = {duration_us / 1000000, duration_us % 1000000 * 1000};
+    KERNEL(clock_nanosleep, CLOCK_MONOTONIC, 0, &duration);
+}
+
+uint64_t signals_block(void) {
+    // A seccomp filter that traps a call kills the process if SIGSYS is blocked.
+    uint64_t all = ~(1ULL << (SIGSYS - 1));
+    uint64_t before = UINT64_MAX;
+    KERNEL(rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
+    return before;
+}
+
+void signals_restore(uint64_t mask) {
+    if (mask != UINT64_MAX)
+        KERNEL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+void signals_discard_for(long result) {
+    if (result != -EFBIG && result != -EPIPE)
+        return;
+    uint64_t raised = 1ULL << ((result == -EFBIG ? SIGXFSZ : SIGPIPE) - 1);
+    struct timespec no_wait = {0};
+    KERNEL(rt_sigtimedwait, &raised, NULL, &no_wait, sizeof raised);
+}
+
+bool address_is_readable(uintptr_t address) {
+    // The kernel loads the mask before it rejects the first argument.
+    return address && KERNEL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != -EFAULT;
+}

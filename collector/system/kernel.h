@@ -1,0 +1,35 @@
+// System calls without the C library, whose wrappers set errno, are cancellation points and can be
+// replaced by the host. Failure is a negative error number. Safe in signal handlers.
+#ifndef COLLECTOR_SYSTEM_KERNEL_H
+#define COLLECTOR_SYSTEM_KERNEL_H
+
+#include "collector/system/compiler.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+long kernel_call(long number, long a, long b, long c, long d, long e, long f);
+
+#define KERNEL_(number, a, b, c, d, e, f, ...)                                                     \
+    kernel_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+// KERNEL(close, fd)
+#define KERNEL(name, ...) KERNEL_(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+static inline bool kernel_failed(long result) {
+    return (unsigned long)result > -4096UL;
+}
+
+void sleep_us(long duration_us);
+
+// Blocks every signal, so that no handler can interrupt or jump out of what follows.
+uint64_t signals_block(void);
+void signals_restore(uint64_t mask);
+// With signals blocked: drops the SIGXFSZ or SIGPIPE that a failed call of ours has raised.
+void signals_discard_for(long result);
+
+// Whether eight aligned bytes can be loaded.
+bool address_is_readable(uintptr_t address);
+
+#endif

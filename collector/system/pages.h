@@ -1,0 +1,25 @@
+// The recorder's own memory, straight from the kernel: zeroed, and resident only once touched.
+#ifndef COLLECTOR_SYSTEM_PAGES_H
+#define COLLECTOR_SYSTEM_PAGES_H
+
+#include "collector/system/compiler.h"
+
+// NULL when there is no memory.
+void *pages_map(size_t size_bytes);
+void pages_unmap(void *pages, size_t size_bytes);
+// Part of a file, shared and writable. NULL on failure.
+void *pages_map_file(int fd, uint64_t offset, size_t size_bytes);
+
+struct growing_pages {
+    void *start;
+    size_t size_bytes;
+};
+
+// Grows to at least `size_bytes`, keeping the contents, which may move.
+bool pages_reserve(struct growing_pages *pages, size_t size_bytes);
+
+// An estimate of the private memory that the recorder has touched, to tell it from the host's.
+void pages_note_touched(size_t size_bytes);
+uint64_t pages_touched_bytes(void);
+
+#endif

@@ -1,0 +1,155 @@
+#include "preload/environment.h"
+
+#include "collector/file/trace_path.h"
+#include "collector/stack/modules.h"
+#include "collector/system/complain.h"
+#include "collector/system/text.h"
+
+#include <limits.h>
+#include <link.h>
+#include <unistd.h>
+
+enum { MAX_ADDED_VARIABLES = 4, MIN_SIZE_LIMIT_BYTES = 4096, NAME_ROOM_BYTES = 64 };
+
+#define MAX_SAMPLE_INTERVAL_BYTES (1ULL << 40)
+
+// The kernel put the argument count here, then the arguments, then the variables.
+extern long *__libc_stack_end;
+
+char **environment_arguments(void) {
+    return (char **)(__libc_stack_end + 1);
+}
+
+static char **variables(void) {
+    return environ ? environ : environment_arguments() + *__libc_stack_end + 1;
+}
+
+// Its place in the list, or that of the final NULL. `name` may go on with "=VALUE".
+static char **locate(char **list, const char *name) {
+    size_t length = strcspn(name, "=");
+    while (*list && !(strncmp(*list, name, length) == 0 && (*list)[length] == '='))
+        list++;
+    return list;
+}
+
+const char *environment_find(const char *name) {
+    const char *assignment = *locate(variables(), name);
+    const char *value = assignment ? assignment + strlen(name) + 1 : "";
+    return *value ? value : NULL;
+}
+
+// Descendants inherit the mistake, and the first process has named it already.
+static void reject(const char *what, const char *value) {
+    if (!environment_find(SESSION_VARIABLE))
+        complain(what, value, 0);
+}
+
+// 4096, 512K, 10MiB, 1g
+static bool parse_size(const char *text, uint64_t *size_bytes) {
+    static const char units[] = "kmgt";
+    if (!text_take_number(&text, 10, size_bytes))
+        return false;
+    const char *unit = *text ? strchr(units, *text | ('a' - 'A')) : NULL;
+    if (unit) {
+        text += 1 + (text[1] == 'i');
+        if (__builtin_mul_overflow(*size_bytes, 1ULL << 10 * (unit - units + 1), size_bytes))
+            return false;
+    }
+    text += *text == 'B' || *text == 'b';
+    return *text == '\0';
+}
+
+// 0 is always allowed, and means the default.
+static uint64_t read_size(const char *name, uint64_t least, uint64_t most, const char *complaint) {
+    const char *value = environment_find(name);
+    uint64_t size = 0;
+    if (!value || (parse_size(value, &size) && (size == 0 || (size >= least && size <= most))))
+        return size;
+    reject(complaint, value);
+    return 0;
+}
+
+// The index of the value among `choices`, which end with NULL; the first is the default.
+static unsigned read_choice(const char *name, const char *const *choices, const char *complaint) {
+    const char *value = environment_find(name);
+    for (unsigned i = 0; value && choices[i]; i++)
+        if (strcmp(value, choices[i]) == 0)
+            return i;
+    if (value)
+        reject(complaint, value);
+    return 0;
+}
+
+void environment_read_settings(struct settings *settings) {
+    static const char *const methods[] = {
+        [UNWIND_RULES] = "rules", [UNWIND_LIBUNWIND] = "libunwind", [UNWIND_CHECK] = "check", NULL};
+    static const char *const clocks[] = {"auto", "monotonic", NULL};
+    settings->output = environment_find("SPANTRACE_OUTPUT");
+    settings->session = environment_find(SESSION_VARIABLE);
+    settings->sample_interval_bytes =
+        read_size("SPANTRACE_SAMPLE", 1, MAX_SAMPLE_INTERVAL_BYTES,
+                  "ignoring SPANTRACE_SAMPLE: expected a size up to 1T, such as 512K, not");
+    settings->sample_seed = read_size("SPANTRACE_SAMPLE_SEED", 1, UINT64_MAX,
+                                      "ignoring SPANTRACE_SAMPLE_SEED: expected a number, not");
+    settings->max_size_bytes =
+        read_size("SPANTRACE_MAX_SIZE", MIN_SIZE_LIMIT_BYTES, UINT64_MAX,
+                  "ignoring SPANTRACE_MAX_SIZE: expected a size from 4K up, such as 100M, not");
+    settings->function_depth =
+        read_size("SPANTRACE_FUNCTION_DEPTH", 1, UINT32_MAX,
+                  "ignoring SPANTRACE_FUNCTION_DEPTH: expected a number, not");
+    settings->unwind =
+        read_choice("SPANTRACE_UNWIND", methods,
+                    "ignoring SPANTRACE_UNWIND: expected rules, libunwind or check, not");
+    settings->portable_clock = read_choice(
+        "SPANTRACE_CLOCK", clocks, "ignoring SPANTRACE_CLOCK: expected auto or monotonic, not");
+}
+
+static void add_assignment(char **list, struct text *room, const char *name, const char *value) {
+    *locate(list, name) = room->bytes + room->length;
+    text_add(room, name);
+    text_add(room, "=");
+    text_add_bytes(room, value, strlen(value) + 1);
+}
+
+// LD_PRELOAD=./libspantrace.so would not load in a descendant that runs in another directory.
+static void make_preload_absolute(char **list, struct text *room, const char *preload,
+                                  const char *loaded_as, const char *path) {
+    const char *ours = strstr(preload, loaded_as);
+    if (!ours || loaded_as[0] == '/' || !strchr(loaded_as, '/') || strpbrk(path, " :") ||
+        (ours > preload && !strchr(" :", ours[-1])) || !strchr(" :", ours[strlen(loaded_as)]))
+        return;
+    *locate(list, "LD_PRELOAD") = room->bytes + room->length;
+    text_add(room, "LD_PRELOAD=");
+    text_add_bytes(room, preload, (size_t)(ours - preload));
+    text_add(room, path);
+    text_add(room, ours + strlen(loaded_as));
+}
+
+void environment_prepare_for_descendants(void) {
+    static const char *const injection_variables[] = {"INTEL_LIBITTNOTIFY64",
+                                                      "NVTX_INJECTION64_PATH"};
+    char **inherited = variables();
+    size_t count = 0;
+    while (inherited[count])
+        count++;
+    const char *preload = environment_find("LD_PRELOAD");
+    size_t list_bytes = (count + MAX_ADDED_VARIABLES + 1) * sizeof *inherited;
+    size_t room_bytes =
+        MAX_ADDED_VARIABLES * (NAME_ROOM_BYTES + PATH_MAX) + (preload ? strlen(preload) : 0);
+    char **list = pages_map(list_bytes + room_bytes);
+    struct dl_find_object library;
+    if (!list || _dl_find_object(&process, &library) != 0)
+        return;
+    memcpy(list, inherited, count * sizeof *list);
+    *locate(list, SESSION_VARIABLE) = trace_path_session_assignment();
+
+    struct text room = text_in((char *)list + list_bytes, room_bytes);
+    const char *path = room.bytes;
+    room.length = module_path(&library, room.bytes, PATH_MAX - 1) + 1;
+    for (size_t i = 0; i < sizeof injection_variables / sizeof *injection_variables; i++)
+        if (!*locate(list, injection_variables[i]))
+            add_assignment(list, &room, injection_variables[i], path);
+    if (preload)
+        make_preload_absolute(list, &room, preload, library.dlfo_link_map->l_name, path);
+    environ = list;
+}

@@ -1,0 +1,70 @@
+// The functions behind spantrace.h.
+#define SPANTRACE_BUILDING_LIBRARY
+#include "preload/spantrace.h"
+
+#include "collector/span_events.h"
+#include "preload/allocator.h"
+#include "preload/start.h"
+
+void spantrace_begin(const char *name) {
+    library_start();
+    record_span_begin(name);
+}
+
+void spantrace_end(void) {
+    record_span_end();
+}
+
+void spantrace_label(const char *text) {
+    record_label(text);
+}
+
+void spantrace_count(const char *name, int64_t delta) {
+    library_start();
+    record_count(name, delta);
+}
+
+void spantrace_mark(const char *name) {
+    library_start();
+    record_mark(name);
+}
+
+spantrace_handle spantrace_current(void) {
+    return record_handle();
+}
+
+void spantrace_enter(spantrace_handle handle) {
+    library_start();
+    record_enter(handle);
+}
+
+void spantrace_exit(void) {
+    record_exit();
+}
+
+void spantrace_pool_alloc(const char *pool, const void *ptr, size_t size) {
+    library_start();
+    if (ptr)
+        record_pool_allocation(pool, ptr, size, HOOK_FRAME);
+    signal_fence(); // not a tail call: the frame must outlast the walk
+}
+
+void spantrace_pool_free(const char *pool, const void *ptr) {
+    if (ptr)
+        record_pool_free(pool, ptr, HOOK_CALLER);
+}
+
+void spantrace_pause(void) {
+    record_pause();
+}
+
+void spantrace_resume(void) {
+    record_resume();
+}
+
+// Programs find the calls through this, so a later release may only add to its end.
+EXPORT const struct spantrace_calls_ spantrace_calls = {
+    spantrace_begin,      spantrace_end,       spantrace_label, spantrace_count,
+    spantrace_mark,       spantrace_current,   spantrace_enter, spantrace_exit,
+    spantrace_pool_alloc, spantrace_pool_free, spantrace_pause, spantrace_resume,
+};

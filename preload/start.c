@@ -1,0 +1,86 @@
+#include "preload/start.h"
+
+#include "collector/lifecycle.h"
+#include "collector/system/complain.h"
+#include "preload/allocator.h"
+#include "preload/environment.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+
+enum { START_WAIT_US = 100 };
+
+_Atomic bool library_is_started;
+
+static _Atomic bool start_is_claimed;
+static __thread bool starting;
+
+// spananalyze exports this, so that an exported LD_PRELOAD does not move the trace it is to read.
+extern const char spantrace_never_trace __attribute__((weak, visibility("default")));
+
+static bool python_uses_its_own_pools(void) {
+    const char *choice = environment_find("PYTHONMALLOC");
+    return !(choice && strncmp(choice, "malloc", strlen("malloc")) == 0) &&
+           dlsym(RTLD_DEFAULT, "PyObject_Malloc");
+}
+
+static void start(void) {
+    process.own_code = module_range_of(&process);
+    process.loader_code = module_range_of((const void *)_r_debug.r_brk);
+    struct program program = {.arguments = environment_arguments(), .allocator = allocator_find()};
+    bool malloc_is_hooked = hook_is_in_effect("malloc");
+    heap_hooks_start();
+    jemalloc_hooks_start();
+    mapping_hooks_start();
+    process_hooks_start();
+    program.flags = (malloc_is_hooked ? 0 : PROCESS_OWN_MALLOC) |
+                    (cxx_hooks_start(malloc_is_hooked) ? 0 : PROCESS_OWN_NEW) |
+                    (python_uses_its_own_pools() ? PROCESS_PYTHON_POOLS : 0);
+    // In a setuid program the variables, and the directory, are an attacker's choice.
+    if (!&spantrace_never_trace && !getauxval(AT_SECURE)) {
+        complain_start();
+        environment_read_settings(&process.settings);
+        lifecycle_start(&program);
+    }
+    // A lookup that succeeds clears what a failed one left for the program's dlerror.
+    next_symbol("malloc");
+    allocator_publish();
+}
+
+bool library_start_slowly(void) {
+    if (starting)
+        return false;
+    if (!atomic_exchange(&start_is_claimed, true)) {
+        int saved_errno = errno;
+        bool was_in_allocator = in_allocator;
+        uint64_t mask = signals_block();
+        starting = true;
+        start();
+        starting = false;
+        library_is_started = true;
+        signals_restore(mask);
+        in_allocator = was_in_allocator;
+        errno = saved_errno;
+    }
+    while (!library_is_started)
+        sleep_us(START_WAIT_US);
+    return true;
+}
+
+static void set_in_tracer(bool in_tracer) {
+    this_thread.in_tracer = in_tracer;
+    gate_announce_change();
+}
+
+__attribute__((constructor)) static void construct(void) {
+    library_start();
+    if (!gate.epoch)
+        return;
+    int saved_errno = errno;
+    set_in_tracer(true);
+    environment_prepare_for_descendants();
+    process_hooks_register_handlers();
+    recorders_watch_thread_ends();
+    set_in_tracer(false);
+    errno = saved_errno;
+}
