@@ -3,7 +3,8 @@
 
 #include <inttypes.h>
 
-_Static_assert(MAX_SPAN_DEPTH == 200000 && MAX_NAME_BYTES == 4096, "the warnings state these");
+_Static_assert(MAX_SPAN_DEPTH == 200000 && MAX_THREADS == 250000 && MAX_NAME_BYTES == 4096,
+               "the warnings state these");
 
 void describe_faults(const struct replay_faults *faults, struct health *health) {
     const struct {
@@ -22,6 +23,8 @@ void describe_faults(const struct replay_faults *faults, struct health *health) 
          "at an address that was still live: the earlier block's free was not seen"},
         {faults->too_deep_spans, HEALTH_INCOMPLETE, "span",
          "past the depth limit of 200000, charged to the span at the limit"},
+        {faults->crowded_processes, HEALTH_NOTE, "program",
+         "past the limit of 250000 threads: later threads are not told apart"},
         {faults->reused_pool_blocks, HEALTH_NOTE, "pool block",
          "allocated again without spantrace_pool_free, counted as neither freed nor live"},
         {faults->cut_stacks, HEALTH_NOTE, "allocation",

@@ -37,17 +37,42 @@ static struct thread_state *open_thread(struct replay *replay, struct process_st
     return thread;
 }
 
-struct thread_state *find_or_add_thread(struct replay *replay, struct process_state *process,
-                                        uint32_t number, uint32_t tid) {
+void name_thread(struct replay *replay, struct process_state *process, uint32_t number,
+                 uint32_t name) {
     uint32_t id = id_map_find(&process->thread_ids, number);
-    if (id != NO_ID)
-        return replay->threads.items[id];
+    if (id == NO_ID)
+        id_map_set(&process->early_names, number, name);
+    else if (!replay->catalog->is_whole) // or it has its last name already
+        replay->catalog->threads.items[id].name = name;
+}
+
+static struct thread_state *add_thread(struct replay *replay, struct process_state *process,
+                                       uint32_t number, uint32_t tid) {
     bool is_main = tid == process->info->pid && !process->main_has_number;
     process->main_has_number |= is_main;
     struct thread_state *thread =
         open_thread(replay, process, is_main ? MAIN_THREAD_NUMBER : number, tid);
     id_map_set(&process->thread_ids, number, thread->id);
+    uint32_t name = id_map_find(&process->early_names, number);
+    if (name != NO_ID)
+        name_thread(replay, process, number, name);
     return thread;
+}
+
+void switch_thread(struct replay *replay, struct stream *stream, uint32_t number, uint32_t tid) {
+    struct process_state *process = stream->process;
+    uint32_t id = id_map_find(&process->thread_ids, number);
+    if (id != NO_ID) {
+        stream->thread = replay->threads.items[id];
+    } else if (process->thread_ids.count < MAX_THREADS) {
+        stream->thread = add_thread(replay, process, number, tid);
+    } else {
+        replay->result.faults.crowded_processes +=
+            !process->is_crowded && process->result->is_chosen;
+        process->is_crowded = true;
+        uint32_t stream_number = UINT32_MAX - (uint32_t)(stream - replay->streams.items);
+        stream->thread = open_thread(replay, process, stream_number, tid);
+    }
 }
 
 struct thread_state *find_thread(const struct replay *replay, const struct process_state *process,
@@ -116,6 +141,7 @@ void end_process(struct replay *replay, struct process_state *process, bool is_s
     }
     ARRAY_RELEASE(&process->threads);
     id_map_release(&process->thread_ids);
+    id_map_release(&process->early_names);
     release_mappings(process);
     settle_estate(replay, process);
 }

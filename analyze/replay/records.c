@@ -115,20 +115,17 @@ static void define_function(struct replay *replay, struct stream *stream, struct
               name ? string_intern(&replay->catalog->names, name) : ID_IS_DROPPED | UNKNOWN_NAME);
 }
 
-static void switch_thread(struct replay *replay, struct stream *stream, struct cursor *payload) {
+static void read_thread(struct replay *replay, struct stream *stream, struct cursor *payload) {
     uint32_t number = cursor_varint32(payload);
-    uint32_t tid = cursor_varint32(payload);
-    stream->thread = find_or_add_thread(replay, stream->process, number, tid);
+    switch_thread(replay, stream, number, cursor_varint32(payload));
 }
 
-static void name_thread(struct replay *replay, struct stream *stream, struct cursor *payload) {
-    const struct thread_state *thread =
-        find_thread(replay, stream->process, cursor_varint32(payload));
+static void read_thread_name(struct replay *replay, struct stream *stream, struct cursor *payload) {
+    uint32_t number = cursor_varint32(payload);
     struct byte_range name = cursor_text(payload);
-    struct catalog *catalog = replay->catalog;
-    if (thread && !payload->failed && !catalog->is_whole)
-        catalog->threads.items[thread->id].name = string_intern_bytes(
-            &catalog->names, name.bytes, name.size < MAX_NAME_BYTES ? name.size : MAX_NAME_BYTES);
+    if (!payload->failed && name.size <= MAX_NAME_BYTES)
+        name_thread(replay, stream->process, number,
+                    string_intern_bytes(&replay->catalog->names, name.bytes, name.size));
 }
 
 static void set_label(struct replay *replay, struct thread_state *thread, struct cursor *payload) {
@@ -189,12 +186,12 @@ static void dispatch_record(struct replay *replay, struct stream *stream, uint32
     struct thread_state *thread = stream->thread;
     switch (kind) {
     case RECORD_THREAD:
-        return switch_thread(replay, stream, payload);
+        return read_thread(replay, stream, payload);
     case RECORD_THREAD_END:
         replay->result.faults.unfinished_spans += abandon_spans(replay, thread);
         return;
     case RECORD_THREAD_NAME:
-        return name_thread(replay, stream, payload);
+        return read_thread_name(replay, stream, payload);
     case RECORD_MODULE:
         return define_module(replay, stream, payload);
     case RECORD_FRAME:

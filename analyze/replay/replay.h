@@ -17,6 +17,9 @@
 // Spans deeper than this are counted in a warning, and their work goes to the span around them.
 enum { MAX_SPAN_DEPTH = 200000 };
 
+// In one process. Later threads that used the same stream, one after another, are shown as one.
+enum { MAX_THREADS = 250000 };
+
 // All zero is the whole trace. The strings must outlive the replay.
 struct replay_options {
     uint32_t pid;     // only the images with this pid
@@ -83,6 +86,7 @@ struct replay_faults {
     uint64_t unknown_handles;
     uint64_t unfinished_spans;
     uint64_t too_deep_spans;
+    uint64_t crowded_processes; // past MAX_THREADS
     uint64_t null_names;
     uint64_t cut_names;
 };

@@ -71,8 +71,10 @@ struct process_state {
     void *mappings; // a tsearch tree
 
     ARRAY(struct thread_state *) threads;
-    struct id_map thread_ids; // by the number that the streams use
+    struct id_map thread_ids;  // by the number that the streams use
+    struct id_map early_names; // of threads that have had no event yet
     bool main_has_number;
+    bool is_crowded;
 
     ARRAY(struct open_span) inherited_spans; // from its fork to its start
     struct process_state *testator;          // whose blocks it may free
@@ -240,8 +242,10 @@ void visit_mappings(struct replay *replay, struct process_state *process, block_
 void release_mappings(struct process_state *process);
 
 // process.c
-struct thread_state *find_or_add_thread(struct replay *replay, struct process_state *process,
-                                        uint32_t number, uint32_t tid);
+// Makes the stream's next events this thread's.
+void switch_thread(struct replay *replay, struct stream *stream, uint32_t number, uint32_t tid);
+void name_thread(struct replay *replay, struct process_state *process, uint32_t number,
+                 uint32_t name);
 // NULL if the thread has had no event.
 struct thread_state *find_thread(const struct replay *replay, const struct process_state *process,
                                  uint32_t number);

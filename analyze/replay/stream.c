@@ -72,8 +72,7 @@ static void open_next_chunk(struct replay *replay, struct stream *stream) {
     decode_batch(replay, stream);
     if (stream->chunk &&
         !(chunk->batch[0].op == OP_RECORD && chunk->batch[0].site == RECORD_THREAD))
-        stream->thread =
-            find_or_add_thread(replay, stream->process, chunk->decoder.thread, chunk->decoder.tid);
+        switch_thread(replay, stream, chunk->decoder.thread, chunk->decoder.tid);
 }
 
 static uint32_t translate_name(struct replay *replay, const struct stream *stream, uint32_t id) {

@@ -1,0 +1,179 @@
+#include "analyze/read/chunk_decoder.h"
+#include "tests/unit/played.h"
+#include "tests/unit/trace_script.h"
+#include "tests/unit/unit.h"
+
+#include <string.h>
+
+#define PROCESS(id) (played.trace->processes.items[id])
+
+TEST(decoder_follows_recents_sides_and_steps) {
+    const uint8_t plain[] = {
+        1,
+        9,
+        9,
+        4,
+        1,
+        4,
+        4,
+        4,
+        2,
+        4,
+        0,
+        1, // a ninth column, to be skipped
+        OP_ALLOC,
+        OP_FREE,
+        OP_ALLOC | OP_TIMED,
+        OP_FREE, // ops
+        5,       // times
+        1,
+        2,
+        2,
+        1, // steps, before events 1 and 3
+        RECENT_MISS_ALIGNED,
+        1,
+        RECENT_MISS_BYTES,
+        RECENT_MISS_ALIGNED, // recents
+        0x80,
+        0x04,
+        6,
+        1, // +256 * 16, +3, -1 * 16
+        40,
+        7, // sizes
+        7,
+        3,
+        0,
+        0, // sites
+        0xee,
+    };
+    struct trace trace = {.ns_per_tick_q32 = UINT64_C(1) << 31};
+    struct trace_chunk chunk = {.event_count = 4, .base_ticks = 101, .plain_bytes = sizeof plain};
+    struct chunk_decoder decoder;
+    struct event events[8];
+    chunk_decoder_start(&decoder, &trace, &chunk, plain);
+    CU_ASSERT_EQUAL_FATAL(chunk_decode(&decoder, events, 2), 2);
+    CU_ASSERT_EQUAL_FATAL(chunk_decode(&decoder, events + 2, 6), 2);
+    const uint64_t addresses[] = {0x1000, 0x1000, 0x1003, 0xff0};
+    const uint64_t ticks[] = {101, 101 + 2048, 106 + 2048, 106 + 3072};
+    for (int i = 0; i < 4; i++) {
+        CU_ASSERT_EQUAL(events[i].address, addresses[i]);
+        CU_ASSERT_EQUAL(events[i].time_ns, ticks[i] / 2);
+    }
+}
+
+TEST(chunk_written_twice_counts_once) {
+    PLAY("process 9 1; alloc 16 1; copy; alloc 32 2; copy; exit 0", NULL);
+    CU_ASSERT_EQUAL(played.result->totals.allocated_bytes, 3);
+    CU_ASSERT_EQUAL(played.result->health.warnings.count, 0);
+}
+
+TEST(tree_links_forks_execs_and_spawns) {
+    PLAY("process 9 1; @10 fork 10 11; @12 exec 10 /a; entry 5 10; @13 exec 10 /b; entry 7;"
+         "@20 process 10 9; @30 exit 3; @41 process 11 9; @50 exit 0; in 1 1; @40 exec 11 /c;"
+         "@60 entry 6 10 0x300; @70 process 10 9; exit 0; in 1 1; @80 exit 0",
+         NULL);
+    CU_ASSERT_EQUAL_FATAL(played.trace->processes.count, 5);
+    CU_ASSERT(PROCESS(1).is_fork && PROCESS(1).end == PROCESS_EXECED && PROCESS(1).successor == 2);
+    CU_ASSERT(PROCESS(2).is_exec && PROCESS(2).parent == 1 && PROCESS(2).end_code == 3);
+    CU_ASSERT(!PROCESS(3).is_exec && PROCESS(3).parent == 0);
+    CU_ASSERT(!PROCESS(4).is_exec && PROCESS(4).parent == 0); // its pid was reused
+    CU_ASSERT_EQUAL(played.result->health.warnings.count, 0);
+}
+
+TEST(program_that_never_appears_could_not_be_seen) {
+    PLAY("process 9 1; exec 10 /static; @5 entry 6 10 0; @9 exit 0", NULL);
+    WARNS("process 10 ran /static, whose allocations could not be seen");
+    CU_ASSERT(played.result->health.incomplete);
+}
+
+TEST(process_without_an_exit_needs_its_pending_buffers) {
+    PLAY("process 9 1; @1 fork 10 2; alloc 16 1; in 1 1; @5 entry 6 10 0; exit 0", NULL);
+    WARNS("process 10 (app) left its last events");
+    CU_ASSERT_EQUAL(PROCESS(1).end, PROCESS_EXITED);
+}
+
+TEST(events_without_a_process_entry_still_count) {
+    PLAY("process 9 1; exit 0; in 2 1; alloc 16 5; flush", NULL);
+    WARNS("the record of its start is lost");
+    CU_ASSERT_EQUAL(played.result->totals.live_bytes, 5);
+}
+
+static bool is_refused(const void *bytes, size_t size, const char *cause) {
+    struct error error;
+    struct trace *trace = open_trace_bytes(bytes, size, &error);
+    bool was_refused = !trace;
+    trace_close(trace);
+    return was_refused && strstr(error.message, cause);
+}
+
+TEST(unreadable_files_are_refused_with_the_cause) {
+    struct script_bytes file = script_compile(sample_script, true);
+    CU_ASSERT(is_refused("", 0, "is empty"));
+    CU_ASSERT(is_refused("plain text", 10, "is not a spantrace trace"));
+    CU_ASSERT(is_refused(file.items, 40, "cut short"));
+    file.items[offsetof(struct trace_header, major)] = 2;
+    CU_ASSERT(is_refused(file.items, file.count, "format 2.0, newer"));
+    free(file.items);
+}
+
+enum outcome { REFUSED, INCOMPLETE, SAME, WRONG };
+
+static enum outcome judge(const uint8_t *bytes, size_t size, const struct played *whole) {
+    struct error error;
+    struct trace *trace = open_trace_bytes(bytes, size, &error);
+    if (!trace)
+        return REFUSED;
+    struct played played = play_trace(trace, NULL);
+    const struct heap_totals *totals = &played.result->totals, *right = &whole->result->totals;
+    enum outcome outcome = SAME;
+    if (played.result->health.incomplete)
+        outcome = totals->allocated_bytes <= right->allocated_bytes ? INCOMPLETE : WRONG;
+    else if (totals->allocated_bytes != right->allocated_bytes ||
+             totals->freed_bytes != right->freed_bytes || totals->peak_bytes != right->peak_bytes ||
+             played.spans.count != whole->spans.count ||
+             SPAN("main", 1).total.time_ns != played_span(whole, "main", 1).total.time_ns)
+        outcome = WRONG;
+    played_release(&played);
+    return outcome;
+}
+
+TEST(trace_cut_at_any_length_is_refused_or_incomplete) {
+    PLAY(sample_script, NULL);
+    struct script_bytes file = script_compile(sample_script, true);
+    CU_ASSERT_EQUAL(judge(file.items, file.count, &played), SAME);
+    for (size_t size = 0; size < file.count; size++)
+        CU_ASSERT_EQUAL(judge(file.items, size, &played),
+                        size < sizeof(struct trace_header) ? REFUSED : INCOMPLETE);
+    free(file.items);
+}
+
+TEST(no_flipped_bit_gives_other_numbers_marked_complete) {
+    PLAY(sample_script, NULL);
+    struct script_bytes file = script_compile(sample_script, true);
+    for (size_t bit = 0; bit < file.count * 8; bit++) {
+        file.items[bit / 8] ^= 1 << bit % 8;
+        enum outcome outcome = judge(file.items, file.count, &played);
+        CU_ASSERT(outcome != WRONG);
+        CU_ASSERT(outcome != REFUSED || bit / 8 < offsetof(struct trace_header, seal));
+        file.items[bit / 8] ^= 1 << bit % 8;
+    }
+    free(file.items);
+}
+
+TEST(entry_torn_at_any_length_costs_only_itself) {
+    const char *script = "process 9 1; alloc 16 1; flush; in 1 2; alloc 32 20; flush;"
+                         "in 1 3; alloc 48 300; flush; exit 0";
+    PLAY(script, NULL);
+    const struct trace_entry *torn = &played.trace->entries.items[2];
+    size_t end = torn->offset + trace_entry_bytes(torn);
+    for (size_t kept = torn->offset + 1; kept < end; kept++) {
+        struct script_bytes file = script_compile(script, true);
+        memmove(file.items + kept, file.items + end, file.count - end);
+        struct played rest = play_trace(
+            open_trace_bytes(file.items, file.count - (end - kept), &played.error), NULL);
+        CU_ASSERT_EQUAL(rest.result->totals.allocated_bytes, 301);
+        CU_ASSERT(warns_of(&rest.result->health, "damaged in 1 place"));
+        played_release(&rest);
+        free(file.items);
+    }
+}
