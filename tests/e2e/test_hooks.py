@@ -78,8 +78,9 @@ def test_mallocx_family_is_seen(tmp_path):
     assert_healthy(trace)
 
 
-def test_program_that_probes_for_jemalloc_is_not_misled(tmp_path):
-    assert scenario(tmp_path, "other_allocator.cpp", "probe").result.stdout == "none\n"
+def test_program_that_finds_our_mallocx_without_jemalloc_is_still_served(tmp_path):
+    trace = scenario(tmp_path, "other_allocator.cpp", "jemalloc_calls")
+    assert heap(trace.node("work")["self"]) == (4, 54300, 4, 54300)
 
 
 def test_executable_with_its_own_malloc_is_reported_as_unseen(tmp_path):
@@ -92,7 +93,7 @@ def test_library_exports_only_hooks_and_span_calls():
     names = run("nm", "-D", "--defined-only", "-j", LIBSPANTRACE).stdout.split()
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     wrapped = {name.split("@")[0] for name in run("nm", "-D", "-j", libc).stdout.split()}
-    ours = r"spantrace_|_Z(nw|na|dl|da)|(m|r|x|d|sd)allocx$|__cyg_profile_|__itt|Initialize|free_"
+    ours = r"spantrace_|_Z(nw|na|dl|da)|(m|r|x|s|d|sd)allocx$|__cyg_profile_|__itt|Initialize|free_"
     assert {"malloc", "free", "spantrace_begin", "_Znwm"} <= set(names)
     assert [name for name in names if name not in wrapped and not re.match(ours, name)] == []
     assert not {"dlopen", "dlsym", "backtrace", "memcpy"} & set(names)

@@ -31,14 +31,8 @@ static void jemalloc_calls() {
     free(mallocx(50000, 0));
 }
 
-// Shows whether a program that probes for jemalloc would believe that it is there.
-static void probe() {
-    puts(mallocx ? "jemalloc" : "none");
-}
-
 int main(int argc, char **argv) {
     SCENARIO(ownership);
     SCENARIO(jemalloc_calls);
-    SCENARIO(probe);
     return 2;
 }
