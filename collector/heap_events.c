@@ -37,15 +37,15 @@ ALWAYS_INLINE void write_free(struct stream *stream, unsigned op, uint32_t pool,
 }
 
 void record_allocation(const void *block, size_t size, const uintptr_t *hook_frame) {
-    struct recorder *recorder = recorder_take();
+    struct recorder *recorder = recorder_take_in_span(hook_frame);
     if (!recorder)
         return;
     write_allocation(recorder, OP_ALLOC, 0, block, size, hook_frame);
     recorder_give_back(recorder);
 }
 
-void record_free(const void *block, uintptr_t caller) {
-    struct recorder *recorder = recorder_take();
+void record_free(const void *block, uintptr_t caller, const uintptr_t *hook_frame) {
+    struct recorder *recorder = recorder_take_in_span(hook_frame);
     if (!recorder)
         return;
     struct stream *stream = &recorder->stream;
@@ -57,7 +57,7 @@ void record_free(const void *block, uintptr_t caller) {
 
 void record_pool_allocation(const char *pool, const void *block, size_t size,
                             const uintptr_t *hook_frame) {
-    struct recorder *recorder = recorder_take();
+    struct recorder *recorder = recorder_take_in_span(hook_frame);
     if (!recorder)
         return;
     uint32_t pool_id = name_find(&recorder->names, &recorder->stream, pool)->id;
@@ -76,8 +76,8 @@ void record_pool_free(const char *pool, const void *block, uintptr_t caller) {
     recorder_give_back(recorder);
 }
 
-struct release release_begin(uintptr_t caller) {
-    struct release release = {.recorder = recorder_take()};
+struct release release_begin(uintptr_t caller, const uintptr_t *hook_frame) {
+    struct release release = {.recorder = recorder_take_in_span(hook_frame)};
     if (release.recorder) {
         // First, because defining the frame may flush, which moves the stream's time on.
         struct stream *stream = &release.recorder->stream;
@@ -128,7 +128,7 @@ void release_end_unmap(const struct release *release, struct address_range unmap
 }
 
 void record_mapping(struct address_range mapped, const uintptr_t *hook_frame) {
-    struct recorder *recorder = recorder_take();
+    struct recorder *recorder = recorder_take_in_span(hook_frame);
     if (!recorder)
         return;
     write_mapping(recorder, mapped, 0, hook_frame);

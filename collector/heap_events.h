@@ -6,7 +6,7 @@
 #include "collector/recorder.h"
 
 void record_allocation(const void *block, size_t size, const uintptr_t *hook_frame);
-void record_free(const void *block, uintptr_t caller);
+void record_free(const void *block, uintptr_t caller, const uintptr_t *hook_frame);
 
 void record_pool_allocation(const char *pool, const void *block, size_t size,
                             const uintptr_t *hook_frame);
@@ -20,7 +20,7 @@ struct release {
     uint64_t ticks;
 };
 
-struct release release_begin(uintptr_t caller);
+struct release release_begin(uintptr_t caller, const uintptr_t *hook_frame);
 // Either block may be NULL: it was not freed or allocated, or not sampled.
 void release_end_realloc(const struct release *release, const void *freed, const void *allocated,
                          size_t size, const uintptr_t *hook_frame);

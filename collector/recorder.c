@@ -26,7 +26,7 @@ static _Atomic(struct recorder *) last_looked_at;
 static _Atomic uint32_t thread_count;
 static pthread_key_t thread_end_key;
 static _Atomic bool thread_end_key_exists;
-static const struct span_path *inherited_path;
+static const struct recorder *forking_recorder; // in the parent; its thread is our number 1
 
 static struct recorder *create_recorder(uint32_t holder) {
     struct recorder *recorder = pages_map(sizeof *recorder);
@@ -105,6 +105,8 @@ static struct recorder *acquire_for_this_thread(bool borrowed) {
     catch_up_with_process(recorder);
     stream_serve(&recorder->stream, this_thread.number, tid);
     span_path_reset(&recorder->path, !borrowed);
+    recorder->functions.count = 0;
+    metrics_close(&recorder->metrics);
     return recorder;
 }
 
@@ -114,8 +116,10 @@ static struct recorder *attach(void) {
         return NULL;
     this_thread.recorder = recorder;
     this_thread.epoch = EPOCH_IN_HOOK;
-    if (inherited_path && this_thread.number == 1)
-        recorder->path = *inherited_path;
+    if (forking_recorder && this_thread.number == 1) {
+        recorder->path = forking_recorder->path;
+        recorder->functions = forking_recorder->functions;
+    }
     record_own_name(recorder);
     // The key is among the first of the process, for which this does not allocate.
     if (thread_end_key_exists)
@@ -171,14 +175,22 @@ struct recorder *recorder_take_slowly(void) {
     return recorder;
 }
 
+static void flush(struct recorder *recorder) {
+    bool measuring = recorder->metrics.is_open;
+    if (measuring)
+        metrics_suspend(&recorder->metrics, &recorder->stream);
+    if (process.exit_phase == NOT_EXITING && !recorder->borrowed)
+        record_own_name(recorder);
+    stream_flush(&recorder->stream);
+    if (measuring)
+        metrics_resume(&recorder->metrics);
+}
+
 static void pass_checkpoint(struct recorder *recorder) {
     struct stream *stream = &recorder->stream;
     resident_record_if_due(stream);
-    if (writer_room(&stream->writer) == 0 || process.exit_phase != NOT_EXITING) {
-        if (process.exit_phase == NOT_EXITING && !recorder->borrowed)
-            record_own_name(recorder);
-        stream_flush(stream);
-    }
+    if (writer_room(&stream->writer) == 0 || process.exit_phase != NOT_EXITING)
+        flush(recorder);
     uint32_t room = writer_room(&stream->writer);
     room = room < MAX_EVENTS_BETWEEN_CHECKPOINTS ? room : MAX_EVENTS_BETWEEN_CHECKPOINTS;
     // The exiting thread sets the phase and then zeroes this, so one of the two takes effect.
@@ -204,6 +216,7 @@ static void end_thread(void *unused) {
     uint64_t mask = signals_block();
     record_own_name(recorder);
     stream_record_numbers(&recorder->stream, RECORD_THREAD_END, NULL, 0);
+    metrics_close(&recorder->metrics);
     if (!recorder->borrowed)
         this_thread = (struct thread_state){EPOCH_STALE, NULL, this_thread.number, .ended = true};
     recorder->borrowed = true;
@@ -263,9 +276,11 @@ void recorders_flush_for_exit(void) {
 
 void recorders_after_fork(void) {
     if (this_thread.recorder)
-        inherited_path = &this_thread.recorder->path;
+        forking_recorder = this_thread.recorder;
     else if (this_thread.number != 1)
-        inherited_path = NULL;
+        forking_recorder = NULL;
+    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next)
+        metrics_close(&recorder->metrics);
     recorders = NULL;
     last_looked_at = NULL;
     thread_count = 1;

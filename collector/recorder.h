@@ -6,6 +6,8 @@
 #ifndef COLLECTOR_RECORDER_H
 #define COLLECTOR_RECORDER_H
 
+#include "collector/function_spans.h"
+#include "collector/metrics.h"
 #include "collector/span_path.h"
 #include "collector/stack/capture.h"
 #include "collector/stream/names.h"
@@ -14,10 +16,12 @@ struct recorder {
     uint64_t epoch; // of the process, when this recorder last looked
     bool borrowed;
     bool hides_allocations;
+    struct open_functions functions;
     struct stream stream;
     struct recorder *next;
     uint64_t process;
     _Atomic uint32_t holder; // a thread's kernel id, or one of enum holder
+    struct thread_metrics metrics;
     struct name_table names;
     struct span_path path;
     struct stack_capture capture;
@@ -58,6 +62,14 @@ ALWAYS_INLINE struct recorder *recorder_take(void) {
     struct recorder *recorder = this_thread.recorder;
     if (!recorder)
         __builtin_unreachable();
+    return recorder;
+}
+
+// For a hook whose event belongs to the innermost span.
+ALWAYS_INLINE struct recorder *recorder_take_in_span(const uintptr_t *hook_frame) {
+    struct recorder *recorder = recorder_take();
+    if (recorder && unlikely(recorder->functions.count))
+        end_vanished_functions(recorder, hook_frame);
     return recorder;
 }
 

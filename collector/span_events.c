@@ -1,25 +1,45 @@
 #include "collector/span_events.h"
 
-ALWAYS_INLINE void write_begin(struct recorder *recorder, const struct name *name) {
+// Every edge of a span stands between these two.
+ALWAYS_INLINE void before_edge(struct recorder *recorder) {
+    if (unlikely(process.settings.metrics) && !recorder->borrowed)
+        metrics_suspend(&recorder->metrics, &recorder->stream);
+}
+
+ALWAYS_INLINE void after_edge(struct recorder *recorder) {
+    if (unlikely(process.settings.metrics) && !recorder->borrowed)
+        metrics_resume(&recorder->metrics);
+}
+
+ALWAYS_INLINE void begin_span(struct recorder *recorder, const struct name *name) {
+    before_edge(recorder);
+    uint64_t ticks = read_quick_ticks();
     span_path_begin(&recorder->path, name->hash);
     writer_put(&recorder->stream.writer, COLUMN_SITES, name->id);
-    stream_commit_timed(&recorder->stream, OP_SPAN_BEGIN, read_quick_ticks());
+    stream_commit_timed(&recorder->stream, OP_SPAN_BEGIN, ticks);
+    after_edge(recorder);
+}
+
+ALWAYS_INLINE void end_span(struct recorder *recorder) {
+    before_edge(recorder);
+    stream_commit_timed(&recorder->stream, OP_SPAN_END, read_quick_ticks());
+    span_path_end(&recorder->path);
+    after_edge(recorder);
+}
+
+void write_span_begin(struct recorder *recorder, const struct name *name) {
+    begin_span(recorder, name);
+}
+
+void write_span_end(struct recorder *recorder) {
+    end_span(recorder);
 }
 
 void record_span_begin(const char *name) {
-    struct recorder *recorder = recorder_take();
+    struct recorder *recorder = recorder_take_in_span(HOOK_FRAME);
     if (!recorder)
         return;
-    write_begin(recorder, name_find(&recorder->names, &recorder->stream, name));
-    recorder_give_back(recorder);
-}
-
-void record_function_begin(uintptr_t function) {
-    struct recorder *recorder = recorder_take();
-    if (!recorder)
-        return;
-    uint32_t frame = frame_find(&recorder->capture.frames, &recorder->stream, function).id;
-    write_begin(recorder, name_of_function(&recorder->names, &recorder->stream, function, frame));
+    begin_span(recorder, name_find(&recorder->names, &recorder->stream, name));
     recorder_give_back(recorder);
 }
 
@@ -27,8 +47,7 @@ void record_span_end(void) {
     struct recorder *recorder = recorder_take();
     if (!recorder)
         return;
-    stream_commit_timed(&recorder->stream, OP_SPAN_END, read_quick_ticks());
-    span_path_leave(&recorder->path);
+    end_span(recorder);
     recorder_give_back(recorder);
 }
 
@@ -76,8 +95,10 @@ void record_enter(uint64_t handle) {
     struct recorder *recorder = recorder_take();
     if (!recorder)
         return;
+    before_edge(recorder);
     span_path_enter(&recorder->path, handle);
     STREAM_RECORD(&recorder->stream, RECORD_ENTER, handle);
+    after_edge(recorder);
     recorder_give_back(recorder);
 }
 
@@ -85,8 +106,10 @@ void record_exit(void) {
     struct recorder *recorder = recorder_take();
     if (!recorder)
         return;
+    before_edge(recorder);
     stream_record_numbers(&recorder->stream, RECORD_EXIT, NULL, 0);
-    span_path_leave(&recorder->path);
+    span_path_exit(&recorder->path);
+    after_edge(recorder);
     recorder_give_back(recorder);
 }
 

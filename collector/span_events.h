@@ -5,9 +5,10 @@
 #include "collector/recorder.h"
 
 void record_span_begin(const char *name);
-// A span named after the function at this address.
-void record_function_begin(uintptr_t function);
 void record_span_end(void);
+// The same, for a caller that holds the recorder.
+void write_span_begin(struct recorder *recorder, const struct name *name);
+void write_span_end(struct recorder *recorder);
 
 void record_label(const char *text);
 void record_mark(const char *name);

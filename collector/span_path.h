@@ -11,6 +11,7 @@ enum { HASHED_SPAN_DEPTH = 255, ROOT_HANDLE = 0 };
 struct span_path {
     uint64_t depth;
     uint64_t hashes[HASHED_SPAN_DEPTH + 1]; // by depth
+    bool carried[HASHED_SPAN_DEPTH + 1];
 };
 
 // For a path whose hash is not known: as valid as any other, but never the same twice.
@@ -28,17 +29,34 @@ static inline uint64_t span_path_handle(const struct span_path *path) {
     return path->depth <= HASHED_SPAN_DEPTH ? path->hashes[path->depth] : span_path_unique_handle();
 }
 
-ALWAYS_INLINE void span_path_enter(struct span_path *path, uint64_t handle) {
-    if (likely(++path->depth <= HASHED_SPAN_DEPTH))
+ALWAYS_INLINE void span_path_push(struct span_path *path, uint64_t handle, bool carried) {
+    if (likely(++path->depth <= HASHED_SPAN_DEPTH)) {
         path->hashes[path->depth] = handle;
+        path->carried[path->depth] = carried;
+    }
 }
 
 ALWAYS_INLINE void span_path_begin(struct span_path *path, uint64_t name_hash) {
-    span_path_enter(path, hash_pair(path->hashes[path->depth & HASHED_SPAN_DEPTH], name_hash));
+    uint64_t outer = path->hashes[path->depth & HASHED_SPAN_DEPTH];
+    span_path_push(path, (outer ^ outer >> 29) * 0x9e3779b97f4a7c15U + name_hash, false);
 }
 
-ALWAYS_INLINE void span_path_leave(struct span_path *path) {
-    path->depth -= path->depth > 0;
+static inline void span_path_enter(struct span_path *path, uint64_t handle) {
+    span_path_push(path, handle, true);
+}
+
+// Calls that do not pair up have the effect that they have in the analyzer: an end never leaves a
+// carried span, and an exit also leaves the spans that are open inside one.
+ALWAYS_INLINE void span_path_end(struct span_path *path) {
+    path->depth -= path->depth > HASHED_SPAN_DEPTH || (path->depth && !path->carried[path->depth]);
+}
+
+static inline void span_path_exit(struct span_path *path) {
+    uint64_t depth = path->depth;
+    while (depth && depth <= HASHED_SPAN_DEPTH && !path->carried[depth])
+        depth--;
+    if (depth)
+        path->depth = depth - 1;
 }
 
 #endif

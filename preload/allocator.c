@@ -122,13 +122,14 @@ NOINLINE void traced_free(void *block, uintptr_t caller) {
     TRACE_FREE(block, caller, real.free(block));
 }
 
-struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t caller) {
+struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t caller,
+                                       const uintptr_t *hook_frame) {
     struct reallocation reallocation = {.duty = allocation_begin(size, caller)};
     if (reallocation.duty == DUTY_NESTED)
         return reallocation;
     reallocation.old_is_known = !sampler_is_on() || sampler_forget(block);
     if (reallocation.old_is_known || reallocation.duty == DUTY_RECORD)
-        reallocation.release = release_begin(caller);
+        reallocation.release = release_begin(caller, hook_frame);
     return reallocation;
 }
 

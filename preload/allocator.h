@@ -94,18 +94,18 @@ ALWAYS_INLINE void *allocation_end(enum hook_duty duty, void *block, size_t size
     })
 
 // Before the real call of a free. False if the call is nested in another hook.
-ALWAYS_INLINE bool free_begin(const void *block, uintptr_t caller) {
+ALWAYS_INLINE bool free_begin(const void *block, uintptr_t caller, const uintptr_t *hook_frame) {
     if (is_nested_call(caller))
         return false;
     if (block && (likely(!sampler_is_on()) || sampler_forget(block)))
-        record_free(block, caller);
+        record_free(block, caller, hook_frame);
     in_allocator = true;
     return true;
 }
 
 #define TRACE_FREE(block, caller, call)                                                            \
     do {                                                                                           \
-        bool outermost_ = free_begin(block, caller);                                               \
+        bool outermost_ = free_begin(block, caller, HOOK_FRAME);                                   \
         call;                                                                                      \
         if (outermost_)                                                                            \
             in_allocator = false;                                                                  \
@@ -117,7 +117,8 @@ struct reallocation {
     struct release release;
 };
 
-struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t caller);
+struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t caller,
+                                       const uintptr_t *hook_frame);
 // `freed` says whether the old block is gone; `moved_to` is the new one, or NULL.
 void reallocation_end(const struct reallocation *reallocation, const void *block, bool freed,
                       const void *moved_to, size_t size, const uintptr_t *hook_frame);

@@ -1,6 +1,7 @@
 #include "preload/environment.h"
 
 #include "collector/file/trace_path.h"
+#include "collector/format/metrics.h"
 #include "collector/stack/modules.h"
 #include "collector/system/complain.h"
 #include "collector/system/text.h"
@@ -80,6 +81,31 @@ static unsigned read_choice(const char *name, const char *const *choices, const 
     return 0;
 }
 
+// A list such as "cpu-time,cycles". A wrong name does not cancel the others.
+static uint32_t read_metrics(void) {
+    static const char *const names[] = {SPAN_METRIC_NAMES, "all"};
+    static const char separators[] = ", \t\r\n";
+    const char *value = environment_find("SPANTRACE_METRICS");
+    uint32_t metrics = 0;
+    bool wrong = false;
+    for (const char *word = value; word && *(word += strspn(word, separators));) {
+        size_t length = strcspn(word, separators);
+        size_t i = 0;
+        while (i <= SPAN_METRIC_COUNT && (strncmp(names[i], word, length) != 0 || names[i][length]))
+            i++;
+        wrong |= i > SPAN_METRIC_COUNT;
+        if (i <= SPAN_METRIC_COUNT)
+            metrics |= i == SPAN_METRIC_COUNT ? (1U << i) - 1 : 1U << i;
+        word += length;
+    }
+    if (wrong)
+        reject("ignoring part of SPANTRACE_METRICS: expected all, cpu-time, page-faults, "
+               "context-switches, cycles, instructions, cache-misses, branch-misses or "
+               "user-faults, not",
+               value);
+    return metrics;
+}
+
 void environment_read_settings(struct settings *settings) {
     static const char *const methods[] = {
         [UNWIND_RULES] = "rules", [UNWIND_LIBUNWIND] = "libunwind", [UNWIND_CHECK] = "check", NULL};
@@ -97,6 +123,7 @@ void environment_read_settings(struct settings *settings) {
     settings->function_depth =
         read_size("SPANTRACE_FUNCTION_DEPTH", 1, UINT32_MAX,
                   "ignoring SPANTRACE_FUNCTION_DEPTH: expected a number, not");
+    settings->metrics = read_metrics();
     settings->unwind =
         read_choice("SPANTRACE_UNWIND", methods,
                     "ignoring SPANTRACE_UNWIND: expected rules, libunwind or check, not");

@@ -35,7 +35,7 @@ static NOINLINE void *traced_realloc(void *block, size_t size, uintptr_t caller)
             bootstrap_copy(fresh, block, size);
         return allocation_end(duty, fresh, size, HOOK_FRAME);
     }
-    struct reallocation reallocation = reallocation_begin(block, size, caller);
+    struct reallocation reallocation = reallocation_begin(block, size, caller, HOOK_FRAME);
     void *moved_to = real.realloc(block, size);
     reallocation_end(&reallocation, block, moved_to || size == 0, moved_to, size, HOOK_FRAME);
     return moved_to;

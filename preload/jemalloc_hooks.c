@@ -48,7 +48,7 @@ void *mallocx(size_t size, int flags) {
 void *rallocx(void *block, size_t size, int flags) {
     if (!next.rallocx)
         return rallocx_by_malloc(block, size, flags);
-    struct reallocation reallocation = reallocation_begin(block, size, HOOK_CALLER);
+    struct reallocation reallocation = reallocation_begin(block, size, HOOK_CALLER, HOOK_FRAME);
     void *moved_to = next.rallocx(block, size, flags);
     reallocation_end(&reallocation, block, moved_to, moved_to, size, HOOK_FRAME);
     return moved_to;
@@ -64,7 +64,7 @@ size_t xallocx(void *block, size_t size, size_t extra, int flags) {
     size_t old_size = sallocx(block, flags);
     if (!next.xallocx)
         return old_size;
-    struct reallocation reallocation = reallocation_begin(block, size, HOOK_CALLER);
+    struct reallocation reallocation = reallocation_begin(block, size, HOOK_CALLER, HOOK_FRAME);
     size_t new_size = next.xallocx(block, size, extra, flags);
     bool resized = new_size >= size && (new_size != old_size || old_size - size <= extra);
     size_t granted = resized && new_size - size < extra ? new_size : size + extra;

@@ -45,7 +45,7 @@ EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int fd, of
     bool is_memory = flags & MAP_ANONYMOUS && protection != PROT_NONE;
     struct release release = {0};
     if (traced && !is_memory && flags & MAP_FIXED)
-        release = release_begin(HOOK_CALLER);
+        release = release_begin(HOOK_CALLER, HOOK_FRAME);
     void *start = next_mmap(hint, size, protection, flags, fd, offset);
     release_end_unmap(&release, range_of(start, size), range_of(NULL, 0), HOOK_FRAME);
     if (traced && is_memory && start != MAP_FAILED)
@@ -58,7 +58,7 @@ EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
 EXPORT int munmap(void *start, size_t size) {
     struct release release = {0};
     if (is_the_programs(HOOK_CALLER))
-        release = release_begin(HOOK_CALLER);
+        release = release_begin(HOOK_CALLER, HOOK_FRAME);
     int result = next_munmap(start, size);
     release_end_unmap(&release, range_of(start, result ? 0 : size), range_of(NULL, 0), HOOK_FRAME);
     return result;
@@ -71,7 +71,7 @@ EXPORT void *mremap(void *start, size_t old_size, size_t size, int flags, ...) {
     va_end(rest);
     struct release release = {0};
     if (is_the_programs(HOOK_CALLER))
-        release = release_begin(HOOK_CALLER);
+        release = release_begin(HOOK_CALLER, HOOK_FRAME);
     void *moved_to = next_mremap ? next_mremap(start, old_size, size, flags, target)
                                  : kernel_mremap(start, old_size, size, flags, target);
     release_end_unmap(&release, range_of(start, moved_to == MAP_FAILED ? 0 : old_size),

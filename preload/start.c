@@ -32,6 +32,7 @@ static void start(void) {
     heap_hooks_start();
     jemalloc_hooks_start();
     mapping_hooks_start();
+    function_hooks_start();
     process_hooks_start();
     program.flags = (malloc_is_hooked ? 0 : PROCESS_OWN_MALLOC) |
                     (cxx_hooks_start(malloc_is_hooked) ? 0 : PROCESS_OWN_NEW) |

@@ -19,6 +19,7 @@ void heap_hooks_start(void);
 bool cxx_hooks_start(bool malloc_is_hooked);
 void jemalloc_hooks_start(void);
 void mapping_hooks_start(void);
+void function_hooks_start(void);
 void process_hooks_start(void);
 // Called from the constructor, since registering a handler takes the C library's locks.
 void process_hooks_register_handlers(void);

@@ -122,6 +122,22 @@ uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
     return stack;
 }
 
+const uintptr_t *capture_return_slot(struct stack_capture *capture, struct stream *stream,
+                                     const uintptr_t *hook_frame, const uintptr_t *lowest) {
+    struct rule_walk walk = {capture, hook_frame, hook_frame + 2, hook_frame, .repeatable = false};
+    uintptr_t return_address = 0;
+    while (safe_load(&capture->readable, (uintptr_t)(walk.stack_pointer - 1), &return_address)) {
+        const uintptr_t *stack_pointer = walk.stack_pointer;
+        if (stack_pointer > lowest)
+            return stack_pointer - 1;
+        struct frame frame = frame_find(&capture->frames, stream, return_address - 1);
+        if (frame.rule >= RULE_OUTERMOST || !step_by_rule(&walk, frame) ||
+            walk.stack_pointer <= stack_pointer)
+            break;
+    }
+    return NULL;
+}
+
 void capture_forget(struct stack_capture *capture) {
     frame_table_forget(&capture->frames);
     stack_tree_forget(&capture->tree);

@@ -27,6 +27,11 @@ uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
                            const uintptr_t *hook_frame, struct memo_miss miss);
 void capture_forget(struct stack_capture *capture);
 
+// The first place of a return address, on the stack above the hook, that is not below `lowest`.
+// NULL if the cached rules cannot tell.
+const uintptr_t *capture_return_slot(struct stack_capture *capture, struct stream *stream,
+                                     const uintptr_t *hook_frame, const uintptr_t *lowest);
+
 // Whether another hook may be further up this stack, interrupted by a signal.
 bool capture_may_be_inside_hook(struct stack_capture *capture);
 

@@ -1,0 +1,84 @@
+// Intel's ITT tasks as spans. A program's copy of the ITT client loads the library that
+// INTEL_LIBITTNOTIFY64 names, and lets it fill in a table of function pointers.
+#include "collector/span_events.h"
+#include "preload/allocator.h"
+
+#include <pthread.h>
+
+// The client's structures, as far as we read them.
+struct itt_function {
+    const char *name;
+    void **pointer;
+    void *first_call;
+    void *without_collector;
+    int group;
+};
+
+struct itt_client {
+    unsigned char magic[8];
+    unsigned long version[3];
+    long flags[3];
+    pthread_mutex_t mutex;
+    void *library;
+    void *error_handler;
+    const char **module_path;
+    struct itt_function *functions;
+};
+
+struct itt_string {
+    const char *text;
+};
+
+struct itt_id {
+    uint64_t words[3];
+};
+
+EXPORT void __itt_api_init(struct itt_client *client, int groups);
+
+static const char *text_of(const struct itt_string *name) {
+    return name ? name->text : "ITT task";
+}
+
+#define UNUSED __attribute__((unused))
+
+static void task_begin(UNUSED void *domain, UNUSED struct itt_id task, UNUSED struct itt_id parent,
+                       const struct itt_string *name) {
+    record_span_begin(text_of(name));
+}
+
+static void task_begin_at(UNUSED void *domain, UNUSED void *clock, UNUSED uint64_t time,
+                          UNUSED struct itt_id task, UNUSED struct itt_id parent,
+                          const struct itt_string *name) {
+    record_span_begin(text_of(name));
+}
+
+// Named by a function's address. It must open a span all the same, because its end will close one.
+static void task_begin_unnamed(void) {
+    record_span_begin(text_of(NULL));
+}
+
+static void marker(UNUSED void *domain, UNUSED struct itt_id id, const struct itt_string *name) {
+    record_mark(text_of(name));
+}
+
+// The client keeps its own versions of the rest, among them those that make domains and strings.
+void __itt_api_init(struct itt_client *client, UNUSED int groups) {
+    static const struct {
+        const char *name;
+        void *function;
+    } ours[] = {
+        {"__itt_task_begin", task_begin},
+        {"__itt_task_begin_ex", task_begin_at},
+        {"__itt_task_begin_fn", task_begin_unnamed},
+        {"__itt_task_begin_fn_ex", task_begin_unnamed},
+        {"__itt_task_end", record_span_end},
+        {"__itt_task_end_ex", record_span_end},
+        {"__itt_marker", marker},
+    };
+    for (struct itt_function *entry = client->functions; entry->name; entry++) {
+        *entry->pointer = entry->without_collector;
+        for (size_t i = 0; i < sizeof ours / sizeof *ours; i++)
+            if (strcmp(entry->name, ours[i].name) == 0)
+                *entry->pointer = ours[i].function;
+    }
+}

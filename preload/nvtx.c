@@ -1,0 +1,136 @@
+// NVTX's nested ranges as spans. The NVTX headers load the library that NVTX_INJECTION64_PATH
+// names, and let it fill in tables of function pointers.
+#include "collector/span_events.h"
+#include "preload/allocator.h"
+
+#include <wchar.h>
+
+// NVTX's numbers and structures, as far as we use them.
+enum { EXPORT_TABLE_CALLBACKS = 1, MODULE_CORE = 1, MODULE_DOMAINS = 5, NO_DEPTH_TRACKING = -2 };
+enum message_type { MESSAGE_ASCII = 1, MESSAGE_WIDE, MESSAGE_REGISTERED };
+
+struct nvtx_attributes {
+    uint16_t version, size;
+    uint32_t category, color_type, color, payload_type, reserved;
+    uint64_t payload;
+    int32_t message_type;
+    const void *message;
+};
+
+struct nvtx_callbacks {
+    size_t size;
+    int (*get_table)(int module, void ****table, unsigned *count);
+};
+
+EXPORT int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t id));
+
+enum { WIDE_NAME_BYTES = 512, MAX_UTF8_BYTES = 4, STRING_PAGE_BYTES = 64 << 10 };
+
+// wcstombs would follow the program's locale.
+static const char *to_utf8(const wchar_t *wide, char bytes[WIDE_NAME_BYTES]) {
+    static const uint8_t first_byte_marks[] = {0, 0xc0, 0xe0, 0xf0};
+    char *out = bytes;
+    for (; wide && *wide && out + MAX_UTF8_BYTES < bytes + WIDE_NAME_BYTES; wide++) {
+        uint32_t code = (uint32_t)*wide & 0x1fffff;
+        int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        *out++ = (char)(first_byte_marks[following] | code >> 6 * following);
+        while (following-- > 0)
+            *out++ = (char)(0x80 | (code >> 6 * following & 0x3f));
+    }
+    *out = '\0';
+    return wide ? bytes : NULL;
+}
+
+static const char *message_of(const struct nvtx_attributes *event, char bytes[WIDE_NAME_BYTES]) {
+    int32_t type = event && event->size >= sizeof *event ? event->message_type : 0;
+    if (type == MESSAGE_WIDE)
+        return to_utf8(event->message, bytes);
+    return type == MESSAGE_ASCII || type == MESSAGE_REGISTERED ? event->message : "NVTX range";
+}
+
+static int push(const char *name) {
+    record_span_begin(name);
+    return NO_DEPTH_TRACKING;
+}
+
+static int pop(void) {
+    record_span_end();
+    return NO_DEPTH_TRACKING;
+}
+
+// Also for the start of a range that may overlap others and end on any thread, as no span can.
+static uint64_t mark(const char *name) {
+    record_mark(name);
+    return 0;
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `result` is a type
+#define DEFINE_FORMS(result, action)                                                               \
+    static result action##_wide(const wchar_t *name) {                                             \
+        char bytes[WIDE_NAME_BYTES];                                                               \
+        return action(to_utf8(name, bytes));                                                       \
+    }                                                                                              \
+    static result action##_event(const struct nvtx_attributes *event) {                            \
+        char bytes[WIDE_NAME_BYTES];                                                               \
+        return action(message_of(event, bytes));                                                   \
+    }                                                                                              \
+    static result action##_in_domain(const void *domain, const struct nvtx_attributes *event) {    \
+        (void)domain;                                                                              \
+        return action##_event(event);                                                              \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+DEFINE_FORMS(int, push)
+DEFINE_FORMS(uint64_t, mark)
+
+// The handle is a lasting copy of the text, outside the program's heap.
+static const char *register_string(const void *domain, const char *text) {
+    static __thread char *room;
+    static __thread size_t room_bytes;
+    (void)domain;
+    size_t size = text ? strnlen(text, MAX_NAME_BYTES + 1) + 1 : 0;
+    if (size > room_bytes) {
+        room = pages_map(STRING_PAGE_BYTES);
+        room_bytes = room ? STRING_PAGE_BYTES : 0;
+    }
+    if (!size || !room)
+        return NULL;
+    const char *copy = memcpy(room, text, size - 1);
+    room += size;
+    room_bytes -= size;
+    return copy;
+}
+
+static const char *register_wide_string(const void *domain, const wchar_t *text) {
+    char bytes[WIDE_NAME_BYTES];
+    return register_string(domain, to_utf8(text, bytes));
+}
+
+static void install(const struct nvtx_callbacks *callbacks, int module, void *const *ours,
+                    unsigned our_count) {
+    void ***table = NULL;
+    unsigned count = 0;
+    if (!callbacks->get_table(module, &table, &count))
+        return;
+    for (unsigned id = 0; id < our_count && id <= count; id++)
+        if (ours[id] && table[id])
+            *table[id] = ours[id];
+}
+
+int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t id)) {
+    // By NVTX's callback ids. Marks, range starts and pushes each come in three forms.
+    static void *const core[] = {
+        [1] = mark_event, mark, mark_wide, [4] = mark_event, mark, mark_wide,
+        [8] = push_event, push, push_wide, [11] = pop,
+    };
+    static void *const domains[] = {
+        [1] = mark_in_domain,   mark_in_domain,       [4] = push_in_domain, pop,
+        [10] = register_string, register_wide_string,
+    };
+    const struct nvtx_callbacks *callbacks = get_export_table(EXPORT_TABLE_CALLBACKS);
+    if (!callbacks)
+        return 0;
+    install(callbacks, MODULE_CORE, core, sizeof core / sizeof *core);
+    install(callbacks, MODULE_DOMAINS, domains, sizeof domains / sizeof *domains);
+    return 1;
+}
