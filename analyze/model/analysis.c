@@ -1,0 +1,122 @@
+#include "analyze/model/analysis.h"
+
+#include "analyze/model/pattern.h"
+
+static void add_packed_symbols(struct analysis *analysis, const struct trace_entry *entry) {
+    size_t plain_bytes = 0;
+    uint8_t *plain = trace_entry_unpack(analysis->trace, entry, &plain_bytes);
+    struct error cause = {"they are damaged"};
+    if (!plain || !symbolizer_add_packed(analysis->symbolizer, plain, plain_bytes, &cause))
+        health_warn(&analysis->symbol_health, HEALTH_NOTE, "packed symbols were not used: %s",
+                    cause.message);
+    free(plain);
+}
+
+static const char *name_function(void *context, uint32_t frame) {
+    struct analysis *analysis = context;
+    const struct function *function = analysis_function(analysis, frame);
+    for (size_t i = 0; i < analysis->function_patterns.count; i++) {
+        const char *pattern = analysis->function_patterns.items[i];
+        if (pattern_matches(pattern, function->name) ||
+            pattern_matches(pattern, function->short_name))
+            return function->name;
+    }
+    return analysis->function_patterns.count ? NULL : function->name;
+}
+
+struct analysis *analysis_open(const char *path, const struct analysis_settings *settings,
+                               struct error *error) {
+    struct trace *trace = trace_open(path, error);
+    if (!trace)
+        return NULL;
+    struct analysis *analysis = xcalloc(1, sizeof *analysis);
+    analysis->trace = trace;
+    analysis->catalog = catalog_create();
+    analysis->options = settings->replay;
+    analysis->options.name_function = name_function;
+    analysis->options.name_function_context = analysis;
+    for (size_t i = 0; i < settings->function_pattern_count; i++)
+        ARRAY_PUSH(&analysis->function_patterns, settings->function_patterns[i]);
+
+    struct symbol_search search = settings->symbols;
+    for (size_t i = 0; i < search.debug_dir_count; i++)
+        ARRAY_PUSH(&analysis->debug_dirs, search.debug_dirs[i]);
+    search.debug_dirs = analysis->debug_dirs.items;
+    analysis->symbolizer = symbolizer_create(&search);
+    for (size_t i = 0; i < trace->entries.count; i++)
+        if (trace->entries.items[i].kind == ENTRY_SYMBOLS)
+            add_packed_symbols(analysis, &trace->entries.items[i]);
+    return analysis;
+}
+
+void analysis_close(struct analysis *analysis) {
+    if (!analysis)
+        return;
+    if (analysis->replay)
+        replay_destroy(analysis->replay);
+    symbolizer_destroy(analysis->symbolizer);
+    catalog_destroy(analysis->catalog);
+    trace_close(analysis->trace);
+    health_release(&analysis->health);
+    health_release(&analysis->symbol_health);
+    free(analysis->symbol_modules.items);
+    free(analysis->function_patterns.items);
+    free(analysis->debug_dirs.items);
+    free(analysis);
+}
+
+// The symbolizer's number for a module of the catalog.
+static uint32_t symbol_module(struct analysis *analysis, uint32_t module_id) {
+    if (module_id == UNKNOWN_MODULE)
+        return OUTSIDE_MODULES;
+    uint32_t *number = ARRAY_AT(&analysis->symbol_modules, module_id);
+    if (!*number) {
+        const struct module *module = &analysis->catalog->modules.items[module_id];
+        struct module_identity identity = {module->path, module->build_id, module->build_id_bytes,
+                                           module->file_bytes, module->file_mtime_ns};
+        *number = symbolizer_add_module(analysis->symbolizer, &identity);
+    }
+    return *number;
+}
+
+static void gather_health(struct analysis *analysis) {
+    health_release(&analysis->health);
+    health_merge(&analysis->health, &analysis->result->health);
+    health_merge(&analysis->health, &analysis->symbol_health);
+    for (uint32_t id = UNKNOWN_MODULE + 1; id < analysis->catalog->modules.count; id++) {
+        const char *warning =
+            symbolizer_module_warning(analysis->symbolizer, symbol_module(analysis, id));
+        if (warning)
+            health_warn(&analysis->health, HEALTH_NOTE, "%s", warning);
+    }
+}
+
+bool analysis_replay(struct analysis *analysis, const struct listener *listeners, size_t count,
+                     struct error *error) {
+    if (analysis->replay)
+        replay_destroy(analysis->replay);
+    analysis->replay = replay_create(analysis->trace, analysis->catalog, &analysis->options);
+    analysis->result = replay_result(analysis->replay);
+    for (size_t i = 0; i < count; i++)
+        replay_listen(analysis->replay, &listeners[i]);
+    if (!replay_run(analysis->replay, error))
+        return false;
+    gather_health(analysis);
+    return true;
+}
+
+const struct function *analysis_function(struct analysis *analysis, uint32_t frame) {
+    struct frame at = analysis->catalog->frames.items[frame];
+    return symbolizer_function(analysis->symbolizer, symbol_module(analysis, at.module),
+                               at.address);
+}
+
+struct source_frames analysis_frames(struct analysis *analysis, uint32_t frame) {
+    struct frame at = analysis->catalog->frames.items[frame];
+    return symbolizer_frames(analysis->symbolizer, symbol_module(analysis, at.module), at.address);
+}
+
+const char *analysis_module_path(const struct analysis *analysis, uint32_t frame) {
+    const struct catalog *catalog = analysis->catalog;
+    return catalog->modules.items[catalog->frames.items[frame].module].path;
+}
