@@ -6,6 +6,10 @@
 #include "analyze/read/trace.h"
 #include "collector/format/events.h"
 
+#define HOT_INLINE static inline __attribute__((always_inline))
+
+enum { BATCH_EVENTS = 64 };
+
 struct event {
     uint64_t time_ns;
     union {
@@ -34,11 +38,10 @@ struct chunk_decoder {
     uint64_t recents[256];
 };
 
-// `plain` holds the chunk's `plain_bytes`, and must outlive the events.
+// `plain` is from trace_chunk_unpack, and must outlive the events.
 void chunk_decoder_start(struct chunk_decoder *decoder, const struct trace *trace,
                          const struct trace_chunk *chunk, const uint8_t *plain);
-// The number of events, at most `room`. 0 at the end, and once the chunk has `failed` to make
-// sense.
-size_t chunk_decode(struct chunk_decoder *decoder, struct event *events, size_t room);
+// The number of events. 0 at the end, and once the chunk has `failed` to make sense.
+size_t chunk_decode(struct chunk_decoder *decoder, struct event events[BATCH_EVENTS]);
 
 #endif

@@ -133,6 +133,12 @@ uint8_t *trace_entry_body(const struct trace *trace, const struct trace_entry *e
     return read_range(trace, entry->offset + sizeof(struct entry_envelope), entry->body_bytes);
 }
 
+static uint8_t *allocate_padded(size_t size) {
+    uint8_t *bytes = xreallocarray(NULL, size + UNPACKED_PADDING_BYTES, 1);
+    memset(bytes + size, 0, UNPACKED_PADDING_BYTES);
+    return bytes;
+}
+
 // `*size` is the room to make if the frame does not tell its size, and then the size that it had.
 static uint8_t *unpack(const struct trace *trace, const struct trace_entry *entry, size_t *size) {
     uint64_t offset = entry->offset + trace_entry_bytes(entry) - entry->packed_bytes;
@@ -142,7 +148,7 @@ static uint8_t *unpack(const struct trace *trace, const struct trace_entry *entr
     unsigned long long stated_size = ZSTD_getFrameContentSize(packed, entry->packed_bytes);
     if (stated_size < *size)
         *size = stated_size;
-    uint8_t *plain = xreallocarray(NULL, *size, 1);
+    uint8_t *plain = allocate_padded(*size);
     *size = ZSTD_decompressDCtx(trace->unpacker, plain, *size, packed, entry->packed_bytes);
     free(packed);
     if (!ZSTD_isError(*size))
@@ -161,7 +167,7 @@ uint8_t *trace_entry_unpack(const struct trace *trace, const struct trace_entry 
 uint8_t *trace_chunk_unpack(const struct trace *trace, const struct trace_chunk *chunk) {
     size_t size = chunk->plain_bytes;
     if (chunk->plain)
-        return memcpy(xreallocarray(NULL, size, 1), chunk->plain, size);
+        return memcpy(allocate_padded(size), chunk->plain, size);
     uint8_t *plain = unpack(trace, &trace->entries.items[chunk->entry], &size);
     if (size == chunk->plain_bytes)
         return plain;

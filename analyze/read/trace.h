@@ -121,7 +121,8 @@ uint8_t *trace_entry_body(const struct trace *trace, const struct trace_entry *e
 uint8_t *trace_entry_unpack(const struct trace *trace, const struct trace_entry *entry,
                             size_t *plain_bytes);
 
-// The chunk's `plain_bytes`, under the same terms.
+// The chunk's `plain_bytes`, under the same terms. Zeros follow them, for the decoder's sake.
+enum { UNPACKED_PADDING_BYTES = 1536 };
 uint8_t *trace_chunk_unpack(const struct trace *trace, const struct trace_chunk *chunk);
 
 // The entry's whole length in the file.

@@ -5,8 +5,6 @@
 
 #include "analyze/replay/state.h"
 
-#define HOT_INLINE static inline __attribute__((always_inline))
-
 // How much a block, or a piece of a mapping, stands for.
 struct weight {
     uint64_t count;

@@ -3,13 +3,15 @@
 
 #include <math.h>
 
+#define RARE static __attribute__((noinline, cold))
+
 static uint64_t round_down_estimate(double estimate) {
     return estimate < 0x1p62 ? (uint64_t)estimate : UINT64_C(1) << 62;
 }
 
 // Rounding at random keeps sums of integers unbiased. The randomness comes from the block itself,
 // so that it weighs the same when it is freed, and in every replay.
-static struct weight sampled_weight(const struct live_block *block, uint64_t interval_bytes) {
+RARE struct weight sampled_weight(const struct live_block *block, uint64_t interval_bytes) {
     double size_bytes = (double)block->size_bytes;
     double count = -1 / expm1(-fmax(size_bytes, 1) / (double)interval_bytes);
     uint64_t noise = (block->address ^ block->time_ns << 17) * UINT64_C(0x9e3779b97f4a7c15);
@@ -47,8 +49,8 @@ static uint32_t open_pool(struct replay *replay, struct stream *stream, const st
 }
 
 // The address is being allocated again, so we never saw this block's free.
-static void overwrite_block(struct replay *replay, struct process_state *process,
-                            const struct live_block *live, uint32_t pool) {
+RARE void overwrite_block(struct replay *replay, struct process_state *process,
+                          const struct live_block *live, uint32_t pool) {
     if (!live->is_counted)
         return;
     replay->result.faults.missed_frees += pool == HEAP_POOL;
@@ -60,9 +62,10 @@ static void overwrite_block(struct replay *replay, struct process_state *process
     NOTIFY_OF_BLOCK(replay, on_block_end, &shown, &end)
 }
 
-static void add_variance(struct replay *replay, struct weighed_block block) {
-    struct block shown = public_block(block);
-    struct heap_totals *sums[] = {pool_totals(replay, HEAP_POOL), &block.owner->result->totals};
+RARE void add_variance(struct replay *replay, struct process_state *owner,
+                       const struct live_block *live) {
+    struct block shown = public_block(weigh(live, owner, HEAP_POOL));
+    struct heap_totals *sums[] = {pool_totals(replay, HEAP_POOL), &owner->result->totals};
     for (int i = 0; i < (replay->result.pool == HEAP_POOL ? 2 : 1); i++) {
         sums[i]->allocations_variance += (double)shown.count * (double)(shown.count - 1);
         sums[i]->allocated_bytes_variance += block_bytes_variance(&shown);
@@ -95,21 +98,8 @@ HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const str
         return;
     struct weighed_block block = weigh(live, stream->process, pool);
     if (__builtin_expect(stream->process->info->sample_interval_bytes != 0, 0) && pool == HEAP_POOL)
-        add_variance(replay, block);
+        add_variance(replay, stream->process, live);
     account_allocation(replay, thread, block, kind == OP_REALLOC_ALLOC);
-}
-
-static __attribute__((noinline)) void allocate_in_pool(struct replay *replay, struct stream *stream,
-                                                       const struct event *event) {
-    uint32_t pool = open_pool(replay, stream, event);
-    allocate(replay, stream, event, find_pool_table(stream->process, pool), pool);
-}
-
-void play_allocation(struct replay *replay, struct stream *stream, const struct event *event) {
-    if (event->op & OP_POOL)
-        allocate_in_pool(replay, stream, event);
-    else
-        allocate(replay, stream, event, &stream->process->heap, HEAP_POOL);
 }
 
 HOT_INLINE struct deallocation describe_free(struct replay *replay, const struct stream *stream,
@@ -120,9 +110,8 @@ HOT_INLINE struct deallocation describe_free(struct replay *replay, const struct
     };
 }
 
-static __attribute__((noinline)) void free_unknown_block(struct replay *replay,
-                                                         struct stream *stream,
-                                                         const struct event *event, uint32_t pool) {
+RARE void free_unknown_block(struct replay *replay, struct stream *stream,
+                             const struct event *event, uint32_t pool) {
     struct process_state *owner = stream->process;
     const struct live_block *live = find_inherited_block(replay, &owner, event->address, pool);
     if (!live) {
@@ -155,17 +144,28 @@ HOT_INLINE void deallocate(struct replay *replay, struct stream *stream, const s
     account_free(replay, thread, weigh(live, process, pool), freed);
 }
 
-static __attribute__((noinline)) void free_in_pool(struct replay *replay, struct stream *stream,
-                                                   const struct event *event) {
-    uint32_t pool = open_pool(replay, stream, event);
-    deallocate(replay, stream, event, find_pool_table(stream->process, pool), pool);
+const struct event *play_heap_run(struct replay *replay, struct stream *stream,
+                                  const struct event *event, const struct event *end,
+                                  uint64_t limit_ns) {
+    struct block_table *heap = &stream->process->heap;
+    for (; event < end && event->op <= OP_HIDDEN_ALLOC && event->time_ns < limit_ns; event++) {
+        advance_to(replay, event);
+        if (event->op == OP_FREE || event->op == OP_REALLOC_FREE)
+            deallocate(replay, stream, event, heap, HEAP_POOL);
+        else
+            allocate(replay, stream, event, heap, HEAP_POOL);
+    }
+    return event;
 }
 
-void play_free(struct replay *replay, struct stream *stream, const struct event *event) {
-    if (event->op & OP_POOL)
-        free_in_pool(replay, stream, event);
+void play_block_event(struct replay *replay, struct stream *stream, const struct event *event) {
+    uint32_t pool = event->op & OP_POOL ? open_pool(replay, stream, event) : HEAP_POOL;
+    struct block_table *table = find_pool_table(stream->process, pool);
+    uint32_t kind = event->op & OP_KIND_MASK;
+    if (kind == OP_FREE || kind == OP_REALLOC_FREE)
+        deallocate(replay, stream, event, table, pool);
     else
-        deallocate(replay, stream, event, &stream->process->heap, HEAP_POOL);
+        allocate(replay, stream, event, table, pool);
 }
 
 static void visit_pool(struct replay *replay, struct process_state *process, uint32_t pool,

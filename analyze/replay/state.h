@@ -99,8 +99,6 @@ enum {
     ID_MARKS = ID_IS_CUT | ID_WAS_NULL | ID_IS_DROPPED,
 };
 
-enum { BATCH_EVENTS = 64 };
-
 struct open_chunk {
     uint8_t *plain;
     uint32_t plain_bytes;
@@ -172,6 +170,11 @@ static inline uint64_t later_of(uint64_t first_ns, uint64_t second_ns) {
     return first_ns > second_ns ? first_ns : second_ns;
 }
 
+static inline void advance_to(struct replay *replay, const struct event *event) {
+    replay->result.now.time_ns = later_of(now_ns(replay), event->time_ns);
+    replay->result.now.event++;
+}
+
 // schedule.c
 bool run_schedule(struct replay *replay, struct error *error);
 
@@ -221,8 +224,12 @@ void add_to_counter(struct replay *replay, struct thread_state *thread, uint32_t
                     int64_t delta);
 
 // heap.c
-void play_allocation(struct replay *replay, struct stream *stream, const struct event *event);
-void play_free(struct replay *replay, struct stream *stream, const struct event *event);
+// Plays the heap's events that are before `limit_ns`, and returns the first event of another sort.
+const struct event *play_heap_run(struct replay *replay, struct stream *stream,
+                                  const struct event *event, const struct event *end,
+                                  uint64_t limit_ns);
+// Any one allocation or free, in the heap or in a pool.
+void play_block_event(struct replay *replay, struct stream *stream, const struct event *event);
 // NULL if the process has never used the pool.
 struct block_table *find_pool_table(struct process_state *process, uint32_t pool);
 // For each counted block of the process, mappings too.

@@ -5,7 +5,7 @@
 #include "collector/format/varint.h"
 
 // A table with fewer blocks than this is in the cache already.
-enum { PREFETCHED_TABLE_BLOCKS = 8192 };
+enum { PREFETCHED_TABLE_BLOCKS = 16384 };
 
 // Without a bound, many streams that all disagree at one time would take quadratic time.
 enum { MAX_YIELDS = 8 };
@@ -46,7 +46,7 @@ static void prefetch_blocks(const struct replay *replay, const struct stream *st
 // Closes the chunk if it has no more events.
 static void decode_batch(struct replay *replay, struct stream *stream) {
     struct open_chunk *chunk = stream->chunk;
-    size_t count = chunk_decode(&chunk->decoder, chunk->batch, BATCH_EVENTS);
+    size_t count = chunk_decode(&chunk->decoder, chunk->batch);
     if (chunk->decoder.failed)
         note_damaged_chunk(replay, stream);
     stream->next_event = chunk->batch;
@@ -83,10 +83,8 @@ static uint32_t translate_name(struct replay *replay, const struct stream *strea
 static inline void play_event(struct replay *replay, struct stream *stream,
                               const struct event *event) {
     uint32_t kind = event->op & OP_KIND_MASK;
-    if (kind == OP_FREE || kind == OP_REALLOC_FREE)
-        play_free(replay, stream, event);
-    else if (kind <= OP_HIDDEN_ALLOC)
-        play_allocation(replay, stream, event);
+    if (kind <= OP_HIDDEN_ALLOC)
+        play_block_event(replay, stream, event);
     else if (kind == OP_SPAN_BEGIN)
         begin_span(replay, stream->thread, translate_name(replay, stream, event->site));
     else if (kind == OP_SPAN_END)
@@ -124,13 +122,16 @@ static bool play_batch(struct replay *replay, struct stream *stream, uint64_t li
     const struct event *event = stream->next_event, *end = stream->events_end;
     if ((uint64_t)(end - event) > replay->pause_at_event - now->event)
         end = event + (replay->pause_at_event - now->event);
-    for (; event < end; event++) {
+    while (event < end) {
+        if (event->op <= OP_HIDDEN_ALLOC && event->time_ns < limit_ns) {
+            event = play_heap_run(replay, stream, event, end, limit_ns);
+            continue;
+        }
         if (__builtin_expect(event->time_ns >= limit_ns, 0) &&
             (event->time_ns > limit_ns || should_yield(replay, stream, event)))
             break;
-        now->time_ns = later_of(now->time_ns, event->time_ns);
-        now->event++;
-        play_event(replay, stream, event);
+        advance_to(replay, event);
+        play_event(replay, stream, event++);
     }
     if (event > stream->next_event)
         stream->process->last_event_ns = later_of(stream->process->last_event_ns, now->time_ns);

@@ -3,61 +3,46 @@
 #include "tests/unit/trace_script.h"
 #include "tests/unit/unit.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define PROCESS(id) (played.trace->processes.items[id])
 
 TEST(decoder_follows_recents_sides_and_steps) {
-    const uint8_t plain[] = {
-        1,
-        9,
-        9,
-        4,
-        1,
-        4,
-        4,
-        4,
-        2,
-        4,
-        0,
-        1, // a ninth column, to be skipped
-        OP_ALLOC,
-        OP_FREE,
-        OP_ALLOC | OP_TIMED,
-        OP_FREE, // ops
-        5,       // times
-        1,
-        2,
-        2,
-        1, // steps, before events 1 and 3
-        RECENT_MISS_ALIGNED,
-        1,
-        RECENT_MISS_BYTES,
-        RECENT_MISS_ALIGNED, // recents
-        0x80,
-        0x04,
-        6,
-        1, // +256 * 16, +3, -1 * 16
-        40,
-        7, // sizes
-        7,
-        3,
-        0,
-        0, // sites
+    // clang-format off
+    const uint8_t plain[36 + UNPACKED_PADDING_BYTES] = {
+        1, 9, 9,  4, 1, 4, 4, 4, 2, 4, 0, 1,             // a ninth column, to be skipped
+        OP_ALLOC, OP_FREE, OP_ALLOC | OP_TIMED, OP_FREE,
+        5,                                               // times
+        1, 2,  2, 1,                                     // steps, before events 1 and 3
+        0, 1, 255, 0,                                    // recents
+        0x80, 0x04,  6,  1,                              // addresses: +256 * 16, +3, -1 * 16
+        40, 7,                                           // sizes
+        7, 3, 0, 0,                                      // sites
         0xee,
     };
+    // clang-format on
     struct trace trace = {.ns_per_tick_q32 = UINT64_C(1) << 31};
-    struct trace_chunk chunk = {.event_count = 4, .base_ticks = 101, .plain_bytes = sizeof plain};
+    struct trace_chunk chunk = {.event_count = 4, .base_ticks = 101, .plain_bytes = 36};
     struct chunk_decoder decoder;
-    struct event events[8];
+    struct event events[BATCH_EVENTS];
     chunk_decoder_start(&decoder, &trace, &chunk, plain);
-    CU_ASSERT_EQUAL_FATAL(chunk_decode(&decoder, events, 2), 2);
-    CU_ASSERT_EQUAL_FATAL(chunk_decode(&decoder, events + 2, 6), 2);
+    CU_ASSERT_EQUAL_FATAL(chunk_decode(&decoder, events), 4);
     const uint64_t addresses[] = {0x1000, 0x1000, 0x1003, 0xff0};
     const uint64_t ticks[] = {101, 101 + 2048, 106 + 2048, 106 + 3072};
     for (int i = 0; i < 4; i++) {
         CU_ASSERT_EQUAL(events[i].address, addresses[i]);
         CU_ASSERT_EQUAL(events[i].time_ns, ticks[i] / 2);
+    }
+}
+
+TEST(sizes_of_every_varint_length_are_decoded) {
+    for (int bits = 1; bits <= 64; bits++) {
+        uint64_t size = UINT64_C(0xd5a3c96e1b7f4289) >> (64 - bits);
+        char *script = xasprintf("process 9 1; alloc 16 %" PRIu64 "; alloc 32 0; exit 0", size);
+        PLAY(script, NULL);
+        free(script);
+        CU_ASSERT_EQUAL(played.result->totals.allocated_bytes, size);
     }
 }
 
