@@ -59,11 +59,12 @@ static void plan(struct replay *replay) {
         const struct trace_chunk *chunk = &trace->chunks.items[i];
         if (i == 0 || chunk[-1].process != chunk->process || chunk[-1].stream != chunk->stream) {
             struct process_state *process = &replay->processes[chunk->process];
-            ARRAY_PUSH(&replay->streams, (struct stream){.process = process, .next_chunk = chunk});
+            ARRAY_PUSH(&replay->streams,
+                       (struct stream){.process = process, .reader.next_chunk = chunk});
             process->open_streams++;
             schedule_stream(replay, (uint32_t)replay->streams.count - 1);
         }
-        replay->streams.items[replay->streams.count - 1].chunks_end = chunk + 1;
+        replay->streams.items[replay->streams.count - 1].reader.chunks_end = chunk + 1;
     }
     for (uint32_t id = 0; id < trace->processes.count; id++) {
         const struct trace_process *info = &trace->processes.items[id];
@@ -144,7 +145,7 @@ static bool take_steps(struct replay *replay) {
     size_t processes_left = replay->trace->processes.count;
     while (processes_left > 0) {
         if ((replay->result.now.event == replay->pause_at_event && !pass_pause(replay)) ||
-            replay->open_chunk_bytes > MAX_OPEN_CHUNK_BYTES)
+            replay->chunks.open_bytes > MAX_OPEN_CHUNK_BYTES)
             return false;
         struct step step = take_first_step(replay);
         if (step.kind == STEP_STREAM) {
@@ -164,11 +165,13 @@ static bool take_steps(struct replay *replay) {
 }
 
 bool run_schedule(struct replay *replay, struct error *error) {
+    replay->chunks = (struct chunk_source){replay->trace, decode_ahead_create(replay->trace), 0};
     plan(replay);
     replay->catalog->is_whole |= take_steps(replay);
-    bool is_within_limit = replay->open_chunk_bytes <= MAX_OPEN_CHUNK_BYTES;
+    bool is_within_limit = replay->chunks.open_bytes <= MAX_OPEN_CHUNK_BYTES;
     for (size_t i = 0; i < replay->streams.count; i++)
         stream_release(replay, &replay->streams.items[i]);
+    decode_ahead_destroy(replay->chunks.ahead);
     for (size_t id = 0; id < replay->trace->processes.count; id++) {
         struct process_state *process = &replay->processes[id];
         if (process->phase == PHASE_ALIVE) {

@@ -1,14 +1,14 @@
 // The state of a replay, and the calls between the files of this folder. Nothing outside the folder
 // includes this.
 //
-//   schedule.c  what happens next        stream.c    a stream's chunks, and each event's handler
+//   schedule.c  what happens next        stream.c    hands each event to its handler
 //   records.c   definitions and the like spans.c     each thread's open spans, and time
 //   heap.c      blocks                   mappings.c  mmap's ranges
 //   process.c   processes and threads    fork.c      what a child inherits
 #ifndef ANALYZE_REPLAY_STATE_H
 #define ANALYZE_REPLAY_STATE_H
 
-#include "analyze/read/chunk_decoder.h"
+#include "analyze/read/chunk_reader.h"
 #include "analyze/replay/block_table.h"
 #include "analyze/replay/replay.h"
 
@@ -99,19 +99,10 @@ enum {
     ID_MARKS = ID_IS_CUT | ID_WAS_NULL | ID_IS_DROPPED,
 };
 
-struct open_chunk {
-    uint8_t *plain;
-    uint32_t plain_bytes;
-    struct chunk_decoder decoder;
-    struct event batch[BATCH_EVENTS];
-};
-
 struct stream {
     struct process_state *process;
     struct thread_state *thread;
-    const struct trace_chunk *next_chunk, *chunks_end;
-    struct open_chunk *chunk; // NULL between chunks
-    const struct event *next_event, *events_end;
+    struct chunk_reader reader;
     uint64_t yielded_at_event; // when it last let a stream with the same time go first,
     uint32_t yield_count;      // and how often it has for its next event
     struct id_translation modules, frames, stacks, names;
@@ -139,7 +130,7 @@ struct replay {
     uint64_t turn_count;
     uint64_t pause_at_event; // where a stream must hand back to the schedule
     bool is_past_from;
-    uint64_t open_chunk_bytes;
+    struct chunk_source chunks;
 
     struct process_state *processes;
     ARRAY(struct stream) streams;

@@ -4,6 +4,7 @@
 #include "tests/unit/unit.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #define PROCESS(id) (played.trace->processes.items[id])
@@ -143,6 +144,34 @@ TEST(no_flipped_bit_gives_other_numbers_marked_complete) {
         file.items[bit / 8] ^= 1 << bit % 8;
     }
     free(file.items);
+}
+
+TEST(chunks_that_are_decoded_ahead_are_played_like_the_rest) {
+    enum { THREADS = 6, CHUNKS = 4, PAIRS = 1100 };
+    char *script = xcalloc(THREADS * CHUNKS * PAIRS, 48), *end = stpcpy(script, "process 9 1;");
+    for (int thread = 1; thread <= THREADS; thread++) {
+        end += sprintf(end, "in 1 %d;", thread);
+        for (int pair = 1; pair <= CHUNKS * PAIRS; pair++)
+            end += sprintf(end, "@%d alloc %d 3; free %d; %s", pair, thread, thread,
+                           pair % PAIRS ? "" : "flush;");
+    }
+    PLAY(script, NULL);
+    CU_ASSERT_EQUAL(played.result->totals.freed_bytes, 3 * THREADS * CHUNKS * PAIRS);
+
+    struct played stopped =
+        play_script(script, &(struct replay_options){.to.time_ns = PAIRS + 5, .has_to = true});
+    CU_ASSERT_EQUAL(stopped.result->totals.allocations, THREADS * (PAIRS + 5));
+    played_release(&stopped);
+
+    struct script_bytes file = script_compile(script, true);
+    file.items[played.trace->entries.items[3].offset - 1] ^= 1; // the second chunk's checksum
+    struct played damaged =
+        play_trace(open_trace_bytes(file.items, file.count, &played.error), NULL);
+    CU_ASSERT_EQUAL(damaged.result->totals.allocations, (THREADS * CHUNKS - 1) * PAIRS);
+    CU_ASSERT(warns_of(&damaged.result->health, "1 damaged chunk"));
+    played_release(&damaged);
+    free(file.items);
+    free(script);
 }
 
 TEST(entry_torn_at_any_length_costs_only_itself) {

@@ -1,0 +1,70 @@
+#include "analyze/read/chunk_reader.h"
+
+struct open_chunk {
+    uint8_t *plain;
+    struct chunk_decoder decoder;
+    struct event batch[BATCH_EVENTS];
+};
+
+static void close_chunk(struct chunk_reader *reader, struct chunk_source *source) {
+    if (reader->chunk || reader->job)
+        source->open_bytes -= reader->next_chunk[-1].plain_bytes;
+    if (reader->chunk)
+        free(reader->chunk->plain);
+    free(reader->chunk);
+    decode_ahead_release(source->ahead, reader->job);
+    reader->chunk = NULL;
+    reader->job = NULL;
+    reader->next_event = reader->events_end = NULL;
+}
+
+bool reader_next_batch(struct chunk_reader *reader, struct chunk_source *source) {
+    size_t count = 0;
+    bool failed = false;
+    if (reader->chunk) {
+        reader->next_event = reader->chunk->batch;
+        count = chunk_decode(&reader->chunk->decoder, reader->chunk->batch);
+        failed = reader->chunk->decoder.failed;
+    } else {
+        reader->next_event = reader->events_end;
+        count =
+            reader->decoded->event_count - (size_t)(reader->next_event - reader->decoded->events);
+        count = count < BATCH_EVENTS ? count : BATCH_EVENTS;
+        failed = count == 0 && reader->decoded->failed;
+    }
+    reader->events_end = reader->next_event + count;
+    if (count == 0)
+        close_chunk(reader, source);
+    return !failed;
+}
+
+bool reader_open_chunk(struct chunk_reader *reader, struct chunk_source *source) {
+    const struct trace_chunk *chunk = reader->next_chunk++;
+    reader->job = reader->next_job;
+    reader->next_job = reader->next_chunk < reader->chunks_end
+                           ? decode_ahead_submit(source->ahead, reader->next_chunk)
+                           : NULL;
+    if (reader->job) {
+        reader->decoded = decode_ahead_wait(source->ahead, reader->job);
+        reader->events_end = reader->decoded->events;
+        reader->thread = reader->decoded->thread;
+        reader->tid = reader->decoded->tid;
+    } else {
+        uint8_t *plain = trace_chunk_unpack(source->trace, chunk);
+        if (!plain)
+            return false;
+        reader->chunk = xreallocarray(NULL, 1, sizeof *reader->chunk);
+        reader->chunk->plain = plain;
+        chunk_decoder_start(&reader->chunk->decoder, source->trace, chunk, plain);
+        reader->thread = reader->chunk->decoder.thread;
+        reader->tid = reader->chunk->decoder.tid;
+    }
+    source->open_bytes += chunk->plain_bytes;
+    return reader_next_batch(reader, source);
+}
+
+void reader_release(struct chunk_reader *reader, struct chunk_source *source) {
+    close_chunk(reader, source);
+    decode_ahead_release(source->ahead, reader->next_job);
+    reader->next_job = NULL;
+}

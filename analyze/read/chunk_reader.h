@@ -1,0 +1,31 @@
+// Hands out the events of one stream's chunks, a batch at a time. A chunk is in memory only from
+// its opening to its last batch, unless it is one of the few that are decoded ahead.
+#ifndef ANALYZE_READ_CHUNK_READER_H
+#define ANALYZE_READ_CHUNK_READER_H
+
+#include "analyze/read/decode_ahead.h"
+
+// What the readers of all streams share.
+struct chunk_source {
+    const struct trace *trace;
+    struct decode_ahead *ahead;
+    uint64_t open_bytes; // decompressed, of all open chunks
+};
+
+// It starts with its two chunk pointers set, and the rest zero.
+struct chunk_reader {
+    const struct trace_chunk *next_chunk, *chunks_end;
+    const struct event *next_event, *events_end; // the batch; NULL between chunks
+    uint32_t thread, tid;                        // at the start of the open chunk
+
+    struct open_chunk *chunk; // or else these:
+    struct decode_job *job, *next_job;
+    const struct decoded_chunk *decoded;
+};
+
+// Each makes the next batch ready, or closes the chunk if it has no more. False if it was damaged.
+bool reader_open_chunk(struct chunk_reader *reader, struct chunk_source *source);
+bool reader_next_batch(struct chunk_reader *reader, struct chunk_source *source);
+void reader_release(struct chunk_reader *reader, struct chunk_source *source);
+
+#endif

@@ -1,0 +1,19 @@
+"""A trace of each format version keeps opening, with the numbers of tests/traces/sample.c."""
+import pytest
+
+from harness import ROOT, Trace
+
+
+@pytest.mark.parametrize("version", ["1.0"])
+def test_committed_trace_has_the_numbers_of_its_program(version):
+    trace = Trace(ROOT / f"tests/traces/format-{version}.zst")
+    summary = trace.json("summary")
+    assert summary["complete"] and len(summary["processes"]) == 2
+    nodes = trace.nodes("--by", "span")
+    request, parse, job = nodes["request",], nodes["request", "parse"], nodes["job",]
+    assert (request["count"], request["counters"]) == (10, {"rows": 30})
+    assert request["total"]["allocated_bytes"] == 11_000
+    assert request["total"]["persistent_bytes"] == request["total"]["live_bytes"] == 1000
+    assert (parse["self"]["persistent_bytes"], parse["self"]["live_bytes"]) == (10_000, 0)
+    assert (job["count"], job["self"]["allocations"], job["self"]["freed_bytes"]) == (1, 2, 100)
+    assert nodes["child",]["self"]["freed_bytes"] == 100

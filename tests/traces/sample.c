@@ -1,0 +1,46 @@
+// The program behind this folder's traces. Whoever adds a format version records it once more:
+//
+//   cc -O1 -fno-builtin -pthread -I preload tests/traces/sample.c -o /tmp/x/sample
+//   cd /tmp/x && SPANTRACE_OUTPUT=format-1.0.zst LD_PRELOAD=libspantrace.so ./sample
+#include <pthread.h>
+#include <spantrace.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void *kept[10];
+
+static void *help(void *handle) {
+    spantrace_enter(*(spantrace_handle *)handle);
+    free(realloc(malloc(30), 70));
+    spantrace_exit();
+    return NULL;
+}
+
+int main(void) {
+    for (int i = 0; i < 10; i++) {
+        SPANTRACE_SCOPE("request");
+        spantrace_count("rows", 3);
+        kept[i] = malloc(100);
+        spantrace_begin("parse");
+        void *parsed = malloc(1000);
+        spantrace_end();
+        free(parsed);
+    }
+
+    spantrace_begin("job");
+    spantrace_label("first");
+    spantrace_handle job = spantrace_current();
+    spantrace_end();
+    pthread_t helper;
+    if (pthread_create(&helper, NULL, help, &job) != 0 || pthread_join(helper, NULL) != 0)
+        return 1;
+
+    spantrace_mark("forking");
+    if (fork() == 0) {
+        SPANTRACE_SCOPE("child");
+        free(kept[0]);
+        return 0;
+    }
+    return wait(NULL) < 0;
+}
