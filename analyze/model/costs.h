@@ -24,9 +24,10 @@ enum metric {
 enum metric_unit { UNIT_COUNT, UNIT_BYTES, UNIT_NANOSECONDS };
 
 struct metric_info {
-    const char *key;   // in JSON: "allocated_bytes"
-    const char *alias; // to type: "bytes"
-    const char *title; // of a column: "allocated"
+    const char *key;    // in JSON: "allocated_bytes"
+    const char *alias;  // to type: "bytes"
+    const char *title;  // of a column: "allocated"
+    const char *phrase; // in a sentence: "allocated bytes"
     enum metric_unit unit;
     bool needs_spans; // a call stack cannot have it
 };

@@ -175,6 +175,23 @@ bool outline_build_below_root(struct outline *outline, struct cost_tree *tree,
     return finish(outline, &builder);
 }
 
+void outline_mark_instead_of_sums(struct outline *outline) {
+    struct outline_row *rows = outline->rows.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < outline->rows.count; i++) {
+        if (rows[i].node != NO_ID) {
+            rows[kept++] = rows[i];
+            continue;
+        }
+        size_t parent = kept;
+        while (parent && rows[parent - 1].depth >= rows[i].depth)
+            parent--;
+        if (parent)
+            rows[parent - 1].left_out = rows[i].left_out;
+    }
+    outline->rows.count = kept;
+}
+
 void outline_release(struct outline *outline) {
     free(outline->rows.items);
     *outline = (struct outline){0};

@@ -39,6 +39,8 @@ bool outline_build(struct outline *outline, struct cost_tree *tree, const uint32
 // The same, with the children of the tree's root as the roots.
 bool outline_build_below_root(struct outline *outline, struct cost_tree *tree,
                               const struct outline_limits *limits);
+// For the fewest rows: drops those of left-out siblings, and counts them in their parent's row.
+void outline_mark_instead_of_sums(struct outline *outline);
 void outline_release(struct outline *outline);
 
 #endif

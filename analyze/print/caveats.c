@@ -8,7 +8,8 @@
 #include <string.h>
 
 #define INCOMPLETE_NOTICE "Incomplete trace: events may be missing from these numbers."
-#define SAMPLED_NOTICE "Sampled trace (one sample per %s): heap numbers are estimates."
+#define SAMPLED_NOTICE                                                                             \
+    "Sampled trace (one sample per %s): heap numbers are estimates; ± is a 95%% interval."
 
 enum { MOST_WARNINGS_SHOWN = 12 };
 

@@ -1,0 +1,19 @@
+// The tree of the chosen processes, as text and as JSON.
+#ifndef ANALYZE_VIEWS_PROCESSES_H
+#define ANALYZE_VIEWS_PROCESSES_H
+
+#include "analyze/model/analysis.h"
+#include "analyze/print/json.h"
+#include "analyze/print/units.h"
+
+// "exit 0", "SIGKILL", "exec", "running" or "unknown".
+struct number_text format_process_end(const struct trace_process *process);
+size_t count_chosen_processes(const struct analysis *analysis);
+
+// At most `limit` rows: those with the greatest peaks.
+void print_processes(const struct analysis *analysis, uint64_t limit);
+void json_processes(struct json *json, const struct analysis *analysis);
+// Writes `totals`.
+void json_heap_totals(struct json *json, const struct heap_totals *totals);
+
+#endif

@@ -1,0 +1,231 @@
+// `summary`: the totals, the pools and the tree of processes.
+#include "analyze/views/summary.h"
+
+#include "analyze/views/cost_output.h"
+#include "analyze/views/processes.h"
+#include "analyze/views/trace_options.h"
+
+enum { BRIEF_PROCESS_ROWS = 100 };
+
+// What a program that only started another, such as `env`, ran in the end. NULL if there is none.
+static const struct trace_process *main_process(const struct analysis *analysis) {
+    const struct trace_process *processes = analysis->trace->processes.items;
+    for (uint32_t id = 0; id < analysis->trace->processes.count; id++) {
+        if (!analysis->result->processes[id].is_chosen)
+            continue;
+        while (processes[id].successor != NO_ID && processes[id].successor > id)
+            id = processes[id].successor;
+        return &processes[id];
+    }
+    return NULL;
+}
+
+static uint64_t duration_ns(const struct analysis *analysis) {
+    uint64_t start_ns = UINT64_MAX, end_ns = 0;
+    for (size_t i = 0; i < analysis->trace->processes.count; i++) {
+        const struct process_result *result = &analysis->result->processes[i];
+        if (result->is_chosen && analysis->trace->processes.items[i].start_ns < start_ns)
+            start_ns = analysis->trace->processes.items[i].start_ns;
+        if (result->is_chosen && result->end_ns > end_ns)
+            end_ns = result->end_ns;
+    }
+    return end_ns > start_ns ? end_ns - start_ns : 0;
+}
+
+static void begin_fact(struct table *table, const char *name) {
+    table->style = STYLE_BOLD;
+    table_text(table, name);
+    table->style = STYLE_PLAIN;
+}
+
+static void add_run_facts(struct table *table, const struct analysis *analysis) {
+    const struct replay_result *result = analysis->result;
+    const struct trace_process *process = main_process(analysis);
+    size_t processes = count_chosen_processes(analysis);
+    if (!process)
+        return;
+    begin_fact(table, "command");
+    table_text(table, process->command);
+    begin_fact(table, "run");
+    table_format(table, "%s, %s process%s, %s thread%s, %s span%s; %s%s",
+                 format_duration(duration_ns(analysis)).text, format_count(processes).text,
+                 processes == 1 ? "" : "es", format_count(result->thread_count).text,
+                 plural(result->thread_count), format_count(result->span_count).text,
+                 plural(result->span_count), process->end == PROCESS_RUNNING ? "still " : "ended: ",
+                 format_process_end(process).text);
+    if (result->pool != HEAP_POOL) {
+        begin_fact(table, "pool");
+        table_text(table, analysis->options.pool);
+    }
+}
+
+// A zero would look like a clean result.
+static bool saw_nothing_of_heap(const struct analysis *analysis) {
+    const struct trace_process *process = main_process(analysis);
+    return process && process->flags & PROCESS_OWN_MALLOC && analysis->result->pool == HEAP_POOL &&
+           !analysis->result->totals.allocations;
+}
+
+static void add_heap_facts(struct table *table, const struct heap_totals *totals) {
+    begin_fact(table, "allocated");
+    table_format(table, "%s in %s allocation%s, %s temporary",
+                 with_error(format_bytes(totals->allocated_bytes), totals->allocated_bytes,
+                            totals->allocated_bytes_variance)
+                     .text,
+                 with_error(format_count(totals->allocations), totals->allocations,
+                            totals->allocations_variance)
+                     .text,
+                 plural(totals->allocations), format_count(totals->temporary_allocations).text);
+    begin_fact(table, "freed");
+    table_format(table, "%s in %s deallocation%s", format_bytes(totals->freed_bytes).text,
+                 format_count(totals->deallocations).text, plural(totals->deallocations));
+    begin_fact(table, "peak");
+    table_format(table, "%s at %s", format_bytes(totals->peak_bytes).text,
+                 format_duration(totals->peak.time_ns).text);
+    begin_fact(table, "live");
+    table_format(table, "%s in %s block%s at the end",
+                 with_error(format_bytes(totals->live_bytes), totals->live_bytes,
+                            totals->live_bytes_variance)
+                     .text,
+                 format_count(totals->live_blocks).text, plural(totals->live_blocks));
+}
+
+static void begin_facts(struct table *table, const struct analysis *analysis) {
+    table_add_column(table, "", COLUMN_WORD, KEEP_COLUMN);
+    table_add_column(table, "", COLUMN_TEXT, KEEP_COLUMN);
+    add_run_facts(table, analysis);
+    if (saw_nothing_of_heap(analysis)) {
+        begin_fact(table, "heap");
+        table_text(table, "its allocations could not be seen");
+    } else {
+        add_heap_facts(table, &analysis->result->totals);
+    }
+}
+
+void print_totals(const struct analysis *analysis) {
+    struct table table = {0};
+    begin_facts(&table, analysis);
+    table_print(&table);
+}
+
+static bool is_other_pool(const struct replay_result *result, size_t pool) {
+    return pool != result->pool && result->pools.items[pool].allocations;
+}
+
+static const char *pool_name(const struct analysis *analysis, size_t pool) {
+    return catalog_name(analysis->catalog, analysis->catalog->pools.items[pool]);
+}
+
+void json_summary(struct json *json, const struct analysis *analysis) {
+    const struct replay_result *result = analysis->result;
+    const struct trace_process *process = main_process(analysis);
+    json_string(json, "command", process ? process->command : NULL);
+    json_uint(json, "duration_ns", duration_ns(analysis));
+    json_uint(json, "thread_count", result->thread_count);
+    json_uint(json, "span_count", result->span_count);
+    json_uint(json, "event_count", analysis->trace->event_count);
+    json_uint(json, "trace_bytes", analysis->trace->file_bytes);
+    json_heap_totals(json, &result->totals);
+    json_processes(json, analysis);
+    json_begin_array(json, "pools");
+    for (size_t pool = 0; pool < result->pools.count; pool++) {
+        if (!is_other_pool(result, pool))
+            continue;
+        json_begin_object(json, NULL);
+        json_string(json, "name", pool_name(analysis, pool));
+        json_heap_totals(json, &result->pools.items[pool]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void print_pools(const struct analysis *analysis) {
+    struct table table = {0};
+    table_add_column(&table, "pool", COLUMN_NAME, KEEP_COLUMN);
+    table_add_column(&table, "allocs", COLUMN_NUMBER, 2);
+    table_add_column(&table, "allocated", COLUMN_NUMBER, 3);
+    table_add_column(&table, "peak", COLUMN_NUMBER, KEEP_COLUMN);
+    table_add_column(&table, "live", COLUMN_NUMBER, 1);
+    for (size_t pool = 0; pool < analysis->result->pools.count; pool++) {
+        const struct heap_totals *totals = &analysis->result->pools.items[pool];
+        if (!is_other_pool(analysis->result, pool))
+            continue;
+        table_text(&table, pool_name(analysis, pool));
+        table_number(&table, format_count(totals->allocations));
+        table_number(&table, format_bytes(totals->allocated_bytes));
+        table_number(&table, format_bytes(totals->peak_bytes));
+        table_number(&table, format_bytes(totals->live_bytes));
+    }
+    if (table.cells.count)
+        putchar('\n');
+    table_print(&table);
+}
+
+static void print_text(const struct analysis *analysis, uint64_t longest_flush_ns,
+                       uint64_t process_rows) {
+    struct table table = {0};
+    print_health(analysis);
+    begin_facts(&table, analysis);
+    begin_fact(&table, "trace");
+    table_format(&table, "%s event%s in %s", format_count(analysis->trace->event_count).text,
+                 plural(analysis->trace->event_count),
+                 format_bytes(analysis->trace->file_bytes).text);
+    if (analysis->result->tracer_ns) {
+        begin_fact(&table, "tracer");
+        table_format(&table, "%s compressing and writing, at most %s at once",
+                     format_duration(analysis->result->tracer_ns).text,
+                     format_duration(longest_flush_ns).text);
+    }
+    table_print(&table);
+    print_pools(analysis);
+    putchar('\n');
+    print_processes(analysis, process_rows);
+}
+
+static void write_json(const struct analysis *analysis, uint64_t longest_flush_ns) {
+    struct json *json = json_begin_trace_view(analysis);
+    json_summary(json, analysis);
+    json_begin_object(json, "tracer");
+    json_uint(json, "time_ns", analysis->result->tracer_ns);
+    json_uint(json, "longest_flush_ns", longest_flush_ns);
+    json_end_object(json);
+    json_end_view(json);
+}
+
+static void note_flush(void *context, uint32_t thread, uint64_t start_ns, uint64_t end_ns) {
+    (void)thread;
+    uint64_t *longest_ns = context;
+    if (end_ns - start_ns > *longest_ns)
+        *longest_ns = end_ns - start_ns;
+}
+
+static int run(const struct arguments *arguments, struct error *error) {
+    uint64_t longest_flush_ns = 0;
+    struct listener listener = {.context = &longest_flush_ns, .on_flush = note_flush};
+    struct analysis *analysis = open_trace(arguments, arguments->files.items[0], error);
+    bool done = analysis && analysis_replay(analysis, &listener, 1, error);
+    if (done && option_given(arguments, "json"))
+        write_json(analysis, longest_flush_ns);
+    else if (done)
+        print_text(analysis, longest_flush_ns,
+                   option_given(arguments, "all") ? UINT64_MAX : BRIEF_PROCESS_ROWS);
+    analysis_close(analysis);
+    return done ? STATUS_DONE : STATUS_FAILED;
+}
+
+static const struct option_spec options[] = {
+    {"all", 0, OPTION_FLAG, NULL, "list every process, not just the 100 with the greatest peaks"},
+    {0},
+};
+
+const struct command summary_command = {
+    .name = "summary",
+    .summary = "give the totals, and each process with how it ended",
+    .operands = "TRACE",
+    .options = {options, trace_options, json_options},
+    .examples = {{"summary trace.zst", "the totals and the tree of processes"},
+                 {"summary --pid 4242 --json trace.zst", "one process, for a script"}},
+    .min_files = 1,
+    .max_files = 1,
+    .run = run,
+};
