@@ -1,0 +1,24 @@
+// Leak findings in words and as JSON, for the leaks view, the overview and the report.
+#ifndef ANALYZE_VIEWS_LEAK_FINDINGS_H
+#define ANALYZE_VIEWS_LEAK_FINDINGS_H
+
+#include "analyze/leaks/leaks.h"
+#include "analyze/print/json.h"
+
+// Each text is unescaped, and the caller frees it.
+// "2 sites leak or grow", or why nothing is accused; never a clean bill for what was not seen.
+char *leaks_conclusion(const struct leaks *leaks);
+// "10 B per request; 500 of 2,500 never freed"
+char *finding_evidence(const struct leaks *leaks, const struct finding *finding);
+// "2,000 were freed by authenticate (server.cpp:54) in request > authenticate"; NULL if none was.
+char *finding_frees(const struct leaks *leaks, const struct finding *finding);
+// "all 500 leaking 'authenticate' spans have a child 'reject'; none of the other 2,000 does"
+char *distinction_text(const struct leaks *leaks, const struct distinction *distinction);
+
+// Prints the first `top` suspects. A brief one takes two lines.
+void print_suspects(const struct leaks *leaks, size_t top, bool is_brief);
+
+// One object of `findings[]`, as docs/leaks.md describes it; a suspect's has its curve.
+void json_finding(struct json *json, const struct leaks *leaks, const struct finding *finding);
+
+#endif
