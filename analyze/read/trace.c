@@ -1,4 +1,5 @@
 #include "analyze/read/opening.h"
+#include "analyze/read/packed_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -95,12 +96,14 @@ struct trace *trace_open(const char *path, struct error *error) {
     index_entries(&opening);
     if (trace->is_running)
         find_running_processes(&opening);
+    packed_state_restore(&opening);
     fix_tick_rate(trace);
     index_chunks(trace);
     build_process_table(&opening);
     if (!trace->is_running && trace->file_bytes > opening.indexed_bytes)
         trace->damaged_bytes += trace->file_bytes - opening.indexed_bytes;
     check_trace_health(&opening);
+    packed_state_restore_health(&opening);
     id_map_release(&opening.running_keys);
     return trace;
 }
