@@ -3,9 +3,12 @@
 #include "analyze/support/memory.h"
 
 #include <ctype.h>
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
+
+// Keeps out the rest of libiberty, whose xcalloc and xstrdup clash with ours.
+#define LIBIBERTY_H
+#include <libiberty/demangle.h>
 
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
