@@ -17,6 +17,8 @@
 #define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+typedef ARRAY(char) line_buffer;
+
 struct parser {
     struct cache_profile *profile;
     uint32_t file; // these two are ids of strings
@@ -171,9 +173,9 @@ static const char *parse_line(struct parser *parser, char *line) {
 }
 
 // Reads up to LF, CRLF or CR, and drops the blanks before it. Returns NULL or what is wrong.
-static const char *read_line(FILE *in, char *line) {
-    size_t length = 0;
-    for (int c; (c = getc_unlocked(in)) != EOF && c != '\n'; line[length++] = (char)c) {
+static const char *read_line(FILE *in, line_buffer *line) {
+    line->count = 0;
+    for (int c; (c = getc_unlocked(in)) != EOF && c != '\n';) {
         if (c == '\r') {
             if ((c = getc_unlocked(in)) != '\n')
                 ungetc(c, in);
@@ -181,29 +183,32 @@ static const char *read_line(FILE *in, char *line) {
         }
         if (c == '\0')
             return "this is not cachegrind's output, which is uncompressed UTF-8 text";
-        if (length == MAX_CACHE_LINE_BYTES)
+        if (line->count == MAX_CACHE_LINE_BYTES)
             return "the line is longer than 4 MiB";
+        ARRAY_PUSH(line, (char)c);
     }
-    while (length && strchr(BLANKS, line[length - 1]))
-        length--;
-    line[length] = '\0';
+    while (line->count && strchr(BLANKS, line->items[line->count - 1]))
+        line->count--;
+    ARRAY_PUSH(line, '\0');
     return NULL;
 }
 
 bool cache_profile_read(struct cache_profile *profile, FILE *in, const char *name,
                         struct error *error) {
     struct parser parser = {.profile = profile, .file = NO_ID, .function_name = NO_ID};
-    char *line = xcalloc(MAX_CACHE_LINE_BYTES + 1, 1);
+    line_buffer line = {0};
     const char *problem = NULL;
     size_t line_number = 0;
     while (!problem && !feof(in) && !ferror(in)) {
-        problem = read_line(in, line);
-        char *unmarked = line_number++ == 0 ? after(line, BYTE_ORDER_MARK) : NULL;
-        if (!problem)
-            problem = parse_line(&parser, unmarked ? unmarked : line);
+        line_number++;
+        problem = read_line(in, &line);
+        if (problem)
+            break;
+        char *unmarked = line_number == 1 ? after(line.items, BYTE_ORDER_MARK) : NULL;
+        problem = parse_line(&parser, unmarked ? unmarked : line.items);
     }
     int read_errno = errno;
-    free(line);
+    free(line.items);
     free(parser.part_costs.items);
     free(parser.largest_part_costs.items);
     id_map_release(&parser.functions_by_name);
