@@ -107,7 +107,7 @@ static void gather_symbols(struct packer *packer, struct analysis *analysis) {
 
 // What an earlier packing added is written anew.
 static bool is_copied(const struct trace_entry *entry) {
-    return entry->kind != ENTRY_SYMBOLS && entry->kind != ENTRY_PACKED_STATE;
+    return entry->kind != ENTRY_SYMBOLS && entry->kind != ENTRY_PACKED;
 }
 
 static void write_header_and_state(struct packer *packer) {
@@ -125,7 +125,7 @@ static void write_header_and_state(struct packer *packer) {
         entry_count += trace->chunks.items[i].entry == NO_ID;
     size_t state_bytes = 0;
     uint8_t *state = packed_state_encode(trace, entry_count, &state_bytes);
-    write_new_entry(packer, ENTRY_PACKED_STATE, 0, state, 0, state, state_bytes);
+    write_new_entry(packer, ENTRY_PACKED, 0, state, 0, state, state_bytes);
     free(state);
 }
 

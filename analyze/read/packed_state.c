@@ -41,7 +41,7 @@ uint8_t *packed_state_encode(const struct trace *trace, uint64_t entry_count, si
 }
 
 static bool is_packed(const struct trace *trace) {
-    return trace->entries.count && trace->entries.items[0].kind == ENTRY_PACKED_STATE;
+    return trace->entries.count && trace->entries.items[0].kind == ENTRY_PACKED;
 }
 
 // Release the state even if this fails.

@@ -7,8 +7,6 @@
 
 #include "analyze/read/trace.h"
 
-enum { ENTRY_PACKED_STATE = ENTRY_SYMBOLS + 1 };
-
 // `entry_count` is that of the packed file. The caller frees the result.
 uint8_t *packed_state_encode(const struct trace *trace, uint64_t entry_count, size_t *plain_bytes);
 

@@ -90,7 +90,8 @@ def test_case_30_debug_files_are_found_by_build_id_in_any_debug_dir(tmp_path):
     split_off_debug_file(app, build_id_path(tmp_path / "second", app))
     trace = record(tmp_path, app)
     assert "main" not in stack_of(trace)[0]
-    folders = [f"--debug-dir={tmp_path / name}" for name in ("first", "second", "third")]
+    (tmp_path / "empty").mkdir()
+    folders = [f"--debug-dir={tmp_path / name}" for name in ("empty", "second", "empty")]
     assert assert_fully_named(trace, *folders) == []
 
 
