@@ -9,7 +9,7 @@ from workload_commands import CHURN_PAIRS, under_heaptrack, workload
 SHARES_OF_HEAPTRACK = {"python": (1 / 4, 1 / 8, 1 / 10), "lua": (1 / 4, 1 / 8, 1 / 10),
                        "sqlite": (1 / 4, 1 / 8, 1 / 10), "clang": (1 / 2, 1 / 4)}
 HEAPTRACK_CHURN_DIVISOR = 5
-STACK_NODE_BYTES = 16  # the node, and its share of the table that finds it
+STACK_NODE_BYTES = 12  # the node, and its share of the table that finds it
 THREADS = {"churn": 2, "redis": 5}
 
 

@@ -9,24 +9,36 @@ FORMATTED_FILES = $(C_FILES) $(CXX_FILES) $(call sources_named,*.h)
 TYPED_PYTHON_FILES = $(filter-out tests/% bench/workloads/%,$(call sources_named,*.py))
 SHELL_FILES = $(shell grep -rlIE '^.!.*\b(ba)?sh$$|^. shellcheck shell=' $(SOURCE_FOLDERS))
 
+# The programs of tests/programs/foreign need headers that Debian does not have.
+ifdef FOREIGN_SDK_PREFIX
+TIDIED_C_FILES = $(C_FILES)
+TIDY_FLAGS += $(addprefix -isystem ,$(wildcard $(addprefix $(FOREIGN_SDK_PREFIX)/,include targets/*/include)))
+else
+TIDIED_C_FILES = $(filter-out tests/programs/foreign/%,$(C_FILES))
+endif
+
 TIDY = xargs -r -P $(LINT_JOBS) -I{} clang-tidy --quiet {} --
 
-.PHONY: format lint lint-format lint-tidy lint-python lint-shell
+.PHONY: format lint lint-format lint-tidy lint-python lint-shell lint-rust
 format: ## format the C and C++ files
 	@clang-format -i $(FORMATTED_FILES)
 
-lint: lint-format lint-tidy lint-python lint-shell ## check format, lints and types
+lint: lint-format lint-tidy lint-python lint-shell lint-rust ## check format, lints and types
 
 lint-format:
 	@clang-format --dry-run -Werror $(FORMATTED_FILES)
 
 lint-tidy:
-	@printf '%s\n' $(C_FILES) | $(TIDY) $(PROJECT_FLAGS) -Ipreload $(TIDY_FLAGS)
+	@printf '%s\n' $(TIDIED_C_FILES) | $(TIDY) $(PROJECT_FLAGS) -Ipreload $(TIDY_FLAGS)
 	@printf '%s\n' $(CXX_FILES) | $(TIDY) -std=c++17 -fsized-deallocation -I. -Ipreload $(TIDY_FLAGS)
 
 lint-python:
 	flake8
 	mypy --strict $(TYPED_PYTHON_FILES)
+
+lint-rust:
+	rustfmt --check examples/spans.rs
+	clippy-driver -D warnings --emit=metadata --out-dir $(BUILD)/clippy examples/spans.rs
 
 lint-shell:
 	shellcheck -x $(SHELL_FILES)

@@ -71,7 +71,7 @@ def check_bottom_up(nodes, graph):
 
 
 def check_tree(spans, history):
-    spans = [span for span in spans if not span.get("carried")]
+    spans = [span for span in spans if span["kind"] == "begun"]
     instances = [instance for instance in history.instances if not instance.carried]
     assert [span["name"] for span in spans] == [instance.path[-1] for instance in instances]
     for span, instance in zip(spans, instances):

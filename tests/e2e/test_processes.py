@@ -62,8 +62,8 @@ def test_shell_pipeline_gives_one_trace(tmp_path, shell):
 
 
 def test_parallel_make_gives_one_trace(tmp_path):
-    (tmp_path / "Makefile").write_text('all: a b c d e f g h\n%:: \n\t@"$(PROGRAM)" child\n')
-    trace = record(tmp_path, "make", "-j4", "-r", env={"PROGRAM": build("families.c")})
+    (tmp_path / "Makefile").write_text('a b c d e f g h:\n\t@"$(PROGRAM)" child\n')
+    trace = record(tmp_path, "make", "-j4", *"abcdefgh", env={"PROGRAM": build("families.c")})
     assert_churned(trace, "child", 8 * 5, 100)
     assert_healthy(trace)
     run("zstd", "-t", trace.path)

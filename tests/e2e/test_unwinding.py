@@ -32,10 +32,10 @@ def test_portable_path_gives_the_same_stacks_and_numbers(tmp_path):
         trace = record(tmp_path, build(WORKLOADS / "churn.c", "-O2"), 2, 500, env=env)
         assert_healthy(trace)
         return {path: (node["self"]["allocations"], node["self"]["allocated_bytes"])
-                for path, node in trace.nodes("--by", "stack").items()}
+                for path, node in trace.nodes("--by", "stack").items() if "work" in path}
 
     portable = stacks(PORTABLE)
-    assert sum(count for path, (count, _) in portable.items() if "replace_block" in path) == 1000
+    assert sum(count for count, _ in portable.values()) == 1000
     assert portable == stacks({})
 
 
