@@ -99,7 +99,7 @@ static void on_span_begin(void *context, const struct span_instance *span) {
         instances->past_limit += !open.is_chosen;
         if (open.is_chosen) {
             ARRAY_PUSH(&instances->chosen,
-                       (struct instance){.span.serial = span->serial, open.outer, open.level});
+                       (struct instance){{.serial = span->serial}, open.outer, open.level});
             open.owner = open.outer = instances->chosen.count - 1;
         }
         open.level++;

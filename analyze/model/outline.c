@@ -175,11 +175,13 @@ bool outline_build_below_root(struct outline *outline, struct cost_tree *tree,
     return finish(outline, &builder);
 }
 
-void outline_mark_instead_of_sums(struct outline *outline) {
+void outline_drop_small_sums(struct outline *outline, const struct cost_tree *tree,
+                             enum metric metric, uint64_t least) {
     struct outline_row *rows = outline->rows.items;
     size_t kept = 0;
     for (size_t i = 0; i < outline->rows.count; i++) {
-        if (rows[i].node != NO_ID) {
+        if (rows[i].node != NO_ID || !rows[i].depth ||
+            tree->records.items[rows[i].record].value[metric] >= least) {
             rows[kept++] = rows[i];
             continue;
         }

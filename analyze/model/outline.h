@@ -39,8 +39,10 @@ bool outline_build(struct outline *outline, struct cost_tree *tree, const uint32
 // The same, with the children of the tree's root as the roots.
 bool outline_build_below_root(struct outline *outline, struct cost_tree *tree,
                               const struct outline_limits *limits);
-// For the fewest rows: drops those of left-out siblings, and counts them in their parent's row.
-void outline_mark_instead_of_sums(struct outline *outline);
+// For an outline of limited rows: drops each row of left-out siblings that have less than `least`
+// of the metric between them, and notes them in their parent's row.
+void outline_drop_small_sums(struct outline *outline, const struct cost_tree *tree,
+                             enum metric metric, uint64_t least);
 void outline_release(struct outline *outline);
 
 #endif

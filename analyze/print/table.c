@@ -7,7 +7,7 @@
 
 enum {
     GAP = 2,
-    READABLE_WIDTH = 40, // columns are dropped before a name gets narrower than this
+    READABLE_WIDTH = 64, // columns are dropped before a name gets narrower than this
     LEAST_WIDTH = 6,
     TITLE_LINES = 2,
 };
@@ -78,13 +78,17 @@ void table_end_row(struct table *table) {
         table_text(table, "");
 }
 
+static bool can_shorten(const struct table_column *column) {
+    return column->kind == COLUMN_TEXT || column->kind == COLUMN_NAME;
+}
+
 // Gives no column that can be shortened more than `limit`, and returns the table's width.
 static size_t apply_limit(struct table *table, size_t limit) {
     size_t total = 0;
     for (size_t i = 0; i < table->columns.count; i++) {
         struct table_column *column = &table->columns.items[i];
-        bool shortens = column->kind == COLUMN_TEXT || column->kind == COLUMN_NAME;
-        column->width = shortens && column->full_width > limit ? limit : column->full_width;
+        column->width =
+            can_shorten(column) && column->full_width > limit ? limit : column->full_width;
         if (column->width)
             total += column->width + (total ? GAP : 0);
     }
@@ -104,13 +108,23 @@ static bool drop_a_column(struct table *table) {
     return least != NULL;
 }
 
+// What a column that can be shortened is entitled to. Several share one and a half times as much.
+static size_t readable_width(const struct table *table, size_t width) {
+    size_t readable = width / 2 < READABLE_WIDTH ? width / 2 : READABLE_WIDTH;
+    size_t long_columns = 0;
+    for (size_t i = 0; i < table->columns.count; i++)
+        long_columns += can_shorten(&table->columns.items[i]) &&
+                        table->columns.items[i].full_width > readable / 2;
+    return long_columns > 1 ? readable * 3 / 2 / long_columns : readable;
+}
+
 static void fit(struct table *table, size_t width) {
     for (size_t i = 0; i < table->columns.count; i++) {
         struct table_column *column = &table->columns.items[i];
         for (size_t line = 0; line < TITLE_LINES && column->full_width; line++)
             column->full_width = larger(column->full_width, text_width(column->title[line]));
     }
-    size_t readable = width * 2 / 5 < READABLE_WIDTH ? width * 2 / 5 : READABLE_WIDTH;
+    size_t readable = readable_width(table, width);
     while (apply_limit(table, readable) > width && drop_a_column(table))
         continue;
     for (size_t limit = width; apply_limit(table, limit) > width && limit > LEAST_WIDTH;)

@@ -10,7 +10,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { PIPED_WIDTH = 120, MIN_WIDTH = 20, MAX_WIDTH = 100000, PARAGRAPH_INDENT = 2 };
+enum { PIPED_WIDTH = 160, MIN_WIDTH = 20, MAX_WIDTH = 100000, PARAGRAPH_INDENT = 2 };
 
 size_t terminal_width(void) {
     const char *columns = getenv("COLUMNS");

@@ -15,7 +15,7 @@ enum style {
     STYLE_GOOD
 };
 
-// COLUMNS, else the terminal's width, else 120.
+// COLUMNS, else the terminal's width, else 160.
 size_t terminal_width(void);
 
 // Escapes the whole result, a newline too: end the line with putchar. There is colour only on a

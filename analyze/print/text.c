@@ -169,6 +169,20 @@ static char *collapse(char *name, const char brackets[2], size_t kept) {
     return depth ? name : result; // brackets that do not pair are no parameters
 }
 
+// "a::b::f" becomes "…b::f", then "…f". Frees `name`.
+static char *drop_scopes(char *name, size_t width) {
+    const char *rest = name;
+    size_t rest_width = text_width(name);
+    for (const char *colons; rest_width + (rest != name) > width && (colons = strstr(rest, "::"));)
+        while (rest < colons + 2)
+            rest_width -= next_width(&rest);
+    if (rest == name)
+        return name;
+    char *result = xasprintf("%s%s", rest_width < width ? ELLIPSIS : "", rest);
+    free(name);
+    return result;
+}
+
 char *text_shorten_name(const char *name, size_t width) {
     char *shorter = xstrdup(name);
     if (text_width(shorter) > width)
@@ -176,6 +190,7 @@ char *text_shorten_name(const char *name, size_t width) {
     for (size_t kept = DEEPEST_TEMPLATE_KEPT + 1; kept-- > 0 && text_width(shorter) > width;)
         shorter = collapse(shorter, "<>", kept);
     // The end of a qualified name or a path says more than its start.
+    shorter = drop_scopes(shorter, width);
     char *result = cut(shorter, width, width * 2 / 3);
     free(shorter);
     return result;

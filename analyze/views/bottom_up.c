@@ -141,6 +141,10 @@ static bool print_bottom_up(struct cost_view *view, struct error *error) {
                         !view->is_json || option_given(view->arguments, "lines"));
     struct outline outline;
     bool fits = outline_build_below_root(&outline, tree, &limits);
+    if (limits.rows != NO_LIMIT && tree->kind != BY_SPAN)
+        outline_drop_small_sums(&outline, tree, view->sort.metric,
+                                node_total(tree, ROOT_NODE)->value[view->sort.metric] /
+                                    NOTABLE_SUM_DIVISOR);
     if (fits && view->is_json)
         write_json(view, tree, &outline, is_kept);
     else if (fits)

@@ -62,6 +62,10 @@ static bool print_graph(struct cost_view *view, struct error *error) {
     struct outline outline;
     bool fits = outline_build(&outline, view->tree, view->focus.roots.items,
                               view->focus.roots.count, &limits);
+    if (limits.rows != NO_LIMIT && view->tree->kind != BY_SPAN)
+        outline_drop_small_sums(&outline, view->tree, view->sort.metric,
+                                focus_total(view->tree, &view->focus).value[view->sort.metric] /
+                                    NOTABLE_SUM_DIVISOR);
     if (fits && view->is_json)
         write_json(view, &outline);
     else if (fits)

@@ -12,13 +12,17 @@ const struct cost_column *graph_columns(enum tree_kind kind) {
         {METRIC_TIME, false, 1},
         {METRIC_TIME, true, 5},
         {METRIC_CORRECTED_TIME, false, 8},
+        {METRIC_CORRECTED_TIME, true, 17},
         {METRIC_ALLOCATIONS, false, 6},
+        {METRIC_ALLOCATIONS, true, 17},
         {METRIC_DEALLOCATIONS, false, 10},
+        {METRIC_DEALLOCATIONS, true, 18},
         {METRIC_ALLOCATED_BYTES, false, 1},
         {METRIC_ALLOCATED_BYTES, true, 11},
         {METRIC_PERSISTENT_BYTES, false, 4},
         {METRIC_PERSISTENT_BYTES, true, 12},
         {METRIC_NET_BYTES, false, 13},
+        {METRIC_NET_BYTES, true, 19},
         {METRIC_LIVE_BYTES, false, 3},
         {METRIC_LIVE_BYTES, true, 14},
         {0},
@@ -59,7 +63,10 @@ static void add_node_row(struct table *table, const struct cost_tree *tree,
     add_name_cell(table, tree, row, style);
     table->style = STYLE_PLAIN;
     add_location_cell(table, label->file, label->line);
-    if (row->node != ROOT_NODE && label->kind == LABEL_SPAN)
+    // Above a function, a bottom-up count would be of allocations.
+    bool counts_spans =
+        label->kind == LABEL_SPAN && (tree->kind == BY_SPAN || !style->is_bottom_up || !row->depth);
+    if (row->node != ROOT_NODE && counts_spans)
         table_number(table, format_count(node->count));
     else
         table_text(table, "");

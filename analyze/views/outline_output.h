@@ -9,6 +9,9 @@
 // more names than this in its paths.
 #define MAX_PATH_NAMES UINT64_C(200000000)
 
+// In a brief tree of functions, left-out siblings get a row if they hold a twentieth of the whole.
+enum { NOTABLE_SUM_DIVISOR = 20 };
+
 bool refuse_long_paths(struct error *error);
 
 // The columns of a top-down tree.

@@ -51,7 +51,7 @@ static void print_graph(const struct overview *overview, struct costs *whole) {
     struct outline_style style = {graph_columns(tree->kind), sort, *whole, false};
     struct outline outline;
     outline_build(&outline, tree, &root, 1, &limits);
-    outline_mark_instead_of_sums(&outline);
+    outline_drop_small_sums(&outline, tree, sort.metric, NO_LIMIT);
     print_heading(has_spans ? "Spans" : "Calls (the program marks no spans)");
     print_outline(overview->analysis->catalog, tree, &outline, &style);
     outline_release(&outline);
