@@ -5,10 +5,8 @@
 __attribute__((noinline)) static struct site_costs *
 intern_site(struct cost_table *table, uint32_t path, uint32_t stack, uint32_t slot) {
     uint32_t id = id_map_intern(&table->site_ids, id_pair(path, stack), table->sites.count);
-    if (id == table->sites.count) {
+    if (id == table->sites.count)
         ARRAY_PUSH(&table->sites, (struct site_costs){.path = path, .stack = stack});
-        ARRAY_AT(&table->paths, path)->is_used = true;
-    }
     *ARRAY_AT(&table->latest_sites, slot) = id;
     return &table->sites.items[id];
 }
@@ -143,8 +141,13 @@ static void release_indexes(struct cost_table *table) {
 
 void cost_table_finish(struct cost_table *table) {
     release_indexes(table);
-    for (size_t i = 0; i < table->sites.count; i++)
-        save_share_of_peak(table, &table->sites.items[i]);
+    for (size_t i = 0; i < table->sites.count; i++) {
+        struct site_costs *site = &table->sites.items[i];
+        save_share_of_peak(table, site);
+        // A site may have frees alone, of blocks from a process or thread that was not chosen.
+        ARRAY_AT(&table->paths, site->path)->is_used |=
+            site->costs.value[METRIC_ALLOCATIONS] || site->costs.value[METRIC_ALLOCATED_BYTES];
+    }
     if (table->sites.count && table->has_spans)
         qsort(table->sites.items, table->sites.count, sizeof *table->sites.items, compare_sites);
     ARRAY_AT(&table->paths, ROOT_PATH)->is_used = true;

@@ -205,7 +205,12 @@ def test_summary_shows_each_process_below_its_parent_with_its_end(traced):
                      traced("forks").text("summary", env={"COLUMNS": 400}))
     child = traced("forks").json("summary")["processes"][1]
     assert (child["end"], child["exit_status"], child["forked"]) == ("exit", 3, True)
-    assert traced("forks").nodes("--pid", child["pid"])[()]["total"]["live_bytes"] == 300
+
+
+def test_a_child_that_frees_an_inherited_block_does_not_get_its_span(traced):
+    child = traced("forks").json("summary")["processes"][1]
+    (root,) = traced("forks").json("graph", "--by", "span", "--pid", child["pid"])["nodes"]
+    assert (root["total"]["freed_bytes"], root["total"]["live_bytes"]) == (5000, 300)
 
 
 @pytest.mark.parametrize("view", VIEWS)

@@ -109,7 +109,9 @@ static void killed(void) {
 
 // The child frees the parent's 5,000 bytes, holds 300 of its own, and exits with 3.
 static void forks(void) {
+    spantrace_begin("setup");
     void *inherited = keep(malloc(5000));
+    spantrace_end();
     pid_t child = fork();
     if (child == 0) {
         free(inherited);
