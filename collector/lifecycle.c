@@ -144,8 +144,10 @@ void lifecycle_notice_fork(void) {
 
 void lifecycle_after_fork_in_child(void) {
     // An earlier handler may have allocated, and so have started the child already.
-    if (fork_ticks)
-        gate.epoch = gate.child_is_starting = 0;
+    if (fork_ticks) {
+        gate.epoch = 0;
+        gate.child_is_starting = false;
+    }
     lifecycle_notice_fork();
 }
 

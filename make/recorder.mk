@@ -18,3 +18,6 @@ $(BUILD)/recorder/%.o: %.c
 	$(COMPILE) $(RECORDER_FLAGS) -c $< -o $@
 
 -include $(RECORDER_OBJECTS:.o=.d)
+
+# The parts that stand alone are also tested alone.
+UNIT_EXTRA_SOURCES += collector/stream/writer.c collector/stack/cfi.c collector/stack/memo.c

@@ -131,8 +131,10 @@ struct entry_envelope {
 // 32-bit FNV-1a. zstd does not checksum skippable frames, so we do.
 #define CHECK_SEED 2166136261U
 static inline uint32_t check_more(uint32_t check, const void *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        check = (check ^ ((const uint8_t *)bytes)[i]) * 16777619U;
+    const uint8_t *next = bytes;
+    while (size--)
+        // NOLINTNEXTLINE(clang-analyzer-core.Undefined*): it takes a struct's bytes for unset
+        check = (check ^ *next++) * 16777619U;
     return check;
 }
 

@@ -13,7 +13,7 @@ struct readable_pages {
 ALWAYS_INLINE bool safe_load(struct readable_pages *pages, uintptr_t address, uintptr_t *value) {
     uintptr_t page = address >> READABLE_PAGE_SHIFT;
     uintptr_t *known = &pages->numbers_plus_one[page % READABLE_PAGE_COUNT];
-    if (unlikely(address % sizeof *value))
+    if (unlikely(!address || address % sizeof *value))
         return false;
     if (unlikely(*known != page + 1)) {
         if (!address_is_readable(address))

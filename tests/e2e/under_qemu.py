@@ -1,5 +1,8 @@
 """A pytest plug-in that builds the test programs for AArch64 and runs them under qemu-user."""
-import harness
+import pytest
+
+pytest.register_assert_rewrite("harness")
+import harness  # noqa: E402
 
 CROSS_COMPILERS = {".c": "aarch64-linux-gnu-gcc", ".cpp": "aarch64-linux-gnu-g++"}
 native_build, native_started = harness.build, harness.started

@@ -1,0 +1,42 @@
+#include "collector/stack/memo.h"
+#include "tests/unit/unit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { WORDS = 64, BITS = 12 };
+
+// A made-up stack for `number`: a frame for each bit, whose size depends on that bit. The words
+// between the return addresses are noise. Returns the number of checks.
+static uint32_t lay_out(uint32_t number, uint64_t noise, uintptr_t *frame, memo_check *checks) {
+    for (size_t i = 0; i < WORDS; i++)
+        frame[i] = hash_pair(noise, i);
+    size_t place = 1;
+    for (uint32_t level = 0; level < BITS; level++) {
+        uint32_t bit = number >> level & 1;
+        frame[place] = 0x400000 + bit;
+        checks[level] = memo_check_of(frame, place);
+        place += 2 + 2 * bit;
+    }
+    return BITS;
+}
+
+TEST(a_stack_is_found_exactly_when_it_was_added) {
+    struct memo *memo = aligned_alloc(_Alignof(struct memo), sizeof *memo);
+    memset(memo, 0, sizeof *memo);
+    bool added[1 << BITS] = {0};
+    uintptr_t frame[WORDS];
+    memo_check checks[BITS];
+    for (uint64_t round = 0; round < 20000; round++) {
+        uint32_t number = hash_pair(round, 1) % (1 << BITS);
+        uint32_t count = lay_out(number, round, frame, checks);
+        uint32_t stack = UINT32_MAX;
+        struct memo_miss miss;
+        bool found = memo_find(memo, frame, &stack, &miss);
+        CU_ASSERT(found == added[number] && (!found || stack == number));
+        if (!found)
+            memo_add(memo, miss, checks, count, number);
+        added[number] = true;
+    }
+    free(memo);
+}
