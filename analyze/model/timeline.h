@@ -40,6 +40,7 @@ struct timeline_point {
     uint64_t resident_bytes;
     uint64_t file_backed_bytes; // these two are parts of it
     uint64_t tracer_bytes;
+    bool is_resident_measured; // in this slice
     // The greatest first, and at most MAX_POINT_HOLDERS. The rest of `live_bytes` is "other".
     ARRAY(struct holding) holdings[HOLDER_KINDS];
 };
