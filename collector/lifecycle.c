@@ -15,6 +15,8 @@
 #include <sys/mman.h>
 
 enum { WAIT_US = 1000, WAIT_ROUNDS = 5000 };
+// Far less than a fork takes, and enough to be a later nanosecond.
+enum { FORK_MIN_TICKS = 256 };
 
 struct fork_origin {
     uint64_t process;
@@ -117,8 +119,9 @@ static void start_child(void) {
     struct fork_origin origin = {process.key, fork_ticks, this_thread.number};
     // Without the handlers, all we know is that the fork came after this thread's last event.
     if (!origin.ticks)
-        origin.ticks = this_thread.recorder ? this_thread.recorder->stream.writer.ticks + 1
-                                            : read_ordered_ticks(process.clock);
+        origin.ticks = this_thread.recorder
+                           ? this_thread.recorder->stream.writer.ticks + FORK_MIN_TICKS
+                           : read_ordered_ticks(process.clock);
     fork_ticks = 0;
     take_identity();
     process.exit_phase = NOT_EXITING;

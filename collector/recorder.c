@@ -31,7 +31,7 @@ static const struct recorder *forking_recorder; // in the parent; its thread is 
 static struct recorder *create_recorder(uint32_t holder) {
     struct recorder *recorder = pages_map(sizeof *recorder);
     if (!recorder || !frame_table_start(&recorder->capture.frames) ||
-        !stream_open(&recorder->stream)) {
+        !stream_open(&recorder->stream, recorder->unread_slot)) {
         trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
         return NULL;
     }

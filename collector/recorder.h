@@ -25,6 +25,7 @@ struct recorder {
     struct name_table names;
     struct span_path path;
     struct stack_capture capture;
+    _Alignas(struct slot_chunk) uint8_t unread_slot[SLOT_BYTES];
 };
 
 enum holder { HOLDER_NONE = 0, HOLDER_BORROWER = INT32_MAX };

@@ -30,7 +30,13 @@ void libunwind_walk(struct call_addresses *calls) {
     errno = saved_errno;
 
     calls->count = count > 0 ? (size_t)count : 0;
+    // libunwind does not say why it stopped, and guesses its way through code outside every module.
+    for (size_t i = 0; i < calls->count; i++) {
+        struct dl_find_object module;
+        if (_dl_find_object((void *)--calls->addresses[i], &module) != 0) {
+            calls->count = i + 1;
+            return;
+        }
+    }
     calls->cut = calls->count == 0 || calls->count == WALK_CAPACITY;
-    for (size_t i = 0; i < calls->count; i++)
-        calls->addresses[i]--;
 }

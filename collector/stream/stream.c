@@ -4,7 +4,6 @@
 #include "collector/file/pending_file.h"
 #include "collector/file/trace_file.h"
 #include "collector/system/kernel.h"
-#include "collector/system/pages.h"
 
 enum { EXIT_GRACE_US = 50000, EXIT_GRACE_ROUNDS = 40 };
 
@@ -17,7 +16,8 @@ static void start_as_new_stream(struct stream *stream) {
     stream->writer.chunk->process = process.key;
 }
 
-bool stream_open(struct stream *stream) {
+bool stream_open(struct stream *stream, void *unread_slot) {
+    stream->unread_slot = unread_slot;
     stream->writer.chunk = pending_file_take_slot();
     if (stream->writer.chunk)
         start_as_new_stream(stream);
@@ -66,9 +66,7 @@ static void begin_flush(struct stream *stream) {
 // The chunk that could not be written stays in the pending file, where a reader finds it. What is
 // left of the hook writes to memory that nobody reads.
 static void abandon_chunk(struct stream *stream) {
-    struct slot_chunk *unread = pages_map(SLOT_BYTES);
-    if (unread)
-        stream->writer.chunk = unread;
+    stream->writer.chunk = stream->unread_slot;
     writer_start_chunk(&stream->writer, 0, 0, 0, 0);
 }
 

@@ -16,13 +16,15 @@ struct stream {
     uint32_t thread;
     uint32_t tid;
     struct writer writer;
+    void *unread_slot;
 };
 
 // A pause this long between two events is a reason to reach the checkpoint early.
 enum { LONG_PAUSE_TICKS = 1 << 20 };
 
+// `unread_slot` is SLOT_BYTES to write to after a failure, when even mmap may be refused.
 // False when there is no memory. Call it with signals blocked.
-bool stream_open(struct stream *stream);
+bool stream_open(struct stream *stream, void *unread_slot);
 // The events that follow are this thread's.
 void stream_serve(struct stream *stream, uint32_t thread, uint32_t tid);
 void stream_flush(struct stream *stream);

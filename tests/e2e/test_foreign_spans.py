@@ -35,7 +35,7 @@ def test_nvtx_ranges_become_spans(tmp_path, sdk):
 
 
 def test_onetbb_work_is_inside_its_tasks(tmp_path):
-    trace = record(tmp_path, build("tbb_loop.cpp", "-DTBB_USE_PROFILING_TOOLS=1", "-ltbb"))
+    trace = record(tmp_path, build("tbb_loop.cpp", "-ltbb"))
     loop = trace.node("tbb_parallel_for")
     assert loop["total"]["allocated_bytes"] // 1000003 == 8
 

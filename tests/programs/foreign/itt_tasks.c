@@ -5,8 +5,9 @@
 int main(void) {
     __itt_domain *domain = __itt_domain_create("test");
     __itt_string_handle *outer = __itt_string_handle_create("outer");
-    __itt_string_handle *inner = __itt_string_handle_create("inner");
     __itt_marker(domain, __itt_null, __itt_string_handle_create("ready"), __itt_scope_global);
+    // After the first call that loads the collector, it is the collector that makes handles.
+    __itt_string_handle *inner = __itt_string_handle_create("inner");
     for (int i = 0; i < 3; i++) {
         __itt_task_begin(domain, __itt_null, __itt_null, outer);
         __itt_task_begin(domain, __itt_null, __itt_null, inner);

@@ -2,6 +2,7 @@
 // names, and let it fill in tables of function pointers.
 #include "collector/span_events.h"
 #include "preload/allocator.h"
+#include "preload/foreign/registered_names.h"
 
 #include <wchar.h>
 
@@ -24,7 +25,7 @@ struct nvtx_callbacks {
 
 EXPORT int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t id));
 
-enum { WIDE_NAME_BYTES = 512, MAX_UTF8_BYTES = 4, STRING_PAGE_BYTES = 64 << 10 };
+enum { WIDE_NAME_BYTES = 512, MAX_UTF8_BYTES = 4 };
 
 // wcstombs would follow the program's locale.
 static const char *to_utf8(const wchar_t *wide, char bytes[WIDE_NAME_BYTES]) {
@@ -83,22 +84,11 @@ static uint64_t mark(const char *name) {
 DEFINE_FORMS(int, push)
 DEFINE_FORMS(uint64_t, mark)
 
-// The handle is a lasting copy of the text, outside the program's heap.
+// The handle is the text.
 static const char *register_string(const void *domain, const char *text) {
-    static __thread char *room;
-    static __thread size_t room_bytes;
     (void)domain;
-    size_t size = text ? strnlen(text, MAX_NAME_BYTES + 1) + 1 : 0;
-    if (size > room_bytes) {
-        room = pages_map(STRING_PAGE_BYTES);
-        room_bytes = room ? STRING_PAGE_BYTES : 0;
-    }
-    if (!size || !room)
-        return NULL;
-    const char *copy = memcpy(room, text, size - 1);
-    room += size;
-    room_bytes -= size;
-    return copy;
+    const struct itt_domain *registered = register_name(text);
+    return registered ? registered->name.text : NULL;
 }
 
 static const char *register_wide_string(const void *domain, const wchar_t *text) {

@@ -2,6 +2,7 @@
 // INTEL_LIBITTNOTIFY64 names, and lets it fill in a table of function pointers.
 #include "collector/span_events.h"
 #include "preload/allocator.h"
+#include "preload/foreign/registered_names.h"
 
 #include <pthread.h>
 
@@ -23,10 +24,6 @@ struct itt_client {
     void *error_handler;
     const char **module_path;
     struct itt_function *functions;
-};
-
-struct itt_string {
-    const char *text;
 };
 
 struct itt_id {
@@ -61,12 +58,18 @@ static void marker(UNUSED void *domain, UNUSED struct itt_id id, const struct it
     record_mark(text_of(name));
 }
 
-// The client keeps its own versions of the rest, among them those that make domains and strings.
+static struct itt_string *string_create(const char *text) {
+    struct itt_domain *domain = register_name(text);
+    return domain ? &domain->name : NULL;
+}
+
 void __itt_api_init(struct itt_client *client, UNUSED int groups) {
     static const struct {
         const char *name;
         void *function;
     } ours[] = {
+        {"__itt_domain_create", register_name},
+        {"__itt_string_handle_create", string_create},
         {"__itt_task_begin", task_begin},
         {"__itt_task_begin_ex", task_begin_at},
         {"__itt_task_begin_fn", task_begin_unnamed},
