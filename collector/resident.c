@@ -51,9 +51,12 @@ void resident_record(struct stream *stream) {
         bool known = read_pages(&resident, &file_backed);
         sampling = false;
         uint64_t page_bytes = getauxval(AT_PAGESZ);
+        // It tells a program that computes without allocating from one that waits.
+        struct timespec cpu = {0};
+        KERNEL(clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &cpu);
         if (known)
             STREAM_RECORD(stream, RECORD_RESIDENT, resident * page_bytes, file_backed * page_bytes,
-                          pages_touched_bytes());
+                          pages_touched_bytes(), (uint64_t)cpu.tv_sec * 1000000000 + cpu.tv_nsec);
     }
     signals_restore(mask);
 }

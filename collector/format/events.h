@@ -67,7 +67,7 @@ enum record_kind {
     RECORD_EXIT,
     RECORD_FLUSH_BEGIN, // the thread compresses and writes, outside every span
     RECORD_FLUSH_END,
-    RECORD_RESIDENT, // resident_bytes, of which file_backed_bytes, and about tracer_bytes
+    RECORD_RESIDENT, // resident_bytes, file_backed_bytes, about tracer_bytes, cpu_ns
     RECORD_MAP,      // address, bytes, stack, flags; it replaces whatever it overlaps
     RECORD_UNMAP,    // address, bytes, frame, flags; any range, known or not
     RECORD_METRICS,
