@@ -61,7 +61,8 @@ def view(tmp_path, entries, *arguments):
     path = tmp_path / "trace.zst"
     path.write_bytes(header + check(header) + bytes(32) + process + entries + entry(3, b"\0"))
     limited = 'ulimit -v 524288; ulimit -s 1024; exec "$@"'
-    return json.loads(run("sh", "-c", limited, "sh", SPANANALYZE, *arguments, "--json", path).stdout)
+    result = run("sh", "-c", limited, "sh", SPANANALYZE, *arguments, "--json", path)
+    return json.loads(result.stdout)
 
 
 def warns(report, text):
