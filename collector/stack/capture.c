@@ -23,9 +23,8 @@ ALWAYS_INLINE bool load_and_note(struct rule_walk *walk, const uintptr_t *place,
     if (unlikely(!safe_load(&walk->capture->readable, (uintptr_t)place, value)))
         return walk->repeatable = false;
     size_t words = ((uintptr_t)place - (uintptr_t)walk->hook_frame) / sizeof *place;
-    if (likely(words <= MEMO_PLACE_MASK && *value >> (64 - MEMO_PLACE_BITS) == 0 &&
-               walk->check_count < MEMO_MAX_CHECKS))
-        walk->capture->checks[walk->check_count++] = *value << MEMO_PLACE_BITS | words;
+    if (likely(words <= UINT16_MAX && walk->check_count < MEMO_MAX_CHECKS))
+        walk->capture->checks[walk->check_count++] = (struct memo_check){*value, (uint16_t)words};
     else
         walk->repeatable = false;
     return true;

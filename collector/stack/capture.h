@@ -18,7 +18,7 @@ struct stack_capture {
     struct readable_pages readable;
     struct stack_tree tree;
     uint32_t frame_ids[MAX_STACK_DEPTH + 1];
-    memo_check checks[MEMO_MAX_CHECKS];
+    struct memo_check checks[MEMO_MAX_CHECKS];
     struct call_addresses calls;
     struct memo memo;
 };

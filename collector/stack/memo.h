@@ -17,21 +17,21 @@
 enum {
     MEMO_BUCKET_BITS = 13,
     MEMO_CELLS = 1 << 16, // of 16 bytes: a cell's number fits a uint16_t
-    MEMO_PLACE_BITS = 16,
-    MEMO_PLACE_MASK = (1 << MEMO_PLACE_BITS) - 1,
     MEMO_MAX_CHECKS = 8192,
-    // A check that always fails, since the hook's return address is not 0.
-    MEMO_END = 1,
+    MEMO_RETURN_PLACE = 1, // of the hook's return address, which every walk loads first
 };
 
-// A check is the expected word, shifted over its place in words from the hook's frame.
-typedef uint64_t memo_check;
+struct __attribute__((packed)) memo_check {
+    uintptr_t expected;
+    uint16_t place; // in words from the hook's frame
+};
 
 struct memo_path {
     uintptr_t origin; // the hook's frame, or the address of the check that this path replaces
     uint32_t stack;
-    uint16_t next;       // in its bucket
-    memo_check checks[]; // then MEMO_END
+    uint16_t next; // in its bucket
+    // The last one expects a return address of 0, so it fails and ends the loop.
+    struct memo_check checks[];
 };
 
 struct memo {
@@ -42,50 +42,46 @@ struct memo {
 
 struct memo_miss {
     uintptr_t origin;
-    uint32_t matched_checks;
+    uint32_t matched_bytes; // of checks
 };
 
 // `checks` are those of the whole walk that followed the miss.
-void memo_add(struct memo *memo, struct memo_miss miss, const memo_check *checks, uint32_t count,
-              uint32_t stack);
+void memo_add(struct memo *memo, struct memo_miss miss, const struct memo_check *checks,
+              uint32_t count, uint32_t stack);
 void memo_forget(struct memo *memo);
 
-// The top 16 bits of a word are not compared: no address on a stack or of code has them set.
-ALWAYS_INLINE memo_check memo_check_of(const uintptr_t *hook_frame, size_t place) {
-    return hook_frame[place] << MEMO_PLACE_BITS | place;
+ALWAYS_INLINE uint16_t *memo_bucket(struct memo *memo, uintptr_t origin, uintptr_t first) {
+    return &memo->buckets[hash_to_bits(origin << 16 ^ first, MEMO_BUCKET_BITS)];
 }
 
-ALWAYS_INLINE bool memo_check_holds(const uintptr_t *hook_frame, memo_check check) {
-    return (hook_frame[(uint16_t)check] << MEMO_PLACE_BITS ^ check) <= MEMO_PLACE_MASK;
-}
-
-ALWAYS_INLINE uint16_t *memo_bucket(struct memo *memo, uintptr_t origin, memo_check first) {
-    return &memo->buckets[hash_to_bits(origin ^ first, MEMO_BUCKET_BITS)];
+ALWAYS_INLINE bool memo_next_holds(const struct memo_check **check, const uintptr_t *hook_frame) {
+    ++*check;
+    return hook_frame[(*check)->place] == (*check)->expected;
 }
 
 // False if the stack is new, and then `miss` says where it left the known ones.
 ALWAYS_INLINE bool memo_find(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,
                              struct memo_miss *miss) {
     *miss = (struct memo_miss){(uintptr_t)hook_frame, 0};
-    memo_check first = memo_check_of(hook_frame, 1);
+    uintptr_t first = hook_frame[MEMO_RETURN_PLACE];
     for (uint16_t cell = *memo_bucket(memo, miss->origin, first); likely(cell);) {
         const struct memo_path *path = (const struct memo_path *)memo->cells[cell];
-        if (unlikely(path->origin != miss->origin || path->checks[0] != first)) {
+        if (unlikely(path->origin != miss->origin || path->checks[0].expected != first)) {
             cell = path->next;
             continue;
         }
-        const memo_check *check = path->checks;
-#pragma GCC unroll 4
-        for (size_t i = 0; i < MEMO_MAX_CHECKS; i++)
-            if (!memo_check_holds(hook_frame, *++check))
-                break;
-        if (*check == MEMO_END) {
+        const struct memo_check *check = path->checks;
+        // NOLINTNEXTLINE(misc-redundant-expression): unrolled
+        while (memo_next_holds(&check, hook_frame) && memo_next_holds(&check, hook_frame) &&
+               memo_next_holds(&check, hook_frame) && memo_next_holds(&check, hook_frame)) {
+        }
+        if (check->place == MEMO_RETURN_PLACE && !check->expected) {
             *stack = path->stack;
             return true;
         }
         miss->origin = (uintptr_t)check;
-        miss->matched_checks += (uint32_t)(check - path->checks);
-        first = memo_check_of(hook_frame, (uint16_t)*check);
+        miss->matched_bytes += (uint32_t)((const char *)check - (const char *)path->checks);
+        first = hook_frame[check->place];
         cell = *memo_bucket(memo, miss->origin, first);
     }
     return false;

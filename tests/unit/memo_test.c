@@ -8,14 +8,15 @@ enum { WORDS = 64, BITS = 12 };
 
 // A made-up stack for `number`: a frame for each bit, whose size depends on that bit. The words
 // between the return addresses are noise. Returns the number of checks.
-static uint32_t lay_out(uint32_t number, uint64_t noise, uintptr_t *frame, memo_check *checks) {
+static uint32_t lay_out(uint32_t number, uint64_t noise, uintptr_t *frame,
+                        struct memo_check *checks) {
     for (size_t i = 0; i < WORDS; i++)
         frame[i] = hash_pair(noise, i);
     size_t place = 1;
     for (uint32_t level = 0; level < BITS; level++) {
         uint32_t bit = number >> level & 1;
         frame[place] = 0x400000 + bit;
-        checks[level] = memo_check_of(frame, place);
+        checks[level] = (struct memo_check){frame[place], (uint16_t)place};
         place += 2 + 2 * bit;
     }
     return BITS;
@@ -26,7 +27,7 @@ TEST(a_stack_is_found_exactly_when_it_was_added) {
     memset(memo, 0, sizeof *memo);
     bool added[1 << BITS] = {0};
     uintptr_t frame[WORDS];
-    memo_check checks[BITS];
+    struct memo_check checks[BITS];
     for (uint64_t round = 0; round < 20000; round++) {
         uint32_t number = hash_pair(round, 1) % (1 << BITS);
         uint32_t count = lay_out(number, round, frame, checks);
