@@ -132,7 +132,9 @@ static void start_child(void) {
     resident_after_fork();
     sampler_after_fork();
     announce_process(origin);
-    gate.epoch = 1;
+    // Above any epoch of an ancestor, which a thread may still hold.
+    static uint64_t generation;
+    gate.epoch = ++generation << 40;
     signals_restore(mask);
 }
 

@@ -147,13 +147,13 @@ static struct recorder *take_while_in_hook(void) {
 }
 
 static struct recorder *take_with_signals_blocked(void) {
-    if (this_thread.epoch == EPOCH_IN_HOOK)
-        return take_while_in_hook();
     if (!this_thread.recorder) {
         // After vfork the thread's kernel id is the child's, which is about to go.
         bool lasting = !this_thread.ended && KERNEL(getpid) == process.pid;
         return lasting ? attach() : borrow();
     }
+    if (this_thread.epoch == EPOCH_IN_HOOK)
+        return take_while_in_hook();
     this_thread.epoch = EPOCH_IN_HOOK;
     catch_up_with_process(this_thread.recorder);
     return this_thread.recorder;
@@ -275,10 +275,14 @@ void recorders_flush_for_exit(void) {
 }
 
 void recorders_after_fork(void) {
-    if (this_thread.recorder)
+    if (this_thread.recorder) {
         forking_recorder = this_thread.recorder;
-    else if (this_thread.number != 1)
+        // If a signal handler forked, the hook that it interrupted must not finish in the parent's
+        // slot.
+        pages_replace(this_thread.recorder->stream.writer.chunk, SLOT_BYTES);
+    } else if (this_thread.number != 1) {
         forking_recorder = NULL;
+    }
     for (struct recorder *recorder = recorders; recorder; recorder = recorder->next)
         metrics_close(&recorder->metrics);
     recorders = NULL;

@@ -60,10 +60,7 @@ ALWAYS_INLINE struct recorder *recorder_take(void) {
         return recorder_take_slowly();
     this_thread.epoch = EPOCH_IN_HOOK;
     signal_fence();
-    struct recorder *recorder = this_thread.recorder;
-    if (!recorder)
-        __builtin_unreachable();
-    return recorder;
+    return this_thread.recorder;
 }
 
 // For a hook whose event belongs to the innermost span.

@@ -22,6 +22,11 @@ void pages_unmap(void *pages, size_t size_bytes) {
     KERNEL(munmap, pages, size_bytes);
 }
 
+void pages_replace(void *pages, size_t size_bytes) {
+    KERNEL(mmap, pages, size_bytes, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1);
+}
+
 void *pages_map_file(int fd, uint64_t offset, size_t size_bytes) {
     void *pages = pages_or_null(
         KERNEL(mmap, NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset));

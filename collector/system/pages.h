@@ -7,6 +7,9 @@
 // NULL when there is no memory.
 void *pages_map(size_t size_bytes);
 void pages_unmap(void *pages, size_t size_bytes);
+// Puts fresh private pages in the place of a mapping. Does nothing if `pages` is not a page's
+// start.
+void pages_replace(void *pages, size_t size_bytes);
 // Part of a file, shared and writable. NULL on failure.
 void *pages_map_file(int fd, uint64_t offset, size_t size_bytes);
 
