@@ -50,9 +50,16 @@ static long open_event(struct thread_metrics *metrics, enum span_metric metric) 
                                                             leader, PERF_FLAG_FD_CLOEXEC));
     if (result < 0)
         return result;
-    struct perf_event *event = &metrics->events[metrics->event_count++];
-    *event = (struct perf_event){.fd = descriptor.fd, .metric = metric};
-    return KERNEL(ioctl, event->fd, PERF_EVENT_IOC_ID, &event->id);
+    struct perf_event event = {.fd = descriptor.fd, .metric = metric};
+    uint64_t group[3 + SPAN_METRIC_COUNT];
+    result = KERNEL(ioctl, event.fd, PERF_EVENT_IOC_ID, &event.id);
+    if (result >= 0)
+        result = KERNEL(read, event.fd, group, sizeof group);
+    if (result < 0)
+        KERNEL(close, event.fd);
+    else
+        metrics->events[metrics->event_count++] = event;
+    return result;
 }
 
 static void read_events(const struct thread_metrics *metrics, struct metric_reading *reading) {
@@ -63,6 +70,7 @@ static void read_events(const struct thread_metrics *metrics, struct metric_read
         KERNEL(read, metrics->events[0].fd, &group, sizeof group) <= 0 ||
         group.count != metrics->event_count)
         return;
+    reading->has_events = true;
     reading->enabled_ns = group.enabled_ns;
     reading->running_ns = group.running_ns;
     for (size_t i = 0; i < metrics->event_count; i++)
@@ -89,9 +97,13 @@ static struct metric_reading read_all(const struct thread_metrics *metrics) {
 static struct metric_reading used_since_baseline(const struct thread_metrics *metrics) {
     struct metric_reading used = read_all(metrics);
     used.known &= metrics->baseline.known;
-    used.enabled_ns -= metrics->baseline.enabled_ns;
-    used.running_ns -= metrics->baseline.running_ns;
+    used.has_events &= metrics->baseline.has_events;
+    used.enabled_ns = used.has_events ? used.enabled_ns - metrics->baseline.enabled_ns : 0;
+    used.running_ns = used.has_events ? used.running_ns - metrics->baseline.running_ns : 0;
     for (enum span_metric metric = 0; metric < SPAN_METRIC_COUNT; metric++) {
+        // A child of vfork shares this state, but has clocks of its own.
+        if (used.values[metric] < metrics->baseline.values[metric])
+            used.known &= ~(1U << metric);
         used.values[metric] -= metrics->baseline.values[metric];
         if (metric < SPAN_METRIC_CYCLES || used.running_ns >= used.enabled_ns)
             continue;
@@ -109,6 +121,8 @@ static void record(struct stream *stream, uint64_t flags, const struct metric_re
     for (enum span_metric metric = 0; metric < SPAN_METRIC_COUNT; metric++)
         if (reading->known >> metric & 1)
             out = put_varint(put_varint(out, metric), reading->values[metric]);
+    if (reading->has_events)
+        out = put_varint(put_varint(out, METRICS_PERF_TIME), reading->enabled_ns);
     stream_define(stream, RECORD_METRICS, out);
 }
 
@@ -150,6 +164,11 @@ void metrics_suspend(struct thread_metrics *metrics, struct stream *stream) {
     }
     struct metric_reading used = used_since_baseline(metrics);
     record(stream, used.running_ns < used.enabled_ns ? METRICS_SCALED : 0, &used);
+    // The host has closed or replaced a descriptor, as a daemon does when it starts.
+    if (metrics->event_count && !used.has_events) {
+        metrics_close(metrics);
+        open_all(metrics, stream);
+    }
 }
 
 void metrics_resume(struct thread_metrics *metrics) {

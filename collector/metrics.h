@@ -8,7 +8,8 @@
 
 struct metric_reading {
     uint64_t values[SPAN_METRIC_COUNT];
-    uint32_t known; // a bit for each
+    uint32_t known;  // a bit for each
+    bool has_events; // the group of perf events answered
     uint64_t enabled_ns;
     uint64_t running_ns;
 };

@@ -9,6 +9,9 @@ bool metrics_record_decode(struct byte_range payload, struct metrics_record *rec
         if (metric < SPAN_METRIC_COUNT) {
             record->present |= 1U << metric;
             record->values[metric] = value;
+        } else if (metric == METRICS_PERF_TIME) {
+            record->has_perf_time = true;
+            record->perf_time_ns = value;
         }
     }
     return !cursor.failed;

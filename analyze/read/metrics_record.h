@@ -9,6 +9,8 @@ struct metrics_record {
     uint64_t flags;   // enum metrics_flag
     uint32_t present; // a bit for each enum span_metric; an absent one was not counted
     uint64_t values[SPAN_METRIC_COUNT];
+    bool has_perf_time; // see METRICS_PERF_TIME
+    uint64_t perf_time_ns;
 };
 
 // False if it is malformed. Metrics that a later version adds are skipped.

@@ -20,6 +20,10 @@ enum span_metric {
     "cpu-time", "page-faults", "context-switches", "cycles", "instructions", "cache-misses",       \
         "branch-misses", "user-faults"
 
+// In place of a metric: for how many nanoseconds the perf events were due to count. Without their
+// values, the kernel gave them no turn in that time.
+enum { METRICS_PERF_TIME = 64 };
+
 // A metric that was asked for and is absent from an ordinary record was not counted: it is not 0.
 enum metrics_flag {
     METRICS_SCALED = 1, // the perf events ran for part of the time, and are estimates
