@@ -107,6 +107,17 @@ void json_double(struct json *json, const char *key, double value) {
         json_null(json, key);
 }
 
+void json_exact_double(struct json *json, const char *key, double value) {
+    char digits[32];
+    int length = sprintf(digits, "%.15g", value);
+    if (strtod(digits, NULL) != value)
+        length = sprintf(digits, "%.17g", value);
+    if (isfinite(value))
+        yajl_gen_number(after_key(json, key), digits, length);
+    else
+        json_null(json, key);
+}
+
 void json_bool(struct json *json, const char *key, bool value) {
     yajl_gen_bool(after_key(json, key), value);
 }

@@ -25,6 +25,8 @@ void json_string(struct json *json, const char *key, const char *text); // NULL 
 void json_uint(struct json *json, const char *key, uint64_t value);
 void json_int(struct json *json, const char *key, int64_t value);
 void json_double(struct json *json, const char *key, double value); // null unless finite
+// With as many digits as it takes to read back the same double.
+void json_exact_double(struct json *json, const char *key, double value);
 void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 

@@ -1,0 +1,76 @@
+#include "analyze/export/slice_table.h"
+
+#include "analyze/print/units.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+static bool belong_together(const struct slice_row *a, const struct slice_row *b, unsigned bits) {
+    return a->start_ns >> bits == b->start_ns >> bits && a->end_ns >> bits == b->end_ns >> bits &&
+           memcmp(a->key, b->key, sizeof a->key) == 0;
+}
+
+// Rows whose hashes collide stay apart, which loses nothing.
+static void merge_row(struct slice_table *table, struct slice_row row) {
+    unsigned bits = table->slice_bits;
+    struct slice_row coarse = row;
+    coarse.start_ns >>= bits;
+    coarse.end_ns >>= bits;
+    uint64_t hash = XXH3_64bits(&coarse, offsetof(struct slice_row, value));
+    uint32_t id = id_map_intern(&table->ids_by_hash, hash, table->rows.count);
+    if (id == table->rows.count || !belong_together(&table->rows.items[id], &row, bits)) {
+        ARRAY_PUSH(&table->rows, row);
+        return;
+    }
+    struct slice_row *sum = &table->rows.items[id];
+    if (row.start_ns < sum->start_ns)
+        sum->start_ns = row.start_ns;
+    if (row.end_ns > sum->end_ns)
+        sum->end_ns = row.end_ns;
+    for (size_t i = 0; i < COUNT_OF(row.value); i++)
+        sum->value[i] += row.value[i];
+}
+
+static void double_slices(struct slice_table *table) {
+    size_t count = table->rows.count;
+    table->slice_bits++;
+    table->rows.count = 0;
+    id_map_release(&table->ids_by_hash);
+    for (size_t i = 0; i < count; i++)
+        merge_row(table, table->rows.items[i]);
+}
+
+void slice_table_add(struct slice_table *table, const struct slice_row *row) {
+    table->added++;
+    if (row->end_ns > table->latest_ns)
+        table->latest_ns = row->end_ns;
+    if (table->slice_bits)
+        merge_row(table, *row);
+    else
+        ARRAY_PUSH(&table->rows, *row);
+    while (table->rows.count > table->limit && table->latest_ns >> table->slice_bits)
+        double_slices(table);
+}
+
+void slice_table_report(const struct slice_table *table, const char *what, struct health *health) {
+    if (table->rows.count < table->added)
+        health_warn(health, HEALTH_NOTE,
+                    "reduced to fit --max-events: %s %s are merged into %s, in slices of %s; the "
+                    "totals are kept",
+                    format_count(table->added).text, what, format_count(table->rows.count).text,
+                    format_duration(UINT64_C(1) << table->slice_bits).text);
+}
+
+void slice_table_release(struct slice_table *table) {
+    free(table->rows.items);
+    id_map_release(&table->ids_by_hash);
+}
+
+static void add_mark(void *table, const struct mark *mark) {
+    uint64_t time_ns = mark->at.time_ns;
+    slice_table_add(table, &(struct slice_row){time_ns, time_ns, {mark->thread, mark->name}, {1}});
+}
+
+struct listener mark_listener(struct slice_table *table) {
+    return (struct listener){.context = table, .on_mark = add_mark};
+}
