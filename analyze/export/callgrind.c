@@ -38,6 +38,7 @@ struct callgrind {
     uint32_t *levels; // by label without a line: how often the current stack has entered it
 
     struct id_map file_ids;
+    uint32_t current_file;
     FILE *out;
 };
 
@@ -107,17 +108,21 @@ static void write_text(FILE *out, const char *before, const char *text, const ch
 }
 
 // A name is spelled once, and known by its number from then on.
-static void write_routine(struct callgrind *graph, const char *file_key, const char *function_key,
-                          uint32_t id) {
+static void write_routine(struct callgrind *graph, uint32_t id, bool is_callee) {
     struct routine *routine = &graph->routines.items[id];
     uint32_t label_id = graph->functions.labels.items[routine->function];
     const struct label *label = &graph->tree->labels->all.items[label_id];
     uint32_t new_file = graph->file_ids.count + 1;
     uint32_t file = id_map_intern(&graph->file_ids, (uintptr_t)label->file, new_file);
-    fprintf(graph->out, "%s=(%u)", file_key, file);
-    if (file == new_file)
-        write_text(graph->out, " ", label->file && *label->file ? label->file : "???", "");
-    fprintf(graph->out, "\n%s=(%u)", function_key, id + 1);
+    if (!is_callee || file != graph->current_file) {
+        fprintf(graph->out, "%s=(%u)", is_callee ? "cfi" : "fl", file);
+        if (file == new_file)
+            write_text(graph->out, " ", label->file && *label->file ? label->file : "???", "");
+        putc('\n', graph->out);
+    }
+    if (!is_callee)
+        graph->current_file = file;
+    fprintf(graph->out, "%s=(%u)", is_callee ? "cfn" : "fn", id + 1);
     if (!routine->is_named)
         write_text(graph->out, " ", label_id == ROOT_LABEL ? "[all stacks]" : label->name, "");
     if (!routine->is_named && routine->level > 1)
@@ -137,10 +142,10 @@ static void write_lines(struct callgrind *graph) {
         const struct cost_line *line = &graph->lines.items[i];
         if (i == 0 || line->routine != line[-1].routine) {
             putc('\n', graph->out);
-            write_routine(graph, "fl", "fn", line->routine);
+            write_routine(graph, line->routine, false);
         }
         if (line->callee != NO_ID) {
-            write_routine(graph, "cfi", "cfn", line->callee);
+            write_routine(graph, line->callee, true);
             // Never 0, after which readers take the next line for the caller's own cost.
             fprintf(graph->out, "calls=%" PRIu64 " 0\n", line->value[METRIC_ALLOCATIONS] ?: 1);
         }

@@ -117,6 +117,11 @@ static void spin_and_sleep(void) {
     spantrace_end();
 }
 
+static void ticks(long count) {
+    for (long i = 0; i < count; i++)
+        churn("tick", 1, 16);
+}
+
 static void no_spans(void) {
     leak(100);
     scratch(1000);
@@ -131,6 +136,8 @@ int main(int argc, char **argv) {
         requests(count);
     else if (strcmp(argv[1], "serve") == 0)
         serve(count);
+    else if (strcmp(argv[1], "ticks") == 0)
+        ticks(count);
     else if (strcmp(argv[1], "nest") == 0)
         nest(count);
     else if (strcmp(argv[1], "names") == 0)

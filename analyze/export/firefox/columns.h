@@ -7,12 +7,12 @@
 
 enum category { CATEGORY_OTHER, CATEGORY_SPAN, CATEGORY_FUNCTION, CATEGORY_MARK };
 
-// Runs `statement`, which writes the values of row `i`, for each of `count` rows.
-#define COLUMN(json, key, count, statement)                                                        \
+// Makes the `call`, which writes the values of row `i`, for each of `count` rows.
+#define COLUMN(json, key, count, call)                                                             \
     do {                                                                                           \
         json_begin_array(json, key);                                                               \
         for (size_t i = 0; i < (count); i++)                                                       \
-            statement;                                                                             \
+            (call);                                                                                \
         json_end_array(json);                                                                      \
     } while (0)
 

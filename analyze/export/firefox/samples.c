@@ -9,6 +9,7 @@ enum { STRETCH_LENGTH_NS, STRETCH_SELF_NS, STRETCH_CPU_NS };
 
 struct sampled_thread {
     ARRAY(uint32_t) open_paths;
+    bool has_spans;
     uint64_t since_ns; // these three are of the current stretch
     uint64_t flush_ns;
     uint64_t cpu_ns;
@@ -36,6 +37,7 @@ static void on_span_begin(void *context, const struct span_instance *span) {
     struct time_samples *samples = context;
     end_stretch(samples, span->thread, span->start_ns);
     ARRAY_PUSH(&samples->threads.items[span->thread].open_paths, span->path);
+    samples->threads.items[span->thread].has_spans |= span->path != ROOT_PATH;
 }
 
 static void on_span_end(void *context, const struct span_instance *span) {
@@ -94,7 +96,8 @@ void time_samples_finish(struct time_samples *samples) {
 void time_samples_write(struct time_samples *samples, uint32_t id, struct shared_tables *shared,
                         struct json *json) {
     const struct sampled_thread *thread = ARRAY_AT(&samples->threads, id);
-    size_t count = 2 * thread->row_count;
+    // Without samples, the viewer opens on the thread's allocations.
+    size_t count = thread->has_spans ? 2 * thread->row_count : 0;
     const struct slice_row *rows = count ? samples->stretches.rows.items + thread->first_row : NULL;
     begin_table(json, "samples", count);
     json_string(json, "weightType", "tracing-ms");

@@ -1,0 +1,19 @@
+// Opens a file in speedscope, offline, and prints the profile that speedscope then saves.
+import { readFileSync } from "node:fs";
+import process from "node:process";
+import { chromium } from "playwright-core";
+
+const [browserPath, file] = process.argv.slice(2);
+const browser = await chromium.launch({ executablePath: browserPath });
+try {
+  const page = await browser.newPage({ offline: true });
+  await page.goto(import.meta.resolve("speedscope/dist/release/index.html"));
+  await page.setInputFiles("input[type=file]", file);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByText(/Export$/).click(),
+  ]);
+  process.stdout.write(readFileSync(await download.path()));
+} finally {
+  await browser.close();
+}
