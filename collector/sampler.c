@@ -1,7 +1,7 @@
 #include "collector/sampler.h"
 
 #include "collector/file/trace_file.h"
-#include "collector/system/pages.h"
+#include "collector/recorder.h"
 
 #include <string.h>
 
@@ -12,6 +12,7 @@ enum { BUCKET_SLOTS = 8, FIRST_LEVEL_BITS = 10, BITS_PER_LEVEL = 2, LEVEL_COUNT 
 typedef _Atomic(const void *) set_slot;
 
 __thread uint64_t bytes_until_sample;
+__thread const void *just_sampled;
 _Atomic uint8_t sample_filter[1 << SAMPLE_FILTER_BITS];
 
 static __thread uint64_t random_state;
@@ -96,17 +97,30 @@ void sampler_remember(const void *block) {
     for (size_t level = 0; level < LEVEL_COUNT && level_table(level); level++) {
         if (replace_in_level(levels[level], level, block, NULL, block)) {
             adjust_filter(block, 1);
+            just_sampled = block;
             return;
         }
     }
     trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
 }
 
+static void record_unsampled_events(void) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    stream_define(&recorder->stream, RECORD_UNSAMPLED, stream_record_start(&recorder->stream));
+    recorder_give_back(recorder);
+}
+
 bool sampler_forget(const void *block) {
+    bool is_temporary = just_sampled == block;
+    just_sampled = NULL;
     for (size_t level = 0; sampler_may_know(block) && level < LEVEL_COUNT && levels[level];
          level++) {
         if (replace_in_level(levels[level], level, block, block, NULL)) {
             adjust_filter(block, -1);
+            if (!is_temporary)
+                record_unsampled_events();
             return true;
         }
     }

@@ -9,6 +9,8 @@ enum { SAMPLE_FILTER_BITS = 16 };
 
 // Stays 0 without sampling, so that nothing is skipped.
 extern HIDDEN __thread uint64_t bytes_until_sample;
+// The thread's last heap event, if that was a sampled allocation. It tells temporary blocks.
+extern HIDDEN __thread const void *just_sampled;
 // How many sampled blocks have each hash.
 extern HIDDEN _Atomic uint8_t sample_filter[1 << SAMPLE_FILTER_BITS];
 
@@ -22,6 +24,7 @@ ALWAYS_INLINE bool sampler_skips(size_t size) {
     if (bytes_until_sample <= size)
         return false;
     bytes_until_sample -= size;
+    just_sampled = NULL;
     return true;
 }
 

@@ -115,7 +115,7 @@ NOINLINE void *traced_malloc(size_t size, uintptr_t caller) {
 }
 
 NOINLINE void traced_free(void *block, uintptr_t caller) {
-    if (unlikely(!block || is_bootstrap_block(block)))
+    if (unlikely(is_bootstrap_block(block)))
         return;
     if (unlikely(range_holds(&process.loader_code, caller)))
         modules_note_loader_free(block);
@@ -124,10 +124,11 @@ NOINLINE void traced_free(void *block, uintptr_t caller) {
 
 struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t caller,
                                        const uintptr_t *hook_frame) {
-    struct reallocation reallocation = {.duty = allocation_begin(size, caller)};
-    if (reallocation.duty == DUTY_NESTED)
+    struct reallocation reallocation = {.duty = DUTY_NESTED};
+    if (is_nested_call(caller))
         return reallocation;
     reallocation.old_is_known = !sampler_is_on() || sampler_forget(block);
+    reallocation.duty = allocation_begin(size, caller);
     if (reallocation.old_is_known || reallocation.duty == DUTY_RECORD)
         reallocation.release = release_begin(caller, hook_frame);
     return reallocation;

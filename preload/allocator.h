@@ -132,11 +132,15 @@ ALWAYS_INLINE void *hooked_malloc(size_t size, uintptr_t caller) {
 }
 
 ALWAYS_INLINE void hooked_free(void *block, uintptr_t caller) {
+    if (!block)
+        return;
     if (sampler_is_on() && likely(!sampler_may_know(block) && !is_bootstrap_block(block) &&
-                                  !range_holds(&process.loader_code, caller)))
+                                  !range_holds(&process.loader_code, caller))) {
+        just_sampled = NULL;
         real.free(block);
-    else
+    } else {
         traced_free(block, caller);
+    }
 }
 
 #endif

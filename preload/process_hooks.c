@@ -15,8 +15,9 @@
 #define WRAPPED(EACH)                                                                              \
     EACH(execve)                                                                                   \
     EACH(execv)                                                                                    \
-    EACH(execvp) EACH(execvpe) EACH(fexecve) EACH(execveat) EACH(posix_spawn) EACH(posix_spawnp)   \
-        EACH(wait4) EACH(waitid) EACH(daemon)
+    EACH(execvp)                                                                                   \
+    EACH(execvpe) EACH(fexecve) EACH(execveat) EACH(posix_spawn) EACH(posix_spawnp) EACH(wait4)    \
+        EACH(waitid) EACH(daemon)
 #define DECLARE(name) __typeof__(name) *(name);
 #define LOOK_UP(name) next.name = next_symbol(#name);
 

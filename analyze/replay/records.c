@@ -221,6 +221,9 @@ static void dispatch_record(struct replay *replay, struct stream *stream, uint32
     case RECORD_MAP:
     case RECORD_UNMAP:
         return change_mapping(replay, stream, kind, payload);
+    case RECORD_UNSAMPLED:
+        thread->last_allocated[0] = 0;
+        return;
     case RECORD_METRICS:
         if (thread->is_counted)
             NOTIFY(replay, on_metrics, &thread->top->instance,

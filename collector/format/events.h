@@ -71,6 +71,7 @@ enum record_kind {
     RECORD_MAP,      // address, bytes, stack, flags; it replaces whatever it overlaps
     RECORD_UNMAP,    // address, bytes, frame, flags; any range, known or not
     RECORD_METRICS,
+    RECORD_UNSAMPLED, // before a sampled free: the block was not the thread's last heap event
 };
 
 enum name_flag { NAME_WAS_NULL = 1, NAME_WAS_CUT = 2 };
