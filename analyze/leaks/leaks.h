@@ -70,6 +70,11 @@ struct finding {
     ARRAY(uint32_t) groups; // private
 };
 
+static inline double finding_bytes_per_second(const struct finding *finding) {
+    uint64_t time_ns = finding->growth_end_ns - finding->growth_start_ns;
+    return (double)finding->growth_bytes * 1e9 / (double)(time_ns ? time_ns : 1);
+}
+
 struct suppressions;
 
 // All zero is every pool, with nothing suppressed.
@@ -86,6 +91,7 @@ struct leaks {
     // then the others by bytes held, with the runtime's last.
     ARRAY(struct finding) findings;
     size_t suspect_count;
+    size_t suppressed_suspects;
     bool is_too_short; // no process did enough work for growth to show
     bool is_blind;     // some allocations could not be seen, so finding nothing proves nothing
 

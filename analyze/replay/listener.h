@@ -105,6 +105,7 @@ struct resident_sample {
     uint64_t resident_bytes;
     uint64_t file_backed_bytes; // these two are parts of it
     uint64_t tracer_bytes;
+    uint64_t cpu_ns; // used by the process so far; 0 if unknown
 };
 
 // Any callback may be NULL. Each gets `context` first, and hears only of what the options chose.

@@ -162,6 +162,7 @@ static void add_resident(struct replay *replay, struct process_state *process,
     sample.resident_bytes = cursor_varint(payload);
     sample.file_backed_bytes = cursor_varint(payload);
     sample.tracer_bytes = cursor_varint(payload);
+    sample.cpu_ns = cursor_left(payload) ? cursor_varint(payload) : 0;
     if (payload->failed || !process->result->is_chosen || !replay->is_past_from)
         return;
     if (sample.resident_bytes > process->result->peak_resident_bytes)

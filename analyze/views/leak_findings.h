@@ -12,11 +12,16 @@ char *leaks_conclusion(const struct leaks *leaks);
 char *finding_evidence(const struct leaks *leaks, const struct finding *finding);
 // "2,000 were freed by authenticate (server.cpp:54) in request > authenticate"; NULL if none was.
 char *finding_frees(const struct leaks *leaks, const struct finding *finding);
-// "all 500 leaking 'authenticate' spans have a child 'reject'; none of the other 2,000 does"
+// "child span 'reject' is in all of the 500 'authenticate' spans that kept memory, and in ..."
 char *distinction_text(const struct leaks *leaks, const struct distinction *distinction);
 
-// Prints the first `top` suspects. A brief one takes two lines.
-void print_suspects(const struct leaks *leaks, size_t top, bool is_brief);
+// "read_token (server.cpp:41)"
+char *source_text(const struct source_frame *source);
+// Of the functions inlined at a call of free, the one to name.
+struct source_frame freeing_source(const struct leaks *leaks, uint32_t caller);
+
+// Prints the first `top` suspects, and returns how many are left. A brief one takes two lines.
+size_t print_suspects(const struct leaks *leaks, size_t top, bool is_brief);
 
 // One object of `findings[]`, as docs/leaks.md describes it; a suspect's has its curve.
 void json_finding(struct json *json, const struct leaks *leaks, const struct finding *finding);

@@ -1,12 +1,13 @@
-// The overview: one screen of health, totals, the graph, the top sites and what to run next.
+// The overview: one screen of health, totals, leaks, the graph, the top sites and what to run next.
 #include "analyze/model/top_sites.h"
 #include "analyze/print/text.h"
+#include "analyze/views/leak_findings.h"
 #include "analyze/views/outline_output.h"
 #include "analyze/views/processes.h"
 #include "analyze/views/summary.h"
 #include "analyze/views/trace_options.h"
 
-enum { GRAPH_ROWS = 10, SITE_ROWS = 8, PROCESS_ROWS = 4 };
+enum { GRAPH_ROWS = 10, SITE_ROWS = 8, PROCESS_ROWS = 4, SUSPECT_ROWS = 3 };
 
 struct overview {
     const char *path;
@@ -14,11 +15,19 @@ struct overview {
     struct blame *blame;
     struct cost_table table;
     struct top_sites top;
+    struct leaks *leaks;
 };
 
 static void print_heading(const char *heading) {
     putchar('\n');
     print_line(STYLE_ACCENT, "%s", heading);
+}
+
+static void print_leaks(const struct leaks *leaks) {
+    char *conclusion = leaks_conclusion(leaks);
+    print_heading(conclusion);
+    free(conclusion);
+    print_suspects(leaks, SUSPECT_ROWS, true);
 }
 
 // Where the calls branch, or a good part of the bytes is allocated: the chain of callers above that
@@ -117,6 +126,7 @@ static void print_text(const struct overview *overview) {
         print_heading("Processes");
         print_processes(overview->analysis, PROCESS_ROWS);
     }
+    print_leaks(overview->leaks);
     if (overview->table.has_spans || overview->top.sites.count)
         print_graph(overview, &whole);
     if (overview->top.sites.count)
@@ -138,18 +148,26 @@ static void write_json(const struct overview *overview) {
         json_end_object(json);
     }
     json_end_array(json);
+    json_begin_array(json, "findings");
+    for (size_t i = 0; i < overview->leaks->suspect_count && i < SUSPECT_ROWS; i++)
+        json_finding(json, overview->leaks, &overview->leaks->findings.items[i]);
+    json_end_array(json);
     json_end_view(json);
 }
 
 static int run(const struct arguments *arguments, struct error *error) {
     struct overview overview = {.path = arguments->files.items[0]};
     overview.analysis = open_trace(arguments, overview.path, error);
-    struct listener listeners[] = {cost_table_listener(&overview.table)};
-    bool done = overview.analysis &&
-                analysis_replay(overview.analysis, listeners, COUNT_OF(listeners), error);
+    if (!overview.analysis)
+        return STATUS_FAILED;
+    overview.blame = open_blame(arguments, overview.analysis);
+    overview.leaks = leaks_create(overview.analysis, overview.blame, NULL);
+    struct listener listeners[] = {cost_table_listener(&overview.table),
+                                   leaks_listener(overview.leaks)};
+    bool done = analysis_replay(overview.analysis, listeners, COUNT_OF(listeners), error);
     if (done) {
         cost_table_finish(&overview.table);
-        overview.blame = open_blame(arguments, overview.analysis);
+        leaks_finish(overview.leaks);
         overview.top =
             find_top_sites(overview.analysis, overview.blame, &overview.table, SITE_ROWS);
         if (option_given(arguments, "json"))
@@ -158,6 +176,7 @@ static int run(const struct arguments *arguments, struct error *error) {
             print_text(&overview);
     }
     free(overview.top.sites.items);
+    leaks_destroy(overview.leaks);
     blame_destroy(overview.blame);
     cost_table_release(&overview.table);
     analysis_close(overview.analysis);
@@ -169,7 +188,7 @@ const struct command overview_command = {
     .summary = "show the most important facts on one screen (the default)",
     .operands = "TRACE",
     .options = {blame_options, trace_options, json_options},
-    .examples = {{"trace.zst", "health, totals, the graph and the top sites"},
+    .examples = {{"trace.zst", "health, totals, leaks, the graph and the top sites"},
                  {"graph trace.zst", "time and memory by span"},
                  {"bottom-up --by stack --sort peak trace.zst",
                   "the lines that held the heap at its peak"},

@@ -1,0 +1,27 @@
+// The rules that turn a site's curves into a verdict. docs/leaks.md states them in words.
+#ifndef ANALYZE_LEAKS_VERDICT_H
+#define ANALYZE_LEAKS_VERDICT_H
+
+#include "analyze/leaks/history.h"
+#include "analyze/leaks/rise.h"
+
+// A span is the unit of work of its sites if it has this many instances.
+enum { MIN_UNIT_INSTANCES = 16 };
+
+struct judgement {
+    enum verdict verdict;
+    bool is_container;
+    bool was_held; // to the end, or for a good part of the run; else it is no finding
+    double held_bytes;
+    struct rise rise; // of an accused site
+};
+
+struct judgement judge(const struct profile *profile);
+
+// Whether the live bytes went up as `rise` says they must have. They do not if the blocks that seem
+// to pile up only take the place of others.
+bool floor_bears_out(const struct profile *profile, const struct rise *rise);
+
+bool is_too_short_to_tell(const struct clock *clock);
+
+#endif
