@@ -1,0 +1,47 @@
+// Colours that mean something differ in lightness, or along the blue-orange axis, which the common
+// kinds of colour blindness leave intact.
+
+// Paul Tol's "muted" and "light" schemes, ordered so that neighbours differ in lightness.
+const SERIES_COLORS = [
+    "#77aadd", "#882255", "#ddcc77", "#117733", "#ee8866", "#5544aa",
+    "#99ddff", "#999933", "#ffaabb", "#44aa99", "#aa4499", "#bbcc33",
+];
+
+/** @param {number} index */
+export function seriesColor(index) {
+    return SERIES_COLORS[index % SERIES_COLORS.length];
+}
+
+/** @param {string} name of a custom property of the style sheet, without the dashes */
+export function themeColor(name) {
+    return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+function isDark() {
+    return document.documentElement.dataset.theme === "dark";
+}
+
+/**
+ * Spans are cool and functions warm. The shade only tells neighbours apart.
+ * @param {Label} label
+ */
+export function labelColor([isSpan, name]) {
+    let hash = 0;
+    for (let i = 0; i < name.length && i < 64; i++)
+        hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1) >>> 0;
+    const hue = (isSpan ? 190 : 18) + ((hash >>> 8) % 30);
+    const shade = (hash >>> 20) % 10;
+    return isDark() ? `hsl(${hue} 48% ${27 + shade}%)` : `hsl(${hue} 80% ${72 + shade}%)`;
+}
+
+/**
+ * Orange for more and blue for less, strongest for what is new, gone, doubled or halved.
+ * @param {number} now
+ * @param {number} before
+ */
+export function changeColor(now, before) {
+    const strength = Math.sqrt(Math.min((2 * Math.abs(now - before)) / (Math.max(now, before) || 1), 1));
+    const hue = now > before ? 24 : 210;
+    const lightness = isDark() ? 24 + 14 * strength : 89 - 23 * strength;
+    return `hsl(${hue} ${90 * strength}% ${lightness}%)`;
+}

@@ -1,0 +1,191 @@
+// What the analyzer writes into the page. Sizes are bytes, and times are nanoseconds since the start
+// of the trace. It is private to the page, and may change in any version.
+
+type Unit = "count" | "bytes" | "ns";
+type Direction = "down" | "up";
+type Label = [isSpan: 0 | 1, name: string, shortName?: string];
+
+interface Source {
+    function: string;
+    file: string | null;
+    line: number;
+}
+
+interface Totals {
+    allocations: number;
+    allocated_bytes: number;
+    deallocations: number;
+    freed_bytes: number;
+    live_blocks: number;
+    live_bytes: number;
+    peak_bytes: number;
+    peak_time_ns: number;
+    temporary_allocations: number;
+    standard_errors?: Record<string, number>;
+}
+
+interface Replay {
+    complete: boolean;
+    warnings: string[];
+    estimated: boolean;
+    sample_interval_bytes: number;
+    totals: Totals;
+    span_count: number;
+    thread_count: number;
+}
+
+interface Finding {
+    verdict: "leaked" | "growing" | "bounded" | "one-time";
+    pid: number;
+    pool: string;
+    path: number;
+    span: string | null;
+    site: Source;
+    is_runtime: boolean;
+    held_bytes: number;
+    live_bytes: number;
+}
+
+interface Suspect extends Finding {
+    growth_bytes: number;
+    evidence: string[];
+    other_sites: Source[];
+    stack: Source[];
+    is_stack_cut: boolean;
+    curve: [time: number, bytes: number][];
+}
+
+interface Holder {
+    path?: number;
+    span?: string | null;
+    site?: Source;
+}
+
+interface Stacking {
+    /** The first holders are the layers. Each point has one more layer, for all the others. */
+    layer_count: number;
+    holders: Holder[];
+    points: { layers: number[]; held: [holder: number, bytes: number][]; rest: number }[];
+}
+
+interface Heap {
+    points: [time: number, live: number, resident: number][];
+    peak_point: number;
+    peak_resident_bytes: number;
+    mark_count: number;
+    marks: [time: number, name: string][];
+    stackings: Record<string, Stacking>;
+}
+
+interface Tree {
+    is_pruned: boolean;
+    /**
+     * Parent, label, span path, count, self record and total record; then the last three again for
+     * the baseline. A label of -N stands for N pruned siblings.
+     */
+    nodes: number[][];
+    /** A value for each metric; in an estimate, then a standard error for each. */
+    records: number[][];
+}
+
+interface SiteCosts {
+    site: Source;
+    allocations: number;
+    allocated_bytes: number;
+    peak_bytes: number;
+    live_bytes: number;
+}
+
+interface Distribution {
+    metric: number;
+    samples: number;
+    min: number;
+    median: number;
+    p90: number;
+    p99: number;
+    max: number;
+    mean: number;
+    stddev: number;
+    quantile_error: number;
+    bars: [low: number, high: number, count: number][];
+}
+
+interface SpanDetails {
+    distributions: Distribution[];
+    path: number;
+    unfinished_count: number;
+    counter_count: number;
+    counters: [name: string, digits: string][];
+    sites: SiteCosts[];
+}
+
+interface Scope extends Replay {
+    /** 0 for all processes. */
+    pid: number;
+    start_ns: number;
+    end_ns: number;
+    leaks: {
+        conclusion: string;
+        suspect_count: number;
+        other_count: number;
+        suspects: Suspect[];
+        others: Finding[];
+    };
+    heap: Heap;
+    trees: Record<string, Record<Direction, Tree>>;
+    spans: SpanDetails[];
+}
+
+/** The label is -1 for spans of several names. */
+type LaneBox = [start: number, duration: number, label: number, count: number, bytes: number, detail?: string];
+
+interface Lane {
+    pid: number;
+    tid: number;
+    name: string;
+    span_count: number;
+    rows: LaneBox[][];
+}
+
+interface Threads {
+    resolution_ns: number;
+    omitted_threads: number;
+    too_deep: number;
+    lacks_labels: boolean;
+    lanes: Lane[];
+}
+
+interface Process {
+    id: number;
+    parent: number;
+    pid: number;
+    command: string;
+    forked: boolean;
+    end: string;
+    totals: Totals;
+}
+
+interface ReportData {
+    version: string;
+    file: string;
+    pool: string | null;
+    thread: string | null;
+    has_all_frames: boolean;
+    metrics: { key: string; title: string; unit: Unit; needs_spans: boolean }[];
+    baseline?: Replay & { file: string };
+    whole: Scope;
+    threads: Threads;
+    process_count: number;
+    /** The first process, then those with the greatest peaks. */
+    processes: Process[];
+    process_scopes: Scope[];
+    labels: Label[];
+}
+
+interface Page {
+    report: ReportData;
+    scope: Scope;
+}
+
+/** Fills `parent`, and returns what brings it up to date with the route. */
+type View = (page: Page, parent: HTMLElement) => () => void;

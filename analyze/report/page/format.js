@@ -1,0 +1,131 @@
+// Numbers as the text views print them. Each element also carries its exact value.
+import { html } from "./dom.js";
+
+/** @param {number | bigint} count */
+export function formatCount(count) {
+    return count.toLocaleString("en-US", { maximumFractionDigits: 1 });
+}
+
+/**
+ * Three significant digits, in the first unit that keeps the number below `step`.
+ * @param {number} amount
+ * @param {number} step
+ * @param {string[]} units
+ */
+function scaled(amount, step, units) {
+    if (amount < step) return `${Math.round(amount)} ${units[0]}`;
+    let unit = 0;
+    for (; amount >= step - 0.5 && unit < units.length - 1; unit++) amount /= step;
+    return `${amount.toFixed(amount < 9.995 ? 2 : amount < 99.95 ? 1 : 0)} ${units[unit]}`;
+}
+
+/** @param {number} ns */
+function formatDuration(ns) {
+    const seconds = Math.floor(ns / 1e9);
+    const minutes = Math.floor(seconds / 60);
+    const padded = (/** @type {number} */ part) => String(part % 60).padStart(2, "0");
+    if (seconds >= 3600) return `${Math.floor(minutes / 60)}h${padded(minutes)}m`;
+    if (seconds >= 100) return `${minutes}m${padded(seconds)}s`;
+    return scaled(ns, 1000, ["ns", "µs", "ms", "s"]);
+}
+
+/**
+ * @param {number} value
+ * @param {Unit} unit
+ * @returns {string}
+ */
+export function formatAmount(value, unit) {
+    if (value < 0) return `−${formatAmount(-value, unit)}`;
+    if (unit === "bytes") return scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
+    return unit === "ns" ? formatDuration(value) : formatCount(value);
+}
+
+/**
+ * @param {number} change
+ * @param {Unit} unit
+ */
+export function formatChange(change, unit) {
+    return (change > 0 ? "+" : "") + formatAmount(change, unit);
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+    if (!whole) return "–";
+    return part && part / whole < 0.0005 ? "<0.1%" : `${((100 * part) / whole).toFixed(1)}%`;
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun a regular one
+ */
+export function counted(count, noun) {
+    return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {number} value
+ * @param {Unit} unit
+ * @param {string} [key] its name in the JSON views
+ */
+export function amount(value, unit, key) {
+    const title = unit === "count" ? undefined : `${formatCount(value)} ${unit}`;
+    const kind = value ? "amount" : "amount zero";
+    const attributes = { class: kind, "data-key": key, "data-value": value, title };
+    return html("span", attributes, formatAmount(value, unit));
+}
+
+/**
+ * The sign tells the direction, so the colour is never needed.
+ * @param {number} now
+ * @param {number} before
+ * @param {Unit} unit
+ */
+export function changeOf(now, before, unit) {
+    const change = now - before;
+    const direction = change > 0 ? "more" : change < 0 ? "less" : "zero";
+    const title = `${formatAmount(before, unit)} in the baseline`;
+    const attributes = { class: `change ${direction}`, "data-change": change, title };
+    return html("span", attributes, change ? formatChange(change, unit) : "=");
+}
+
+/** @param {Source} source */
+export function sourceLine(source) {
+    const place = source.file && `${source.file.split("/").pop()}:${source.line}`;
+    return html(
+        "span",
+        { class: "source", title: source.file ? `${source.file}:${source.line}` : undefined },
+        html("code", {}, source.function),
+        place && " ",
+        place && html("span", { class: "place" }, place),
+    );
+}
+
+/**
+ * Round values from `from` to `to`, about `count` of them, with their labels.
+ * @param {number} from
+ * @param {number} to
+ * @param {number} count
+ * @param {"bytes" | "ns"} unit
+ */
+export function axisTicks(from, to, count, unit) {
+    const rough = Math.max((to - from) / Math.max(count, 1), 1);
+    const decade = 10 ** Math.floor(Math.log10(rough));
+    const step =
+        unit === "bytes"
+            ? 2 ** Math.ceil(Math.log2(rough))
+            : decade * ([1, 2, 5].find((factor) => factor * decade >= rough) ?? 10);
+    const [base, names] =
+        unit === "bytes"
+            ? [1024, ["B", "KiB", "MiB", "GiB", "TiB"]]
+            : [1000, ["ns", "µs", "ms", "s"]];
+    const power = Math.min(Math.floor(Math.log(to || 1) / Math.log(base)), names.length - 1);
+    const ticks = [];
+    for (let value = Math.ceil(from / step) * step; value <= to; value += step) {
+        const digits = Number((value / base ** power).toFixed(9));
+        ticks.push({ value, label: value ? `${digits} ${names[power]}` : "0" });
+    }
+    return ticks;
+}

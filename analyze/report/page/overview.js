@@ -1,0 +1,126 @@
+// What comes first: the totals, the leak findings, the heap at a glance, and the processes.
+import { card, fill, html, note, numberTable } from "./dom.js";
+import { findingsCard, healthySitesCard } from "./findings.js";
+import { amount, changeOf, counted, formatAmount, formatCount } from "./format.js";
+import { heapGlance } from "./heap.js";
+import { routeLink } from "./route.js";
+
+const MOST_PROCESS_INDENTS = 8;
+
+/** @param {Page} page */
+function runFacts({ report, scope }) {
+    const images = report.processes.filter(({ pid }) => pid === (scope.pid || report.processes[0].pid));
+    const last = images.sort((a, b) => b.id - a.id)[0];
+    const facts = [
+        report.file,
+        last && (last.end === "running" ? "still running" : `ended: ${last.end}`),
+        !scope.pid && report.process_count > 1 && `${formatCount(report.process_count)} processes`,
+        report.pool && `pool ${report.pool}`,
+        report.thread && `thread ${report.thread}`,
+        report.baseline && scope === report.whole && `compared with ${report.baseline.file}`,
+        report.baseline && scope !== report.whole && "the baseline applies only to all processes",
+    ];
+    const health = scope.complete && html("span", { class: "complete" }, "✓ Complete trace");
+    return html("p", { class: "facts" }, health, facts.filter(Boolean).join(" · "));
+}
+
+/** @param {Page} page */
+function totalTiles({ report, scope }) {
+    const { totals } = scope;
+    const before = scope === report.whole ? report.baseline?.totals : undefined;
+    /**
+     * @param {string} title
+     * @param {import("./dom.js").Child[]} value
+     * @param {import("./dom.js").Child[]} detail
+     */
+    const tile = (title, value, ...detail) =>
+        html("div", {}, html("dt", {}, title), html("dd", { class: "big" }, ...value), html("dd", {}, ...detail));
+    /** @param {"peak_bytes" | "live_bytes" | "allocated_bytes" | "freed_bytes"} key */
+    const size = (key) => {
+        const error = totals.standard_errors?.[key];
+        return [
+            amount(totals[key], "bytes", key),
+            error ? html("small", {}, `± ${formatAmount(Math.ceil(1.96 * error), "bytes")}`) : undefined,
+            before && changeOf(totals[key], before[key], "bytes"),
+        ];
+    };
+    /** @param {"live_blocks" | "allocations" | "deallocations"} key */
+    const count = (key) => amount(totals[key], "count", key);
+    const resident = scope.heap.peak_resident_bytes;
+    return html(
+        "dl",
+        { id: "totals" },
+        tile("Peak heap", size("peak_bytes"), "at ", amount(totals.peak_time_ns, "ns", "peak_time_ns")),
+        tile("Live at the end", size("live_bytes"), count("live_blocks"), " blocks"),
+        tile("Allocated", size("allocated_bytes"), count("allocations"), " allocations"),
+        tile("Freed", size("freed_bytes"), count("deallocations"), " deallocations"),
+        tile("Peak resident", [resident ? amount(resident, "bytes") : "–"], resident ? "sampled" : "not sampled"),
+        tile(
+            "Run time",
+            [amount(scope.end_ns - scope.start_ns, "ns")],
+            `${counted(scope.thread_count, "thread")}, ${counted(scope.span_count, "span")}`,
+        ),
+    );
+}
+
+/**
+ * Depth first. A process whose parent is not listed stands at the top.
+ * @param {Process[]} processes
+ */
+function processTree(processes) {
+    const inOrder = [...processes].sort((a, b) => a.id - b.id);
+    const listed = new Set(processes.map(({ id }) => id));
+    /** @type {(process: Process, depth: number) => {process: Process, depth: number}[]} */
+    const subtree = (process, depth) => [
+        { process, depth },
+        ...inOrder.filter(({ parent }) => parent === process.id).flatMap((child) => subtree(child, depth + 1)),
+    ];
+    return inOrder.filter(({ parent }) => !listed.has(parent)).flatMap((root) => subtree(root, 0));
+}
+
+/** @param {Page} page */
+function processesCard({ report }) {
+    if (report.process_count < 2) return undefined;
+    const choosable = new Set(report.process_scopes.map(({ pid }) => pid));
+    const rows = processTree(report.processes).map(({ process, depth }) => {
+        const { pid, command, forked, totals } = process;
+        const style = `padding-left:${Math.min(depth, MOST_PROCESS_INDENTS) * 14}px`;
+        const href = routeLink({ pid, zoom: null, row: null, span: null, at: null });
+        return [
+            html("code", { class: "command", style, title: command }, forked && "(fork) ", command),
+            choosable.has(pid) ? html("a", { href }, String(pid)) : String(pid),
+            process.end,
+            amount(totals.allocations, "count"),
+            amount(totals.allocated_bytes, "bytes"),
+            amount(totals.peak_bytes, "bytes"),
+            amount(totals.live_bytes, "bytes"),
+        ];
+    });
+    const titles = ["Command", "pid", "Ended", "Allocations", "Allocated", "Peak", "Live"];
+    const unlisted = report.process_count - report.processes.length;
+    const hasOthers = new Set(report.processes.map(({ pid }) => pid)).size > Math.max(choosable.size, 1);
+    return card(
+        "Processes",
+        numberTable("processes", titles, rows),
+        unlisted > 0 && note(`${formatCount(unlisted)} more had lower peaks.`),
+        hasOthers && note("For a process without a link: ", html("code", {}, "spananalyze report --pid PID")),
+    );
+}
+
+/** @type {View} */
+export function overviewView(page, parent) {
+    return () => {
+        const glance = card("Heap over time");
+        fill(
+            parent,
+            runFacts(page),
+            totalTiles(page),
+            findingsCard(page),
+            glance,
+            processesCard(page),
+            healthySitesCard(page),
+            note(`spantrace ${page.report.version}`),
+        );
+        heapGlance(page, glance);
+    };
+}

@@ -1,0 +1,72 @@
+// Where the spans of threads go, and which of them are drawn as one.
+import { ROW_PX } from "./canvas.js";
+import { counted } from "./format.js";
+
+/**
+ * What is drawn as one: a span, or neighbours too small to tell apart.
+ * @typedef {object} ThreadBox
+ * @property {number} x
+ * @property {number} y
+ * @property {number} width
+ * @property {number} start
+ * @property {number} end
+ * @property {number} name a label, or -1 for several
+ * @property {number} count
+ * @property {number} bytes
+ * @property {string | undefined} detail
+ */
+/** @typedef {{from: number, to: number}} TimeRange */
+
+const MERGED_BELOW_PX = 3;
+export const LANE_TITLE_PX = 26;
+
+/**
+ * @param {LaneBox[]} row
+ * @param {number} y
+ * @param {TimeRange} range
+ * @param {number} widthPx
+ */
+export function visibleBoxes(row, y, { from, to }, widthPx) {
+    const scale = widthPx / (to - from);
+    /** @type {ThreadBox[]} */
+    const boxes = [];
+    /** @type {ThreadBox | undefined} */
+    let run;
+    for (const [start, duration, name, count, bytes, detail] of row) {
+        const end = start + duration;
+        if (end < from) continue;
+        if (start > to) break;
+        const x = Math.max((start - from) * scale, 0);
+        const right = Math.max(Math.min((end - from) * scale, widthPx), x + 1);
+        const isSmall = duration * scale < MERGED_BELOW_PX;
+        if (run && isSmall && x - (run.x + run.width) < 1) {
+            run.width = right - run.x;
+            run.end = end;
+            run.count += count;
+            run.bytes += bytes;
+            if (run.name !== name) run.name = -1;
+            continue;
+        }
+        boxes.push({ x, y, width: right - x, start, end, name, count, bytes, detail });
+        run = isSmall ? boxes[boxes.length - 1] : undefined;
+    }
+    return boxes;
+}
+
+/** @param {Lane[]} lanes */
+export function stackLanes(lanes) {
+    let heightPx = 0;
+    const titles = [];
+    const rows = [];
+    for (const { name, pid, tid, span_count: count, rows: laneRows } of lanes) {
+        const text = `${name || "thread"} · pid ${pid} · tid ${tid} · ${counted(count, "span")}`;
+        titles.push({ y: heightPx, text });
+        heightPx += LANE_TITLE_PX;
+        for (const row of laneRows) {
+            rows.push({ y: heightPx, row });
+            heightPx += ROW_PX;
+        }
+        heightPx += 6;
+    }
+    return { titles, rows, heightPx };
+}

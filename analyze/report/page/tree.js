@@ -1,0 +1,133 @@
+// The cost trees of the report, linked up for the flame graph and the table.
+import { segmented } from "./controls.js";
+import { formatCount } from "./format.js";
+import { routeChoice } from "./route.js";
+
+/**
+ * @typedef {object} TreeNode
+ * @property {number} id
+ * @property {TreeNode | undefined} parent
+ * @property {TreeNode[]} children
+ * @property {number} depth
+ * @property {Label} label
+ * @property {boolean} isOther it stands for the siblings that were pruned
+ * @property {number} path a span's, in a top-down tree; else -1
+ * @property {NodeCosts} now
+ * @property {NodeCosts | undefined} before in the baseline
+ */
+/** @typedef {{count: number, self: number[], total: number[]}} NodeCosts */
+/** @typedef {ReturnType<typeof chosenTree>} ChosenTree */
+
+/** @type {Record<string, string>} */
+export const METRIC_NAMES = {
+    time_ns: "Time",
+    corrected_time_ns: "Corrected time",
+    span_count: "Spans",
+    allocations: "Allocations",
+    allocated_bytes: "Allocated bytes",
+    deallocations: "Deallocations",
+    freed_bytes: "Freed bytes",
+    persistent_bytes: "Persistent bytes",
+    net_bytes: "Net bytes",
+    live_bytes: "Live bytes at the end",
+    live_blocks: "Live blocks at the end",
+    peak_bytes: "Bytes at the peak",
+    temporary_allocations: "Temporary allocations",
+};
+
+/** @type {WeakMap<Tree, TreeNode[]>} */
+const linkedTrees = new WeakMap();
+
+/**
+ * A parent comes before its children.
+ * @param {Tree} tree
+ * @param {Label[]} labels
+ */
+function linkTree({ nodes, records }, labels) {
+    /** @type {TreeNode[]} */
+    const linked = [];
+    /** @param {number[]} fields */
+    const costs = ([count, self, total]) => ({ count, self: records[self], total: records[total] });
+    for (const [parentId, labelId, path, ...fields] of nodes) {
+        const parent = linked[parentId];
+        const isOther = labelId < 0;
+        /** @type {TreeNode} */
+        const node = {
+            id: linked.length,
+            parent,
+            children: [],
+            depth: parent ? parent.depth + 1 : 0,
+            label: isOther ? [0, `other (${formatCount(-labelId)})`] : parent ? labels[labelId] : [1, "all"],
+            isOther,
+            path,
+            now: costs(fields),
+            before: fields.length > 3 ? costs(fields.slice(3)) : undefined,
+        };
+        parent?.children.push(node);
+        linked.push(node);
+    }
+    return linked;
+}
+
+/**
+ * The tree that the route names, and the metrics that it can have.
+ * @param {Page} page
+ */
+export function chosenTree({ report, scope }) {
+    const by = routeChoice("by", Object.keys(scope.trees));
+    const direction = routeChoice("direction", /** @type {Direction[]} */ (["down", "up"]));
+    const tree = scope.trees[by][direction];
+    const nodes = linkedTrees.get(tree) ?? linkTree(tree, report.labels);
+    linkedTrees.set(tree, nodes);
+    const metrics = report.metrics
+        .map((metric, index) => ({ ...metric, index }))
+        .filter((metric) => by !== "stack" || !metric.needs_spans);
+    return { by, direction, nodes, metrics, isPruned: tree.is_pruned };
+}
+
+/**
+ * @param {Page} page
+ * @param {ChosenTree} tree
+ */
+export function treeControls({ scope }, { by, direction }) {
+    const resets = { zoom: null, row: null, span: null };
+    /** @type {[string, string][]} */
+    const kinds = [["span", "Spans"], ["stack", "Stacks"], ["both", "Both"]];
+    /** @type {[string, string][]} */
+    const directions = [["down", "Top-down"], ["up", "Bottom-up"]];
+    return [
+        "span" in scope.trees && segmented("Group by", "by", kinds, by, resets),
+        segmented("Direction", "direction", directions, direction, resets),
+    ];
+}
+
+/** @param {Label} label */
+export function shortName(label) {
+    return label[2] ?? label[1];
+}
+
+/**
+ * From the root down to the node.
+ * @param {TreeNode} node
+ */
+export function lineage(node) {
+    const nodes = [node];
+    for (let above = node.parent; above; above = above.parent) nodes.push(above);
+    return nodes.reverse();
+}
+
+/**
+ * The nodes whose name contains the text, in either case.
+ * @param {TreeNode[]} nodes
+ * @param {string} text
+ */
+export function matchingNodes(nodes, text) {
+    if (!text) return [];
+    const wanted = text.toLowerCase();
+    const named = nodes.filter((node) => node.parent && !node.isOther);
+    const labels = [...new Set(named.map((node) => node.label))];
+    const matches = new Set(
+        labels.filter((label) => `${label[1]}\n${shortName(label)}`.toLowerCase().includes(wanted)),
+    );
+    return named.filter((node) => matches.has(node.label));
+}

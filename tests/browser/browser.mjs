@@ -1,0 +1,43 @@
+// Opens reports in Chromium, for the tests, the benchmark and the screenshot. CHROMIUM names the
+// browser, when it is not `chromium` on the path.
+import { existsSync } from "node:fs";
+import path from "node:path";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+export function launchBrowser() {
+    const name = process.env.CHROMIUM ?? "chromium";
+    const executablePath = process.env.PATH.split(path.delimiter)
+        .map((folder) => path.resolve(folder, name))
+        .find(existsSync);
+    if (!executablePath) throw new Error(`${name} is not on the path; install it, or set CHROMIUM`);
+    const args = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ];
+    return chromium.launch({ executablePath, args });
+}
+
+/** Waits until the page shows what its URL says. */
+export function drawn(page) {
+    return page.waitForFunction(() => document.body.dataset.drawn === location.hash);
+}
+
+/** `problems` gathers console errors, exceptions, and every request but that for the file. */
+export async function openReport(browser, file, fragment = "", options = {}) {
+    const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+    const url = pathToFileURL(file).href;
+    const problems = [];
+    page.on("console", (message) => problems.push(`console: ${message.text()}`));
+    page.on("pageerror", (error) => problems.push(`exception: ${error.stack}`));
+    page.on("request", (request) => request.url() === url || problems.push(`request: ${request.url()}`));
+    await page.goto(`${url}#${fragment}`);
+    await drawn(page).catch((error) => {
+        throw new Error(problems.join("\n"), { cause: error });
+    });
+    return { page, problems };
+}

@@ -1,0 +1,113 @@
+// report_scenarios SCENARIO [COUNT]: runs for the report's tests.
+#include "spantrace.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define FRAME __attribute__((noinline))
+
+static void *volatile kept;
+
+FRAME static void *parse(void) {
+    SPANTRACE_SCOPE("parse");
+    spantrace_count("tokens", 7);
+    return malloc(1000);
+}
+
+FRAME static void store(void) {
+    SPANTRACE_SCOPE("store");
+    for (int i = 0; i < 4; i++)
+        kept = malloc(750);
+}
+
+static void *background(void *unused) {
+    SPANTRACE_SCOPE("background");
+    usleep(5000);
+    return unused;
+}
+
+// Each job allocates 1,000 bytes in parse, which it frees, and 3,000 in store, which stay.
+static void jobs(int count) {
+    for (int job = 0; job < count; job++) {
+        SPANTRACE_SCOPE("job");
+        spantrace_label(job ? "later job" : "first job");
+        void *parsed = parse();
+        store();
+        usleep(2000);
+        free(parsed);
+    }
+    spantrace_mark("jobs done");
+    spantrace_begin(count % 2 ? "odd ending" : "even ending");
+    usleep(2000);
+    spantrace_end();
+    pthread_t thread;
+    pthread_create(&thread, NULL, background, NULL);
+    pthread_join(thread, NULL);
+}
+
+static void hostile(int count) {
+    static const char name[] = "</script><img src=x onerror=alert(1)><!--\"'&amp;";
+    for (int i = 0; i < count; i++) {
+        SPANTRACE_SCOPE(name);
+        spantrace_label(name);
+        spantrace_count(name, INT64_C(9007199254740993) * (i == 0));
+        spantrace_mark(name);
+        kept = malloc(1000);
+        SPANTRACE_SCOPE("bad\xff\n\x1b[31m");
+    }
+}
+
+// Child N keeps N megabytes.
+static void family(int count) {
+    for (int child = 1; child <= count; child++) {
+        if (fork() == 0) {
+            spantrace_begin("child");
+            kept = malloc(child * 1000000UL);
+            spantrace_end();
+            exit(0);
+        }
+        wait(NULL);
+    }
+}
+
+// Each span allocates 10 bytes.
+static void spans(int count, int distinct_names) {
+    for (int i = 0; i < count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "span %d", i % distinct_names);
+        SPANTRACE_SCOPE(name);
+        free(malloc(10));
+    }
+}
+
+static void nested(int count) {
+    for (int i = 0; i < count; i++)
+        spantrace_begin(i % 2 ? "inner" : "outer");
+    kept = malloc(10);
+    for (int i = 0; i < count; i++)
+        spantrace_end();
+}
+
+int main(int argc, char **argv) {
+    const char *scenario = argc > 1 ? argv[1] : "";
+    int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
+    if (strcmp(scenario, "jobs") == 0)
+        jobs(count);
+    else if (strcmp(scenario, "hostile") == 0)
+        hostile(count);
+    else if (strcmp(scenario, "family") == 0)
+        family(count);
+    else if (strcmp(scenario, "names") == 0)
+        spans(count, count);
+    else if (strcmp(scenario, "spans") == 0)
+        spans(count, 2);
+    else if (strcmp(scenario, "nested") == 0)
+        nested(count);
+    else if (strcmp(scenario, "killed") == 0)
+        raise(SIGKILL);
+}
