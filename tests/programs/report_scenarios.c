@@ -1,25 +1,17 @@
 // report_scenarios SCENARIO [COUNT]: runs for the report's tests.
-#include "spantrace.h"
+#include "testing.h"
 
-#include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#define FRAME __attribute__((noinline))
 
 static void *volatile kept;
 
-FRAME static void *parse(void) {
+NOINLINE static void *parse(void) {
     SPANTRACE_SCOPE("parse");
     spantrace_count("tokens", 7);
     return malloc(1000);
 }
 
-FRAME static void store(void) {
+NOINLINE static void store(void) {
     SPANTRACE_SCOPE("store");
     for (int i = 0; i < 4; i++)
         kept = malloc(750);
@@ -45,9 +37,7 @@ static void jobs(int count) {
     spantrace_begin(count % 2 ? "odd ending" : "even ending");
     usleep(2000);
     spantrace_end();
-    pthread_t thread;
-    pthread_create(&thread, NULL, background, NULL);
-    pthread_join(thread, NULL);
+    join_thread(start_thread(background, NULL));
 }
 
 static void hostile(int count) {

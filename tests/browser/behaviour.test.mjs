@@ -1,0 +1,167 @@
+// The page under the mouse and the keyboard, and on odd traces.
+import assert from "node:assert/strict";
+import { drawn } from "./browser.mjs";
+import * as on from "./fixtures.mjs";
+
+const { click, go, numbers, pageTest, press, tableRows } = on;
+const VIEWS = ["overview", "heap", "flame", "table", "threads"];
+const flame = { trace: "jobs", fragment: "view=flame&metric=allocated_bytes" };
+const crumbs = (page) => page.locator("#breadcrumb a").allTextContents();
+
+pageTest("a zoom is in the URL, and the back button undoes it", flame, async (page) => {
+    await click(page, "#flame", await on.flamePlace(page, 2, 0.85));
+    assert.deepEqual(await crumbs(page), ["all", "job", "parse"]);
+    await page.hover("#flame", await on.flamePlace(page, 2, 0.05));
+    assert.equal(await page.textContent("#tooltip .name"), "parse");
+    await page.reload();
+    await drawn(page);
+    assert.deepEqual(await crumbs(page), ["all", "job", "parse"]);
+    await click(page, "#breadcrumb a:nth-child(2)");
+    assert.deepEqual(await crumbs(page), ["all", "job"]);
+    await page.goBack();
+    await page.goBack();
+    await drawn(page);
+    assert.deepEqual(await crumbs(page), ["all"]);
+});
+
+pageTest("the keyboard reaches everything", flame, async (page) => {
+    const tabTo = async (id) => {
+        for (let i = 0; (await page.evaluate(() => document.activeElement.id)) !== id; i++) {
+            assert.ok(i < 60, `Tab never reached ${id}`);
+            await page.keyboard.press("Tab");
+        }
+    };
+    await press(page, "/", "p", "a", "r");
+    assert.equal(await page.getAttribute("#matched .amount", "data-value"), "5000");
+    await tabTo("flame");
+    await press(page, "ArrowDown", "ArrowDown", "ArrowRight", "Enter");
+    assert.deepEqual(await crumbs(page), ["all", "job", "parse"]);
+    await press(page, "Escape");
+    assert.deepEqual(await crumbs(page), ["all", "job"]);
+
+    await go(page, "sort=allocated_bytes");
+    await tabTo("tab-table");
+    await press(page, "Enter");
+    await tabTo("row-0");
+    await press(page, "ArrowDown", "ArrowDown");
+    assert.equal(await page.textContent("#details h2"), "job > store");
+    await press(page, "ArrowLeft", "ArrowLeft");
+    assert.ok((await tableRows(page)).every(({ path }) => !path.startsWith("job >")));
+
+    await go(page, "view=heap");
+    await tabTo("heap-chart");
+    await press(page, "End");
+    assert.match(await page.textContent("#holders"), /job > store/);
+    assert.doesNotMatch(await page.textContent("#holders"), /job > parse/);
+
+    await go(page, "view=threads");
+    await tabTo("threads");
+    await press(page, "ArrowRight");
+    assert.match(await page.textContent("#tooltip"), /^jobfirst job/);
+    await press(page, "ArrowRight");
+    assert.match(await page.textContent("#tooltip"), /^joblater job/);
+});
+
+pageTest("the table sorts and searches", { trace: "jobs", fragment: "view=table" }, async (page) => {
+    const paths = async () => (await tableRows(page)).map(({ path }) => path);
+    const inJob = async () => (await paths()).filter((path) => path.startsWith("job >"));
+    await click(page, "#sort-allocated_bytes");
+    assert.deepEqual(await inJob(), ["job > store", "job > parse"]);
+    await click(page, "#sort-allocated_bytes");
+    assert.deepEqual(await inJob(), ["job > parse", "job > store"]);
+    await click(page, "#sort-freed_bytes");
+    await click(page, "#sort-name");
+    const names = ["", "background", "job", "job > parse", "job > store", "odd ending"];
+    assert.deepEqual(await paths(), names);
+    await page.fill("#search", "sto");
+    await drawn(page);
+    assert.deepEqual(await paths(), ["", "job", "job > store"]);
+});
+
+pageTest("a finding leads to its span", { trace: "server" }, async (page) => {
+    await click(page, ".finding.leaked a");
+    assert.equal(await page.textContent("#details h2"), "request > authenticate");
+});
+
+pageTest("a thread's span is zoomed to", { trace: "jobs" }, async (page) => {
+    await go(page, "view=threads");
+    const first = on.jsonView("jobs", "tree").spans[0];
+    await go(page, `view=threads&from=${first.start_ns}&to=${first.start_ns + 1000000}`);
+    const firstRow = { position: { x: 600, y: 36 } };
+    await click(page, "#threads", firstRow);
+    const length = Number(await page.getAttribute("#range .amount", "data-value"));
+    assert.ok(length >= first.total.time_ns && length >= 2000000);
+    await page.hover("#threads", { position: { x: 500, y: 36 } });
+    const expected = { start_ns: first.start_ns, allocated_bytes: 4000 };
+    assert.deepEqual(await numbers(page, "#tooltip"), expected);
+});
+
+pageTest("small spans are merged, and none is lost", { trace: "spans" }, async (page) => {
+    const boxes = await page.evaluate(
+        () => JSON.parse(document.getElementById("data").textContent).threads.lanes[0].rows[0],
+    );
+    assert.ok(boxes.length < 50000);
+    assert.equal(boxes.reduce((sum, box) => sum + box[3], 0), 200000);
+    assert.equal(boxes.reduce((sum, box) => sum + box[4], 0), 200000 * 10);
+    await go(page, "view=threads");
+    await page.focus("#threads");
+    await press(page, "ArrowRight");
+    assert.match(await page.textContent("#tooltip"), /^[\d,]+ spansMerged/);
+});
+
+pageTest("names stay text", { trace: "hostile" }, async (page) => {
+    const name = "</script><img src=x onerror=alert(1)><!--\"'&amp;";
+    assert.ok((await page.textContent(".finding")).includes(name));
+    for (const view of VIEWS) {
+        await go(page, `view=${view}&row=1&zoom=1&search=${encodeURIComponent(name)}`);
+        assert.equal(await page.locator("img").count(), 0);
+    }
+    await go(page, "view=table&row=1");
+    const paths = (await tableRows(page)).map(({ path }) => path);
+    assert.deepEqual(paths, ["", name, `${name} > bad\\xff\\n\\x1b[31m`]);
+    assert.equal(await page.textContent("#counters tbody"), `${name}9,007,199,254,740,993`);
+});
+
+const narrowAndDark = { viewport: { width: 380, height: 700 }, colorScheme: "dark" };
+const sentences = {
+    server: /growing/,
+    nothing: /No allocation was recorded/,
+    stripped: /stripped\+0x/,
+    killed: /The trace is incomplete/,
+    sampled: /heap numbers are estimates/,
+    family: /4 processes/,
+    nested: /20,000 spans/,
+};
+
+for (const [trace, sentence] of Object.entries(sentences))
+    pageTest(`${trace}: every view fits a narrow window`, { trace, options: narrowAndDark }, async (page) => {
+        assert.match(await page.innerText("main"), sentence);
+        for (const view of VIEWS)
+            for (const rest of ["row=1", "by=both&direction=up&stack=site"]) {
+                await go(page, `view=${view}&${rest}`);
+                assert.doesNotMatch(await page.innerText("main"), /^\s*$|NaN|undefined|null/);
+                const width = await page.evaluate(() => document.documentElement.scrollWidth);
+                assert.ok(width <= 380, `${view} is ${width} px wide`);
+            }
+    });
+
+pageTest("the theme follows the system, or the button", { trace: "jobs" }, async (page) => {
+    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    const light = await background();
+    await click(page, "#theme");
+    const dark = await background();
+    assert.notEqual(dark, light);
+    await click(page, "#theme");
+    await page.emulateMedia({ colorScheme: "dark" });
+    await page.waitForSelector('[data-theme="dark"]');
+    assert.equal(await background(), dark);
+});
+
+pageTest("a mangled link shows the usual view", { trace: "jobs" }, async (page) => {
+    const keys = ["pid", "by", "metric", "zoom", "row", "span", "sort", "at", "from", "to", "stack"];
+    for (const view of VIEWS)
+        for (const value of ["constructor", "-1.5", "1e99", "%"]) {
+            await go(page, `view=${view}&${keys.map((key) => `${key}=${value}`).join("&")}`);
+            assert.doesNotMatch(await page.innerText("main"), /^\s*$|NaN|undefined/);
+        }
+});

@@ -1,0 +1,106 @@
+// What the tests of the page share. test_report.py records the traces into REPORT_TRACES.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { after, test } from "node:test";
+import { drawn, launchBrowser, openReport } from "./browser.mjs";
+
+export const ROW_PX = 20;
+
+const folder = process.env.REPORT_TRACES;
+const browser = await launchBrowser();
+after(() => browser.close());
+
+function analyze(...words) {
+    const options = { cwd: folder, maxBuffer: 1 << 28, stdio: "pipe" };
+    return execFileSync(process.env.SPANANALYZE, words, options);
+}
+
+export function jsonView(trace, ...words) {
+    return JSON.parse(analyze(...words, "--json", `${trace}.zst`));
+}
+
+/** The nodes of `graph` or `bottom-up`, by their paths joined with " > ". */
+export function jsonNodes(trace, view, ...words) {
+    const { nodes } = jsonView(trace, view, "--frames", "own", ...words);
+    return new Map(nodes.map((node) => [node.path.join(" > "), node]));
+}
+
+/** A test on the report of a trace. It also fails on any console message or request. */
+export function pageTest(name, { trace, flags = [], fragment, options }, body) {
+    test(name, async () => {
+        const file = `${folder}/report.html`;
+        analyze("report", ...flags, `${trace}.zst`, "-o", file);
+        const { page, problems } = await openReport(browser, file, fragment, options);
+        try {
+            await body(page);
+        } finally {
+            await page.close();
+            assert.deepEqual(problems, []);
+        }
+    });
+}
+
+export async function click(page, selector, options) {
+    await page.locator(selector).first().click(options);
+    await drawn(page);
+}
+
+export async function press(page, ...keys) {
+    for (const key of keys) {
+        await page.keyboard.press(key);
+        await drawn(page);
+    }
+}
+
+export async function go(page, fragment) {
+    await page.evaluate((hash) => (location.hash = hash), fragment);
+    await drawn(page);
+}
+
+/** The exact numbers within an element, by their keys in JSON. */
+export function numbers(page, selector) {
+    return page.$$eval(`${selector} [data-key]`, (all) =>
+        Object.fromEntries(all.map(({ dataset }) => [dataset.key, Number(dataset.value)])),
+    );
+}
+
+export function assertSameNumbers(shown, expected) {
+    assert.ok(Object.keys(shown).length > 0);
+    for (const [key, value] of Object.entries(shown)) assert.equal(value, expected[key], key);
+}
+
+/** The table's rows, in order, each with its path, its numbers and their changes. */
+export function tableRows(page) {
+    return page.$$eval("#costs tbody tr[id]", (rows) => {
+        const names = [];
+        return rows.map((row) => {
+            names.length = row.ariaLevel - 1;
+            names.push(row.firstChild.title);
+            const cells = [...row.querySelectorAll("[data-key]")];
+            const by = (read) => Object.fromEntries(cells.map((c) => [c.dataset.key, +read(c)]));
+            return {
+                path: names.slice(1).join(" > "),
+                values: by((cell) => cell.dataset.value),
+                changes: by((cell) => cell.nextSibling?.dataset.change),
+            };
+        });
+    });
+}
+
+/** A place in the flame graph, as options for a click or a hover. */
+export async function flamePlace(page, row, share) {
+    const width = await page.$eval("#flame", (element) => element.clientWidth);
+    return { position: { x: share * width, y: (row + 0.5) * ROW_PX } };
+}
+
+export async function flameColor(page, row, share) {
+    const { position } = await flamePlace(page, row, share);
+    return page.$eval(
+        "#flame canvas",
+        (canvas, { x, y }) => {
+            const [red, green, blue] = canvas.getContext("2d").getImageData(x, y - 9, 1, 1).data;
+            return { red, green, blue };
+        },
+        position,
+    );
+}

@@ -1,0 +1,162 @@
+// The numbers on the page equal those of --json, or those that the program makes obvious.
+import assert from "node:assert/strict";
+import { drawn } from "./browser.mjs";
+import * as on from "./fixtures.mjs";
+
+const { click, go, jsonNodes, jsonView, numbers, pageTest, assertSameNumbers, tableRows } = on;
+
+for (const trace of ["server", "plain-server"])
+    pageTest(`both bugs of ${trace} are on the first screen`, { trace }, async (page) => {
+        assertSameNumbers(await numbers(page, "#totals"), jsonView(trace, "summary").totals);
+        const { findings } = jsonView(trace, "leaks");
+        const shown = await page.locator(".finding").all();
+        assert.equal(shown.length, 2);
+        const bugs = [/growing.*remember_session server.cpp:60/, /leaked.*read_token server.cpp:41/];
+        for (const [i, finding] of shown.entries()) {
+            assert.match(await finding.locator("h3").textContent(), bugs[i]);
+            const growth = await finding.locator("[data-key]").getAttribute("data-value");
+            assert.equal(Number(growth), findings[i].growth_bytes);
+            const curve = await finding.locator("polyline").boundingBox();
+            assert.ok(curve.height > 40 && curve.y + curve.height < 720);
+        }
+    });
+
+pageTest("the table equals graph and bottom-up", { trace: "jobs" }, async (page) => {
+    for (const by of ["span", "stack", "both"])
+        for (const [view, route, part] of [
+            ["graph", "costs=total", "total"],
+            ["graph", "costs=self", "self"],
+            ["bottom-up", "direction=up", "self"],
+        ]) {
+            await go(page, `view=table&by=${by}&${route}`);
+            while (await page.locator('[aria-expanded="false"]').count())
+                await click(page, '[aria-expanded="false"] .twist');
+            const nodes = jsonNodes("jobs", view, "--by", by);
+            const rows = (await tableRows(page)).filter(({ path }) => path || nodes.has(""));
+            assert.deepEqual(rows.map(({ path }) => path).sort(), [...nodes.keys()].sort());
+            for (const { path, values } of rows)
+                assertSameNumbers(values, { ...nodes.get(path)[part], count: nodes.get(path).count });
+        }
+});
+
+const flame = { trace: "jobs", fragment: "view=flame&metric=allocated_bytes" };
+
+pageTest("the tooltip has every metric of a box", flame, async (page) => {
+    await page.hover("#flame", await on.flamePlace(page, 2, 0.3));
+    assert.equal(await page.textContent("#tooltip .name"), "store");
+    const shown = await numbers(page, "#tooltip");
+    const node = jsonNodes("jobs", "graph").get("job > store");
+    assert.equal(shown["total.allocated_bytes"], 5 * 3000);
+    for (const part of ["self", "total"])
+        for (const [key, value] of Object.entries(node[part]))
+            assert.equal(shown[`${part}.${key}`], value, key);
+});
+
+pageTest("a search gives the share that it matched", flame, async (page) => {
+    const whole = jsonView("jobs", "summary").totals.allocated_bytes;
+    // "o" is in job and in store, which is inside it and must count once.
+    for (const [text, bytes] of [["PARSE", 5000], ["o", 20000]]) {
+        await page.fill("#search", text);
+        await drawn(page);
+        assert.equal(await page.getAttribute("#matched .amount", "data-value"), String(bytes));
+        const share = `${((100 * bytes) / whole).toFixed(1)}%`;
+        assert.equal(await page.textContent("#matched strong"), share);
+    }
+    await page.fill("#search", "absent");
+    await drawn(page);
+    assert.equal(await page.textContent("#matched"), "No match");
+});
+
+const table = { trace: "jobs", fragment: "view=table" };
+
+pageTest("a selected span shows its instances, counters and sites", table, async (page) => {
+    await click(page, '#costs th[title="parse"]');
+    assert.equal(await page.textContent("#details h2"), "job > parse");
+    assert.equal(await page.textContent("#counters tbody"), "tokens35");
+    assert.match(await page.textContent("#sites tbody"), /^parse report_scenarios.c:\d+/);
+    const costs = { allocations: 5, allocated_bytes: 5000, peak_bytes: 1000, live_bytes: 0 };
+    assert.deepEqual(await numbers(page, "#sites"), costs);
+
+    const node = jsonView("jobs", "stats").nodes.find(({ path }) => path.join() === "job,parse");
+    assertSameNumbers(await numbers(page, "#statistics"), node.metrics.time_ns);
+    const counts = await page.$$eval("[data-count]", (bars) => bars.map((b) => +b.dataset.count));
+    assert.equal(counts.reduce((a, b) => a + b), 5);
+    await click(page, "#stat-allocated_bytes");
+    assert.equal((await numbers(page, "#statistics")).median, 1000);
+});
+
+const heap = { trace: "jobs", fragment: "view=heap" };
+
+pageTest("choosing a moment shows who held the heap", heap, async (page) => {
+    const holders = () =>
+        page.$$eval("#holders tbody tr", (rows) =>
+            rows.map((row) => [row.firstChild.textContent, +row.querySelector(".amount").dataset.value]),
+        );
+    const held = async (pattern) => (await holders()).find(([name]) => pattern.test(name))?.[1];
+    const peak = jsonView("jobs", "summary").totals.peak_bytes;
+    assert.equal((await numbers(page, "#moment")).live_bytes, peak);
+    assert.equal((await holders()).reduce((sum, [, bytes]) => sum + bytes, 0), peak);
+    assert.deepEqual([await held(/job > store/), await held(/job > parse/)], [15000, 1000]);
+    assert.match(await page.textContent(".mark text"), /jobs done/);
+
+    const { width } = await page.locator("#heap-chart").boundingBox();
+    await click(page, "#heap-chart", { position: { x: width - 14, y: 200 } });
+    assert.deepEqual([await held(/job > store/), await held(/job > parse/)], [15000, undefined]);
+    await click(page, "#stack-site");
+    assert.equal(await held(/^store report_scenarios.c/), 15000);
+});
+
+pageTest("each process can be chosen", { trace: "family" }, async (page) => {
+    const { processes } = jsonView("family", "summary");
+    assert.equal(await page.locator("#processes tbody tr").count(), 4);
+    for (const [child, { pid }] of processes.entries()) {
+        await page.selectOption("#pid-choice", String(pid));
+        await drawn(page);
+        const shown = await numbers(page, "#totals");
+        assertSameNumbers(shown, jsonView("family", "summary", "--pid", pid).totals);
+        if (child) assert.equal(shown.live_bytes, child * 1000000);
+    }
+});
+
+const compared = { trace: "jobs", flags: ["--baseline", "old-jobs.zst"], fragment: "view=table" };
+
+pageTest("a baseline shows changes, and what came and went", compared, async (page) => {
+    const rows = new Map((await tableRows(page)).map((row) => [row.path, row]));
+    assert.equal(rows.get("job > store").values.allocated_bytes, 15000);
+    assert.equal(rows.get("job > store").changes.allocated_bytes, 3 * 3000);
+    assert.equal(rows.get("odd ending").changes.count, 1);
+    assert.equal(rows.get("even ending").changes.count, -1);
+    const [now, before] = ["jobs", "old-jobs"].map((each) => jsonNodes(each, "graph").get("job"));
+    assert.equal(rows.get("job").changes.time_ns, now.total.time_ns - before.total.time_ns);
+
+    await go(page, "view=table&by=stack&direction=up");
+    const parse = (await tableRows(page)).find(({ path }) => path === "parse");
+    assert.equal(parse.changes.allocated_bytes, 3 * 1000);
+    await go(page, "view=flame&metric=allocated_bytes");
+    const more = await on.flameColor(page, 1, 0.5);
+    assert.ok(more.red > more.blue + 80);
+});
+
+const shrunk = { ...flame, trace: "old-jobs", flags: ["--baseline", "jobs.zst"] };
+
+pageTest("what shrank is blue", shrunk, async (page) => {
+    const less = await on.flameColor(page, 1, 0.5);
+    assert.ok(less.blue > less.red + 80);
+});
+
+pageTest("what was pruned is other, and sums hold", { trace: "names" }, async (page) => {
+    await go(page, "view=table&sort=allocations");
+    const tree = await page.evaluate(() => {
+        const { whole, metrics } = JSON.parse(document.getElementById("data").textContent);
+        const { nodes, records } = whole.trees.span.down;
+        const bytes = metrics.findIndex(({ key }) => key === "allocated_bytes");
+        const children = nodes.filter(([parent]) => parent === 0);
+        return {
+            bytes: children.reduce((sum, node) => sum + records[node[5]][bytes], 0),
+            kept: children.length - 1,
+        };
+    });
+    assert.equal(tree.bytes, 30000 * 10);
+    const other = (await tableRows(page)).find(({ path }) => path.startsWith("other"));
+    assert.equal(other.values.allocated_bytes, (30000 - tree.kept) * 10);
+});

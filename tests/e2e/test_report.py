@@ -1,0 +1,74 @@
+"""The report command. The tests of its page, in tests/browser/, run in Chromium from here."""
+import shutil
+import signal
+
+import pytest
+from harness import ROOT, SPANANALYZE, WORKLOADS, analyze, build, record, run
+
+
+def scenario(directory, name, *arguments, **options):
+    return record_as(directory, name, build("report_scenarios.c"), *arguments, **options)
+
+
+def record_as(directory, name, *command, **options):
+    return record(directory, *command, **options).path.rename(directory / f"{name}.zst")
+
+
+def record_for_the_page(directory):
+    server = build(WORKLOADS / "server.cpp")
+    plain_server = build(WORKLOADS / "server.cpp", "-DSPANTRACE_DISABLE")
+    record_as(directory, "server", server)
+    record_as(directory, "plain-server", plain_server)
+    record_as(directory, "sampled", server, env={"SPANTRACE_SAMPLE": "16K"})
+    record_as(directory, "stripped", build(WORKLOADS / "server.cpp", "-s", name="stripped"))
+    scenario(directory, "old-jobs", "jobs", 2)
+    scenario(directory, "killed", "killed", status=-signal.SIGKILL)
+    for name, count in {"jobs": 5, "hostile": 2000, "family": 3, "names": 30_000, "spans": 200_000,
+                        "nested": 20_000, "nothing": 0}.items():
+        scenario(directory, name, name, count)
+
+
+@pytest.mark.parametrize("tests", sorted(path.name for path in ROOT.glob("tests/browser/*.test.*")))
+def test_the_page_in_chromium(tmp_path, tests):
+    record_for_the_page(tmp_path)
+    result = run("node", ROOT / "tests/browser" / tests, status=None, timeout=600,
+                 env={"REPORT_TRACES": tmp_path, "SPANANALYZE": SPANANALYZE})
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("name, count", [("spans", 100_000), ("names", 50_000)])
+def test_size_does_not_follow_the_trace(tmp_path, name, count):
+    traces = [scenario(tmp_path, times, name, times * count) for times in (1, 4)]
+    small, large = (len(analyze("report", trace, "-o", "-").stdout) for trace in traces)
+    assert large < min(1.5 * small, 10_000_000)
+
+
+def test_the_analyzer_needs_no_other_file(tmp_path):
+    shutil.copy(SPANANALYZE, tmp_path / "spananalyze")
+    result = run("./spananalyze", "report", scenario(tmp_path, "t", "jobs", 1), cwd=tmp_path)
+    assert result.stdout == "Wrote report.html\n"
+    assert (tmp_path / "report.html").read_text().endswith("</html>\n")
+
+
+def test_warnings_also_go_to_the_terminal(tmp_path):
+    trace = scenario(tmp_path, "t", "killed", status=-signal.SIGKILL)
+    assert "killed" in analyze("report", trace, "-o", tmp_path / "out.html").stderr
+
+
+@pytest.mark.parametrize("options, cause", [
+    (["--baseline", "absent.zst"], "absent.zst"),
+    (["--pid", "999999999"], "999999999"),
+    (["--pid", "1", "--baseline", "t.zst"], "--pid cannot be used with --baseline"),
+])
+def test_a_failure_keeps_the_old_report(tmp_path, options, cause):
+    trace = scenario(tmp_path, "t", "jobs", 1)
+    (tmp_path / "report.html").write_text("old")
+    assert cause in analyze("report", *options, trace, cwd=tmp_path, status=2).stderr
+    assert (tmp_path / "report.html").read_text() == "old"
+
+
+def test_the_baseline_is_not_overwritten(tmp_path):
+    old, new = (scenario(tmp_path, name, "jobs", 1) for name in ("old", "new"))
+    before = old.read_bytes()
+    analyze("report", "--baseline", old, new, "-o", old, status=2)
+    assert old.read_bytes() == before
