@@ -21,7 +21,10 @@ async function timeKey([id, key]) {
 async function timeView(browser, report, view, times) {
     const { page, problems } = await openReport(browser, report, `view=${view}`);
     const drawMs = await page.evaluate(
-        () => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now())))),
+        () =>
+            new Promise((done) =>
+                requestAnimationFrame(() => setTimeout(() => done(performance.now()))),
+            ),
     );
     (times.draw[view] ??= []).push(drawMs);
     const [id] = view.split("&");

@@ -12,6 +12,7 @@ from pathlib import Path
 import analysis
 import recording
 from report import Targets
+from report_page import report_page
 from runner import Runner
 from workload_commands import NAMES
 
@@ -32,6 +33,7 @@ def main() -> int:
         "overview": lambda runner, found: analysis.overview(runner, options.workloads, found),
         "scaling": analysis.scaling,
         "live-blocks": analysis.live_blocks,
+        "report": report_page,
         "billion": analysis.billion,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -62,21 +62,25 @@ pageTest("the keyboard reaches everything", flame, async (page) => {
     assert.match(await page.textContent("#tooltip"), /^joblater job/);
 });
 
-pageTest("the table sorts and searches", { trace: "jobs", fragment: "view=table" }, async (page) => {
-    const paths = async () => (await tableRows(page)).map(({ path }) => path);
-    const inJob = async () => (await paths()).filter((path) => path.startsWith("job >"));
-    await click(page, "#sort-allocated_bytes");
-    assert.deepEqual(await inJob(), ["job > store", "job > parse"]);
-    await click(page, "#sort-allocated_bytes");
-    assert.deepEqual(await inJob(), ["job > parse", "job > store"]);
-    await click(page, "#sort-freed_bytes");
-    await click(page, "#sort-name");
-    const names = ["", "background", "job", "job > parse", "job > store", "odd ending"];
-    assert.deepEqual(await paths(), names);
-    await page.fill("#search", "sto");
-    await drawn(page);
-    assert.deepEqual(await paths(), ["", "job", "job > store"]);
-});
+pageTest(
+    "the table sorts and searches",
+    { trace: "jobs", fragment: "view=table" },
+    async (page) => {
+        const paths = async () => (await tableRows(page)).map(({ path }) => path);
+        const inJob = async () => (await paths()).filter((path) => path.startsWith("job >"));
+        await click(page, "#sort-allocated_bytes");
+        assert.deepEqual(await inJob(), ["job > store", "job > parse"]);
+        await click(page, "#sort-allocated_bytes");
+        assert.deepEqual(await inJob(), ["job > parse", "job > store"]);
+        await click(page, "#sort-freed_bytes");
+        await click(page, "#sort-name");
+        const names = ["", "background", "job", "job > parse", "job > store", "odd ending"];
+        assert.deepEqual(await paths(), names);
+        await page.fill("#search", "sto");
+        await drawn(page);
+        assert.deepEqual(await paths(), ["", "job", "job > store"]);
+    },
+);
 
 pageTest("a finding leads to its span", { trace: "server" }, async (page) => {
     await click(page, ".finding.leaked a");
@@ -101,8 +105,14 @@ pageTest("small spans are merged, and none is lost", { trace: "spans" }, async (
         () => JSON.parse(document.getElementById("data").textContent).threads.lanes[0].rows[0],
     );
     assert.ok(boxes.length < 50000);
-    assert.equal(boxes.reduce((sum, box) => sum + box[3], 0), 200000);
-    assert.equal(boxes.reduce((sum, box) => sum + box[4], 0), 200000 * 10);
+    assert.equal(
+        boxes.reduce((sum, box) => sum + box[3], 0),
+        200000,
+    );
+    assert.equal(
+        boxes.reduce((sum, box) => sum + box[4], 0),
+        200000 * 10,
+    );
     await go(page, "view=threads");
     await page.focus("#threads");
     await press(page, "ArrowRight");
@@ -134,16 +144,20 @@ const sentences = {
 };
 
 for (const [trace, sentence] of Object.entries(sentences))
-    pageTest(`${trace}: every view fits a narrow window`, { trace, options: narrowAndDark }, async (page) => {
-        assert.match(await page.innerText("main"), sentence);
-        for (const view of VIEWS)
-            for (const rest of ["row=1", "by=both&direction=up&stack=site"]) {
-                await go(page, `view=${view}&${rest}`);
-                assert.doesNotMatch(await page.innerText("main"), /^\s*$|NaN|undefined|null/);
-                const width = await page.evaluate(() => document.documentElement.scrollWidth);
-                assert.ok(width <= 380, `${view} is ${width} px wide`);
-            }
-    });
+    pageTest(
+        `${trace}: every view fits a narrow window`,
+        { trace, options: narrowAndDark },
+        async (page) => {
+            assert.match(await page.innerText("main"), sentence);
+            for (const view of VIEWS)
+                for (const rest of ["row=1", "by=both&direction=up&stack=site"]) {
+                    await go(page, `view=${view}&${rest}`);
+                    assert.doesNotMatch(await page.innerText("main"), /^\s*$|NaN|undefined|null/);
+                    const width = await page.evaluate(() => document.documentElement.scrollWidth);
+                    assert.ok(width <= 380, `${view} is ${width} px wide`);
+                }
+        },
+    );
 
 pageTest("the theme follows the system, or the button", { trace: "jobs" }, async (page) => {
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
@@ -158,7 +172,19 @@ pageTest("the theme follows the system, or the button", { trace: "jobs" }, async
 });
 
 pageTest("a mangled link shows the usual view", { trace: "jobs" }, async (page) => {
-    const keys = ["pid", "by", "metric", "zoom", "row", "span", "sort", "at", "from", "to", "stack"];
+    const keys = [
+        "pid",
+        "by",
+        "metric",
+        "zoom",
+        "row",
+        "span",
+        "sort",
+        "at",
+        "from",
+        "to",
+        "stack",
+    ];
     for (const view of VIEWS)
         for (const value of ["constructor", "-1.5", "1e99", "%"]) {
             await go(page, `view=${view}&${keys.map((key) => `${key}=${value}`).join("&")}`);

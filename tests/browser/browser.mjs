@@ -34,7 +34,10 @@ export async function openReport(browser, file, fragment = "", options = {}) {
     const problems = [];
     page.on("console", (message) => problems.push(`console: ${message.text()}`));
     page.on("pageerror", (error) => problems.push(`exception: ${error.stack}`));
-    page.on("request", (request) => request.url() === url || problems.push(`request: ${request.url()}`));
+    page.on(
+        "request",
+        (request) => request.url() === url || problems.push(`request: ${request.url()}`),
+    );
     await page.goto(`${url}#${fragment}`);
     await drawn(page).catch((error) => {
         throw new Error(problems.join("\n"), { cause: error });

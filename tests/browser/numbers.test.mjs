@@ -11,7 +11,10 @@ for (const trace of ["server", "plain-server"])
         const { findings } = jsonView(trace, "leaks");
         const shown = await page.locator(".finding").all();
         assert.equal(shown.length, 2);
-        const bugs = [/growing.*remember_session server.cpp:60/, /leaked.*read_token server.cpp:41/];
+        const bugs = [
+            /growing.*remember_session server.cpp:60/,
+            /leaked.*read_token server.cpp:41/,
+        ];
         for (const [i, finding] of shown.entries()) {
             assert.match(await finding.locator("h3").textContent(), bugs[i]);
             const growth = await finding.locator("[data-key]").getAttribute("data-value");
@@ -35,7 +38,10 @@ pageTest("the table equals graph and bottom-up", { trace: "jobs" }, async (page)
             const rows = (await tableRows(page)).filter(({ path }) => path || nodes.has(""));
             assert.deepEqual(rows.map(({ path }) => path).sort(), [...nodes.keys()].sort());
             for (const { path, values } of rows)
-                assertSameNumbers(values, { ...nodes.get(path)[part], count: nodes.get(path).count });
+                assertSameNumbers(values, {
+                    ...nodes.get(path)[part],
+                    count: nodes.get(path).count,
+                });
         }
 });
 
@@ -55,7 +61,10 @@ pageTest("the tooltip has every metric of a box", flame, async (page) => {
 pageTest("a search gives the share that it matched", flame, async (page) => {
     const whole = jsonView("jobs", "summary").totals.allocated_bytes;
     // "o" is in job and in store, which is inside it and must count once.
-    for (const [text, bytes] of [["PARSE", 5000], ["o", 20000]]) {
+    for (const [text, bytes] of [
+        ["PARSE", 5000],
+        ["o", 20000],
+    ]) {
         await page.fill("#search", text);
         await drawn(page);
         assert.equal(await page.getAttribute("#matched .amount", "data-value"), String(bytes));
@@ -80,7 +89,10 @@ pageTest("a selected span shows its instances, counters and sites", table, async
     const node = jsonView("jobs", "stats").nodes.find(({ path }) => path.join() === "job,parse");
     assertSameNumbers(await numbers(page, "#statistics"), node.metrics.time_ns);
     const counts = await page.$$eval("[data-count]", (bars) => bars.map((b) => +b.dataset.count));
-    assert.equal(counts.reduce((a, b) => a + b), 5);
+    assert.equal(
+        counts.reduce((a, b) => a + b),
+        5,
+    );
     await click(page, "#stat-allocated_bytes");
     assert.equal((await numbers(page, "#statistics")).median, 1000);
 });
@@ -90,12 +102,18 @@ const heap = { trace: "jobs", fragment: "view=heap" };
 pageTest("choosing a moment shows who held the heap", heap, async (page) => {
     const holders = () =>
         page.$$eval("#holders tbody tr", (rows) =>
-            rows.map((row) => [row.firstChild.textContent, +row.querySelector(".amount").dataset.value]),
+            rows.map((row) => [
+                row.firstChild.textContent,
+                +row.querySelector(".amount").dataset.value,
+            ]),
         );
     const held = async (pattern) => (await holders()).find(([name]) => pattern.test(name))?.[1];
     const peak = jsonView("jobs", "summary").totals.peak_bytes;
     assert.equal((await numbers(page, "#moment")).live_bytes, peak);
-    assert.equal((await holders()).reduce((sum, [, bytes]) => sum + bytes, 0), peak);
+    assert.equal(
+        (await holders()).reduce((sum, [, bytes]) => sum + bytes, 0),
+        peak,
+    );
     assert.deepEqual([await held(/job > store/), await held(/job > parse/)], [15000, 1000]);
     assert.match(await page.textContent(".mark text"), /jobs done/);
 

@@ -47,7 +47,10 @@ export function scrollingCanvas(id, description, paint) {
         /** @param {MouseEvent} event */
         pointOf(event) {
             const frame = canvas.getBoundingClientRect();
-            return { x: event.clientX - frame.left, y: event.clientY - frame.top + viewport.scrollTop };
+            return {
+                x: event.clientX - frame.left,
+                y: event.clientY - frame.top + viewport.scrollTop,
+            };
         },
 
         /**

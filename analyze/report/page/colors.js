@@ -3,8 +3,18 @@
 
 // Paul Tol's "muted" and "light" schemes, ordered so that neighbours differ in lightness.
 const SERIES_COLORS = [
-    "#77aadd", "#882255", "#ddcc77", "#117733", "#ee8866", "#5544aa",
-    "#99ddff", "#999933", "#ffaabb", "#44aa99", "#aa4499", "#bbcc33",
+    "#77aadd",
+    "#882255",
+    "#ddcc77",
+    "#117733",
+    "#ee8866",
+    "#5544aa",
+    "#99ddff",
+    "#999933",
+    "#ffaabb",
+    "#44aa99",
+    "#aa4499",
+    "#bbcc33",
 ];
 
 /** @param {number} index */
@@ -40,7 +50,9 @@ export function labelColor([isSpan, name]) {
  * @param {number} before
  */
 export function changeColor(now, before) {
-    const strength = Math.sqrt(Math.min((2 * Math.abs(now - before)) / (Math.max(now, before) || 1), 1));
+    const strength = Math.sqrt(
+        Math.min((2 * Math.abs(now - before)) / (Math.max(now, before) || 1), 1),
+    );
     const hue = now > before ? 24 : 210;
     const lightness = isDark() ? 24 + 14 * strength : 89 - 23 * strength;
     return `hsl(${hue} ${90 * strength}% ${lightness}%)`;

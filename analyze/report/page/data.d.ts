@@ -137,7 +137,14 @@ interface Scope extends Replay {
 }
 
 /** The label is -1 for spans of several names. */
-type LaneBox = [start: number, duration: number, label: number, count: number, bytes: number, detail?: string];
+type LaneBox = [
+    start: number,
+    duration: number,
+    label: number,
+    count: number,
+    bytes: number,
+    detail?: string,
+];
 
 interface Lane {
     pid: number;

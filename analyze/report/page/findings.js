@@ -20,7 +20,10 @@ function growthCurve(curve) {
     const [start, end] = [curve[0][0], curve[curve.length - 1][0]];
     const most = Math.max(...curve.map(([, bytes]) => bytes));
     const line = curve
-        .map(([time, bytes]) => `${(100 * (time - start)) / (end - start || 1)},${100 - (97 * bytes) / (most || 1)}`)
+        .map(
+            ([time, bytes]) =>
+                `${(100 * (time - start)) / (end - start || 1)},${100 - (97 * bytes) / (most || 1)}`,
+        )
         .join(" ");
     const description = `Live bytes over time, at most ${formatAmount(most, "bytes")}`;
     const frame = { viewBox: "0 0 100 100", preserveAspectRatio: "none" };
@@ -34,7 +37,13 @@ function growthCurve(curve) {
             svg("polygon", { points: `0,100 ${line} 100,100` }),
             svg("polyline", { points: line }),
         ),
-        html("figcaption", {}, amount(start, "ns"), html("span", {}, "live bytes"), amount(end, "ns")),
+        html(
+            "figcaption",
+            {},
+            amount(start, "ns"),
+            html("span", {}, "live bytes"),
+            amount(end, "ns"),
+        ),
     );
 }
 
@@ -44,12 +53,16 @@ function growthCurve(curve) {
  */
 function findingPlace({ report, scope }, finding) {
     const hasSeveral = !scope.pid && report.processes.some(({ pid }) => pid !== finding.pid);
-    const others = [hasSeveral && `pid ${finding.pid}`, finding.pool !== "heap" && `pool ${finding.pool}`];
+    const others = [
+        hasSeveral && `pid ${finding.pid}`,
+        finding.pool !== "heap" && `pool ${finding.pool}`,
+    ];
     return html(
         "span",
         { class: "where" },
         sourceLine(finding.site),
-        finding.span !== null && html("span", { class: "place" }, " in ", spanLink(finding.path, finding.span)),
+        finding.span !== null &&
+            html("span", { class: "place" }, " in ", spanLink(finding.path, finding.span)),
         ...others.map((text) => text && html("span", { class: "place" }, ` · ${text}`)),
     );
 }
@@ -65,7 +78,12 @@ function verdictBadge({ verdict, is_runtime: isRuntime }) {
  */
 function suspectRow(page, finding) {
     const frames = finding.stack.map((source) => html("li", {}, sourceLine(source)));
-    const growth = html("strong", { class: "growth" }, "+", amount(finding.growth_bytes, "bytes", "growth_bytes"));
+    const growth = html(
+        "strong",
+        { class: "growth" },
+        "+",
+        amount(finding.growth_bytes, "bytes", "growth_bytes"),
+    );
     const text = html(
         "div",
         {},
@@ -74,7 +92,9 @@ function suspectRow(page, finding) {
             "ul",
             {},
             ...finding.evidence.map((sentence) => html("li", {}, sentence)),
-            ...finding.other_sites.map((site) => html("li", {}, "grows in step with ", sourceLine(site))),
+            ...finding.other_sites.map((site) =>
+                html("li", {}, "grows in step with ", sourceLine(site)),
+            ),
         ),
         html(
             "details",
@@ -83,7 +103,12 @@ function suspectRow(page, finding) {
             html("ol", {}, ...frames, finding.is_stack_cut && html("li", {}, "…")),
         ),
     );
-    return html("article", { class: `finding ${finding.verdict}` }, text, growthCurve(finding.curve));
+    return html(
+        "article",
+        { class: `finding ${finding.verdict}` },
+        text,
+        growthCurve(finding.curve),
+    );
 }
 
 /**

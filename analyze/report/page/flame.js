@@ -8,7 +8,14 @@ import { amount, formatAmount, formatChange, formatShare } from "./format.js";
 import { describeNode } from "./node_metrics.js";
 import { navigate, routeChoice, routeLink, routeNumber, routeText } from "./route.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { chosenTree, lineage, matchingNodes, METRIC_NAMES, shortName, treeControls } from "./tree.js";
+import {
+    chosenTree,
+    lineage,
+    matchingNodes,
+    METRIC_NAMES,
+    shortName,
+    treeControls,
+} from "./tree.js";
 
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
 /** @typedef {import("./flame_layout.js").FlameBox} FlameBox */
@@ -20,7 +27,8 @@ const MOST_CRUMBS = 6;
 function flameState(page) {
     const tree = chosenTree(page);
     const { nodes, metrics } = tree;
-    const usual = tree.by === "span" || !page.scope.totals.allocations ? "time_ns" : "allocated_bytes";
+    const usual =
+        tree.by === "span" || !page.scope.totals.allocations ? "time_ns" : "allocated_bytes";
     const metric =
         metrics.find(({ key }) => key === routeText("metric")) ??
         metrics.find(({ key }) => key === usual) ??
@@ -68,7 +76,10 @@ function flameLegend({ tree, metric }) {
     /** @type {[string, string][]} */
     const entries = [];
     if (tree.nodes[0].before) {
-        entries.push([changeColor(0, 1), "less than the baseline"], [changeColor(1, 1), "the same"]);
+        entries.push(
+            [changeColor(0, 1), "less than the baseline"],
+            [changeColor(1, 1), "the same"],
+        );
         entries.push([changeColor(1, 0), "more"]);
     } else {
         if (tree.by !== "stack") entries.push([labelColor([1, ""]), "span"]);
@@ -77,7 +88,9 @@ function flameLegend({ tree, metric }) {
     }
     return [
         ...entries.map(([color, text]) => html("span", {}, swatch(color), text)),
-        metric.key === "persistent_bytes" && tree.by !== "stack" && tree.direction === "down" &&
+        metric.key === "persistent_bytes" &&
+            tree.by !== "stack" &&
+            tree.direction === "down" &&
             html("span", {}, "A span is drawn wide enough for what outlived the spans inside it."),
     ];
 }
@@ -96,7 +109,9 @@ function flameLook({ metric, side, search, matches, zoomed }, node, theme) {
     else if (!isDimmed) color = node.isOther || !node.parent ? theme.other : labelColor(node.label);
     const detail = () =>
         formatAmount(side === "before" ? (before ?? now) : now, metric.unit) +
-        (before === undefined || before === now ? "" : ` (${formatChange(now - before, metric.unit)})`);
+        (before === undefined || before === now
+            ? ""
+            : ` (${formatChange(now - before, metric.unit)})`);
     return { color, ink: isDimmed ? theme.muted : theme.text, name: shortName(node.label), detail };
 }
 
@@ -146,13 +161,16 @@ export function flameView(page, parent) {
     }
 
     /** @param {(row: FlameBox[], from: FlameBox) => FlameBox | undefined} pick */
-    const moveCursor = (pick, rowStep = 0) => () => {
-        if (!cursor) return;
-        cursor = pick(rows[cursor.node.depth + rowStep] ?? [], cursor) ?? cursor;
-        describe(cursor, drawing.reveal(cursor.x + cursor.width / 2, cursor.y));
-        paint();
-    };
-    const zoomTo = (/** @type {TreeNode | undefined} */ node) => navigate({ zoom: node?.id || null });
+    const moveCursor =
+        (pick, rowStep = 0) =>
+        () => {
+            if (!cursor) return;
+            cursor = pick(rows[cursor.node.depth + rowStep] ?? [], cursor) ?? cursor;
+            describe(cursor, drawing.reveal(cursor.x + cursor.width / 2, cursor.y));
+            paint();
+        };
+    const zoomTo = (/** @type {TreeNode | undefined} */ node) =>
+        navigate({ zoom: node?.id || null });
 
     onKeys(viewport, {
         ArrowLeft: moveCursor((row, from) => row[row.indexOf(from) - 1]),
@@ -187,7 +205,15 @@ export function flameView(page, parent) {
             ...treeControls(page, tree),
             dropdown("Metric", "metric", metrics, metric.key),
             zoomed.before &&
-                segmented("Widths", "widths", [["now", "This trace"], ["before", "Baseline"]], side),
+                segmented(
+                    "Widths",
+                    "widths",
+                    [
+                        ["now", "This trace"],
+                        ["before", "Baseline"],
+                    ],
+                    side,
+                ),
         );
         search.value = state.search;
         fill(matched, ...matchedShare(state));

@@ -20,7 +20,12 @@ function holderName({ site, path, span }) {
  * @param {number} holder
  */
 function holderKey(stacking, holder) {
-    return html("span", {}, swatch(layerColor(stacking, holder)), holderName(stacking.holders[holder]));
+    return html(
+        "span",
+        {},
+        swatch(layerColor(stacking, holder)),
+        holderName(stacking.holders[holder]),
+    );
 }
 
 /**
@@ -33,7 +38,8 @@ function heapLegend(stacking, hasResident) {
         "div",
         { class: "legend" },
         ...stacking.holders.slice(0, count).map((_, holder) => holderKey(stacking, holder)),
-        stacking.points.some(({ layers }) => layers[count]) && html("span", {}, swatch("var(--other)"), "other"),
+        stacking.points.some(({ layers }) => layers[count]) &&
+            html("span", {}, swatch("var(--other)"), "other"),
         hasResident && html("span", {}, html("span", { class: "swatch dashed" }), "resident size"),
     );
 }
@@ -111,7 +117,11 @@ function holdersCard(heap, stacking, point) {
     const row = (name, bytes) => [
         name,
         amount(bytes, "bytes"),
-        html("span", { class: "bar share", style: `--share:${(100 * bytes) / live}%` }, formatShare(bytes, live)),
+        html(
+            "span",
+            { class: "bar share", style: `--share:${(100 * bytes) / live}%` },
+            formatShare(bytes, live),
+        ),
     ];
     const rows = held.map(([holder, bytes]) => row(holderKey(stacking, holder), bytes));
     if (rest) rows.push(row(html("span", {}, swatch("var(--other)"), "other"), rest));
@@ -133,10 +143,16 @@ function holdersCard(heap, stacking, point) {
 export function heapView({ scope }, parent) {
     const { heap } = scope;
     const times = heap.points.map(([time]) => time);
-    const chosenPoint = () => (routeText("at") ? nearestIndex(times, routeNumber("at", 0)) : heap.peak_point);
+    const chosenPoint = () =>
+        routeText("at") ? nearestIndex(times, routeNumber("at", 0)) : heap.peak_point;
 
     const controls = html("div", { class: "toolbar" });
-    const slider = { role: "slider", "aria-label": "Moment", "aria-valuemin": 0, "aria-valuemax": times.length - 1 };
+    const slider = {
+        role: "slider",
+        "aria-label": "Moment",
+        "aria-valuemin": 0,
+        "aria-valuemax": times.length - 1,
+    };
     const frame = html("div", { id: "heap-chart", tabindex: 0, ...slider });
     const footer = html("div", { class: "footer" });
     const holders = html("div");
@@ -160,11 +176,25 @@ export function heapView({ scope }, parent) {
         const point = chosenPoint();
         fill(
             controls,
-            "span" in heap.stackings && segmented("Stack by", "stack", [["span", "By span"], ["site", "By site"]], kind),
+            "span" in heap.stackings &&
+                segmented(
+                    "Stack by",
+                    "stack",
+                    [
+                        ["span", "By span"],
+                        ["site", "By site"],
+                    ],
+                    kind,
+                ),
             heap.peak_resident_bytes > 0 &&
-                button("resident", "Resident size", () => navigate({ resident: hasResident ? "off" : null }), {
-                    "aria-pressed": String(hasResident),
-                }),
+                button(
+                    "resident",
+                    "Resident size",
+                    () => navigate({ resident: hasResident ? "off" : null }),
+                    {
+                        "aria-pressed": String(hasResident),
+                    },
+                ),
             button("to-peak", "Go to the peak", () => navigate({ at: null })),
             note("Click or use the arrow keys to choose a moment"),
         );
@@ -175,7 +205,9 @@ export function heapView({ scope }, parent) {
             footer,
             heapLegend(stacking, hasResident),
             heap.marks.length < heap.mark_count &&
-                note(`${formatCount(heap.marks.length)} of ${formatCount(heap.mark_count)} marks are shown.`),
+                note(
+                    `${formatCount(heap.marks.length)} of ${formatCount(heap.mark_count)} marks are shown.`,
+                ),
         );
         fill(holders, holdersCard(heap, stacking, point));
     };

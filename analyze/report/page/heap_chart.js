@@ -26,7 +26,8 @@ function markLines(marks, xOf, right, bottom) {
     let freeFrom = 0;
     return marks.map(([time, name]) => {
         const x = xOf(time);
-        const text = name.length > MARK_CHARACTERS ? `${name.slice(0, MARK_CHARACTERS - 1)}…` : name;
+        const text =
+            name.length > MARK_CHARACTERS ? `${name.slice(0, MARK_CHARACTERS - 1)}…` : name;
         const width = text.length * LABEL_CHARACTER_PX;
         const left = Math.min(x - 2, right - width);
         const fits = left >= freeFrom;
@@ -46,7 +47,11 @@ function markLines(marks, xOf, right, bottom) {
  * @param {Stacking} stacking
  * @param {{width: number, height: number, hasResident: boolean}} look
  */
-export function heapChart({ heap, start_ns: start, end_ns: end }, stacking, { width, height, hasResident }) {
+export function heapChart(
+    { heap, start_ns: start, end_ns: end },
+    stacking,
+    { width, height, hasResident },
+) {
     const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
     const [peakTime, peakBytes] = heap.points[heap.peak_point];
     const most = 1.08 * Math.max(peakBytes, hasResident ? heap.peak_resident_bytes : 0, 16);
@@ -55,17 +60,26 @@ export function heapChart({ heap, start_ns: start, end_ns: end }, stacking, { wi
     const yOf = (/** @type {number} */ bytes) => bottom - ((bottom - MARGIN.top) * bytes) / most;
     const xs = heap.points.map(([time]) => xOf(time));
     /** @param {number[]} values */
-    const outline = (values) => values.map((bytes, i) => `${xs[i].toFixed(1)},${yOf(bytes).toFixed(1)}`);
+    const outline = (values) =>
+        values.map((bytes, i) => `${xs[i].toFixed(1)},${yOf(bytes).toFixed(1)}`);
 
     const layers = [];
     let floor = xs.map(() => 0);
     for (let layer = 0; layer <= stacking.layer_count; layer++) {
         const roof = floor.map((bytes, i) => bytes + stacking.points[i].layers[layer]);
         const points = [...outline(roof), ...outline(floor).reverse()].join(" ");
-        layers.push(svg("polygon", { class: "layer", points, style: `fill:${layerColor(stacking, layer)}` }));
+        layers.push(
+            svg("polygon", {
+                class: "layer",
+                points,
+                style: `fill:${layerColor(stacking, layer)}`,
+            }),
+        );
         floor = roof;
     }
-    const resident = outline(heap.points.map(([, , bytes]) => bytes)).filter((_, i) => heap.points[i][2]);
+    const resident = outline(heap.points.map(([, , bytes]) => bytes)).filter(
+        (_, i) => heap.points[i][2],
+    );
     const byteTicks = axisTicks(0, most, height / 45, "bytes").flatMap(({ value, label }) => [
         svg("line", { class: "grid", x1: MARGIN.left, x2: right, y1: yOf(value), y2: yOf(value) }),
         svg("text", { x: MARGIN.left - 8, y: yOf(value) + 4, "text-anchor": "end" }, label),
@@ -89,7 +103,11 @@ export function heapChart({ heap, start_ns: start, end_ns: end }, stacking, { wi
                 "g",
                 { class: "peak" },
                 svg("circle", { ...peak, r: 3.5 }),
-                svg("text", { ...peakLabel, "text-anchor": "middle" }, `peak ${formatAmount(peakBytes, "bytes")}`),
+                svg(
+                    "text",
+                    { ...peakLabel, "text-anchor": "middle" },
+                    `peak ${formatAmount(peakBytes, "bytes")}`,
+                ),
             ),
     );
     return {

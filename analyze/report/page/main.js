@@ -31,7 +31,9 @@ let mounted;
  * @param {Scope} scope
  */
 function commandOf({ pid }) {
-    const images = DATA.processes.filter((process) => process.pid === pid).sort((a, b) => b.id - a.id);
+    const images = DATA.processes
+        .filter((process) => process.pid === pid)
+        .sort((a, b) => b.id - a.id);
     return (images[0] ?? DATA.processes[0])?.command ?? DATA.file;
 }
 
@@ -41,7 +43,10 @@ function applyTheme() {
     document.documentElement.dataset.theme = theme;
     const other = theme === "dark" ? "light" : "dark";
     const switchTheme = () => navigate({ theme: other === system ? null : other });
-    return button("theme", "◐", switchTheme, { "aria-label": `Use the ${other} theme`, title: `Use the ${other} theme` });
+    return button("theme", "◐", switchTheme, {
+        "aria-label": `Use the ${other} theme`,
+        title: `Use the ${other} theme`,
+    });
 }
 
 /** @param {Scope} scope */
@@ -52,7 +57,13 @@ function processChoice(scope) {
         .sort((a, b) => a.start_ns - b.start_ns)
         .map((each) => [String(each.pid), `${each.pid}  ${commandOf(each).slice(0, 60)}`]);
     const resets = { zoom: null, row: null, span: null, at: null, from: null, to: null };
-    return dropdown("Process", "pid", [["", "All processes"], ...choices], String(scope.pid || ""), resets);
+    return dropdown(
+        "Process",
+        "pid",
+        [["", "All processes"], ...choices],
+        String(scope.pid || ""),
+        resets,
+    );
 }
 
 /**
@@ -63,7 +74,9 @@ function healthBanner(replay, subject) {
     const lines = [...replay.warnings];
     if (replay.estimated) {
         const interval = formatAmount(replay.sample_interval_bytes, "bytes");
-        lines.push(`sampled every ${interval}: heap numbers are estimates, and ± is a 95% interval`);
+        lines.push(
+            `sampled every ${interval}: heap numbers are estimates, and ± is a 95% interval`,
+        );
     }
     if (replay.complete && !lines.length) return undefined;
     return html(
@@ -98,7 +111,8 @@ function drawFrame(name, scope) {
 function draw() {
     const focused = document.activeElement?.id;
     const name = routeChoice("view", Object.keys(VIEWS));
-    const scope = DATA.process_scopes.find(({ pid }) => pid === routeNumber("pid", 0)) ?? DATA.whole;
+    const scope =
+        DATA.process_scopes.find(({ pid }) => pid === routeNumber("pid", 0)) ?? DATA.whole;
     hideTooltip();
     drawFrame(name, scope);
     if (mounted?.name !== name || mounted.scope !== scope)

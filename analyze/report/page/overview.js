@@ -9,7 +9,9 @@ const MOST_PROCESS_INDENTS = 8;
 
 /** @param {Page} page */
 function runFacts({ report, scope }) {
-    const images = report.processes.filter(({ pid }) => pid === (scope.pid || report.processes[0].pid));
+    const images = report.processes.filter(
+        ({ pid }) => pid === (scope.pid || report.processes[0].pid),
+    );
     const last = images.sort((a, b) => b.id - a.id)[0];
     const facts = [
         report.file,
@@ -34,13 +36,21 @@ function totalTiles({ report, scope }) {
      * @param {import("./dom.js").Child[]} detail
      */
     const tile = (title, value, ...detail) =>
-        html("div", {}, html("dt", {}, title), html("dd", { class: "big" }, ...value), html("dd", {}, ...detail));
+        html(
+            "div",
+            {},
+            html("dt", {}, title),
+            html("dd", { class: "big" }, ...value),
+            html("dd", {}, ...detail),
+        );
     /** @param {"peak_bytes" | "live_bytes" | "allocated_bytes" | "freed_bytes"} key */
     const size = (key) => {
         const error = totals.standard_errors?.[key];
         return [
             amount(totals[key], "bytes", key),
-            error ? html("small", {}, `± ${formatAmount(Math.ceil(1.96 * error), "bytes")}`) : undefined,
+            error
+                ? html("small", {}, `± ${formatAmount(Math.ceil(1.96 * error), "bytes")}`)
+                : undefined,
             before && changeOf(totals[key], before[key], "bytes"),
         ];
     };
@@ -50,11 +60,20 @@ function totalTiles({ report, scope }) {
     return html(
         "dl",
         { id: "totals" },
-        tile("Peak heap", size("peak_bytes"), "at ", amount(totals.peak_time_ns, "ns", "peak_time_ns")),
+        tile(
+            "Peak heap",
+            size("peak_bytes"),
+            "at ",
+            amount(totals.peak_time_ns, "ns", "peak_time_ns"),
+        ),
         tile("Live at the end", size("live_bytes"), count("live_blocks"), " blocks"),
         tile("Allocated", size("allocated_bytes"), count("allocations"), " allocations"),
         tile("Freed", size("freed_bytes"), count("deallocations"), " deallocations"),
-        tile("Peak resident", [resident ? amount(resident, "bytes") : "–"], resident ? "sampled" : "not sampled"),
+        tile(
+            "Peak resident",
+            [resident ? amount(resident, "bytes") : "–"],
+            resident ? "sampled" : "not sampled",
+        ),
         tile(
             "Run time",
             [amount(scope.end_ns - scope.start_ns, "ns")],
@@ -73,7 +92,9 @@ function processTree(processes) {
     /** @type {(process: Process, depth: number) => {process: Process, depth: number}[]} */
     const subtree = (process, depth) => [
         { process, depth },
-        ...inOrder.filter(({ parent }) => parent === process.id).flatMap((child) => subtree(child, depth + 1)),
+        ...inOrder
+            .filter(({ parent }) => parent === process.id)
+            .flatMap((child) => subtree(child, depth + 1)),
     ];
     return inOrder.filter(({ parent }) => !listed.has(parent)).flatMap((root) => subtree(root, 0));
 }
@@ -98,12 +119,17 @@ function processesCard({ report }) {
     });
     const titles = ["Command", "pid", "Ended", "Allocations", "Allocated", "Peak", "Live"];
     const unlisted = report.process_count - report.processes.length;
-    const hasOthers = new Set(report.processes.map(({ pid }) => pid)).size > Math.max(choosable.size, 1);
+    const hasOthers =
+        new Set(report.processes.map(({ pid }) => pid)).size > Math.max(choosable.size, 1);
     return card(
         "Processes",
         numberTable("processes", titles, rows),
         unlisted > 0 && note(`${formatCount(unlisted)} more had lower peaks.`),
-        hasOthers && note("For a process without a link: ", html("code", {}, "spananalyze report --pid PID")),
+        hasOthers &&
+            note(
+                "For a process without a link: ",
+                html("code", {}, "spananalyze report --pid PID"),
+            ),
     );
 }
 

@@ -18,7 +18,11 @@ function histogram({ bars, samples }, unit) {
         const range = `${formatAmount(low, unit)} to ${formatAmount(high, unit)}`;
         const title = `${range}: ${counted(count, "instance")}, ${formatShare(count, samples)}`;
         const style = `height:${count ? Math.max((100 * count) / tallest, 3) : 0}%`;
-        return html("div", { title, role: "img", "aria-label": title, "data-count": count }, html("div", { style }));
+        return html(
+            "div",
+            { title, role: "img", "aria-label": title, "data-count": count },
+            html("div", { style }),
+        );
     });
     const ends = bars.length > 1 ? [bars[0][0], bars[bars.length - 1][1]] : [bars[0][0]];
     if (bars.length > 3 && bars.length % 2 === 0) ends.splice(1, 0, bars[bars.length / 2][0]);
@@ -36,19 +40,27 @@ function histogram({ bars, samples }, unit) {
  */
 function distributionPart({ metrics }, { distributions }) {
     if (!distributions.length) return undefined;
-    const shown = distributions.find(({ metric }) => metrics[metric].key === routeText("stat")) ?? distributions[0];
+    const shown =
+        distributions.find(({ metric }) => metrics[metric].key === routeText("stat")) ??
+        distributions[0];
     const { key, unit } = metrics[shown.metric];
     /** @type {[string, string][]} */
     const choices = distributions.map(({ metric }) => [metrics[metric].key, metrics[metric].title]);
-    const error = shown.quantile_error ? `; quantiles within ${formatShare(shown.quantile_error, 1)}` : "";
+    const error = shown.quantile_error
+        ? `; quantiles within ${formatShare(shown.quantile_error, 1)}`
+        : "";
     const statistics = STATISTICS.map((name) =>
         html("div", {}, html("dt", {}, name), html("dd", {}, amount(shown[name], unit, name))),
     );
     return html(
         "div",
         {},
-        html("div", { class: "toolbar" }, segmented("Distribution of", "stat", choices, key),
-            note(counted(shown.samples, "instance"), error)),
+        html(
+            "div",
+            { class: "toolbar" },
+            segmented("Distribution of", "stat", choices, key),
+            note(counted(shown.samples, "instance"), error),
+        ),
         histogram(shown, unit),
         html("dl", { id: "statistics" }, ...statistics),
     );
@@ -76,7 +88,11 @@ function sitesPart({ sites }) {
         amount(costs.peak_bytes, "bytes", "peak_bytes"),
         amount(costs.live_bytes, "bytes", "live_bytes"),
     ]);
-    return numberTable("sites", ["Sites in and below it", "Allocs", "Allocated", "At peak", "Live"], rows);
+    return numberTable(
+        "sites",
+        ["Sites in and below it", "Allocs", "Allocated", "At peak", "Live"],
+        rows,
+    );
 }
 
 /**
@@ -84,17 +100,28 @@ function sitesPart({ sites }) {
  * @param {import("./tree.js").TreeNode} node
  */
 export function spanDetails({ report, scope }, node) {
-    const names = lineage(node).slice(node.parent ? 1 : 0).map(({ label }) => shortName(label));
-    const title = (names.length > MOST_PATH_NAMES ? "… > " : "") + names.slice(-MOST_PATH_NAMES).join(" > ");
+    const names = lineage(node)
+        .slice(node.parent ? 1 : 0)
+        .map(({ label }) => shortName(label));
+    const title =
+        (names.length > MOST_PATH_NAMES ? "… > " : "") + names.slice(-MOST_PATH_NAMES).join(" > ");
     const details = scope.spans.find(({ path }) => path === node.path);
     if (!details) {
         const command = html("code", {}, "spananalyze stats");
-        return card(title, note("The page has details only of the weightiest spans; ", command, " has all."));
+        return card(
+            title,
+            note("The page has details only of the weightiest spans; ", command, " has all."),
+        );
     }
     const unfinished = details.unfinished_count;
     return card(
         title,
         unfinished > 0 && note(`${counted(unfinished, "instance")} did not end.`),
-        html("div", { class: "columns" }, distributionPart(report, details), html("div", {}, sitesPart(details), ...countersPart(details))),
+        html(
+            "div",
+            { class: "columns" },
+            distributionPart(report, details),
+            html("div", {}, sitesPart(details), ...countersPart(details)),
+        ),
     );
 }

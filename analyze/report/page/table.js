@@ -5,7 +5,14 @@ import { fill, html, note, onKeys } from "./dom.js";
 import { amount, changeOf, formatCount } from "./format.js";
 import { adjustRoute, navigate, routeChoice, routeNumber, routeText } from "./route.js";
 import { spanDetails } from "./span_details.js";
-import { chosenTree, lineage, matchingNodes, METRIC_NAMES, shortName, treeControls } from "./tree.js";
+import {
+    chosenTree,
+    lineage,
+    matchingNodes,
+    METRIC_NAMES,
+    shortName,
+    treeControls,
+} from "./tree.js";
 
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
 /** @typedef {import("./tree.js").NodeCosts} NodeCosts */
@@ -27,7 +34,12 @@ function tableState(page) {
         .filter(({ key }) => key !== "span_count")
         .map((metric) => ({ ...metric, of: (costs) => costs[part][metric.index] }));
     if (tree.by !== "stack")
-        columns.unshift({ key: "count", title: "count", unit: "count", of: (costs) => costs.count });
+        columns.unshift({
+            key: "count",
+            title: "count",
+            unit: "count",
+            of: (costs) => costs.count,
+        });
     const keys = [tree.by === "span" ? "time_ns" : "allocated_bytes", "name"];
     const sort = routeChoice("sort", [...keys, ...columns.map(({ key }) => key)]);
     const path = routeNumber("span", NaN);
@@ -132,7 +144,12 @@ function nodeRow(state, node, isOpen, isMatch) {
         "aria-expanded": isBranch && String(isOpen),
         "aria-selected": String(node === state.selected),
     };
-    return html("tr", attributes, name, ...state.columns.map((each) => costCell(state, node, each)));
+    return html(
+        "tr",
+        attributes,
+        name,
+        ...state.columns.map((each) => costCell(state, node, each)),
+    );
 }
 
 /** @type {View} */
@@ -155,7 +172,9 @@ export function tableView(page, parent) {
     const table = html("table", { id: "costs", role: "treegrid", "aria-label": "Costs" });
     const details = html("div", { id: "details" });
     const toolbar = html("div", { class: "toolbar" }, controls, matched, search);
-    const help = note("Select a span for its instances, counters and sites · arrow keys move, open and close");
+    const help = note(
+        "Select a span for its instances, counters and sites · arrow keys move, open and close",
+    );
     const scroller = html("div", { class: "scroll tall" }, table);
     fill(parent, html("section", { class: "card" }, toolbar, scroller, help), details);
 
@@ -179,7 +198,7 @@ export function tableView(page, parent) {
         /** @type {(TreeNode | HTMLElement)[]} */
         const pending = [state.tree.nodes[0]];
         shown = [];
-        for (let node; (node = pending.pop()); ) {
+        for (let node; (node = pending.pop());) {
             if (node instanceof HTMLElement) {
                 body.append(node);
                 continue;
@@ -230,7 +249,9 @@ export function tableView(page, parent) {
         ArrowUp: () => select(shown[shown.indexOf(current()) - 1]),
         ArrowRight: () => open.has(current()) || toggle(current()),
         ArrowLeft: () =>
-            open.has(current()) && current().children.length ? toggle(current()) : select(current().parent),
+            open.has(current()) && current().children.length
+                ? toggle(current())
+                : select(current().parent),
         Home: () => select(shown[0]),
         End: () => select(shown[shown.length - 1]),
     });
@@ -253,7 +274,15 @@ export function tableView(page, parent) {
             controls,
             ...treeControls(page, tree),
             tree.direction === "down" &&
-                segmented("Costs", "costs", [["total", "Total"], ["self", "Self"]], part),
+                segmented(
+                    "Costs",
+                    "costs",
+                    [
+                        ["total", "Total"],
+                        ["self", "Self"],
+                    ],
+                    part,
+                ),
         );
         search.value = state.search;
         help.hidden = tree.by === "stack" || tree.direction === "up";

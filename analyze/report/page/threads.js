@@ -31,11 +31,15 @@ function describeBox(box, labels) {
     return [
         html("code", { class: "name" }, boxName(box, labels)),
         isOne ? box.detail && note(box.detail) : note("Merged: each is too small to draw"),
-        numberTable("span-facts", [], [
-            ["Start", amount(box.start, "ns", "start_ns")],
-            [isOne ? "Duration" : "First to last", amount(box.end - box.start, "ns")],
-            ["Allocated", amount(box.bytes, "bytes", "allocated_bytes")],
-        ]),
+        numberTable(
+            "span-facts",
+            [],
+            [
+                ["Start", amount(box.start, "ns", "start_ns")],
+                [isOne ? "Duration" : "First to last", amount(box.end - box.start, "ns")],
+                ["Allocated", amount(box.bytes, "bytes", "allocated_bytes")],
+            ],
+        ),
     ];
 }
 
@@ -49,7 +53,11 @@ function threadLimits(threads) {
         threads.lacks_labels && "Later spans lack their labels.",
     ].filter(Boolean);
     if (!sentences.length) return undefined;
-    return note(`${sentences.join(" ")} `, html("code", {}, "spananalyze tree"), " lists every span.");
+    return note(
+        `${sentences.join(" ")} `,
+        html("code", {}, "spananalyze tree"),
+        " lists every span.",
+    );
 }
 
 /** @type {View} */
@@ -57,12 +65,16 @@ export function threadsView({ report, scope }, parent) {
     const lanes = report.threads.lanes.filter((lane) => !scope.pid || lane.pid === scope.pid);
     if (!lanes.length) {
         const limits = scope.span_count > 0 && threadLimits(report.threads);
-        const advice = "No spans were recorded. Mark units of work with spantrace.h to see them here.";
+        const advice =
+            "No spans were recorded. Mark units of work with spantrace.h to see them here.";
         fill(parent, html("section", { class: "card" }, limits || emptyState(advice)));
         return () => {};
     }
     const { titles, rows, heightPx } = stackLanes(lanes);
-    const whole = { from: scope.start_ns, to: Math.max(scope.end_ns, scope.start_ns + SHORTEST_RANGE_NS) };
+    const whole = {
+        from: scope.start_ns,
+        to: Math.max(scope.end_ns, scope.start_ns + SHORTEST_RANGE_NS),
+    };
     let range = whole;
     /** @type {{row: number, time: number} | undefined} */
     let cursor;
@@ -84,10 +96,23 @@ export function threadsView({ report, scope }, parent) {
         button("zoom-reset", "Whole run", reset),
     );
     const legend = html("div", { class: "legend" });
-    const help = note("Click zooms to a span · drag pans · Ctrl+wheel or W, S zoom · A, D pan · arrow keys move");
+    const help = note(
+        "Click zooms to a span · drag pans · Ctrl+wheel or W, S zoom · A, D pan · arrow keys move",
+    );
     const toolbar = html("div", { class: "toolbar" }, controls, shownRange);
     const footer = html("div", { class: "footer" }, legend, help);
-    fill(parent, html("section", { class: "card" }, toolbar, axis, viewport, footer, threadLimits(report.threads)));
+    fill(
+        parent,
+        html(
+            "section",
+            { class: "card" },
+            toolbar,
+            axis,
+            viewport,
+            footer,
+            threadLimits(report.threads),
+        ),
+    );
 
     /** @param {number} index */
     function boxesOf(index) {
@@ -105,11 +130,15 @@ export function threadsView({ report, scope }, parent) {
     function paint() {
         const { pen, width, top, bottom } = drawing.begin();
         const [ink, line, merged] = ["text", "line", "other"].map(themeColor);
-        const xOf = (/** @type {number} */ time) => ((time - range.from) * width) / (range.to - range.from);
+        const xOf = (/** @type {number} */ time) =>
+            ((time - range.from) * width) / (range.to - range.from);
         const ticks = axisTicks(range.from, range.to, width / 130, "ns");
-        fill(axis, ...ticks
-            .filter(({ value, label }) => xOf(value) + 7 * label.length < width)
-            .map(({ value, label }) => html("span", { style: `left:${xOf(value)}px` }, label)));
+        fill(
+            axis,
+            ...ticks
+                .filter(({ value, label }) => xOf(value) + 7 * label.length < width)
+                .map(({ value, label }) => html("span", { style: `left:${xOf(value)}px` }, label)),
+        );
         pen.fillStyle = line;
         for (const { value } of ticks) pen.fillRect(Math.floor(xOf(value)), top, 1, bottom - top);
         for (const { y } of titles) pen.fillRect(0, y, width, 1);
@@ -218,20 +247,30 @@ export function threadsView({ report, scope }, parent) {
         else hideTooltip();
     });
     viewport.addEventListener("click", (event) => drag?.hasMoved || zoomToBox(boxAt(event)));
-    viewport.addEventListener("wheel", (event) => {
-        const width = viewport.clientWidth;
-        if (event.ctrlKey || event.metaKey)
-            zoomAround(drawing.pointOf(event).x / width, 1.005 ** clamp(event.deltaY, -120, 120));
-        else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) pan(event.deltaX / width);
-        else return;
-        event.preventDefault();
-    }, { passive: false });
+    viewport.addEventListener(
+        "wheel",
+        (event) => {
+            const width = viewport.clientWidth;
+            if (event.ctrlKey || event.metaKey)
+                zoomAround(
+                    drawing.pointOf(event).x / width,
+                    1.005 ** clamp(event.deltaY, -120, 120),
+                );
+            else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) pan(event.deltaX / width);
+            else return;
+            event.preventDefault();
+        },
+        { passive: false },
+    );
 
     return () => {
         const from = routeNumber("from", whole.from);
         range = fitted(from, routeNumber("to", whole.to) - from);
         fill(shownRange, amount(range.to - range.from, "ns"), " from ", amount(range.from, "ns"));
-        fill(legend, html("span", {}, swatch(themeColor("other")), "merged spans of several names"));
+        fill(
+            legend,
+            html("span", {}, swatch(themeColor("other")), "merged spans of several names"),
+        );
         drawing.setHeight(heightPx);
         paint();
     };

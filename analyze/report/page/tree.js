@@ -57,7 +57,11 @@ function linkTree({ nodes, records }, labels) {
             parent,
             children: [],
             depth: parent ? parent.depth + 1 : 0,
-            label: isOther ? [0, `other (${formatCount(-labelId)})`] : parent ? labels[labelId] : [1, "all"],
+            label: isOther
+                ? [0, `other (${formatCount(-labelId)})`]
+                : parent
+                  ? labels[labelId]
+                  : [1, "all"],
             isOther,
             path,
             now: costs(fields),
@@ -92,9 +96,16 @@ export function chosenTree({ report, scope }) {
 export function treeControls({ scope }, { by, direction }) {
     const resets = { zoom: null, row: null, span: null };
     /** @type {[string, string][]} */
-    const kinds = [["span", "Spans"], ["stack", "Stacks"], ["both", "Both"]];
+    const kinds = [
+        ["span", "Spans"],
+        ["stack", "Stacks"],
+        ["both", "Both"],
+    ];
     /** @type {[string, string][]} */
-    const directions = [["down", "Top-down"], ["up", "Bottom-up"]];
+    const directions = [
+        ["down", "Top-down"],
+        ["up", "Bottom-up"],
+    ];
     return [
         "span" in scope.trees && segmented("Group by", "by", kinds, by, resets),
         segmented("Direction", "direction", directions, direction, resets),
