@@ -19,11 +19,9 @@ function growthCurve(curve) {
     if (!curve.length) return undefined;
     const [start, end] = [curve[0][0], curve[curve.length - 1][0]];
     const most = Math.max(...curve.map(([, bytes]) => bytes));
+    const xOf = (/** @type {number} */ time) => (100 * (time - start)) / (end - start || 1);
     const line = curve
-        .map(
-            ([time, bytes]) =>
-                `${(100 * (time - start)) / (end - start || 1)},${100 - (97 * bytes) / (most || 1)}`,
-        )
+        .map(([time, bytes]) => `${xOf(time)},${100 - (97 * bytes) / (most || 1)}`)
         .join(" ");
     const description = `Live bytes over time, at most ${formatAmount(most, "bytes")}`;
     const frame = { viewBox: "0 0 100 100", preserveAspectRatio: "none" };

@@ -8,15 +8,15 @@ export function formatCount(count) {
 
 /**
  * Three significant digits, in the first unit that keeps the number below `step`.
- * @param {number} amount
+ * @param {number} value
  * @param {number} step
  * @param {string[]} units
  */
-function scaled(amount, step, units) {
-    if (amount < step) return `${Math.round(amount)} ${units[0]}`;
+function scaled(value, step, units) {
+    if (value < step) return `${Math.round(value)} ${units[0]}`;
     let unit = 0;
-    for (; amount >= step - 0.5 && unit < units.length - 1; unit++) amount /= step;
-    return `${amount.toFixed(amount < 9.995 ? 2 : amount < 99.95 ? 1 : 0)} ${units[unit]}`;
+    for (; value >= step - 0.5 && unit < units.length - 1; unit++) value /= step;
+    return `${value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0)} ${units[unit]}`;
 }
 
 /** @param {number} ns */

@@ -124,9 +124,10 @@ function holdersCard(heap, stacking, point) {
         ),
     ];
     const rows = held.map(([holder, bytes]) => row(holderKey(stacking, holder), bytes));
+    const remark = point === heap.peak_point && live ? ", its peak" : "";
     if (rest) rows.push(row(html("span", {}, swatch("var(--other)"), "other"), rest));
     return card(
-        `Who held the heap at ${formatAmount(time, "ns")}${point === heap.peak_point && live ? ", its peak" : ""}`,
+        `Who held the heap at ${formatAmount(time, "ns")}${remark}`,
         html(
             "p",
             { id: "moment", class: "facts", role: "status" },
@@ -205,9 +206,7 @@ export function heapView({ scope }, parent) {
             footer,
             heapLegend(stacking, hasResident),
             heap.marks.length < heap.mark_count &&
-                note(
-                    `${formatCount(heap.marks.length)} of ${formatCount(heap.mark_count)} marks are shown.`,
-                ),
+                note(`${heap.marks.length} of ${formatCount(heap.mark_count)} marks are shown.`),
         );
         fill(holders, holdersCard(heap, stacking, point));
     };

@@ -1,4 +1,4 @@
-// A selected span: its distribution over instances, its counters, and the sites that allocated in it.
+// A selected span: its distribution over instances, its counters, and its allocation sites.
 import { segmented } from "./controls.js";
 import { card, html, note, numberTable } from "./dom.js";
 import { amount, counted, formatAmount, formatCount, formatShare, sourceLine } from "./format.js";

@@ -105,8 +105,8 @@ function costCell({ tree, sort }, node, { key, unit, of }) {
     if (node.before) {
         const before = of(node.before);
         cell.append(changeOf(now, before, unit));
-        if (now !== before)
-            cell.style.background = `color-mix(in srgb, ${changeColor(now, before)} 45%, transparent)`;
+        const color = changeColor(now, before);
+        if (now !== before) cell.style.background = `color-mix(in srgb, ${color} 45%, transparent)`;
     } else if (key === sort && key !== "count") {
         const metric = tree.metrics.find((each) => each.key === key);
         const whole = tree.nodes[0].now.total[metric?.index ?? 0];
