@@ -54,6 +54,11 @@ static bool write_page(const struct arguments *arguments, struct report_input *i
     page_end(file.stream);
     if (!output_file_commit(&file, error))
         return false;
+    for (size_t i = 0; baseline && i < baseline->caveats.warnings.count; i++) {
+        char *warning = xasprintf("in the baseline, %s", baseline->caveats.warnings.items[i]);
+        caveats_add(&input->caveats, warning);
+        free(warning);
+    }
     print_caveats_to_stderr(&input->caveats);
     if (!output)
         puts("Wrote report.html");

@@ -7,13 +7,14 @@ const { click, go, jsonNodes, jsonView, numbers, pageTest, assertSameNumbers, ta
 
 for (const trace of ["server", "plain-server"])
     pageTest(`both bugs of ${trace} are on the first screen`, { trace }, async (page) => {
-        assertSameNumbers(await numbers(page, "#totals"), jsonView(trace, "summary").totals);
+        const summary = jsonView(trace, "summary");
+        assertSameNumbers(await numbers(page, "#totals"), { ...summary, ...summary.totals });
         const { findings } = jsonView(trace, "leaks");
         const shown = await page.locator(".finding").all();
         assert.equal(shown.length, 2);
         const bugs = [
-            /growing.*remember_session server.cpp:60/,
-            /leaked.*read_token server.cpp:41/,
+            /growing.*remember_session server.cpp:59/,
+            /leaked.*read_token server.cpp:40/,
         ];
         for (const [i, finding] of shown.entries()) {
             assert.match(await finding.locator("h3").textContent(), bugs[i]);
@@ -82,7 +83,7 @@ pageTest("a selected span shows its instances, counters and sites", table, async
     await click(page, '#costs th[title="parse"]');
     assert.equal(await page.textContent("#details h2"), "job > parse");
     assert.equal(await page.textContent("#counters tbody"), "tokens35");
-    assert.match(await page.textContent("#sites tbody"), /^parse report_scenarios.c:\d+/);
+    assert.match(await page.textContent("#sites tbody"), /^parse_input report_scenarios.c:\d+/);
     const costs = { allocations: 5, allocated_bytes: 5000, peak_bytes: 1000, live_bytes: 0 };
     assert.deepEqual(await numbers(page, "#sites"), costs);
 
@@ -121,7 +122,7 @@ pageTest("choosing a moment shows who held the heap", heap, async (page) => {
     await click(page, "#heap-chart", { position: { x: width - 14, y: 200 } });
     assert.deepEqual([await held(/job > store/), await held(/job > parse/)], [15000, undefined]);
     await click(page, "#stack-site");
-    assert.equal(await held(/^store report_scenarios.c/), 15000);
+    assert.equal(await held(/^store_result report_scenarios.c/), 15000);
 });
 
 pageTest("each process can be chosen", { trace: "family" }, async (page) => {
@@ -131,7 +132,8 @@ pageTest("each process can be chosen", { trace: "family" }, async (page) => {
         await page.selectOption("#pid-choice", String(pid));
         await drawn(page);
         const shown = await numbers(page, "#totals");
-        assertSameNumbers(shown, jsonView("family", "summary", "--pid", pid).totals);
+        const summary = jsonView("family", "summary", "--pid", pid);
+        assertSameNumbers(shown, { ...summary, ...summary.totals });
         if (child) assert.equal(shown.live_bytes, child * 1000000);
     }
 });
@@ -148,7 +150,7 @@ pageTest("a baseline shows changes, and what came and went", compared, async (pa
     assert.equal(rows.get("job").changes.time_ns, now.total.time_ns - before.total.time_ns);
 
     await go(page, "view=table&by=stack&direction=up");
-    const parse = (await tableRows(page)).find(({ path }) => path === "parse");
+    const parse = (await tableRows(page)).find(({ path }) => path === "parse_input");
     assert.equal(parse.changes.allocated_bytes, 3 * 1000);
     await go(page, "view=flame&metric=allocated_bytes");
     const more = await on.flameColor(page, 1, 0.5);

@@ -5,13 +5,13 @@
 
 static void *volatile kept;
 
-NOINLINE static void *parse(void) {
+NOINLINE static void *parse_input(void) {
     SPANTRACE_SCOPE("parse");
     spantrace_count("tokens", 7);
     return malloc(1000);
 }
 
-NOINLINE static void store(void) {
+NOINLINE static void store_result(void) {
     SPANTRACE_SCOPE("store");
     for (int i = 0; i < 4; i++)
         kept = malloc(750);
@@ -28,8 +28,8 @@ static void jobs(int count) {
     for (int job = 0; job < count; job++) {
         SPANTRACE_SCOPE("job");
         spantrace_label(job ? "later job" : "first job");
-        void *parsed = parse();
-        store();
+        void *parsed = parse_input();
+        store_result();
         usleep(2000);
         free(parsed);
     }

@@ -68,6 +68,16 @@ export function scrollingCanvas(id, description, paint) {
 }
 
 /**
+ * Gives up namespaces first, from the outermost, and then the end.
+ * @param {string} name
+ * @param {number} room in characters
+ */
+function fitName(name, room) {
+    while (name.length > room && /^\w+::./.test(name)) name = name.slice(name.indexOf("::") + 2);
+    return name.length > room ? `${name.slice(0, room - 1)}…` : name;
+}
+
+/**
  * A box of one row. `detail` is added to its name if both fit.
  * @param {CanvasRenderingContext2D} pen
  * @param {{x: number, y: number, width: number}} box
@@ -79,8 +89,7 @@ export function paintBox(pen, { x, y, width }, { color, ink, name, detail }) {
     const room = Math.floor((width - 8) / CHARACTER_PX);
     if (room < 3) return;
     pen.fillStyle = ink;
-    const text = name.length > room ? `${name.slice(0, room - 1)}…` : name;
-    pen.fillText(text, x + 4, y + ROW_PX / 2, width - 6);
+    pen.fillText(fitName(name, room), x + 4, y + ROW_PX / 2, width - 6);
     const extra = room > name.length + 6 ? detail() : "";
     if (!extra || name.length + extra.length + 2 > room) return;
     pen.globalAlpha = 0.75;

@@ -82,7 +82,7 @@ function flameLegend({ tree, metric }) {
         );
         entries.push([changeColor(1, 0), "more"]);
     } else {
-        if (tree.by !== "stack") entries.push([labelColor([1, ""]), "span"]);
+        if (tree.by !== "stack") entries.push([labelColor([1, "span"]), "span"]);
         if (tree.by !== "span") entries.push([labelColor([0, ""]), "function"]);
         if (tree.isPruned) entries.push([themeColor("other"), "other: too small to keep"]);
     }

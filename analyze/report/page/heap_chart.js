@@ -119,7 +119,7 @@ export function heapChart(
          */
         addRule(kind) {
             const rule = svg("line", { class: kind, x1: -9, x2: -9, y1: MARGIN.top, y2: bottom });
-            chart.append(rule);
+            chart.insertBefore(rule, chart.querySelector(".peak"));
             return (/** @type {number} */ point) => {
                 for (const name of ["x1", "x2"]) rule.setAttribute(name, String(xs[point] ?? -9));
             };

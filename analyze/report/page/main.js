@@ -2,7 +2,7 @@
 import { button, dropdown } from "./controls.js";
 import { byId, fill, html } from "./dom.js";
 import { flameView } from "./flame.js";
-import { formatAmount } from "./format.js";
+import { counted, formatAmount } from "./format.js";
 import { heapView } from "./heap.js";
 import { overviewView } from "./overview.js";
 import { navigate, routeChoice, routeLink, routeNumber } from "./route.js";
@@ -69,8 +69,9 @@ function processChoice(scope) {
 /**
  * @param {Replay} replay
  * @param {string} subject
+ * @param {boolean} showsNotes what leaves the trace complete is otherwise folded away
  */
-function healthBanner(replay, subject) {
+function healthBanner(replay, subject, showsNotes) {
     const lines = [...replay.warnings];
     if (replay.estimated) {
         const interval = formatAmount(replay.sample_interval_bytes, "bytes");
@@ -79,10 +80,15 @@ function healthBanner(replay, subject) {
         );
     }
     if (replay.complete && !lines.length) return undefined;
+    const notes = replay.estimated ? "is sampled" : `has ${counted(lines.length, "note")}`;
+    const state = replay.complete ? notes : "is incomplete";
     return html(
-        "section",
-        { class: replay.complete ? "banner" : "banner incomplete" },
-        html("strong", {}, replay.complete ? `${subject} has notes` : `${subject} is incomplete`),
+        "details",
+        {
+            class: replay.complete ? "banner" : "banner incomplete",
+            open: showsNotes || !replay.complete,
+        },
+        html("summary", {}, `${subject} ${state}`),
         html("ul", {}, ...lines.map((line) => html("li", {}, line))),
     );
 }
@@ -101,11 +107,21 @@ function drawFrame(name, scope) {
     fill(byId("command"), commandOf(scope));
     fill(byId("settings"), processChoice(scope), applyTheme());
     fill(byId("tabs"), ...tabs);
+}
+
+/**
+ * @param {string} name
+ * @param {Scope} scope
+ */
+function mount(name, scope) {
+    const isFirst = name === "overview";
+    const baseline = scope === DATA.whole ? DATA.baseline : undefined;
     fill(
         byId("health"),
-        healthBanner(scope, "The trace"),
-        DATA.baseline && scope === DATA.whole && healthBanner(DATA.baseline, "The baseline"),
+        healthBanner(scope, "The trace", isFirst),
+        baseline && healthBanner(baseline, "The baseline", isFirst),
     );
+    return { name, scope, update: VIEWS[name][1]({ report: DATA, scope }, byId("view")) };
 }
 
 function draw() {
@@ -115,8 +131,7 @@ function draw() {
         DATA.process_scopes.find(({ pid }) => pid === routeNumber("pid", 0)) ?? DATA.whole;
     hideTooltip();
     drawFrame(name, scope);
-    if (mounted?.name !== name || mounted.scope !== scope)
-        mounted = { name, scope, update: VIEWS[name][1]({ report: DATA, scope }, byId("view")) };
+    if (mounted?.name !== name || mounted.scope !== scope) mounted = mount(name, scope);
     mounted.update();
     if (focused && document.activeElement === document.body)
         document.getElementById(focused)?.focus({ preventScroll: true });

@@ -72,11 +72,11 @@ function totalTiles({ report, scope }) {
         tile(
             "Peak resident",
             [resident ? amount(resident, "bytes") : "–"],
-            resident ? "sampled" : "not sampled",
+            resident ? "with the tracer’s own" : "not sampled",
         ),
         tile(
             "Run time",
-            [amount(scope.end_ns - scope.start_ns, "ns")],
+            [amount(scope.end_ns - scope.start_ns, "ns", "duration_ns")],
             `${counted(scope.thread_count, "thread")}, ${counted(scope.span_count, "span")}`,
         ),
     );

@@ -210,7 +210,9 @@ export function tableView(page, parent) {
             if (state.search && children.some((child) => revealed.has(child)))
                 children = children.filter((child) => revealed.has(child));
             const limit = childLimits.get(node) ?? CHILDREN_AT_ONCE;
-            const listed = children.filter((child, i) => i < limit || toSelected.has(child));
+            const listed = children.filter(
+                (child, i) => i < limit || child.isOther || toSelected.has(child),
+            );
             if (listed.length < children.length)
                 pending.push(moreRow(node, limit, children.length - listed.length));
             pending.push(...listed.reverse());

@@ -3,7 +3,7 @@ import { outlineBox, paintBox, ROW_PX, scrollingCanvas } from "./canvas.js";
 import { labelColor, themeColor } from "./colors.js";
 import { button } from "./controls.js";
 import { clamp, emptyState, fill, html, note, numberTable, onKeys, swatch } from "./dom.js";
-import { amount, axisTicks, counted, formatAmount } from "./format.js";
+import { amount, axisTicks, counted, formatAmount, formatCount } from "./format.js";
 import { adjustRoute, navigate, routeNumber } from "./route.js";
 import { LANE_TITLE_PX, stackLanes, visibleBoxes } from "./thread_layout.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
@@ -18,8 +18,8 @@ const SHORTEST_RANGE_NS = 100;
  * @param {Label[]} labels
  */
 function boxName({ name, count }, labels) {
-    if (count === 1 && name >= 0) return labels[name][1];
-    return counted(count, "span") + (name < 0 ? "" : `: ${labels[name][1]}`);
+    if (name < 0) return counted(count, "span");
+    return count === 1 ? labels[name][1] : `${labels[name][1]} ×${formatCount(count)}`;
 }
 
 /**
