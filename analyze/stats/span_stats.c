@@ -31,6 +31,15 @@ static void add_fixed_series(struct node_stats *node, uint32_t fixed_count) {
     node->series_count += more;
 }
 
+// Each edge of a span has two readings. A measurement holds half of each, and the clock all of
+// both.
+static double reading_cost(const struct span_sample *sample, uint32_t metric) {
+    if (metric == STAT_TIME)
+        return 2 * (double)sample->reading_cost[SPAN_METRIC_CPU_TIME];
+    bool is_measured = metric >= STAT_MEASURED && metric < STAT_IPC;
+    return is_measured ? (double)sample->reading_cost[metric - STAT_MEASURED] : 0;
+}
+
 static void add_fixed_values(struct span_stats *stats, struct node_stats *node,
                              const struct span_sample *sample) {
     uint32_t fixed_count = 32 - (uint32_t)__builtin_clz(sample->present);
@@ -43,11 +52,8 @@ static void add_fixed_values(struct span_stats *stats, struct node_stats *node,
             continue;
         distribution_add(&series->distribution, value, 1, &stats->spare_bins);
         series->scaled_count += sample->is_scaled && metric >= STAT_CYCLES;
-        if (metric >= STAT_MEASURED && metric < STAT_IPC) {
-            double cost = (double)sample->reading_count *
-                          (double)sample->reading_cost[metric - STAT_MEASURED];
-            series->tracer_sum += cost < (double)value ? cost : (double)value;
-        }
+        double cost = (double)sample->reading_count * reading_cost(sample, metric);
+        series->tracer_sum += cost < (double)value ? cost : (double)value;
     }
 }
 

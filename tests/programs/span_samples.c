@@ -1,0 +1,191 @@
+// Spans whose samples are known by construction, for `stats`.
+#include "testing.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <time.h>
+
+enum { PAGE_BYTES = 4096, MILLISECOND_NS = 1000000 };
+
+static long argument;
+
+// Instance i, from 1, allocates i + argument blocks of 10 bytes and keeps one of i bytes.
+static void ramp(void) {
+    for (long i = 1; i <= 101; i++) {
+        char label[32];
+        snprintf(label, sizeof label, "/item/%ld", i);
+        spantrace_begin("request");
+        spantrace_label(label);
+        churn("parse", i + argument, 10);
+        keep(malloc(i));
+        if (i % 4 == 0)
+            spantrace_count("rows", -i);
+        spantrace_end();
+    }
+}
+
+// Twenty instances that allocate 100 + argument blocks; the second span's name depends on it.
+static void steady(void) {
+    for (int i = 0; i < 20; i++)
+        churn("work", 100 + argument, 8);
+    churn(argument ? "added" : "removed", 1, 8);
+}
+
+static void renamed(void) {
+    churn(getenv("FIRST"), 1, 8);
+    churn(getenv("SECOND"), 2, 8);
+}
+
+static void killed(void) {
+    steady();
+    spantrace_begin("last");
+    raise(SIGKILL);
+}
+
+static void *batch(void *blocks) {
+    for (int i = 0; i < 3; i++) {
+        spantrace_begin("batch");
+        for (int item = 0; item < 1000; item++)
+            churn("item", (long)blocks, 1);
+        spantrace_end();
+    }
+    return NULL;
+}
+
+static void batches(void) {
+    pthread_t other = start_thread(batch, (void *)2);
+    batch((void *)1);
+    join_thread(other);
+}
+
+// `argument` instances, whose sizes cover 1 to 100,000 evenly in a scrambled order.
+static void many(void) {
+    for (long i = 0; i < argument; i++)
+        churn("item", 1, i * 7919 % 100000 + 1);
+}
+
+static void wide(void) {
+    for (long i = 0; i < 3 * argument; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "node %ld", i % argument);
+        churn(name, 1, i + 1);
+    }
+}
+
+static void deep(void) {
+    for (long i = 0; i < argument; i++)
+        spantrace_begin(i % 2 ? "odd" : "even");
+    for (long i = 0; i < argument; i++)
+        spantrace_end();
+}
+
+static void *touch(void *pages) {
+    size_t bytes = (size_t)pages * PAGE_BYTES;
+    for (int i = 0; i < 9; i++) {
+        char *area = mmap(NULL, bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        CHECK(area != MAP_FAILED);
+        madvise(area, bytes, MADV_NOHUGEPAGE);
+        spantrace_begin("outer");
+        for (size_t offset = 0; offset < bytes; offset += PAGE_BYTES) {
+            if (offset == bytes / 2)
+                spantrace_begin("inner");
+            ((volatile char *)area)[offset] = 1;
+        }
+        spantrace_end();
+        spantrace_end();
+        munmap(area, bytes);
+    }
+    return NULL;
+}
+
+static void pages(void) {
+    touch((void *)100);
+}
+
+static void pages_on_threads(void) {
+    pthread_t other = start_thread(touch, (void *)200);
+    pages();
+    join_thread(other);
+}
+
+static void pages_after_fork(void) {
+    churn("before", 0, 0);
+    pid_t child = fork();
+    touch((void *)(child ? 100L : 200L));
+    if (child)
+        expect_success(child);
+}
+
+// Closes every descriptor, and takes the numbers that the tracer likes for a pipe with a byte in
+// it.
+static void pages_after_closing(void) {
+    enum { FIRST_TAKEN = 1008, LAST_TAKEN = 1015 };
+    int ends[2];
+    churn("before", 0, 0);
+    spantrace_begin("closing");
+    closefrom(3);
+    CHECK(pipe2(ends, O_NONBLOCK) == 0 && write(ends[1], "x", 1) == 1);
+    for (int fd = FIRST_TAKEN; fd <= LAST_TAKEN; fd++)
+        CHECK(dup2(ends[0], fd) == fd);
+    spantrace_end();
+    pages();
+    for (int fd = FIRST_TAKEN; fd <= LAST_TAKEN; fd++)
+        CHECK(fcntl(fd, F_GETFD) == 0);
+    CHECK(read(ends[0], &(char){0}, 1) == 1);
+}
+
+static int open_descriptors(void) {
+    int count = 0;
+    for (int fd = 0; fd < 2048; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+static void short_threads(void) {
+    churn("before", 0, 0);
+    int before = open_descriptors();
+    for (int i = 0; i < 50; i++)
+        join_thread(start_thread(touch, (void *)2));
+    CHECK(open_descriptors() == before);
+}
+
+static long cpu_time_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000 * MILLISECOND_NS + now.tv_nsec;
+}
+
+static void spin_and_sleep(void) {
+    for (int i = 0; i < 9; i++) {
+        spantrace_begin("spin");
+        for (long end = cpu_time_ns() + 5L * MILLISECOND_NS; cpu_time_ns() < end;) {
+        }
+        spantrace_end();
+        spantrace_begin("sleep");
+        for (int nap = 0; nap < 5; nap++)
+            usleep(2000);
+        spantrace_end();
+    }
+    for (int i = 0; i < 200; i++)
+        churn("empty", 0, 0);
+}
+
+int main(int argc, char **argv) {
+    argument = argc > 2 ? atol(argv[2]) : 0;
+    SCENARIO(ramp);
+    SCENARIO(steady);
+    SCENARIO(renamed);
+    SCENARIO(killed);
+    SCENARIO(batches);
+    SCENARIO(many);
+    SCENARIO(wide);
+    SCENARIO(deep);
+    SCENARIO(pages);
+    SCENARIO(pages_on_threads);
+    SCENARIO(pages_after_fork);
+    SCENARIO(pages_after_closing);
+    SCENARIO(short_threads);
+    SCENARIO(spin_and_sleep);
+    return 2;
+}
