@@ -1,6 +1,9 @@
 #include "analyze/model/analysis.h"
 
 #include "analyze/model/pattern.h"
+#include "analyze/model/resident_gap.h"
+
+#include <string.h>
 
 static void add_packed_symbols(struct analysis *analysis, const struct trace_entry *entry) {
     size_t plain_bytes = 0;
@@ -91,6 +94,11 @@ static void gather_health(struct analysis *analysis) {
     }
 }
 
+static bool sees_whole_heap(const struct replay_options *options) {
+    return !options->thread && (!options->pool || strcmp(options->pool, "heap") == 0) &&
+           !options->from.time_ns && !options->from.event;
+}
+
 bool analysis_replay(struct analysis *analysis, const struct listener *listeners, size_t count,
                      struct error *error) {
     if (analysis->replay)
@@ -99,10 +107,15 @@ bool analysis_replay(struct analysis *analysis, const struct listener *listeners
     analysis->result = replay_result(analysis->replay);
     for (size_t i = 0; i < count; i++)
         replay_listen(analysis->replay, &listeners[i]);
-    if (!replay_run(analysis->replay, error))
-        return false;
-    gather_health(analysis);
-    return true;
+    struct resident_gaps gaps = {analysis->trace, analysis->result, {0}};
+    struct listener watch = resident_gaps_listener(&gaps);
+    if (sees_whole_heap(&analysis->options))
+        replay_listen(analysis->replay, &watch);
+    bool done = replay_run(analysis->replay, error);
+    resident_gaps_finish(&gaps, analysis->catalog, &analysis->result->health);
+    if (done)
+        gather_health(analysis);
+    return done;
 }
 
 const struct function *analysis_function(struct analysis *analysis, uint32_t frame) {

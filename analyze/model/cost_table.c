@@ -88,7 +88,7 @@ static void on_block_end(void *context, const struct block *block, const struct 
     table->held_bytes -= block->bytes;
     if (end->is_persistent)
         add_bytes(&site->costs, METRIC_PERSISTENT_BYTES, block);
-    if (end->fate == BLOCK_LIVE || end->fate == BLOCK_LIVE_AT_STOP) {
+    if ((end->fate == BLOCK_LIVE && !table->live_means_held) || end->fate == BLOCK_LIVE_AT_STOP) {
         add_bytes(&site->costs, METRIC_LIVE_BYTES, block);
         add_count(&site->costs, METRIC_LIVE_BLOCKS, block);
     }

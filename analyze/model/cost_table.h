@@ -33,7 +33,8 @@ struct path_costs {
 
 // All zero is an empty table.
 struct cost_table {
-    bool ignores_stacks;            // set it first to keep one site a path, with ROOT_STACK
+    bool ignores_stacks;  // set it first to keep one site a path, with ROOT_STACK
+    bool live_means_held; // set it first to leave out of `live` the blocks of ended processes
     ARRAY(struct site_costs) sites; // once finished, in order of path
     ARRAY(struct path_costs) paths; // by path id; it may be shorter than the catalog's
     bool has_spans;

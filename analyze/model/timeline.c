@@ -27,6 +27,7 @@ struct timeline_builder {
     struct ledger ledgers[HOLDER_KINDS];
     struct timeline_point point; // the open one; before the start, one that is thrown away
     bool has_started;
+    uint64_t slice_ns;
     uint64_t next_start_ns;
     uint64_t held_bytes;
     uint64_t instant;
@@ -59,11 +60,10 @@ struct timeline *timeline_create(struct analysis *analysis,
     struct timeline_builder *builder = timeline->builder = xcalloc(1, sizeof *builder);
     timeline->labels = labels_create(analysis, settings->blame, true);
     choose_range(timeline, analysis, settings->from_ns);
-    uint64_t most_points = timeline->end_ns - timeline->start_ns + 1;
     builder->analysis = analysis;
     builder->blame = settings->blame;
-    builder->point_count =
-        settings->point_count < most_points ? settings->point_count : most_points;
+    builder->point_count = settings->point_count;
+    builder->slice_ns = (timeline->end_ns - timeline->start_ns) / settings->point_count + 1;
     builder->kind_count = settings->blame ? HOLDER_KINDS : HOLDER_SITE;
     builder->next_start_ns = timeline->start_ns;
     builder->samples = xcalloc(analysis->trace->processes.count, sizeof *builder->samples);
@@ -141,11 +141,47 @@ static void show_resident(struct timeline_builder *builder) {
     builder->point.tracer_bytes = builder->resident.tracer_bytes;
 }
 
-// The last slice has no end, as a few events may come after the time that the entries tell of.
+static void release_holdings(struct timeline_point *point) {
+    for (size_t kind = 0; kind < HOLDER_KINDS; kind++)
+        free(point->holdings[kind].items);
+}
+
+static struct timeline_point joined(struct timeline_point *first, struct timeline_point *second) {
+    bool keeps_first = first->live_bytes >= second->live_bytes;
+    struct timeline_point point = keeps_first ? *first : *second;
+    release_holdings(keeps_first ? second : first);
+    point.start_ns = first->start_ns;
+    point.lowest_bytes =
+        first->lowest_bytes < second->lowest_bytes ? first->lowest_bytes : second->lowest_bytes;
+    const struct timeline_point *resident =
+        second->is_resident_measured &&
+                (!first->is_resident_measured || second->resident_bytes > first->resident_bytes)
+            ? second
+            : first;
+    point.resident_bytes = resident->resident_bytes;
+    point.file_backed_bytes = resident->file_backed_bytes;
+    point.tracer_bytes = resident->tracer_bytes;
+    point.is_resident_measured = resident->is_resident_measured;
+    return point;
+}
+
+// Only its events tell how long a killed process lived, so the slices may prove too short.
+static void double_slices(struct timeline *timeline) {
+    struct timeline_point *points = timeline->points.items;
+    size_t count = timeline->points.count;
+    for (size_t i = 0; i < count; i += 2)
+        points[i / 2] = i + 1 < count ? joined(&points[i], &points[i + 1]) : points[i];
+    timeline->points.count = (count + 1) / 2;
+    timeline->peak_point /= 2;
+    timeline->builder->slice_ns *= 2;
+}
+
 __attribute__((noinline)) static void open_next_point(struct timeline *timeline) {
     struct timeline_builder *builder = timeline->builder;
     if (builder->has_started)
         close_point(timeline);
+    if (timeline->points.count == builder->point_count)
+        double_slices(timeline);
     builder->has_started = true;
     builder->point = (struct timeline_point){.start_ns = builder->next_start_ns,
                                              .time_ns = builder->next_start_ns,
@@ -153,12 +189,11 @@ __attribute__((noinline)) static void open_next_point(struct timeline *timeline)
                                              .lowest_bytes = builder->held_bytes};
     builder->instant++;
     show_resident(builder);
-    size_t next = timeline->points.count + 1;
-    unsigned __int128 length_ns = timeline->end_ns - timeline->start_ns + 1;
-    builder->next_start_ns =
-        next < builder->point_count
-            ? timeline->start_ns + (uint64_t)(length_ns * next / builder->point_count)
-            : UINT64_MAX;
+    // The last has room for the few events that come just after a process's recorded end.
+    bool is_last = timeline->points.count + 1 == builder->point_count;
+    builder->next_start_ns += is_last ? 2 * builder->slice_ns : builder->slice_ns;
+    if (builder->point_count == 1)
+        builder->next_start_ns = UINT64_MAX;
 }
 
 static inline void advance(struct timeline *timeline, uint64_t time_ns) {
@@ -315,7 +350,7 @@ static void release_builder(struct timeline *timeline) {
 }
 
 void timeline_finish(struct timeline *timeline) {
-    advance(timeline, UINT64_MAX - 1);
+    advance(timeline, timeline->end_ns);
     close_point(timeline);
     for (size_t kind = 0; kind < timeline->builder->kind_count; kind++) {
         add_live_bytes(timeline, kind);
@@ -328,11 +363,10 @@ void timeline_destroy(struct timeline *timeline) {
     if (!timeline)
         return;
     release_builder(timeline);
-    for (size_t kind = 0; kind < HOLDER_KINDS; kind++) {
-        for (size_t i = 0; i < timeline->points.count; i++)
-            free(timeline->points.items[i].holdings[kind].items);
+    for (size_t i = 0; i < timeline->points.count; i++)
+        release_holdings(&timeline->points.items[i]);
+    for (size_t kind = 0; kind < HOLDER_KINDS; kind++)
         free(timeline->holders[kind].items);
-    }
     labels_destroy(timeline->labels);
     free(timeline->points.items);
     free(timeline->marks.items);

@@ -48,7 +48,7 @@ struct timeline_point {
 struct timeline {
     uint64_t start_ns;
     uint64_t end_ns;
-    ARRAY(struct timeline_point) points; // equal slices; never empty once finished
+    ARRAY(struct timeline_point) points; // of about equal slices; never empty once finished
     size_t peak_point;                   // the earliest, on a tie
     uint64_t peak_resident_bytes;
     uint64_t live_bytes;
@@ -61,7 +61,7 @@ struct timeline {
 };
 
 struct timeline_settings {
-    size_t point_count;  // from 1 to MAX_TIMELINE_POINTS
+    size_t point_count;  // at most; from 1 to MAX_TIMELINE_POINTS
     struct blame *blame; // names the sites, and must outlive the timeline; NULL to have none
     // Where the chart starts; blocks from before it are still shown. It ends with the chosen
     // processes, or at the replay's `to`.

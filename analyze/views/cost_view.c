@@ -12,7 +12,7 @@ const struct option_spec cost_options[] = {
      "the trace has no spans)"},
     {"sort", 0, OPTION_TEXT, "METRIC",
      "count, " METRIC_ALIASES "; self.METRIC or total.METRIC says which (default: time by span, "
-     "else bytes)"},
+     "else bytes; live with --at, --from or --to)"},
     {"top", 0, OPTION_POSITIVE, "N", "only the first N rows; in a tree, under each node"},
     {"depth", 0, OPTION_POSITIVE, "N", "only N levels"},
     {"search", 0, OPTION_TEXT, "TEXT", "only names that contain TEXT, and the way to them"},
@@ -20,6 +20,10 @@ const struct option_spec cost_options[] = {
     {"frames", 0, OPTION_CHOICE, "own|all",
      "leave out the standard libraries' frames, or keep them (default: own in text, all in JSON)"},
     {"lines", 0, OPTION_FLAG, NULL, "tell the lines of a function apart"},
+    {"at", 0, OPTION_TEXT, "TIME", "stop then, and show who held the heap: " MOMENT_FORMS},
+    {"from", 0, OPTION_TEXT, "TIME",
+     "count only what happened after it; live is then what was allocated since, and survived"},
+    {"to", 0, OPTION_TEXT, "TIME", "count only what happened up to it"},
     {"all", 0, OPTION_FLAG, NULL, "print every row, as --json does"},
     {0},
 };
@@ -27,6 +31,8 @@ const struct option_spec cost_options[] = {
 static bool choose_sort(struct cost_view *view, enum tree_kind by, struct error *error) {
     const char *text = option_text(view->arguments, "sort");
     view->sort.metric = by == BY_SPAN ? METRIC_TIME : METRIC_ALLOCATED_BYTES;
+    if (has_window(view->arguments))
+        view->sort.metric = METRIC_LIVE_BYTES;
     if (text && !sort_key_parse(text, &view->sort, error))
         return false;
     if (by == BY_STACK && metric_infos[view->sort.metric].needs_spans)
@@ -36,16 +42,31 @@ static bool choose_sort(struct cost_view *view, enum tree_kind by, struct error 
     return true;
 }
 
-static bool collect(struct cost_view *view, struct error *error) {
-    view->analysis = open_trace(view->arguments, view->arguments->files.items[0], error);
-    if (!view->analysis)
-        return false;
+static bool fill_table(struct cost_view *view, struct error *error) {
+    cost_table_release(&view->table);
     view->table.ignores_stacks = option_number(view->arguments, "by", BY_BOTH) == BY_SPAN;
+    view->table.live_means_held = view->analysis->options.has_to;
     struct listener listener = cost_table_listener(&view->table);
     if (!analysis_replay(view->analysis, &listener, 1, error))
         return false;
     cost_table_finish(&view->table);
     return true;
+}
+
+static bool collect(struct cost_view *view, struct error *error) {
+    view->analysis = open_trace(view->arguments, view->arguments->files.items[0], error);
+    if (!view->analysis)
+        return false;
+    struct replay_options *options = &view->analysis->options;
+    if (!apply_window(view->arguments, view->analysis, error) || !fill_table(view, error) ||
+        !check_window(view->arguments, view->analysis, options->from.time_ns, error))
+        return false;
+    if (!options->has_to || options->to.event ||
+        options->to.time_ns <= view->analysis->result->now.time_ns)
+        return true;
+    // The window outlasts the trace, so it ends with it: what was never freed has survived.
+    options->has_to = false;
+    return fill_table(view, error);
 }
 
 static bool load(struct cost_view *view, const struct cost_view_kind *kind, struct error *error) {
@@ -94,24 +115,31 @@ int run_cost_view(const struct arguments *arguments, const struct cost_view_kind
 void print_cost_view_heading(const struct cost_view *view, const char *title) {
     const char *focus = option_text(view->arguments, "focus");
     const char *pool = option_text(view->arguments, "pool");
+    char *window = describe_window(view->arguments, view->analysis);
     print_health(view->analysis);
-    print_paragraph(STYLE_BOLD, "%s by %s%s%s%s%s, sorted by %s", title,
+    print_paragraph(STYLE_BOLD, "%s by %s%s%s%s%s%s, sorted by %s", title,
                     view->tree->kind == BY_BOTH ? "span and stack" : kind_names[view->tree->kind],
                     focus ? " of " : "", focus ? focus : "", pool ? " in the pool " : "",
-                    pool ? pool : "",
+                    pool ? pool : "", window,
                     view->sort.by_count ? "count" : metric_infos[view->sort.metric].phrase);
+    free(window);
 }
 
 struct json *json_begin_cost_view(const struct cost_view *view) {
     struct json *json = json_begin_trace_view(view->analysis);
     json_string(json, "by", kind_names[view->tree->kind]);
     json_string(json, "sort", view->sort.by_count ? "count" : metric_infos[view->sort.metric].key);
+    if (has_window(view->arguments))
+        json_window(json, view->analysis);
     return json;
 }
 
 void print_no_rows(const struct cost_view *view) {
     if (view->search)
         print_paragraph(STYLE_PLAIN, "Nothing matches '%s'.", view->search);
+    else if (view->tree->kind == BY_SPAN && view->table.has_spans)
+        print_paragraph(STYLE_PLAIN, "No span has any %s; try --by stack.",
+                        metric_infos[view->sort.metric].phrase);
     else if (view->tree->kind == BY_SPAN)
         print_paragraph(STYLE_PLAIN, "There are no spans; try --by stack.");
     else

@@ -7,7 +7,7 @@
 #include "analyze/model/outline.h"
 #include "analyze/views/trace_options.h"
 
-// --by, --sort, --top, --depth, --search, --focus, --frames, --lines, --all
+// --by, --sort, --top, --depth, --search, --focus, --frames, --lines, --all, --at, --from, --to
 extern const struct option_spec cost_options[];
 
 struct cost_view {

@@ -89,6 +89,7 @@ const struct command graph_command = {
     .examples = {{"graph trace.zst", "the spans, by time"},
                  {"graph --by both --sort live trace.zst",
                   "the spans and calls that lead to memory that was never freed"},
+                 {"graph --at peak trace.zst", "who held the heap at its peak"},
                  {"graph --focus 'request > parse' --depth 2 trace.zst", "one part of the graph"}},
     .min_files = 1,
     .max_files = 1,

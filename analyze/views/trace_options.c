@@ -1,7 +1,6 @@
 #include "analyze/views/trace_options.h"
 
 #include "analyze/print/progress.h"
-#include "analyze/print/units.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -74,41 +73,6 @@ struct blame *open_blame(const struct arguments *arguments, struct analysis *ana
     struct blame *blame = blame_create(analysis, patterns, count);
     free(patterns);
     return blame;
-}
-
-static const struct mark *first_mark(const struct analysis *analysis, const char *name) {
-    const struct catalog *catalog = analysis->catalog;
-    uint32_t id = string_find(&catalog->names, name);
-    for (size_t i = 0; i < catalog->marks.count; i++)
-        if (catalog->marks.items[i].name == id)
-            return &catalog->marks.items[i];
-    return NULL;
-}
-
-bool option_moment(const struct arguments *arguments, const char *name, struct analysis *analysis,
-                   struct moment *moment, struct error *error) {
-    const char *text = option_text(arguments, name);
-    uint64_t time_ns;
-    if (!text)
-        return true;
-    if (parse_duration(text, &time_ns)) {
-        *moment = (struct moment){time_ns < MAX_TIME_NS ? time_ns : MAX_TIME_NS, 0};
-        return true;
-    }
-    if (!analysis->result && !analysis_replay(analysis, NULL, 0, error))
-        return false;
-    const struct mark *mark = first_mark(analysis, text);
-    if (strcmp(text, "peak") == 0)
-        *moment = analysis->result->totals.peak;
-    else if (strcmp(text, "end") == 0)
-        *moment = analysis->result->now;
-    else if (mark)
-        *moment = mark->at;
-    else
-        return FAIL(error,
-                    "--%s: '%s' is not a time such as 1.5s, peak, end or a mark of the trace", name,
-                    text);
-    return true;
 }
 
 void collect_caveats(const struct analysis *analysis, struct caveats *caveats) {

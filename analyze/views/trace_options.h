@@ -13,6 +13,7 @@
 #include "analyze/cli/command.h"
 #include "analyze/model/blame.h"
 #include "analyze/print/caveats.h"
+#include "analyze/views/moments.h"
 
 // --pid, --thread, --pool, --functions, --sysroot, --debug-dir
 extern const struct option_spec trace_options[];
@@ -24,12 +25,6 @@ struct analysis *open_trace(const struct arguments *arguments, const char *path,
                             struct error *error);
 // Applies `blame_options`.
 struct blame *open_blame(const struct arguments *arguments, struct analysis *analysis);
-
-// The value of an option that takes a time: "1.5s", "peak", "end", or the name of a mark, which
-// stands for its first occurrence. All but a plain time cost a replay, so call it before `from` or
-// `to` is set. Leaves `moment` alone if the option is absent.
-bool option_moment(const struct arguments *arguments, const char *name, struct analysis *analysis,
-                   struct moment *moment, struct error *error);
 
 // These three come after the last replay. The first adds to `caveats`.
 void collect_caveats(const struct analysis *analysis, struct caveats *caveats);

@@ -132,19 +132,16 @@ static void print_text(const struct analysis *analysis, const struct instances *
 
 static bool show(const struct arguments *arguments, struct analysis *analysis,
                  struct error *error) {
-    struct moment from = {0}, to = {UINT64_MAX, 0};
-    if (!option_moment(arguments, "from", analysis, &from, error) ||
-        !option_moment(arguments, "to", analysis, &to, error))
+    struct window window;
+    if (!option_window(arguments, analysis, &window, error))
         return false;
-    if (from.time_ns > to.time_ns)
-        return FAIL(error, "--from is later than --to");
     bool is_json = option_given(arguments, "json");
     bool is_brief = !is_json && !option_given(arguments, "all");
     struct instance_choice choice = {
         .focus = option_text(arguments, "focus"),
         .search = option_text(arguments, "search"),
-        .from_ns = from.time_ns,
-        .to_ns = to.time_ns,
+        .from_ns = window.from.time_ns,
+        .to_ns = window.to.time_ns,
         .depth = option_number(arguments, "depth", UINT64_MAX),
         .limit = option_number(arguments, "top", is_brief ? BRIEF_ROWS : UINT64_MAX),
     };
@@ -171,8 +168,7 @@ static const struct option_spec options[] = {
     {"focus", 0, OPTION_TEXT, "PATH", "only the instances of 'a > b' and those inside them"},
     {"search", 0, OPTION_TEXT, "TEXT",
      "only instances whose name or label contains TEXT, and those inside them"},
-    {"from", 0, OPTION_TEXT, "TIME",
-     "only instances that had not ended by then: a time such as 1.5s, peak, end or a mark"},
+    {"from", 0, OPTION_TEXT, "TIME", "only instances that had not ended by then: " MOMENT_FORMS},
     {"to", 0, OPTION_TEXT, "TIME", "only instances that had begun by then"},
     {"all", 0, OPTION_FLAG, NULL, "print every instance, as --json does"},
     {0},
