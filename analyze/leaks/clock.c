@@ -13,7 +13,8 @@ static void add_slice(struct clock *clock, uint64_t time_ns) {
                                               .end_ns = time_ns,
                                               .start_cpu_ns = clock->sample_cpu_ns,
                                               .start_work = clock->work,
-                                              .start_churn = clock->churn});
+                                              .start_churn = clock->churn,
+                                              .start_frames = clock->frames});
 }
 
 void clock_next_slice(struct clock *clock, uint64_t time_ns) {

@@ -17,8 +17,9 @@ struct slice {
     uint64_t start_ns, end_ns; // of its first and last event
     uint64_t start_cpu_ns;
     uint64_t start_work;
-    uint64_t start_churn; // frees and spans before it
-    float final_work;     // of the sites that began here, in the last tenth of the run
+    uint64_t start_churn;  // frees and spans before it
+    uint32_t start_frames; // distinct call sites seen in stacks before it
+    float final_work;      // of the sites that began here, in the last tenth of the run
 };
 
 // Something that happens again and again: a site's allocations, or a span's instances.
@@ -32,6 +33,7 @@ struct activity {
 struct clock {
     ARRAY(struct slice) slices;
     uint64_t work, churn;
+    uint32_t frames;
     uint64_t final_work_start; // since when the work that ends the run has been going on
     bool has_ended;            // the process exited by itself
 

@@ -46,7 +46,8 @@ static void add_place(struct finding *finding, struct free_place place) {
     enum { MAX_PLACES = 256 };
     for (size_t i = 0; i < finding->free_places.count; i++) {
         struct free_place *known = &finding->free_places.items[i];
-        if (known->caller == place.caller && known->path == place.path) {
+        if (known->source.function == place.source.function &&
+            known->source.line == place.source.line && known->path == place.path) {
             known->blocks += place.blocks;
             return;
         }
@@ -55,10 +56,22 @@ static void add_place(struct finding *finding, struct free_place place) {
         ARRAY_PUSH(&finding->free_places, place);
 }
 
-static void add_places_of(const struct history *history, const struct group *group,
+// Of the functions inlined at a call of free, the one to name.
+static struct source_frame freeing_source(const struct leaks *leaks, uint32_t caller) {
+    struct source_frames sources = analysis_frames(leaks->analysis, caller);
+    size_t i = 0;
+    while (i + 1 < sources.count &&
+           blame_role(leaks->blame, caller, &sources.items[i]) != FRAME_OWN)
+        i++;
+    return sources.items[i];
+}
+
+static void add_places_of(const struct leaks *leaks, const struct group *group,
                           struct finding *finding) {
-    for (uint32_t at = group->places; at; at = history->places.items[at].next)
-        add_place(finding, history->places.items[at].place);
+    const struct listed_place *places = leaks->history->places.items;
+    for (uint32_t at = group->places; at; at = places[at].next)
+        add_place(finding, (struct free_place){freeing_source(leaks, places[at].caller),
+                                               places[at].path, places[at].blocks});
 }
 
 void finding_absorb(struct finding *whole, struct finding *part) {
@@ -156,6 +169,7 @@ static bool make_finding(const struct line *line, const uint32_t *groups, size_t
                                 .site = blame_stack(line->leaks->blame, chief->stack),
                                 .is_runtime = owner != OWNER_PROGRAM && !is_accused,
                                 .is_container = is_accused && judgement.is_container,
+                                .is_unsettled = judgement.is_unsettled && owner == OWNER_PROGRAM,
                                 .has_ended = profile.clock->has_ended,
                                 .allocations = profile.sum.allocations.count,
                                 .freed_blocks = profile.sum.freed_blocks,
@@ -169,7 +183,7 @@ static bool make_finding(const struct line *line, const uint32_t *groups, size_t
     if (is_accused)
         describe_growth(&profile, &judgement.rise, finding);
     for (size_t i = 0; is_accused && i < count; i++)
-        add_places_of(history, &all[groups[i]], finding);
+        add_places_of(line->leaks, &all[groups[i]], finding);
     return true;
 }
 
@@ -181,7 +195,7 @@ static void borrow_frees(const struct line *line, struct finding *suspect) {
     for (size_t i = 0; i < line->count; i++) {
         const struct group *group = &history->groups.items[line->groups[i]];
         if (!group->live_bytes && group->freed_blocks >= MIN_STEPS)
-            add_places_of(history, group, suspect);
+            add_places_of(line->leaks, group, suspect);
     }
 }
 

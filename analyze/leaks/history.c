@@ -3,9 +3,10 @@
 // A group remembers this many places where its blocks were freed.
 enum { MAX_FREE_PLACES = 16 };
 
-struct history *history_create(const struct trace *trace, bool notes_keepers) {
+struct history *history_create(const struct analysis *analysis, bool notes_keepers) {
     struct history *history = xcalloc(1, sizeof *history);
-    history->trace = trace;
+    const struct trace *trace = history->trace = analysis->trace;
+    history->catalog = analysis->catalog;
     history->notes_keepers = notes_keepers;
     history->clocks = xcalloc(trace->processes.count + 1, sizeof *history->clocks);
     uint64_t *event_counts = xcalloc(trace->processes.count + 1, sizeof *event_counts);
@@ -35,8 +36,9 @@ void history_destroy(struct history *history) {
     free(history->spans.items);
     free(history->latest_groups.items);
     free(history->latest_spans.items);
-    struct id_map *maps[] = {&history->scope_ids, &history->context_ids, &history->group_ids,
-                             &history->span_ids, &history->survivor_ids};
+    free(history->latest_processes.items);
+    struct id_map *maps[] = {&history->seen_frames, &history->scope_ids, &history->context_ids,
+                             &history->group_ids,   &history->span_ids,  &history->survivor_ids};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         id_map_release(maps[i]);
     free(history);
@@ -52,6 +54,24 @@ uint32_t history_find_group(const struct history *history, const struct block *b
     return id_map_find(&history->group_ids, id_pair(context, block->stack));
 }
 
+// Samples come upon the code of a loop bit by bit, so they cannot tell what is new.
+static void count_new_frames(struct history *history, const struct block *block) {
+    if (history->trace->processes.items[block->process].sample_interval_bytes)
+        return;
+    const struct stack_node *stacks = history->catalog->stacks.items;
+    for (uint32_t at = block->stack; at > UNKNOWN_STACK; at = stacks[at].parent) {
+        uint32_t *latest = ARRAY_AT(&history->latest_processes, at);
+        if (*latest == block->process + 1)
+            return;
+        *latest = block->process + 1;
+        size_t known = history->seen_frames.count;
+        // Code that a JIT compiler makes is new for as long as it runs.
+        if (history->catalog->frames.items[stacks[at].frame].module != UNKNOWN_MODULE)
+            intern_pair(&history->seen_frames, block->process, stacks[at].frame);
+        history->clocks[block->process].frames += history->seen_frames.count - known;
+    }
+}
+
 static __attribute__((noinline)) struct group *intern_group(struct history *history,
                                                             const struct block *block) {
     uint32_t scope = intern_pair(&history->scope_ids, block->process, block->pool);
@@ -63,6 +83,8 @@ static __attribute__((noinline)) struct group *intern_group(struct history *hist
                                                     .process = block->process,
                                                     .pool = block->pool});
     *ARRAY_AT(&history->latest_groups, block->stack) = id + 1;
+    if (!history->groups.items[id].allocations.count)
+        count_new_frames(history, block);
     return &history->groups.items[id];
 }
 
@@ -115,7 +137,7 @@ static void count_place(struct history *history, struct group *group,
                         const struct deallocation *freed, uint64_t blocks) {
     size_t known = 0;
     for (uint32_t at = group->places; at; at = history->places.items[at].next, known++) {
-        struct free_place *place = &history->places.items[at].place;
+        struct listed_place *place = &history->places.items[at];
         if (place->caller == freed->caller && place->path == freed->path) {
             place->blocks += blocks;
             return;
@@ -124,7 +146,7 @@ static void count_place(struct history *history, struct group *group,
     if (known == MAX_FREE_PLACES)
         return;
     ARRAY_PUSH(&history->places,
-               (struct listed_place){group->places, {freed->caller, freed->path, blocks}});
+               (struct listed_place){group->places, freed->caller, freed->path, blocks});
     group->places = (uint32_t)history->places.count - 1;
 }
 

@@ -41,7 +41,9 @@ struct survivors {
 
 struct listed_place {
     uint32_t next;
-    struct free_place place;
+    uint32_t caller; // the frame that called free
+    uint32_t path;
+    uint64_t blocks;
 };
 
 // A span instance that allocated a block which was live at the end.
@@ -57,6 +59,7 @@ struct span_activity {
 
 struct history {
     const struct trace *trace;
+    const struct catalog *catalog;
     bool notes_keepers;
     struct clock *clocks; // by process; without slices if it was not followed
     ARRAY(struct group) groups;
@@ -68,10 +71,11 @@ struct history {
     ARRAY(struct span_activity) spans; // the rest is private
     ARRAY(uint32_t) latest_groups;     // by stack, plus one
     ARRAY(uint32_t) latest_spans;      // by path, plus one
-    struct id_map scope_ids, context_ids, group_ids, span_ids, survivor_ids;
+    ARRAY(uint32_t) latest_processes;  // by stack, plus one: its frames are in `seen_frames`
+    struct id_map seen_frames, scope_ids, context_ids, group_ids, span_ids, survivor_ids;
 };
 
-struct history *history_create(const struct trace *trace, bool notes_keepers);
+struct history *history_create(const struct analysis *analysis, bool notes_keepers);
 void history_destroy(struct history *history);
 struct listener history_listener(struct history *history);
 void history_finish(struct history *history);

@@ -14,7 +14,7 @@ struct leaks *leaks_create(struct analysis *analysis, struct blame *blame,
     leaks->blame = blame;
     if (settings)
         leaks->settings = *settings;
-    leaks->history = history_create(analysis->trace, leaks->settings.will_explain);
+    leaks->history = history_create(analysis, leaks->settings.will_explain);
     return leaks;
 }
 
@@ -53,9 +53,9 @@ static int compare_findings(const void *left_finding, const void *right_finding)
 static int compare_places(const void *left_place, const void *right_place) {
     const struct free_place *left = left_place, *right = right_place;
     int order = descending(left->blocks, right->blocks);
-    return order
-               ? order
-               : descending(id_pair(right->caller, right->path), id_pair(left->caller, left->path));
+    return order ? order
+                 : descending(id_pair(right->source.line, right->path),
+                              id_pair(left->source.line, left->path));
 }
 
 static void rank(struct leaks *leaks) {

@@ -23,7 +23,7 @@ static inline bool is_accusation(enum verdict verdict) {
 
 // Where some of a site's blocks were freed.
 struct free_place {
-    uint32_t caller; // the frame that called free
+    struct source_frame source; // the function that called free
     uint32_t path;
     uint64_t blocks;
 };
@@ -48,7 +48,8 @@ struct finding {
     ARRAY(struct blamed_frame) other_sites; // lines of the same call that grow in step with it
     bool is_runtime;                        // the C or C++ runtime's own blocks
     bool is_container;                      // one block, ever larger
-    bool has_ended;                         // its process exited, so what is live was never freed
+    bool is_unsettled; // `one-time` only because the work had not begun to repeat
+    bool has_ended;    // its process exited, so what is live was never freed
 
     uint64_t allocations;
     uint64_t freed_blocks;

@@ -1,6 +1,7 @@
 #include "analyze/leaks/verdict.h"
 
 #include <math.h>
+
 #include <sys/param.h>
 
 enum { MIN_WORK = 64 };
@@ -22,7 +23,7 @@ bool is_too_short_to_tell(const struct clock *clock) {
 static bool leaves_blocks_behind(const struct group *sum) {
     double live_blocks = (double)group_live_blocks(sum);
     if (!live_blocks || sum->freed_blocks < MIN_STEPS ||
-        sum->freed_blocks < sum->allocations.count / 50)
+        sum->freed_blocks < sum->allocations.count / 10)
         return false;
     double age_ns = (double)sum->last_allocation_ns - sum->survivor_births_ns / live_blocks;
     return age_ns > 4 * sum->lifetimes_ns / (double)sum->freed_blocks;
@@ -180,21 +181,60 @@ static bool pauses_after(const struct clock *clock, const struct rise *rise, uin
            slices[release].start_churn - slices[rise->end].start_churn >= MIN_WORK;
 }
 
-static bool find_floor_rise(const struct profile *profile, enum axis axis, struct rise *rise,
-                            bool *is_doubling) {
+// What the floor never went below again, up to `end`.
+static void find_kept(const double *floor, uint32_t end, double *kept) {
+    kept[end] = floor[end];
+    for (uint32_t b = end; b-- > 0;)
+        kept[b] = fmin(floor[b], kept[b + 1]);
+}
+
+// Under a garbage collector the teeth are as large as the growth, which shows in their troughs.
+static bool troughs_rise(const struct profile *profile, enum axis axis, uint32_t top,
+                         struct rise *rise) {
     const struct clock *clock = profile->clock;
-    uint32_t top = 0;
-    for (uint32_t b = 1; b <= clock_end(clock); b++)
-        top = profile->floor[b] > profile->floor[top] ? b : top;
-    double kept[MAX_SLICES + 1]; // what it never went below again, up to its top
-    kept[top] = profile->floor[top];
-    for (uint32_t b = top; b-- > 0;)
-        kept[b] = fmin(profile->floor[b], kept[b + 1]);
-    *is_doubling = !find_steady_rise(clock, axis, kept, top, rise);
-    if (*is_doubling && !find_doubling(clock, axis, kept, top, rise))
+    const double *floor = profile->floor;
+    double fall = greatest_fall(floor, 0, top), peak = 0;
+    uint32_t trough = 0, teeth = 0;
+    for (uint32_t b = 1; b < top; b++) {
+        peak = fmax(peak, floor[b]);
+        if (floor[b] <= floor[b + 1] && peak - floor[b] > fall / 4) {
+            trough = b;
+            peak = floor[b];
+            teeth++;
+        }
+    }
+    double kept[MAX_SLICES + 1];
+    find_kept(floor, trough, kept);
+    if (teeth < 3 || !find_steady_rise(clock, axis, kept, trough, rise) || rise->share < 0.5 ||
+        rise->bytes < fall / 3 || !stands_out_of_sampling(profile, rise, floor[top]) ||
+        kept[rise_boundary(clock, rise, 0.5)] - kept[rise->start] < rise->bytes / 4)
         return false;
-    return greatest_fall(profile->floor, 0, top) < rise->bytes / 2 &&
-           stands_out_of_sampling(profile, rise, kept[top]);
+    // The last tooth is part of the rise, if it is no longer than a tooth can be.
+    double rest = axis_position(clock, axis, top) - axis_position(clock, axis, rise->end);
+    rise->end = top;
+    rise->length += rest;
+    return rest <= rise->length / 2;
+}
+
+// A rise up to the floor's highest point after `from`, a share of the work.
+static bool find_floor_rise(const struct profile *profile, enum axis axis, double from,
+                            struct rise *rise, bool *is_doubling) {
+    const struct clock *clock = profile->clock;
+    uint32_t top = clock_end(clock);
+    for (uint32_t b = top; b-- > 0 && work_at(clock, b) >= from * (double)clock->work;)
+        top = profile->floor[b] >= profile->floor[top] ? b : top;
+    double kept[MAX_SLICES + 1];
+    find_kept(profile->floor, top, kept);
+    bool is_steady = find_steady_rise(clock, axis, kept, top, rise);
+    // What the site has let go of before, it may let go of again.
+    if ((is_steady || find_doubling(clock, axis, kept, top, rise)) &&
+        greatest_fall(profile->floor, 0, top) <
+            rise->bytes * (is_steady && rise->share > 0.8 ? 1 : 0.5)) {
+        *is_doubling = !is_steady;
+        return stands_out_of_sampling(profile, rise, kept[top]);
+    }
+    *is_doubling = false;
+    return troughs_rise(profile, axis, top, rise);
 }
 
 // Looks at the bytes that the site holds, whether or not they are freed in the end.
@@ -202,7 +242,9 @@ static bool floor_rises(const struct profile *profile, enum axis axis, struct ri
     const struct clock *clock = profile->clock;
     const struct group *sum = &profile->sum;
     bool is_doubling;
-    if (!find_floor_rise(profile, axis, rise, &is_doubling))
+    // The highest point of all may be a spike along the way.
+    if (!find_floor_rise(profile, axis, 0, rise, &is_doubling) &&
+        !find_floor_rise(profile, axis, 0.9, rise, &is_doubling))
         return false;
     uint32_t end = clock_end(clock);
     uint32_t release = rise->end;
@@ -228,6 +270,17 @@ static bool floor_rises(const struct profile *profile, enum axis axis, struct ri
         return rise->share >= 0.25;
     return !(is_freed && is_pure_build(clock, rise) && pauses_after(clock, rise, release)) &&
            lasts_long_enough(profile, rise, !is_freed);
+}
+
+// Start-up, and a single pass over an input, keep reaching code that has not run before.
+static bool work_repeats(const struct profile *profile, const struct rise *rise) {
+    enum { MANY_FRAMES = 30 };
+    const struct clock *clock = profile->clock;
+    uint32_t frames = clock->slices.items[rise->end - 1].start_frames;
+    uint32_t late = MIN(rise_boundary(clock, rise, 0.6), rise->end - 1);
+    uint32_t new_frames = frames - clock->slices.items[late].start_frames;
+
+    return profile->unit || new_frames < MANY_FRAMES || new_frames < frames / 25;
 }
 
 // A cache or a pool fills, or turns over, beside the work that it serves.
@@ -279,18 +332,24 @@ struct judgement judge(const struct profile *profile) {
         // Of a site that does both, the verdict names the greater part.
         is_leak = is_leak && (!is_growth || kept.bytes >= held.bytes / 2);
         judgement.rise = is_leak ? kept : held;
+        if (!work_repeats(profile, &judgement.rise) && !(is_leak && leaves_blocks_behind(sum))) {
+            judgement.is_unsettled = true;
+            continue;
+        }
+        judgement.is_unsettled = false;
         judgement.is_container &= !is_leak;
         judgement.verdict = is_leak ? VERDICT_LEAKED : VERDICT_GROWING;
         // The last of the rise shares a slice with the teardown, where no floor shows it.
         double top = profile->floor[judgement.rise.end];
-        if (!is_leak && (double)sum->peak_bytes <= 1.05 * top) {
+        bool reaches_top = profile->floor[judgement.rise.start] + judgement.rise.bytes >= top;
+        if (!is_leak && reaches_top && (double)sum->peak_bytes <= 1.05 * top) {
             judgement.rise.bytes += (double)sum->peak_bytes - top;
             judgement.held_bytes = (double)sum->peak_bytes;
         }
         return judgement;
     }
     judgement.is_container = false;
-    if (serves_ongoing_work(profile))
+    if (!judgement.is_unsettled && serves_ongoing_work(profile))
         judgement.verdict = VERDICT_BOUNDED;
     return judgement;
 }

@@ -11,7 +11,8 @@ enum { MIN_UNIT_INSTANCES = 16 };
 struct judgement {
     enum verdict verdict;
     bool is_container;
-    bool was_held; // to the end, or for a good part of the run; else it is no finding
+    bool is_unsettled; // it accumulates, but the work had not begun to repeat
+    bool was_held;     // to the end, or for a good part of the run; else it is no finding
     double held_bytes;
     struct rise rise; // of an accused site
 };

@@ -17,8 +17,6 @@ char *distinction_text(const struct leaks *leaks, const struct distinction *dist
 
 // "read_token (server.cpp:41)"
 char *source_text(const struct source_frame *source);
-// Of the functions inlined at a call of free, the one to name.
-struct source_frame freeing_source(const struct leaks *leaks, uint32_t caller);
 
 // Prints the first `top` suspects, and returns how many are left. A brief one takes two lines.
 size_t print_suspects(const struct leaks *leaks, size_t top, bool is_brief);

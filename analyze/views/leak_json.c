@@ -79,9 +79,8 @@ static void json_clues(struct json *json, const struct leaks *leaks,
     json_begin_array(json, "freed_by");
     for (size_t i = 0; i < finding->free_places.count; i++) {
         const struct free_place *place = &finding->free_places.items[i];
-        struct source_frame source = freeing_source(leaks, place->caller);
         json_begin_object(json, NULL);
-        json_source(json, &source);
+        json_source(json, &place->source);
         json_span_path(json, "span_path", catalog, place->path);
         json_uint(json, "blocks", place->blocks);
         json_end_object(json);
@@ -122,6 +121,7 @@ void json_finding(struct json *json, const struct leaks *leaks, const struct fin
     json_begin_object(json, NULL);
     json_string(json, "verdict", verdict_names[finding->verdict]);
     json_bool(json, "is_runtime", finding->is_runtime);
+    json_bool(json, "is_unsettled", finding->is_unsettled);
     json_uint(json, "pid", leaks->analysis->trace->processes.items[finding->process].pid);
     json_string(json, "pool", catalog_name(catalog, catalog->pools.items[finding->pool]));
     json_span_path(json, "span_path", catalog, finding->path);

@@ -64,6 +64,23 @@ static char *callers_text(const struct leaks *leaks, const struct finding *findi
     return text;
 }
 
+// A name can mislead, so the wrapper that the line calls is shown too.
+static char *wrapper_text(const struct leaks *leaks, const struct finding *finding) {
+    const struct stack_node *stacks = leaks->analysis->catalog->stacks.items;
+    const struct blamed_frame *site = &finding->site;
+    uint32_t at = site->inline_index ? site->stack : finding->stack;
+    if (!site->inline_index && at == site->stack)
+        return NULL;
+    while (!site->inline_index && stacks[at].parent != site->stack)
+        at = stacks[at].parent;
+    struct source_frames sources = analysis_frames(leaks->analysis, stacks[at].frame);
+    const struct source_frame *callee =
+        &sources.items[(site->inline_index ? site->inline_index : sources.count) - 1];
+    if (blame_role(leaks->blame, stacks[at].frame, callee) != FRAME_WRAPPER)
+        return NULL;
+    return extend(NULL, "allocated through ", "", source_text(callee));
+}
+
 static char *other_sites_text(const struct finding *finding) {
     char *text = NULL;
     for (size_t i = 0; i < finding->other_sites.count; i++)
@@ -126,6 +143,7 @@ static void print_suspect(const struct leaks *leaks, const struct finding *findi
         return;
     }
     print_detail(other_sites_text(finding));
+    print_detail(wrapper_text(leaks, finding));
     print_detail(callers_text(leaks, finding));
     print_detail(setting);
     print_detail(finding_evidence(leaks, finding));

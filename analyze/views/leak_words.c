@@ -13,15 +13,6 @@ char *source_text(const struct source_frame *source) {
     return xstrdup(name);
 }
 
-struct source_frame freeing_source(const struct leaks *leaks, uint32_t caller) {
-    struct source_frames sources = analysis_frames(leaks->analysis, caller);
-    size_t i = 0;
-    while (i + 1 < sources.count &&
-           blame_role(leaks->blame, caller, &sources.items[i]) != FRAME_OWN)
-        i++;
-    return sources.items[i];
-}
-
 char *leaks_conclusion(const struct leaks *leaks) {
     size_t count = leaks->suspect_count;
     if (count)
@@ -33,6 +24,10 @@ char *leaks_conclusion(const struct leaks *leaks) {
     if (leaks->is_too_short)
         return xstrdup(is_sampled ? "The run has too few samples to tell what grows"
                                   : "The run is too short to tell what grows");
+    for (size_t i = 0; i < leaks->findings.count; i++)
+        if (leaks->findings.items[i].is_unsettled)
+            return xstrdup("Memory accumulates, but the run is too short to tell why: its work had "
+                           "not begun to repeat");
     if (leaks->analysis->health.incomplete)
         return xstrdup("No site accumulates in the part of the run that was recorded");
     if (is_sampled)
@@ -86,8 +81,7 @@ char *finding_evidence(const struct leaks *leaks, const struct finding *finding)
 }
 
 static char *place_text(const struct leaks *leaks, const struct free_place *place) {
-    struct source_frame source = freeing_source(leaks, place->caller);
-    char *caller = source_text(&source);
+    char *caller = source_text(&place->source);
     char *path = span_path_text(leaks->analysis->catalog, place->path);
     char *text = xasprintf("%s%s%s", caller, *path ? " in " : "", path);
     free(caller);
@@ -102,7 +96,7 @@ char *finding_frees(const struct leaks *leaks, const struct finding *finding) {
         return NULL;
     char *place = place_text(leaks, &places[0]);
     char *text = xasprintf("%s%s %s freed by %s", format_count(places[0].blocks).text,
-                           finding->freed_blocks ? "" : " from other uses of this line",
+                           finding->freed_blocks ? "" : " from other uses of this site",
                            places[0].blocks == 1 ? "was" : "were", place);
     free(place);
     if (count == 1)

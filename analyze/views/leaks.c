@@ -117,7 +117,10 @@ static void print_healthy(const struct leaks *leaks, bool lists_all, uint64_t to
     if (leaks->findings.count == leaks->suspect_count)
         return;
     putchar('\n');
-    print_line(STYLE_ACCENT, "%s%s", leaks->is_too_short ? "Held" : "Held, but not accumulating",
+    print_line(STYLE_ACCENT, "%s%s",
+               leaks->analysis->trace->sample_interval_bytes
+                   ? "Held, with no growth that stands out of the samples"
+                   : "Held, and not suspected",
                lists_all ? "" : " (--all lists every site)");
     struct table table = {0};
     table_add_column(&table, "verdict", COLUMN_WORD, KEEP_COLUMN);

@@ -2,6 +2,7 @@
 #include "leak_shapes.h"
 
 #include <semaphore.h>
+#include <sys/mman.h>
 
 static void slow_leak(void) {
     for (int i = 0; i < REQUESTS * 10; i++) {
@@ -158,6 +159,32 @@ static void killed(void) {
     raise(SIGKILL);
 }
 
+// As under a garbage collector: one block in twenty stays, and a sweep comes when the heap doubles.
+static void collected_heap(void) {
+    struct node *old = NULL, *young = NULL;
+    for (int i = 0, young_count = 0; i < REQUESTS * 5; i++) {
+        push(i % 20 ? &young : &old, malloc(sizeof *old)); // PLANTED collected_heap growing
+        if (++young_count > 500 + i / 20) {
+            free_list(&young);
+            young_count = 0;
+        }
+    }
+    free_list(&young);
+    free_list(&old);
+}
+
+static void pools(void) {
+    static char arena[REQUESTS][16];
+    for (int i = 0; i < REQUESTS; i++) {
+        spantrace_pool_alloc("arena", arena[i], 16); // PLANTED pools leaked
+        if (i % 8)
+            spantrace_pool_free("arena", arena[i]);
+        if (i % 200 == 0)
+            keep(mmap(NULL, 8192, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+                      0)); // PLANTED pools leaked
+    }
+}
+
 int main(int argc, char **argv) {
     CHECK(sem_init(&may_take, 0, 0) == 0 && sem_init(&has_taken, 0, 0) == 0);
     SCENARIO(slow_leak);
@@ -172,5 +199,7 @@ int main(int argc, char **argv) {
     SCENARIO(computing_batch_job);
     SCENARIO(idle_server);
     SCENARIO(killed);
+    SCENARIO(collected_heap);
+    SCENARIO(pools);
     return 2;
 }
