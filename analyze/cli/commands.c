@@ -11,8 +11,10 @@
     X(tree_command)                                                                                \
     X(leaks_command)                                                                               \
     X(timeline_command)                                                                            \
+    X(histogram_command)                                                                           \
     X(stats_command)                                                                               \
     X(diff_command)                                                                                \
+    X(check_command)                                                                               \
     X(export_command)                                                                              \
     X(report_command)                                                                              \
     X(cachegrind_command)                                                                          \

@@ -86,12 +86,20 @@ static void gather_health(struct analysis *analysis) {
     health_release(&analysis->health);
     health_merge(&analysis->health, &analysis->result->health);
     health_merge(&analysis->health, &analysis->symbol_health);
-    for (uint32_t id = UNKNOWN_MODULE + 1; id < analysis->catalog->modules.count; id++) {
+    const struct catalog *catalog = analysis->catalog;
+    bool *has_frames = xcalloc(catalog->modules.count, sizeof *has_frames);
+    for (size_t frame = 0; frame < catalog->frames.count; frame++)
+        has_frames[catalog->frames.items[frame].module] = true;
+    for (uint32_t id = UNKNOWN_MODULE + 1; id < catalog->modules.count; id++) {
+        if (!has_frames[id])
+            continue;
         const char *warning =
             symbolizer_module_warning(analysis->symbolizer, symbol_module(analysis, id));
         if (warning)
             health_warn(&analysis->health, HEALTH_NOTE, "%s", warning);
+        analysis->lacks_binaries |= warning != NULL;
     }
+    free(has_frames);
 }
 
 static bool sees_whole_heap(const struct replay_options *options) {

@@ -26,6 +26,7 @@ struct analysis {
     struct replay_result *result;
     // The latest replay's, and the symbols'. Callers may add to it after their last replay.
     struct health health;
+    bool lacks_binaries; // a module with frames is missing, or has changed
 
     struct health symbol_health; // the rest is private
     ARRAY(uint32_t) symbol_modules;

@@ -151,9 +151,10 @@ static void sum_node(struct cost_tree *tree, uint32_t id) {
         node_path_costs(tree, id)->total_persistent_bytes;
 }
 
-struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_table *table,
-                                  const struct tree_settings *settings) {
+static struct cost_tree *build(struct analysis *analysis, const struct cost_table *table,
+                               const struct tree_settings *settings, bool hides_wrappers) {
     struct labels *labels = labels_create(analysis, settings->blame, settings->with_lines);
+    labels->hides_wrappers = hides_wrappers;
     struct cost_tree *tree = cost_tree_create(settings->kind, table, labels);
     struct builder builder = {
         .tree = tree,
@@ -172,6 +173,17 @@ struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_t
     for (uint32_t node = tree->nodes.count; node-- > 0;)
         sum_node(tree, node);
     return tree;
+}
+
+struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_table *table,
+                                  const struct tree_settings *settings) {
+    return build(analysis, table, settings, false);
+}
+
+struct cost_tree *cost_tree_build_unwrapped(struct analysis *analysis,
+                                            const struct cost_table *table,
+                                            const struct tree_settings *settings) {
+    return build(analysis, table, settings, true);
 }
 
 void cost_tree_destroy(struct cost_tree *tree) {

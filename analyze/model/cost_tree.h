@@ -46,6 +46,10 @@ struct tree_settings {
 // Top-down, with direct recursion folded. The finished table must outlive the tree.
 struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_table *table,
                                   const struct tree_settings *settings);
+// The same, and allocator wrappers are left out like library frames.
+struct cost_tree *cost_tree_build_unwrapped(struct analysis *analysis,
+                                            const struct cost_table *table,
+                                            const struct tree_settings *settings);
 void cost_tree_destroy(struct cost_tree *tree); // takes NULL
 
 // May add nodes and records, which moves both arrays.

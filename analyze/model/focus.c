@@ -38,7 +38,8 @@ static enum match match_node(const struct cost_tree *tree, const uint32_t *calle
 }
 
 // Returns the best kind of match.
-static enum match match_nodes(const struct cost_tree *tree, const char *path, uint8_t *matches) {
+static enum match match_nodes(const struct cost_tree *tree, const char *path, enum tree_kind kind,
+                              uint8_t *matches) {
     uint32_t *callers = xcalloc(tree->nodes.count, sizeof *callers);
     enum match best = NO_MATCH;
     for (uint32_t node = 1; node < tree->nodes.count; node++) {
@@ -46,20 +47,21 @@ static enum match match_nodes(const struct cost_tree *tree, const char *path, ui
         bool repeats =
             node_label(tree, node)->without_line == node_label(tree, parent)->without_line;
         callers[node] = repeats ? callers[parent] : parent;
-        matches[node] = match_node(tree, callers, path, node);
+        if (kind == BY_BOTH || (kind == BY_SPAN) == (node_label(tree, node)->kind == LABEL_SPAN))
+            matches[node] = match_node(tree, callers, path, node);
         best = matches[node] > best ? matches[node] : best;
     }
     free(callers);
     return best;
 }
 
-bool focus_find(const struct cost_tree *tree, const char *path, struct focus *focus,
-                struct error *error) {
+bool focus_find_among(const struct cost_tree *tree, const char *path, enum tree_kind kind,
+                      struct focus *focus, struct error *error) {
     *focus = (struct focus){.levels = xcalloc(tree->nodes.count, sizeof *focus->levels)};
     uint8_t *matches = xcalloc(tree->nodes.count, sizeof *matches);
     enum match best = MATCH_FROM_ROOT;
     if (path)
-        best = match_nodes(tree, path, matches);
+        best = match_nodes(tree, path, kind, matches);
     else
         matches[ROOT_NODE] = best;
     for (uint32_t node = 0; best != NO_MATCH && node < tree->nodes.count; node++) {
@@ -71,8 +73,28 @@ bool focus_find(const struct cost_tree *tree, const char *path, struct focus *fo
     }
     free(matches);
     static const char *const sought[] = {"span", "function", "span or function"};
-    return best != NO_MATCH ||
-           FAIL(error, "--focus: no %s has the path '%s'", sought[tree->kind], path);
+    return best != NO_MATCH || FAIL(error, "--focus: no %s has the path '%s'", sought[kind], path);
+}
+
+bool focus_find(const struct cost_tree *tree, const char *path, struct focus *focus,
+                struct error *error) {
+    return focus_find_among(tree, path, tree->kind, focus, error);
+}
+
+bool *focus_span_paths(struct analysis *analysis, const struct cost_table *table, const char *path,
+                       struct error *error) {
+    struct cost_tree *tree =
+        cost_tree_build(analysis, table, &(struct tree_settings){.kind = BY_SPAN});
+    struct focus focus;
+    bool *is_in_focus = NULL;
+    if (focus_find(tree, path, &focus, error)) {
+        is_in_focus = xcalloc(analysis->catalog->paths.count, sizeof *is_in_focus);
+        for (size_t node = 0; node < tree->nodes.count; node++)
+            is_in_focus[tree->nodes.items[node].path] = focus.levels[node] != 0;
+    }
+    focus_release(&focus);
+    cost_tree_destroy(tree);
+    return is_in_focus;
 }
 
 void focus_release(struct focus *focus) {

@@ -13,6 +13,12 @@ struct focus {
 // alone; any other names each place where it occurs. It is an error if there is none.
 bool focus_find(const struct cost_tree *tree, const char *path, struct focus *focus,
                 struct error *error);
+// The same in a tree of both spans and functions, when the path names only one kind.
+bool focus_find_among(const struct cost_tree *tree, const char *path, enum tree_kind kind,
+                      struct focus *focus, struct error *error);
+// By path of the catalog: whether it is at or below `path`. NULL on error; the caller frees it.
+bool *focus_span_paths(struct analysis *analysis, const struct cost_table *table, const char *path,
+                       struct error *error);
 void focus_release(struct focus *focus);
 // The sum of the roots' totals.
 struct costs focus_total(const struct cost_tree *tree, const struct focus *focus);

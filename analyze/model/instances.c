@@ -47,20 +47,6 @@ static void survey_span(void *context, const struct span_instance *span) {
         id_map_set(&collector->found, span->serial, 0);
 }
 
-static bool mark_focus(struct collector *collector, struct analysis *analysis,
-                       const struct cost_table *table, struct error *error) {
-    struct cost_tree *tree =
-        cost_tree_build(analysis, table, &(struct tree_settings){.kind = BY_SPAN});
-    struct focus focus;
-    bool exists = focus_find(tree, collector->choice->focus, &focus, error);
-    collector->is_in_focus = xcalloc(analysis->catalog->paths.count, sizeof(bool));
-    for (size_t node = 0; node < tree->nodes.count; node++)
-        collector->is_in_focus[tree->nodes.items[node].path] = focus.levels[node] != 0;
-    focus_release(&focus);
-    cost_tree_destroy(tree);
-    return exists;
-}
-
 static bool survey(struct collector *collector, struct analysis *analysis, struct error *error) {
     const struct instance_choice *choice = collector->choice;
     if (!choice->focus && !choice->search && !choice->from_ns)
@@ -70,7 +56,10 @@ static bool survey(struct collector *collector, struct analysis *analysis, struc
                                    cost_table_listener(&table)};
     bool done = analysis_replay(analysis, listeners, choice->focus ? 2 : 1, error);
     cost_table_finish(&table);
-    done = done && (!choice->focus || mark_focus(collector, analysis, &table, error));
+    if (done && choice->focus) {
+        collector->is_in_focus = focus_span_paths(analysis, &table, choice->focus, error);
+        done = collector->is_in_focus;
+    }
     cost_table_release(&table);
     return done;
 }

@@ -69,6 +69,12 @@ uint32_t label_of_source(struct labels *labels, const struct source_frame *sourc
     return id;
 }
 
+static bool is_shown(const struct labels *labels, uint32_t frame,
+                     const struct source_frame *source) {
+    enum frame_role role = labels->blame ? blame_role(labels->blame, frame, source) : FRAME_OWN;
+    return role == FRAME_OWN || (role == FRAME_WRAPPER && !labels->hides_wrappers);
+}
+
 static void append_frame_labels(struct labels *labels, uint32_t frame) {
     if (frame == UNKNOWN_FRAME) {
         ARRAY_PUSH(&labels->frame_label_ids, CUT_LABEL);
@@ -78,7 +84,7 @@ static void append_frame_labels(struct labels *labels, uint32_t frame) {
         return;
     struct source_frames sources = analysis_frames(labels->analysis, frame);
     for (size_t i = sources.count; i-- > 0;)
-        if (!labels->blame || blame_role(labels->blame, frame, &sources.items[i]) != FRAME_LIBRARY)
+        if (is_shown(labels, frame, &sources.items[i]))
             ARRAY_PUSH(&labels->frame_label_ids, label_of_source(labels, &sources.items[i]));
 }
 

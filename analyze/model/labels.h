@@ -31,6 +31,7 @@ struct label_list {
 
 struct labels {
     ARRAY(struct label) all; // by id
+    bool hides_wrappers;     // set it first to treat allocator wrappers as library frames
 
     struct analysis *analysis; // the rest is private
     struct blame *blame;

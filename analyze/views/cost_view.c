@@ -80,8 +80,10 @@ static bool load(struct cost_view *view, const struct cost_view_kind *kind, stru
     bool shows_all = view->is_json && !option_given(arguments, "skip");
     if (option_number(arguments, "frames", shows_all ? ALL_FRAMES : OWN_FRAMES) == OWN_FRAMES)
         view->blame = open_blame(arguments, view->analysis);
-    struct tree_settings settings = {by, view->blame,
-                                     kind->needs_lines || option_given(arguments, "lines")};
+    struct tree_settings settings = {.kind = by,
+                                     .blame = view->blame,
+                                     .with_lines =
+                                         kind->needs_lines || option_given(arguments, "lines")};
     view->tree = cost_tree_build(view->analysis, &view->table, &settings);
     if (focus_find(view->tree, option_text(arguments, "focus"), &view->focus, error))
         return true;

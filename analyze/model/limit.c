@@ -1,0 +1,120 @@
+#include "analyze/model/limit.h"
+
+#include "analyze/print/units.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define PER_RUN "/run"
+
+static char *trim(char *text) {
+    text += strspn(text, " ");
+    for (size_t length = strlen(text); length && text[length - 1] == ' '; length--)
+        text[length - 1] = '\0';
+    return text;
+}
+
+static bool take_suffix(char *text, const char *suffix) {
+    size_t length = strlen(text), suffix_length = strlen(suffix);
+    if (length < suffix_length || strcmp(text + length - suffix_length, suffix) != 0)
+        return false;
+    text[length - suffix_length] = '\0';
+    return true;
+}
+
+static bool parse_decimal(const char *text, amount *value) {
+    char *end;
+    *value = strtold(text, &end);
+    return isdigit((unsigned char)*text) && !*end && !text[strspn(text, "0123456789.")];
+}
+
+static bool parse_bound(struct limit *limit, char *text, struct error *error) {
+    limit->is_percentage = take_suffix(text, "%");
+    if (limit->is_percentage && !limit->is_growth)
+        return FAIL(error, "only a growth, in 'diff', can be a percentage");
+    enum metric_unit unit = limit->key.by_count ? UNIT_COUNT : metric_infos[limit->key.metric].unit;
+    if (limit->is_percentage || unit == UNIT_COUNT)
+        return parse_decimal(text, &limit->bound) || FAIL(error, "'%s' is not a number", text);
+    uint64_t bound;
+    if (unit == UNIT_BYTES && !parse_size(text, &bound))
+        return FAIL(error, "'%s' is not a size such as 512K", text);
+    if (unit == UNIT_NANOSECONDS && !parse_duration(text, &bound))
+        return FAIL(error, "'%s' is not a time such as 250ms", text);
+    limit->bound = bound;
+    return true;
+}
+
+// From the right, as a path may hold ':' and '='.
+static bool parse_parts(struct limit *limit, char *text, enum tree_kind kind, struct error *error) {
+    char *equals = strrchr(text, '=');
+    if (!equals)
+        return FAIL(error, "write it as [PATH:]METRIC=VALUE");
+    *equals = '\0';
+    char *colon = strrchr(text, ':');
+    if (colon) {
+        *colon = '\0';
+        limit->path = xstrdup(trim(text));
+    }
+    char *metric = trim(colon ? colon + 1 : text);
+    limit->is_per_run = take_suffix(metric, PER_RUN);
+    if (!sort_key_parse(metric, &limit->key, error))
+        return FAIL(error, "the metric is one of count, " METRIC_ALIASES "; not '%s'", metric);
+    if (limit->path && !*limit->path)
+        return FAIL(error, "the path before ':' is empty");
+    if ((limit->is_per_run || limit->key.by_count) && (!limit->path || kind == BY_STACK))
+        return FAIL(error, "%s needs the path of a span", limit->is_per_run ? PER_RUN : "count");
+    if (kind == BY_STACK && metric_infos[limit->key.metric].needs_spans)
+        return FAIL(error, "%s needs spans, and --by stack has none", metric);
+    return parse_bound(limit, trim(equals + 1), error);
+}
+
+bool limit_parse(struct limit *limit, const char *text, bool is_growth, enum tree_kind kind,
+                 struct error *error) {
+    *limit = (struct limit){.text = xstrdup(text), .is_growth = is_growth};
+    char *parts = xstrdup(text);
+    struct error cause;
+    bool is_valid = parse_parts(limit, parts, kind, &cause);
+    free(parts);
+    return is_valid || FAIL(error, "bad limit '%s': %s", text, cause.message);
+}
+
+void limit_release(struct limit *limit) {
+    free(limit->text);
+    free(limit->path);
+}
+
+// NULL, or what keeps the value from being known; it is then 0.
+static const char *measure(const struct limit *limit, const struct cost_tree *tree, amount *value) {
+    struct focus focus;
+    struct error unused;
+    bool exists = focus_find(tree, limit->path, &focus, &unused);
+    uint64_t sum = 0, runs = 0;
+    for (size_t i = 0; i < focus.roots.count; i++) {
+        uint32_t node = focus.roots.items[i];
+        uint64_t count = tree->nodes.items[node].count;
+        sum += sort_weight(&limit->key, count, node_self(tree, node), node_total(tree, node));
+        runs += count;
+    }
+    focus_release(&focus);
+    *value = !limit->is_per_run ? sum : runs ? (amount)sum / runs : 0;
+    if (!exists)
+        return tree->kind == BY_SPAN ? "no span has this path; functions need --by stack"
+                                     : "no function that allocates has this path";
+    if (limit->is_per_run && !runs)
+        return "the span was never begun";
+    if (metric_infos[limit->key.metric].needs_spans && !tree->table->has_spans)
+        return "the trace has no spans";
+    return NULL;
+}
+
+void limit_judge(struct limit *limit, const struct cost_tree *old_tree,
+                 const struct cost_tree *tree) {
+    if (old_tree)
+        measure(limit, old_tree, &limit->old_value);
+    limit->obstacle = measure(limit, tree, &limit->value);
+    limit->allowed = limit->old_value +
+                     (limit->is_percentage ? limit->old_value * limit->bound / 100 : limit->bound);
+    limit->outcome = limit->obstacle                 ? LIMIT_UNCHECKED
+                     : limit->value > limit->allowed ? LIMIT_EXCEEDED
+                                                     : LIMIT_HELD;
+}
