@@ -14,6 +14,7 @@ from harness import ROOT, TIMEOUT_S, run
 READERS = Path(__file__).parent / "readers"
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 PROFILER_CLI = ROOT / "node_modules/.bin/profiler-cli"
+SESSION = "export"
 
 
 def export(trace, format, *options, name=None):
@@ -131,10 +132,12 @@ def firefox_profiler(path):
     with tempfile.TemporaryDirectory() as directory:  # a socket's path must be short
         session = FirefoxProfiler(directory)
         try:
-            session.run("load", path)
+            # On a busy machine `load` stops waiting, with an error, while its daemon goes on.
+            loading = session.run("load", path, "--session", SESSION, status=None)
             deadline = time.monotonic() + TIMEOUT_S
-            while session.run("status", status=None).returncode != 0:
-                assert time.monotonic() < deadline, "the profile did not load"
+            while session.run("status", "--session", SESSION, status=None).returncode != 0:
+                assert time.monotonic() < deadline, loading.stderr
+            session.run("session", "use", SESSION)
             yield session
         finally:
             session.run("stop", "--all")
