@@ -2,6 +2,7 @@
 #include "analyze/export/export.h"
 #include "analyze/export/gzip_stream.h"
 #include "analyze/print/output_file.h"
+#include "analyze/views/moments.h"
 #include "analyze/views/trace_options.h"
 
 #include <string.h>
@@ -53,20 +54,6 @@ static bool read_settings(const struct arguments *arguments, const struct export
     return true;
 }
 
-static bool choose_window(const struct arguments *arguments, struct analysis *analysis,
-                          struct error *error) {
-    struct moment from = {0}, to = {0};
-    if (!option_moment(arguments, "from", analysis, &from, error) ||
-        !option_moment(arguments, "to", analysis, &to, error))
-        return false;
-    analysis->options.from = from;
-    analysis->options.to = to;
-    analysis->options.has_to = option_given(arguments, "to");
-    if (analysis->options.has_to && to.time_ns < from.time_ns)
-        return FAIL(error, "--to is before --from");
-    return true;
-}
-
 static bool write_to(FILE *out, const char *path, const struct export_format *format,
                      struct export_job job, struct error *error) {
     const char *suffix = strrchr(path, '.');
@@ -94,8 +81,9 @@ static bool export_trace(const struct arguments *arguments, struct export_job *j
     struct output_file file;
     if (!job->analysis || !output_file_open(&file, path, arguments->files.items, 1, error))
         return false;
-    if (choose_window(arguments, job->analysis, error) &&
-        write_to(file.stream, path, format, *job, error))
+    if (apply_window(arguments, job->analysis, error) &&
+        write_to(file.stream, path, format, *job, error) &&
+        check_window(arguments, job->analysis, job->analysis->options.from.time_ns, error))
         return output_file_commit(&file, error);
     output_file_discard(&file);
     return false;

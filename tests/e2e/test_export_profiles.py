@@ -183,7 +183,8 @@ def test_a_full_disk_is_an_error(trace, format):
     (["--format", "callgrind", "--max-events", 5], "never reduced"),
     (["--format", "folded", "--metric", "weight"], "'weight' is not one of"),
     (["--format", "folded", "--metric", "time", "--by", "stack"], "only spans have time"),
-    (["--format", "chrome", "--from", "half", "--to", "1ns"], "--to is before --from"),
+    (["--format", "chrome", "--from", "half", "--to", "1ns"], "--from is later than --to"),
+    (["--format", "pprof", "--from", "100s"], "--from"),
     (["--format", "firefox", "--thread", "nobody"], "nobody"),
 ])
 def test_a_refused_export_names_the_cause_and_keeps_the_old_file(trace, tmp_path, options, cause):
