@@ -5,15 +5,12 @@ import { launchBrowser, openReport } from "../tests/browser/browser.mjs";
 const VIEWS = ["overview", "heap", "flame", "flame&direction=up", "table", "threads"];
 const ZOOM_KEYS = { flame: ["Enter", "Escape"], threads: ["w", "s"] };
 
-/** In the page: presses a key on the view's drawing, and times the change of route it causes. */
+/** In the page: presses a key on the view's drawing, and times it to the next frame. */
 async function timeKey([id, key]) {
     const start = performance.now();
-    const changed = new Promise((resolve, reject) => {
-        addEventListener("hashchange", resolve, { once: true });
-        setTimeout(reject, 10000, new Error(`${key} did not zoom`));
-    });
+    const before = document.body.dataset.drawn;
     document.getElementById(id).dispatchEvent(new KeyboardEvent("keydown", { key }));
-    await changed;
+    if (document.body.dataset.drawn === before) throw new Error(`${key} did not zoom`);
     await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
     return performance.now() - start;
 }

@@ -5,9 +5,14 @@
 // What the page's text takes, roughly.
 enum { NODE_BYTES = 16, SIDE_BYTES = 14, OTHER_RECORD_BYTES = 44 };
 
+// Each level of a bottom-up tree can cost a pass over its whole source.
+enum { MAX_BOTTOM_UP_DEPTH = 400 };
+static const float never_kept = -1;
+
 // A child of a kept node.
 struct candidate {
     float share;
+    uint32_t depth;
     uint32_t parent;       // in the result
     uint32_t nodes[SIDES]; // NO_ID in a tree that lacks it
 };
@@ -112,7 +117,7 @@ static void gather_children(struct pruner *pruner, size_t side_index, uint32_t n
          child = side->tree->nodes.items[child].next_sibling) {
         uint32_t *place = &pruner->brood_places[side->tree->nodes.items[child].label];
         if (!*place) {
-            ARRAY_PUSH(&pruner->brood, (struct candidate){0, id, {NO_ID, NO_ID}});
+            ARRAY_PUSH(&pruner->brood, (struct candidate){0, 0, id, {NO_ID, NO_ID}});
             *place = pruner->brood.count;
         }
         struct candidate *candidate = ARRAY_AT(&pruner->brood, *place - 1);
@@ -165,6 +170,9 @@ static void keep(struct pruner *pruner, struct candidate kept) {
     while (pruner->brood.count) {
         struct candidate child = pruner->brood.items[--pruner->brood.count];
         pruner->brood_places[label_of(pruner, &child)] = 0;
+        child.depth = kept.depth + 1;
+        if (pruner->sides[THIS_TRACE].tree->expand && child.depth > MAX_BOTTOM_UP_DEPTH)
+            child.share = never_kept;
         push_candidate(pruner, child);
     }
 }
@@ -211,8 +219,9 @@ void prune_tree(struct pruned_tree *pruned, const struct tree_pair *trees,
     };
     for (size_t i = 0; i < pruned->side_count; i++)
         measure_side(&pruner.sides[i], trees->sides[i]);
-    keep(&pruner, (struct candidate){1, NO_ID, {ROOT_NODE, ROOT_NODE}});
-    while (pruner.heap.count && pruned->size_bytes < budget_bytes)
+    keep(&pruner, (struct candidate){1, 0, NO_ID, {ROOT_NODE, ROOT_NODE}});
+    while (pruner.heap.count && pruner.heap.items[0].share != never_kept &&
+           pruned->size_bytes < budget_bytes)
         keep(&pruner, pop_candidate(&pruner));
     pruned->is_pruned = pruner.heap.count > 0;
     sum_the_rest(&pruner);

@@ -5,6 +5,8 @@
 #include "analyze/views/processes.h"
 #include "analyze/views/trace_options.h"
 
+enum { LISTED_POOLS = 100 };
+
 static const char *const tree_keys[] = {
     [BY_SPAN] = "span", [BY_STACK] = "stack", [BY_BOTH] = "both"};
 
@@ -102,6 +104,21 @@ void json_input_totals(struct json *json, struct report_input *input) {
     json_uint(json, "thread_count", analysis->result->thread_count);
 }
 
+static void write_other_pools(struct json *json, const struct analysis *analysis) {
+    const struct replay_result *result = analysis->result;
+    const struct catalog *catalog = analysis->catalog;
+    json_begin_array(json, "pools");
+    for (size_t pool = 0; pool < result->pools.count && pool < LISTED_POOLS; pool++) {
+        if (pool == result->pool || !result->pools.items[pool].allocations)
+            continue;
+        json_begin_object(json, NULL);
+        json_page_text(json, "name", catalog_name(catalog, catalog->pools.items[pool]));
+        json_heap_totals(json, &result->pools.items[pool]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static bool collect(struct scope *scope, struct error *error) {
     struct report_input *input = scope->input;
     struct timeline_settings chart = {.point_count = scope->budget.heap_points,
@@ -133,6 +150,7 @@ bool write_scope(struct json *json, const char *key, struct scope *scope, struct
         json_uint(json, "start_ns", scope->timeline->start_ns);
         json_uint(json, "end_ns", scope->timeline->end_ns);
         json_input_totals(json, scope->input);
+        write_other_pools(json, scope->input->analysis);
         json_scope_findings(json, scope);
         json_scope_heap(json, scope);
         write_trees(json, scope);

@@ -100,6 +100,18 @@ pageTest("a thread's span is zoomed to", { trace: "jobs" }, async (page) => {
     assert.deepEqual(await numbers(page, "#tooltip"), expected);
 });
 
+pageTest("a long pan is followed, and is one step of history", { trace: "jobs" }, async (page) => {
+    await go(page, "view=threads&from=1000000&to=2000000");
+    await page.$eval("#threads", (element) => {
+        for (let i = 0; i < 500; i++)
+            element.dispatchEvent(new WheelEvent("wheel", { deltaX: element.clientWidth / 100 }));
+    });
+    await drawn(page);
+    assert.match(page.url(), /from=6000000&to=7000000/);
+    await page.goBack();
+    assert.match(page.url(), /from=1000000&to=2000000/);
+});
+
 pageTest("small spans are merged, and none is lost", { trace: "spans" }, async (page) => {
     const boxes = await page.evaluate(
         () => JSON.parse(document.getElementById("data").textContent).threads.lanes[0].rows[0],

@@ -24,7 +24,7 @@ export function launchBrowser() {
 
 /** Waits until the page shows what its URL says. */
 export function drawn(page) {
-    return page.waitForFunction(() => document.body.dataset.drawn === location.hash);
+    return page.waitForFunction(() => document.body.dataset.drawn === (location.hash || "#"));
 }
 
 /** `problems` gathers console errors, exceptions, and every request but that for the file. */

@@ -1,6 +1,7 @@
 // What the tests of the page share. test_report.py records the traces into REPORT_TRACES.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
 import { after, test } from "node:test";
 import { drawn, launchBrowser, openReport } from "./browser.mjs";
 
@@ -28,8 +29,8 @@ export function jsonNodes(trace, view, ...words) {
 /** A test on the report of a trace. It also fails on any console message or request. */
 export function pageTest(name, { trace, flags = [], fragment, options }, body) {
     test(name, async () => {
-        const file = `${folder}/report.html`;
-        analyze("report", ...flags, `${trace}.zst`, "-o", file);
+        const file = `${folder}/${[trace, ...flags].join("")}.html`;
+        if (!existsSync(file)) analyze("report", ...flags, `${trace}.zst`, "-o", file);
         const { page, problems } = await openReport(browser, file, fragment, options);
         try {
             await body(page);

@@ -39,10 +39,10 @@ export function labelColor([isSpan, name]) {
     let hash = 0;
     for (let i = 0; i < name.length && i < 64; i++)
         hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1) >>> 0;
-    const hue = isSpan ? 165 + ((hash >>> 8) % 105) : 10 + ((hash >>> 8) % (isDark() ? 24 : 38));
+    const hue = isSpan ? 185 + ((hash >>> 8) % 85) : 10 + ((hash >>> 8) % (isDark() ? 24 : 38));
     const shade = (hash >>> 20) % 10;
     return isDark()
-        ? `hsl(${hue} ${isSpan ? 42 : 56}% ${29 + shade}%)`
+        ? `hsl(${hue} ${isSpan ? 42 : 56}% ${(isSpan ? 33 : 29) + shade}%)`
         : `hsl(${hue} ${isSpan ? 68 : 85}% ${74 + shade}%)`;
 }
 

@@ -131,6 +131,7 @@ interface Scope extends Replay {
         suspects: Suspect[];
         others: Finding[];
     };
+    pools: { name: string; totals: Totals }[];
     heap: Heap;
     trees: Record<string, Record<Direction, Tree>>;
     spans: SpanDetails[];

@@ -3,6 +3,8 @@ import { card, html, note, numberTable, svg } from "./dom.js";
 import { amount, formatAmount, formatCount, sourceLine } from "./format.js";
 import { routeLink } from "./route.js";
 
+const OPEN_FINDINGS = 4;
+
 /**
  * A link to the span's row of the table.
  * @param {number} path
@@ -28,7 +30,7 @@ function growthCurve(curve) {
     return html(
         "figure",
         { class: "curve" },
-        html("span", { class: "most" }, formatAmount(most, "bytes")),
+        html("span", {}, `live bytes, up to ${formatAmount(most, "bytes")}`),
         svg(
             "svg",
             { ...frame, role: "img", "aria-label": description },
@@ -39,7 +41,7 @@ function growthCurve(curve) {
             "figcaption",
             {},
             amount(start, "ns"),
-            html("span", {}, "live bytes"),
+
             amount(end, "ns"),
         ),
     );
@@ -120,10 +122,18 @@ function moreNote(count, command) {
 /** @param {Page} page */
 export function findingsCard(page) {
     const { conclusion, suspects, suspect_count: count } = page.scope.leaks;
+    const rows = suspects.map((finding) => suspectRow(page, finding));
     return card(
         conclusion[0].toUpperCase() + conclusion.slice(1),
-        ...suspects.map((finding) => suspectRow(page, finding)),
-        moreNote(count - suspects.length, "spananalyze leaks"),
+        ...rows.slice(0, OPEN_FINDINGS),
+        count > OPEN_FINDINGS &&
+            html(
+                "details",
+                { class: "rest" },
+                html("summary", {}, `The other ${formatCount(count - OPEN_FINDINGS)}`),
+                ...rows.slice(OPEN_FINDINGS),
+                moreNote(count - suspects.length, "spananalyze leaks"),
+            ),
     );
 }
 

@@ -3,11 +3,12 @@ import { button, segmented } from "./controls.js";
 import { card, clamp, emptyState, fill, html, note, numberTable, onKeys, swatch } from "./dom.js";
 import { spanLink } from "./findings.js";
 import { amount, formatAmount, formatCount, formatShare, sourceLine } from "./format.js";
-import { heapChart, layerColor, nearestIndex } from "./heap_chart.js";
+import { heapChart, layerColor, nearestIndex, needsResidentAxis } from "./heap_chart.js";
 import { adjustRoute, navigate, routeChoice, routeNumber, routeText } from "./route.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const TOOLTIP_HOLDERS = 5;
+const NO_ALLOCATIONS = "No allocation was recorded.";
 
 /** @param {Holder} holder */
 function holderName({ site, path, span }) {
@@ -30,9 +31,9 @@ function holderKey(stacking, holder) {
 
 /**
  * @param {Stacking} stacking
- * @param {boolean} hasResident
+ * @param {string | false} residentName
  */
-function heapLegend(stacking, hasResident) {
+function heapLegend(stacking, residentName) {
     const count = stacking.layer_count;
     return html(
         "div",
@@ -40,7 +41,7 @@ function heapLegend(stacking, hasResident) {
         ...stacking.holders.slice(0, count).map((_, holder) => holderKey(stacking, holder)),
         stacking.points.some(({ layers }) => layers[count]) &&
             html("span", {}, swatch("var(--other)"), "other"),
-        hasResident && html("span", {}, html("span", { class: "swatch dashed" }), "resident size"),
+        residentName && html("span", {}, html("span", { class: "swatch dashed" }), residentName),
     );
 }
 
@@ -93,7 +94,7 @@ function chosenStacking(heap) {
  */
 export function heapGlance({ scope }, parent) {
     if (!scope.totals.peak_bytes) {
-        parent.append(emptyState("No allocation was recorded."));
+        parent.append(emptyState(NO_ALLOCATIONS));
         return;
     }
     const stacking = scope.heap.stackings[chosenStacking(scope.heap)];
@@ -143,6 +144,10 @@ function holdersCard(heap, stacking, point) {
 /** @type {View} */
 export function heapView({ scope }, parent) {
     const { heap } = scope;
+    if (!scope.totals.peak_bytes && !heap.peak_resident_bytes) {
+        fill(parent, card("Heap over time", emptyState(NO_ALLOCATIONS)));
+        return () => {};
+    }
     const times = heap.points.map(([time]) => time);
     const chosenPoint = () =>
         routeText("at") ? nearestIndex(times, routeNumber("at", 0)) : heap.peak_point;
@@ -204,7 +209,10 @@ export function heapView({ scope }, parent) {
         frame.setAttribute("aria-valuetext", formatAmount(times[point], "ns"));
         fill(
             footer,
-            heapLegend(stacking, hasResident),
+            heapLegend(
+                stacking,
+                hasResident && `resident size${needsResidentAxis(heap) ? " (right axis)" : ""}`,
+            ),
             heap.marks.length < heap.mark_count &&
                 note(`${heap.marks.length} of ${formatCount(heap.mark_count)} marks are shown.`),
         );

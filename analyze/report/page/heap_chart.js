@@ -6,6 +6,7 @@ import { axisTicks, formatAmount } from "./format.js";
 const MARGIN = { left: 64, right: 12, top: 24, bottom: 24 };
 const LABEL_CHARACTER_PX = 6.5;
 const MARK_CHARACTERS = 24;
+const MOST_SHARED_RATIO = 4;
 
 /**
  * @param {Stacking} stacking
@@ -13,6 +14,14 @@ const MARK_CHARACTERS = 24;
  */
 export function layerColor(stacking, holder) {
     return holder < stacking.layer_count ? seriesColor(holder) : "var(--other)";
+}
+
+/**
+ * Whether resident size is so much greater that it would flatten the heap on a shared axis.
+ * @param {Heap} heap
+ */
+export function needsResidentAxis(heap) {
+    return heap.peak_resident_bytes > MOST_SHARED_RATIO * heap.points[heap.peak_point][1];
 }
 
 /**
@@ -29,7 +38,7 @@ function markLines(marks, xOf, right, bottom) {
         const text =
             name.length > MARK_CHARACTERS ? `${name.slice(0, MARK_CHARACTERS - 1)}…` : name;
         const width = text.length * LABEL_CHARACTER_PX;
-        const left = Math.min(x - 2, right - width);
+        const left = Math.min(x + 4, right - width);
         const fits = left >= freeFrom;
         if (fits) freeFrom = left + width + 6;
         return svg(
@@ -37,7 +46,7 @@ function markLines(marks, xOf, right, bottom) {
             { class: "mark" },
             svg("title", {}, `${name} at ${formatAmount(time, "ns")}`),
             svg("line", { x1: x, x2: x, y1: MARGIN.top - 8, y2: fits ? bottom : MARGIN.top }),
-            fits && svg("text", { x: left, y: MARGIN.top - 12 }, text),
+            fits && svg("text", { x: left, y: MARGIN.top - 10 }, text),
         );
     });
 }
@@ -52,9 +61,19 @@ export function heapChart(
     stacking,
     { width, height, hasResident },
 ) {
-    const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
+    const hasTwoAxes = hasResident && needsResidentAxis(heap);
+    const [right, bottom] = [
+        width - (hasTwoAxes ? MARGIN.left : MARGIN.right),
+        height - MARGIN.bottom,
+    ];
     const [peakTime, peakBytes] = heap.points[heap.peak_point];
-    const most = 1.08 * Math.max(peakBytes, hasResident ? heap.peak_resident_bytes : 0, 16);
+    const mostResident = 1.08 * heap.peak_resident_bytes;
+    const most = Math.max(
+        (hasTwoAxes ? 1.4 : 1.08) * peakBytes,
+        hasResident && !hasTwoAxes ? mostResident : 0,
+        16,
+    );
+    const residentScale = hasTwoAxes ? most / mostResident : 1;
     const xOf = (/** @type {number} */ time) =>
         MARGIN.left + ((right - MARGIN.left) * (time - start)) / (end - start || 1);
     const yOf = (/** @type {number} */ bytes) => bottom - ((bottom - MARGIN.top) * bytes) / most;
@@ -77,23 +96,28 @@ export function heapChart(
         );
         floor = roof;
     }
-    const resident = outline(heap.points.map(([, , bytes]) => bytes)).filter(
+    const resident = outline(heap.points.map(([, , bytes]) => bytes * residentScale)).filter(
         (_, i) => heap.points[i][2],
     );
     const byteTicks = axisTicks(0, most, height / 45, "bytes").flatMap(({ value, label }) => [
         svg("line", { class: "grid", x1: MARGIN.left, x2: right, y1: yOf(value), y2: yOf(value) }),
         svg("text", { x: MARGIN.left - 8, y: yOf(value) + 4, "text-anchor": "end" }, label),
     ]);
+    const residentTicks = (hasTwoAxes ? axisTicks(0, mostResident, height / 45, "bytes") : []).map(
+        ({ value, label }) =>
+            svg("text", { x: right + 8, y: yOf(value * residentScale) + 4 }, label),
+    );
     const timeTicks = axisTicks(start, end, width / 110, "ns").map(({ value, label }) => {
         const x = Math.min(xOf(value), width - (label.length * LABEL_CHARACTER_PX) / 2);
         return svg("text", { x, y: bottom + 17, "text-anchor": "middle" }, label);
     });
     const peak = { cx: xOf(peakTime), cy: yOf(peakBytes) };
-    const peakLabel = { x: clamp(peak.cx, MARGIN.left + 48, right - 40), y: peak.cy - 9 };
+    const peakLabel = { x: clamp(peak.cx, MARGIN.left + 48, right - 50), y: peak.cy - 9 };
     const chart = svg(
         "svg",
         { class: "chart", width, height, "aria-hidden": "true" },
         ...byteTicks,
+        ...residentTicks,
         ...timeTicks,
         ...layers,
         hasResident && svg("polyline", { class: "resident", points: resident.join(" ") }),

@@ -5,7 +5,14 @@ import { flameView } from "./flame.js";
 import { counted, formatAmount } from "./format.js";
 import { heapView } from "./heap.js";
 import { overviewView } from "./overview.js";
-import { navigate, routeChoice, routeLink, routeNumber } from "./route.js";
+import {
+    currentRoute,
+    navigate,
+    onRouteChange,
+    routeChoice,
+    routeLink,
+    routeNumber,
+} from "./route.js";
 import { tableView } from "./table.js";
 import { threadsView } from "./threads.js";
 import { hideTooltip } from "./tooltip.js";
@@ -135,10 +142,10 @@ function draw() {
     mounted.update();
     if (focused && document.activeElement === document.body)
         document.getElementById(focused)?.focus({ preventScroll: true });
-    document.body.dataset.drawn = location.hash;
+    document.body.dataset.drawn = currentRoute();
 }
 
-addEventListener("hashchange", draw);
+onRouteChange(draw);
 addEventListener("resize", draw);
 DARK_SYSTEM.addEventListener("change", draw);
 addEventListener("keydown", (event) => {

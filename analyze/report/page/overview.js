@@ -6,6 +6,7 @@ import { heapGlance } from "./heap.js";
 import { routeLink } from "./route.js";
 
 const MOST_PROCESS_INDENTS = 8;
+const TOTAL_TITLES = ["Allocations", "Allocated", "Peak", "Live"];
 
 /** @param {Page} page */
 function runFacts({ report, scope }) {
@@ -82,6 +83,30 @@ function totalTiles({ report, scope }) {
     );
 }
 
+/** @param {Totals} totals */
+function totalCells(totals) {
+    return [
+        amount(totals.allocations, "count"),
+        amount(totals.allocated_bytes, "bytes"),
+        amount(totals.peak_bytes, "bytes"),
+        amount(totals.live_bytes, "bytes"),
+    ];
+}
+
+/** @param {Page} page */
+function poolsCard({ scope }) {
+    if (!scope.pools.length) return undefined;
+    const rows = scope.pools.map(({ name, totals }) => [name, ...totalCells(totals)]);
+    return card(
+        "Other pools",
+        numberTable("pools", ["Pool", ...TOTAL_TITLES], rows),
+        note(
+            "They are not in the numbers above. For one of them: ",
+            html("code", {}, "spananalyze report --pool NAME"),
+        ),
+    );
+}
+
 /**
  * Depth first. A process whose parent is not listed stands at the top.
  * @param {Process[]} processes
@@ -111,13 +136,10 @@ function processesCard({ report }) {
             html("code", { class: "command", style, title: command }, forked && "(fork) ", command),
             choosable.has(pid) ? html("a", { href }, String(pid)) : String(pid),
             process.end,
-            amount(totals.allocations, "count"),
-            amount(totals.allocated_bytes, "bytes"),
-            amount(totals.peak_bytes, "bytes"),
-            amount(totals.live_bytes, "bytes"),
+            ...totalCells(totals),
         ];
     });
-    const titles = ["Command", "pid", "Ended", "Allocations", "Allocated", "Peak", "Live"];
+    const titles = ["Command", "pid", "Ended", ...TOTAL_TITLES];
     const unlisted = report.process_count - report.processes.length;
     const hasOthers =
         new Set(report.processes.map(({ pid }) => pid)).size > Math.max(choosable.size, 1);
@@ -144,6 +166,7 @@ export function overviewView(page, parent) {
             findingsCard(page),
             glance,
             processesCard(page),
+            poolsCard(page),
             healthySitesCard(page),
             note(`spantrace ${page.report.version}`),
         );

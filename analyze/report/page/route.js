@@ -2,9 +2,32 @@
 
 /** @typedef {Record<string, string | number | null>} RouteChanges null removes a key */
 
+// Browsers ignore a page that changes its URL many times a second.
+const ADJUSTMENT_DELAY_MS = 120;
+
+/** @type {{link: string, timer: number} | undefined} the route, while it is ahead of the URL */
+let unwritten;
+let adjustedKeys = "";
+let redraw = () => {};
+
+export function currentRoute() {
+    return unwritten?.link ?? (location.hash || "#");
+}
+
+/** @param {() => void} listener */
+export function onRouteChange(listener) {
+    redraw = listener;
+    addEventListener("hashchange", () => {
+        clearTimeout(unwritten?.timer);
+        unwritten = undefined;
+        adjustedKeys = "";
+        redraw();
+    });
+}
+
 /** @param {string} key */
 export function routeText(key) {
-    return new URLSearchParams(location.hash.slice(1)).get(key) ?? "";
+    return new URLSearchParams(currentRoute().slice(1)).get(key) ?? "";
 }
 
 /**
@@ -28,19 +51,28 @@ export function routeChoice(key, choices) {
 
 /** @param {RouteChanges} changes */
 export function routeLink(changes) {
-    const route = new URLSearchParams(location.hash.slice(1));
+    const route = new URLSearchParams(currentRoute().slice(1));
     for (const [key, value] of Object.entries(changes))
         if (value === null || value === "") route.delete(key);
         else route.set(key, String(value));
     return `#${route}`;
 }
 
-/** @param {RouteChanges} changes */
-export function navigate(changes) {
-    location.hash = routeLink(changes);
+function writeRoute() {
+    if (!unwritten) return;
+    clearTimeout(unwritten.timer);
+    history.replaceState(null, "", unwritten.link);
+    unwritten = undefined;
 }
 
-let lastAdjustment = { keys: "", link: "" };
+/** @param {RouteChanges} changes */
+export function navigate(changes) {
+    writeRoute();
+    adjustedKeys = "";
+    if (routeLink(changes) === currentRoute()) return;
+    history.pushState(null, "", routeLink(changes));
+    redraw();
+}
 
 /**
  * For typing, dragging and arrow keys: a run of changes to the same keys is one step of history.
@@ -48,9 +80,15 @@ let lastAdjustment = { keys: "", link: "" };
  */
 export function adjustRoute(changes) {
     const keys = Object.keys(changes).join();
-    const link = routeLink(changes);
-    if (lastAdjustment.keys === keys && lastAdjustment.link === location.hash)
-        location.replace(link);
-    else location.hash = link;
-    lastAdjustment = { keys, link };
+    if (keys === adjustedKeys) {
+        clearTimeout(unwritten?.timer);
+        unwritten = {
+            link: routeLink(changes),
+            timer: setTimeout(writeRoute, ADJUSTMENT_DELAY_MS),
+        };
+        redraw();
+    } else if (routeLink(changes) !== currentRoute()) {
+        navigate(changes);
+        adjustedKeys = keys;
+    }
 }

@@ -73,7 +73,7 @@ function openingNodes(nodes) {
     let rowCount = nodes[0].children.length;
     for (const node of nodes) {
         if (!node.parent || !open.has(node.parent)) continue;
-        if (rowCount + node.children.length > OPENING_ROWS) continue;
+        if (rowCount + node.children.length > OPENING_ROWS) break;
         open.add(node);
         rowCount += node.children.length;
     }
