@@ -105,7 +105,10 @@ static void on_block_end(void *context, const struct block *block, const struct 
     if (!is_chosen(collector, block))
         return;
     if (end->fate == BLOCK_FREED) {
-        add_block(&histogram->lifetimes[bin_of(end->time_ns - block->time_ns)], block);
+        uint64_t lifetime_ns = end->time_ns - block->time_ns;
+        size_t bin =
+            bin_of(lifetime_ns > SHORTEST_LIFETIME_NS ? lifetime_ns : SHORTEST_LIFETIME_NS);
+        add_block(&histogram->lifetimes[bin], block);
     } else if (end->fate == BLOCK_LIVE || end->fate == BLOCK_LIVE_AT_STOP) {
         add_block(&histogram->live, block);
         if (block->pool != MMAP_POOL) // what is left of a mapping does not tell its first size

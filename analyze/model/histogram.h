@@ -6,6 +6,9 @@
 
 enum { HISTOGRAM_BINS = 66 };
 
+// Heap events are timed to about 2 us, so every lifetime up to this shares one bin.
+enum { SHORTEST_LIFETIME_NS = 4096 };
+
 struct histogram_bin {
     uint64_t blocks;
     uint64_t bytes;

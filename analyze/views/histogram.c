@@ -12,14 +12,19 @@ struct axis {
     const char *greatest_key;
     struct number_text (*format)(uint64_t);
     bool has_live_blocks;
+    uint64_t resolution; // the bin that ends here starts at 0
 };
 
-static const struct axis lifetime_axis = {"lifetime up to", "min_ns", "max_ns", format_duration,
-                                          false};
+static const struct axis lifetime_axis = {"lifetime up to", "min_ns", "max_ns",
+                                          format_duration,  false,    SHORTEST_LIFETIME_NS};
 
 static struct axis size_axis(const struct analysis *analysis) {
-    return (struct axis){"size up to", "min_bytes", "max_bytes", format_bytes,
-                         analysis->result->pool != MMAP_POOL};
+    return (struct axis){"size up to",
+                         "min_bytes",
+                         "max_bytes",
+                         format_bytes,
+                         analysis->result->pool != MMAP_POOL,
+                         0};
 }
 
 static void write_sums(struct json *json, const struct histogram_bin *bin) {
@@ -34,7 +39,8 @@ static void write_bins(struct json *json, const char *key, const struct histogra
         if (!bins[i].blocks && !bins[i].bytes)
             continue;
         json_begin_object(json, NULL);
-        json_uint(json, axis.least_key, histogram_bin_least(i));
+        json_uint(json, axis.least_key,
+                  histogram_bin_greatest(i) == axis.resolution ? 0 : histogram_bin_least(i));
         json_uint(json, axis.greatest_key, histogram_bin_greatest(i));
         write_sums(json, &bins[i]);
         if (axis.has_live_blocks)
