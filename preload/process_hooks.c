@@ -12,17 +12,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define WRAPPED(EACH)                                                                              \
-    EACH(execve)                                                                                   \
-    EACH(execv)                                                                                    \
-    EACH(execvp)                                                                                   \
-    EACH(execvpe) EACH(fexecve) EACH(execveat) EACH(posix_spawn) EACH(posix_spawnp) EACH(wait4)    \
-        EACH(waitid) EACH(daemon)
-#define DECLARE(name) __typeof__(name) *(name);
-#define LOOK_UP(name) next.name = next_symbol(#name);
-
 static struct {
-    WRAPPED(DECLARE)
+    __typeof__(execve) *execve;
+    __typeof__(execv) *execv;
+    __typeof__(execvp) *execvp;
+    __typeof__(execvpe) *execvpe;
+    __typeof__(fexecve) *fexecve;
+    __typeof__(execveat) *execveat;
+    __typeof__(posix_spawn) *posix_spawn;
+    __typeof__(posix_spawnp) *posix_spawnp;
+    __typeof__(wait4) *wait4;
+    __typeof__(waitid) *waitid;
+    __typeof__(daemon) *daemon;
     void (*exit_at_once)(int status);
 } next;
 
@@ -183,7 +184,17 @@ static void at_exit(int status, void *unused) {
 }
 
 void process_hooks_start(void) {
-    WRAPPED(LOOK_UP)
+    next.execve = next_symbol("execve");
+    next.execv = next_symbol("execv");
+    next.execvp = next_symbol("execvp");
+    next.execvpe = next_symbol("execvpe");
+    next.fexecve = next_symbol("fexecve");
+    next.execveat = next_symbol("execveat");
+    next.posix_spawn = next_symbol("posix_spawn");
+    next.posix_spawnp = next_symbol("posix_spawnp");
+    next.wait4 = next_symbol("wait4");
+    next.waitid = next_symbol("waitid");
+    next.daemon = next_symbol("daemon");
     next.exit_at_once = next_symbol("_exit");
 }
 

@@ -44,6 +44,12 @@ def test_spans_and_blocks_far_above_the_interval_stay_exact(tmp_path):
     assert {key: nodes["huge", ]["self"][key] for key in true_values("huge")} == true_values("huge")
 
 
+def test_a_block_is_not_temporary_because_the_events_around_it_went_unsampled(tmp_path):
+    nodes = sampled(tmp_path, 1).nodes()
+    assert nodes["interleaved", ]["self"]["temporary_allocations"] == 0
+    assert nodes["huge", ]["self"]["temporary_allocations"] == 10
+
+
 def test_unsampled_blocks_write_nothing_and_raise_no_warning(tmp_path):
     trace = record(tmp_path, build("hand_over.c"), 1_000_000, env={"SPANTRACE_SAMPLE": "512K"})
     summary = trace.json("summary")

@@ -75,6 +75,15 @@ def test_siglongjmp_out_of_a_hook_loses_at_most_that_event(tmp_path):
     assert_churned(trace, "after", 100000, 10)
 
 
+def test_fork_from_a_signal_handler_leaves_the_parent_exact(tmp_path):
+    trace = scenario(tmp_path, "interruptions.c", "handler_forks")
+    parent = trace.nodes("--pid", trace.result.pid)
+    assert parent.keys() == {(), ("work",)}
+    assert parent["work", ]["count"] == int(trace.result.stdout)
+    rows = {row["name"]: row for row in trace.json("flat")["rows"]}
+    assert rows["child"]["self"]["allocations"] == 50 * 10
+
+
 @pytest.mark.parametrize("count, env", [
     (10_000_000, {}),
     # Without its per-thread cache, glibc gives a freed address to the next thread that asks.

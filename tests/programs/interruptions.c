@@ -58,6 +58,35 @@ static void handler_jumps(void) {
     printf("%ld %d\n", blocks, signals);
 }
 
+static volatile sig_atomic_t in_child;
+
+static void fork_in_handler(int number) {
+    (void)number;
+    pid_t child = fork();
+    in_child = child == 0;
+    if (child)
+        expect_success(child);
+    signals++;
+}
+
+// Each child finishes the hook that the signal interrupted. Prints the parent's count of spans.
+static void handler_forks(void) {
+    long spans = 0;
+    handle(SIGALRM, fork_in_handler, 0);
+    for (int round = 0; round < 50; round++) {
+        CHECK(setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 200}, NULL) == 0);
+        for (; signals == round; spans++) {
+            spantrace_begin("work");
+            spantrace_end();
+        }
+        if (in_child) {
+            churn("child", 10, 10);
+            _exit(0);
+        }
+    }
+    printf("%ld\n", spans);
+}
+
 NOINLINE static void fill_buffers(int number) {
     (void)number;
     churn("work", 100000, 10);
@@ -78,6 +107,7 @@ static void alternate_stack(void) {
 int main(int argc, char **argv) {
     SCENARIO(handler_allocates);
     SCENARIO(handler_jumps);
+    SCENARIO(handler_forks);
     SCENARIO(alternate_stack);
     return 2;
 }

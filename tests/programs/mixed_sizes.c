@@ -10,7 +10,22 @@ static void allocate(const char *span, int count, size_t size) {
     }
 }
 
+// None of these blocks is temporary, whichever of its neighbours are sampled.
+static void interleave(void) {
+    SPANTRACE_SCOPE("interleaved");
+    for (int i = 0; i < 10; i++) {
+        void *large = keep(malloc(1 << 20));
+        keep(malloc(1));
+        free(large);
+        void *small = keep(malloc(1));
+        large = keep(malloc(1 << 20));
+        free(small);
+        free(large);
+    }
+}
+
 int main(void) {
+    interleave();
     for (int round = 0; round < 10; round++) {
         allocate("tiny", 10000, 16);
         allocate("middle", 20, 10000);
