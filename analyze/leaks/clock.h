@@ -37,8 +37,10 @@ struct clock {
     uint64_t final_work_start; // since when the work that ends the run has been going on
     bool has_ended;            // the process exited by itself
 
-    uint64_t events_per_slice, ns_per_slice; // the rest is private
-    uint64_t events_left, deadline_ns;
+    uint64_t events_per_slice, ns_per_slice;
+
+    uint64_t events_left, deadline_ns; // the rest is private
+
     uint64_t sample_ns, sample_cpu_ns;
     size_t slices_with_cpu;
 };

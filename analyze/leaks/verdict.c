@@ -10,12 +10,13 @@ static double work_at(const struct clock *clock, uint32_t boundary) {
     return axis_position(clock, AXIS_WORK, boundary);
 }
 
+static bool is_brief(const struct clock *clock) {
+    return axis_position(clock, AXIS_TIME, clock_end(clock)) - axis_position(clock, AXIS_TIME, 0) <
+           MIN_TIMED_NS;
+}
+
 bool is_too_short_to_tell(const struct clock *clock) {
-    if (clock->work >= MIN_WORK)
-        return false;
-    return clock->work < 2 * MIN_STEPS ||
-           axis_position(clock, AXIS_TIME, clock_end(clock)) - axis_position(clock, AXIS_TIME, 0) <
-               MIN_TIMED_NS;
+    return clock->work < 2 * MIN_STEPS || (clock->work < MIN_WORK && is_brief(clock));
 }
 
 // Its live blocks are far older than those that were freed ever became. In a cache, a queue or a
@@ -89,15 +90,21 @@ static bool lasts_long_enough(const struct profile *profile, const struct rise *
            (starts_amid_work || !clock->has_ended || leaves_blocks_behind(&profile->sum));
 }
 
-// Between two boundaries the process computed, as a batch job does, and did not just wait.
+// Between two boundaries the process computed, as a batch job does, and did not just wait. Slices
+// that filled up with events do not count: those are the frees of a teardown.
 static bool computes_between(const struct clock *clock, const struct rise *rise, uint32_t from,
                              uint32_t to) {
     const struct slice *slices = clock->slices.items;
     from = MAX(from, 1) - 1; // a pause comes before a slice's start
+    double cpu_ns = 0, time_ns = 0;
+    for (const struct slice *slice = &slices[from]; slice < &slices[to]; slice++) {
+        if (slice[1].start_ns - slice->start_ns >= clock->ns_per_slice) {
+            cpu_ns += (double)slice[1].start_cpu_ns - (double)slice->start_cpu_ns;
+            time_ns += (double)(slice[1].start_ns - slice->start_ns);
+        }
+    }
     double rise_cpu_ns =
         (double)slices[from].start_cpu_ns - (double)slices[rise->start].start_cpu_ns;
-    double cpu_ns = (double)slices[to].start_cpu_ns - (double)slices[from].start_cpu_ns;
-    double time_ns = (double)slices[to].start_ns - (double)slices[from].start_ns;
     return cpu_ns >= 2e6 && cpu_ns >= rise_cpu_ns / 3 && cpu_ns >= time_ns / 20;
 }
 
@@ -173,12 +180,16 @@ static bool drains(const struct profile *profile, const struct rise *rise) {
 }
 
 // All that a pure build shows of its work may be a pause between building and freeing.
-static bool pauses_after(const struct clock *clock, const struct rise *rise, uint32_t release) {
-    const struct slice *slices = clock->slices.items;
-    double end_ns = axis_position(clock, AXIS_TIME, rise->end);
-    double pause_ns = (double)slices[release].start_ns - end_ns;
-    return pause_ns >= (end_ns - (double)slices[rise->start].start_ns) / 10 ||
-           slices[release].start_churn - slices[rise->end].start_churn >= MIN_WORK;
+static bool pauses_after(const struct profile *profile, const struct rise *rise, uint32_t release) {
+    const struct slice *slices = profile->clock->slices.items;
+    uint64_t rise_ns = slices[rise->end - 1].end_ns - slices[rise->start].start_ns;
+    for (uint32_t b = rise->end; b <= release; b++) {
+        if (slices[b].start_ns - slices[b - 1].end_ns >= rise_ns / 10)
+            return true;
+        if (b > rise->end && profile->floor[b] < profile->floor[b - 1])
+            break;
+    }
+    return slices[release].start_work >= profile->sum.allocations.last_work + MIN_WORK;
 }
 
 // What the floor never went below again, up to `end`.
@@ -238,13 +249,12 @@ static bool find_floor_rise(const struct profile *profile, enum axis axis, doubl
 }
 
 // Looks at the bytes that the site holds, whether or not they are freed in the end.
-static bool floor_rises(const struct profile *profile, enum axis axis, struct rise *rise) {
+static bool floor_rises(const struct profile *profile, enum axis axis, double from,
+                        struct rise *rise) {
     const struct clock *clock = profile->clock;
     const struct group *sum = &profile->sum;
     bool is_doubling;
-    // The highest point of all may be a spike along the way.
-    if (!find_floor_rise(profile, axis, 0, rise, &is_doubling) &&
-        !find_floor_rise(profile, axis, 0.9, rise, &is_doubling))
+    if (!find_floor_rise(profile, axis, from, rise, &is_doubling))
         return false;
     uint32_t end = clock_end(clock);
     uint32_t release = rise->end;
@@ -268,19 +278,24 @@ static bool floor_rises(const struct profile *profile, enum axis axis, struct ri
     bool is_freed = (double)sum->live_bytes < rise->bytes / 2;
     if (is_doubling)
         return rise->share >= 0.25;
-    return !(is_freed && is_pure_build(clock, rise) && pauses_after(clock, rise, release)) &&
+    return !(is_freed && is_pure_build(clock, rise) && pauses_after(profile, rise, release)) &&
            lasts_long_enough(profile, rise, !is_freed);
 }
 
 // Start-up, and a single pass over an input, keep reaching code that has not run before.
 static bool work_repeats(const struct profile *profile, const struct rise *rise) {
-    enum { MANY_FRAMES = 30 };
+    enum { MANY_FRAMES = 30, SMALL_TABLE = 400 };
     const struct clock *clock = profile->clock;
+    if (profile->unit)
+        return true;
+    // A shell that copies its environment, for one.
+    if (clock->work < SMALL_TABLE && is_brief(clock) && is_pure_build(clock, rise))
+        return false;
     uint32_t frames = clock->slices.items[rise->end - 1].start_frames;
     uint32_t late = MIN(rise_boundary(clock, rise, 0.6), rise->end - 1);
     uint32_t new_frames = frames - clock->slices.items[late].start_frames;
 
-    return profile->unit || new_frames < MANY_FRAMES || new_frames < frames / 25;
+    return new_frames < MANY_FRAMES || new_frames < frames / 25;
 }
 
 // A cache or a pool fills, or turns over, beside the work that it serves.
@@ -326,7 +341,9 @@ struct judgement judge(const struct profile *profile) {
     for (enum axis axis = 0; can_tell && axis < AXIS_COUNT; axis++) {
         struct rise kept, held;
         bool is_leak = survivors_pile_up(profile, axis, &kept);
-        bool is_growth = floor_rises(profile, axis, &held);
+        // The highest point of all may be a spike along the way.
+        bool is_growth =
+            floor_rises(profile, axis, 0, &held) || floor_rises(profile, axis, 0.9, &held);
         if (!is_leak && !is_growth)
             continue;
         // Of a site that does both, the verdict names the greater part.

@@ -87,7 +87,7 @@ static enum frame_role function_role(const struct blame *blame, const struct sou
                                             "^__rust_", "^__rdl_",      "^__rustc::"};
     // A C++ program may have namespaces of these names.
     static const char *const rust_libraries[] = {
-        "^alloc::", "^core::", "^hashbrown::",   "^<alloc::",
+        "^alloc::", "^core::", "^hashbrown::",   "^<alloc::",          "^<hashbrown::",
         "^<core::", "^<std::", "^<* as alloc::", "^<* as core::iter::"};
     const struct function *function = source->function;
     bool may_be_rust = source->file ? pattern_matches(".rs$", source->file)
@@ -101,8 +101,9 @@ static enum frame_role function_role(const struct blame *blame, const struct sou
 }
 
 static bool skips_file(struct blame *blame, const char *file) {
-    static const char *const system_files[] = {"/usr/include/", "/include/c++/", "/lib/gcc/",
-                                               "/rustc/", "/rustc-*/library/"};
+    static const char *const system_files[] = {"/usr/include/", "/include/c++/",
+                                               "/lib/gcc/",     "/rustc/",
+                                               "^/rust/deps/",  "/rustc-*/library/"};
     uint32_t role = id_map_find(&blame->file_roles, (uintptr_t)file);
     if (role == NO_ID) {
         role =

@@ -13,6 +13,17 @@ char *source_text(const struct source_frame *source) {
     return xstrdup(name);
 }
 
+// A shell that starts the program does not make the whole run too short.
+static bool is_unsettled(const struct leaks *leaks) {
+    uint64_t unsettled_bytes = 0, held_bytes = 0;
+    for (size_t i = 0; i < leaks->findings.count; i++) {
+        const struct finding *finding = &leaks->findings.items[i];
+        unsettled_bytes += finding->is_unsettled ? finding->held_bytes : 0;
+        held_bytes += finding->is_runtime ? 0 : finding->held_bytes;
+    }
+    return unsettled_bytes > held_bytes / 10;
+}
+
 char *leaks_conclusion(const struct leaks *leaks) {
     size_t count = leaks->suspect_count;
     if (count)
@@ -24,10 +35,9 @@ char *leaks_conclusion(const struct leaks *leaks) {
     if (leaks->is_too_short)
         return xstrdup(is_sampled ? "The run has too few samples to tell what grows"
                                   : "The run is too short to tell what grows");
-    for (size_t i = 0; i < leaks->findings.count; i++)
-        if (leaks->findings.items[i].is_unsettled)
-            return xstrdup("Memory accumulates, but the run is too short to tell why: its work had "
-                           "not begun to repeat");
+    if (is_unsettled(leaks))
+        return xstrdup("Memory accumulates, but the run is too short to tell why: its work had "
+                       "not begun to repeat");
     if (leaks->analysis->health.incomplete)
         return xstrdup("No site accumulates in the part of the run that was recorded");
     if (is_sampled)

@@ -179,9 +179,9 @@ static void pools(void) {
         spantrace_pool_alloc("arena", arena[i], 16); // PLANTED pools leaked
         if (i % 8)
             spantrace_pool_free("arena", arena[i]);
+        int flags = MAP_PRIVATE | MAP_ANONYMOUS;
         if (i % 200 == 0)
-            keep(mmap(NULL, 8192, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-                      0)); // PLANTED pools leaked
+            keep(mmap(NULL, 8192, PROT_READ, flags, -1, 0)); // PLANTED pools leaked
     }
 }
 
