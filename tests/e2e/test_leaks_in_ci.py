@@ -43,7 +43,7 @@ def test_case_20_unseen_allocations_are_no_clean_bill(tmp_path, how):
     ("leak:read_token", ["growing"]), ("leak:^xmalloc$", ["growing"]),
     ("leak:auth*ate(int)", ["growing"]), ("leak:^token", ["growing", "leaked"]),
     ("span:^session$", ["leaked"]), ("span:request > sess", ["leaked"]),
-    ("leak:server.cpp", []), ("leak:libstdc++.so", ["leaked"])])
+    ("leak:server.cpp", []), ("leak:/server$", [])])
 def test_suppression_hides_only_what_it_matches(server, tmp_path, line, left):
     (tmp_path / "known.supp").write_text(f"{line}\n")
     findings = server.json("leaks", "--suppressions", tmp_path / "known.supp")["findings"]
