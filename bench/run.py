@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import analysis
+import baselines
 import recording
 from report import Targets
 from report_page import report_page
@@ -34,6 +35,7 @@ def main() -> int:
         "scaling": analysis.scaling,
         "live-blocks": analysis.live_blocks,
         "report": report_page,
+        "baselines": baselines.noise,
         "billion": analysis.billion,
     }
     parser = argparse.ArgumentParser(description=__doc__)
