@@ -92,6 +92,11 @@ static void add_change(struct comparer *comparer, uint32_t path, uint32_t metric
     comparer->comparison->is_different[path] |= change.stands_out;
 }
 
+static int compare_by_metric(const void *first, const void *second) {
+    const struct median_change *a = first, *b = second;
+    return (a->metric > b->metric) - (a->metric < b->metric);
+}
+
 static void compare_node(struct comparer *comparer, uint32_t path, const struct saved_node *saved) {
     const struct snapshot *baseline = comparer->comparison->baseline;
     double old_samples = 0;
@@ -110,6 +115,11 @@ static void compare_node(struct comparer *comparer, uint32_t path, const struct 
         if (key_plus_one && comparer->key_users[key_plus_one - 1] != path)
             add_change(comparer, path, metric, &unused);
     }
+    struct comparison *comparison = comparer->comparison;
+    size_t first = comparison->first_changes[path];
+    if (comparison->changes.count > first)
+        qsort(comparison->changes.items + first, comparison->changes.count - first,
+              sizeof *comparison->changes.items, compare_by_metric);
 }
 
 // `paths` gives, for each node of the baseline, the chosen path that it is, or ROOT_PATH.

@@ -17,7 +17,7 @@ struct median_change {
 // All zero is empty.
 struct comparison {
     const struct snapshot *baseline;
-    ARRAY(struct median_change) changes; // by path
+    ARRAY(struct median_change) changes; // by path, then by metric
     size_t *first_changes;               // by path; the next path's is where they end
     bool *is_new;                        // by path
     bool *is_different;                  // by path: it is new, or one of its changes stands out

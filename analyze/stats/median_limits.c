@@ -54,7 +54,7 @@ bool median_limit_parse(struct median_limit *limit, const char *text, struct cat
     }
     return parse_amount(limit, equals ? equals + 1 : text) ||
            FAIL(error,
-                "--limit: '%s' is not like 10%%, time=5ms, allocations=0 or 'a > b:bytes=2%%'",
+                "--max-growth: '%s' is not like 10%%, time=5ms, allocations=0 or 'a > b:bytes=2%%'",
                 text);
 }
 
@@ -114,13 +114,14 @@ bool median_limit_holds(const struct median_limit *limit, const struct selection
                         struct error *error) {
     size_t count = limit->offenders.count;
     if (!count)
-        return !limit->why_unchecked || FAIL(error, "--limit '%s' could not be checked: %s",
+        return !limit->why_unchecked || FAIL(error, "--max-growth '%s' could not be checked: %s",
                                              limit->text, limit->why_unchecked);
     const struct median_change *worst = limit->offenders.items[0];
     char *path = selection_path_text(selection, worst->path);
     char *word = stat_word(selection->analysis->catalog, worst->metric);
     char *change = describe_change(worst);
-    error_set(error, "--limit '%s' is exceeded by %zu median%s; the worst is %s of '%s', by %s",
+    error_set(error,
+              "--max-growth '%s' is exceeded by %zu median%s; the worst is %s of '%s', by %s",
               limit->text, count, plural(count), word, path, change);
     free(path);
     free(word);
@@ -134,17 +135,20 @@ void print_median_limit(const struct median_limit *limit, const struct selection
         print_paragraph(STYLE_BAD, "%s.", error.message);
     else if (limit->within_noise_count)
         print_paragraph(STYLE_WARNING,
-                        "--limit '%s' holds, with %zu median%s over it but within the noise.",
+                        "--max-growth '%s' holds, with %zu median%s over it but within the noise.",
                         limit->text, limit->within_noise_count, plural(limit->within_noise_count));
     else
-        print_paragraph(STYLE_GOOD, "--limit '%s' holds.", limit->text);
+        print_paragraph(STYLE_GOOD, "--max-growth '%s' holds.", limit->text);
 }
 
 void json_median_limit(struct json *json, const struct median_limit *limit,
                        const struct selection *selection) {
     json_begin_object(json, NULL);
     json_string(json, "limit", limit->text);
-    json_bool(json, "checked", !limit->why_unchecked);
+    const char *outcome = limit->why_unchecked ? "unchecked" : "held";
+    json_string(json, "outcome", limit->offenders.count ? "exceeded" : outcome);
+    if (limit->why_unchecked)
+        json_string(json, "reason", limit->why_unchecked);
     json_uint(json, "within_noise", limit->within_noise_count);
     json_begin_array(json, "offenders");
     for (size_t i = 0; i < limit->offenders.count; i++)

@@ -1,4 +1,4 @@
-// `stats --limit`: by how much a median may be worse than the baseline's.
+// `stats --max-growth`: by how much a median may be worse than the baseline's.
 #ifndef ANALYZE_STATS_MEDIAN_LIMITS_H
 #define ANALYZE_STATS_MEDIAN_LIMITS_H
 

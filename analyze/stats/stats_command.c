@@ -6,6 +6,7 @@
 #include "analyze/stats/raw.h"
 #include "analyze/stats/stats_json.h"
 #include "analyze/stats/stats_text.h"
+#include "analyze/views/limits.h"
 #include "analyze/views/trace_options.h"
 
 #include <errno.h>
@@ -30,7 +31,7 @@ static bool is_standard_output(const struct arguments *arguments, const char *op
 }
 
 static bool check_options(const struct arguments *arguments, struct error *error) {
-    static const char *const comparing[] = {"limit", "drift", "ignore-noise"};
+    static const char *const comparing[] = {"max-growth", "drift", "ignore-noise"};
     for (size_t i = 0; i < COUNT_OF(comparing); i++)
         if (option_given(arguments, comparing[i]) && !option_given(arguments, "baseline"))
             return FAIL(error, "--%s needs --baseline", comparing[i]);
@@ -59,7 +60,7 @@ static bool read_choice(struct stats_run *run, struct error *error) {
         const struct given_option *option = &arguments->options.items[i];
         if (strcmp(option->spec->name, "metric") == 0)
             ARRAY_PUSH(&choice->metrics, stat_named(catalog, option->text));
-        if (strcmp(option->spec->name, "limit") != 0)
+        if (strcmp(option->spec->name, "max-growth") != 0)
             continue;
         struct median_limit limit;
         bool is_valid = median_limit_parse(&limit, option->text, catalog, error);
@@ -100,9 +101,14 @@ static bool compare(struct stats_run *run, struct error *error) {
     double drift = (double)option_number(run->arguments, "drift", DEFAULT_DRIFT_PERCENT) / 100;
     if (!comparison_build(&run->comparison, &run->selection, &run->baseline, drift, error))
         return false;
-    for (size_t i = 0; i < run->limits.count; i++)
-        median_limit_check(&run->limits.items[i], &run->selection, &run->comparison,
+    for (size_t i = 0; i < run->limits.count; i++) {
+        struct median_limit *limit = &run->limits.items[i];
+        median_limit_check(limit, &run->selection, &run->comparison,
                            option_given(run->arguments, "ignore-noise"));
+        if (run->analysis->health.incomplete && !option_given(run->arguments, "allow-incomplete"))
+            limit->why_unchecked =
+                "the trace or the baseline is incomplete; see --allow-incomplete";
+    }
     return true;
 }
 
@@ -110,8 +116,8 @@ static bool write_files(struct stats_run *run, struct error *error) {
     if ((run->save.stream || run->raw.stream || option_given(run->arguments, "json")) &&
         !check_json_size(&run->selection, error))
         return false;
-    if (run->save.stream)
-        write_snapshot(&run->selection, run->save.stream);
+    if (run->save.stream && !write_snapshot(&run->selection, run->save.stream, error))
+        return false;
     return !run->raw.stream || write_raw_samples(&run->selection, run->raw.stream, error);
 }
 
@@ -188,14 +194,11 @@ static void show(const struct stats_run *run) {
     node_order_release(&order);
 }
 
-static bool limits_hold(const struct stats_run *run, struct error *error) {
+static bool all_limits_hold(const struct stats_run *run, struct error *error) {
     for (size_t i = 0; i < run->limits.count; i++)
         if (!median_limit_holds(&run->limits.items[i], &run->selection, error))
             return false;
-    return !run->limits.count || !run->analysis->health.incomplete ||
-           option_given(run->arguments, "allow-incomplete") ||
-           FAIL(error, "--limit could not be checked, as the trace or the baseline is incomplete; "
-                       "--allow-incomplete lets it pass");
+    return true;
 }
 
 static int perform(struct stats_run *run, struct error *error) {
@@ -212,7 +215,7 @@ static int perform(struct stats_run *run, struct error *error) {
     if (!done)
         return STATUS_FAILED;
     show(run);
-    return limits_hold(run, error) ? STATUS_DONE : STATUS_LIMIT;
+    return all_limits_hold(run, error) ? STATUS_DONE : STATUS_LIMIT;
 }
 
 static int run_stats(const struct arguments *arguments, struct error *error) {
@@ -245,13 +248,12 @@ static const struct option_spec options[] = {
     {"name", 0, OPTION_TEXT, "TEXT", "the name that the files carry"},
     {"raw", 0, OPTION_TEXT, "FILE", "write each instance's values, by outermost iteration"},
     {"baseline", 0, OPTION_TEXT, "FILE", "compare each median with this snapshot's"},
-    {"limit", 0, OPTION_TEXT, "LIMIT",
+    {"max-growth", 0, OPTION_TEXT, "LIMIT",
      "exit with 1 if a median got worse by more than this, as in 10%, time=5ms or "
      "'a > b:bytes=2%', and stands out from the noise; may be repeated"},
     {"drift", 0, OPTION_NUMBER, "PERCENT",
      "by how much the machine's speed may differ between runs (default: 50)"},
-    {"ignore-noise", 0, OPTION_FLAG, NULL, "apply --limit to changes within the noise too"},
-    {"allow-incomplete", 0, OPTION_FLAG, NULL, "let an incomplete trace or baseline pass --limit"},
+    {"ignore-noise", 0, OPTION_FLAG, NULL, "apply --max-growth to changes within the noise too"},
     {0},
 };
 
@@ -263,10 +265,10 @@ const struct command stats_command = {
                    "counters. With SPANTRACE_METRICS there are also cpu-time, page-faults, "
                    "context-switches, cycles, instructions, ipc, cache-misses, branch-misses and "
                    "user-faults.",
-    .options = {options, trace_options, json_options},
+    .options = {options, limit_options, trace_options, json_options},
     .examples = {{"stats --sort bytes trace.zst", "the instances that allocated the most"},
                  {"stats --save base.json --name v1.2 trace.zst", "keep a baseline"},
-                 {"stats --baseline base.json --limit allocations=0 trace.zst",
+                 {"stats --baseline base.json --max-growth allocations=0 trace.zst",
                   "fail if any span allocates more often"}},
     .min_files = 1,
     .max_files = 1,

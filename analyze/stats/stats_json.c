@@ -1,5 +1,6 @@
 #include "analyze/stats/stats_json.h"
 
+#include "analyze/stats/json_document.h"
 #include "analyze/views/trace_options.h"
 
 enum { MAX_PATH_NAMES = 20000000 };
@@ -153,7 +154,7 @@ void json_stats_nodes(struct json *json, FILE *out, const struct selection *sele
     json_end_array(json);
 }
 
-void write_snapshot(const struct selection *selection, FILE *out) {
+bool write_snapshot(const struct selection *selection, FILE *out, struct error *error) {
     struct node_order order = order_by_name(selection);
     struct json *json = json_open(out);
     json_begin_object(json, NULL);
@@ -162,6 +163,11 @@ void write_snapshot(const struct selection *selection, FILE *out) {
     json_end_object(json);
     json_close(json);
     node_order_release(&order);
+    return ftello(out) <= MAX_DOCUMENT_BYTES ||
+           FAIL(error,
+                "the snapshot is larger than the %d MiB that --baseline reads; use --depth, "
+                "--focus or --metric",
+                MAX_DOCUMENT_BYTES >> 20);
 }
 
 void json_median_change(struct json *json, const struct selection *selection,

@@ -9,7 +9,8 @@
 // Every node has its whole path, so a deep graph's JSON grows as the square of its depth.
 bool check_json_size(const struct selection *selection, struct error *error);
 
-void write_snapshot(const struct selection *selection, FILE *out);
+// Fails if it is too large to be read back. Write errors stay in `out`.
+bool write_snapshot(const struct selection *selection, FILE *out, struct error *error);
 
 // The rest writes members of an open object. The first gives the caveats, the names and the
 // metrics.

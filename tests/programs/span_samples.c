@@ -48,6 +48,7 @@ static void *batch(void *blocks) {
         spantrace_begin("batch");
         for (int item = 0; item < 1000; item++)
             churn("item", (long)blocks, 1);
+        spantrace_count("items", 1000);
         spantrace_end();
     }
     return NULL;
