@@ -113,7 +113,7 @@ static void decode_fields(struct chunk_decoder *restrict decoder, const uint8_t 
                            columns[COLUMN_SIZES].at, columns[COLUMN_SITES].at,
                            decoder->recent_count};
     for (struct event *event = events; event < events + count; event++) {
-        event->op = *ops++ & ~(uint32_t)OP_TIMED;
+        event->op = *ops++ & ~(uint32_t)(OP_TIMED | OP_ROUNDED);
         take_fields(decoder, &at, event);
     }
     columns[COLUMN_RECENTS].at = at.recents;
@@ -132,7 +132,9 @@ static void decode_times(struct chunk_decoder *restrict decoder, const uint8_t *
     uint64_t time_ns = trace_time_ns(trace, ticks);
     for (size_t i = 0; i < count; i++) {
         if (ops[i] & OP_TIMED) {
-            ticks += take_varint(&times);
+            uint64_t elapsed = take_varint(&times);
+            unsigned shift = ops[i] & OP_ROUNDED && elapsed ? GRAIN_SHIFT : 0;
+            ticks = ((ticks >> shift) + elapsed) << shift;
             time_ns = trace_time_ns(trace, ticks);
         }
         events[i].time_ns = time_ns;

@@ -19,7 +19,7 @@ struct event {
     uint64_t value; // a block's size, a counter's zigzagged delta or a payload's length
     uint32_t site;  // the id of a stack, a frame or a name, or a record's kind
     uint32_t pool;  // with OP_POOL, the id of its name
-    uint32_t op;    // enum op, without OP_TIMED
+    uint32_t op;    // enum op, without OP_TIMED and OP_ROUNDED
 };
 
 struct chunk_decoder {

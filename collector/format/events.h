@@ -32,12 +32,13 @@ enum op {
     OP_COUNT, // name, signed delta in COLUMN_SIZES
     OP_RECORD,
 
-    OP_KIND_MASK = 0x3f,
-    OP_POOL = 0x40, // the block is in a pool, whose name comes first in COLUMN_SITES
+    OP_KIND_MASK = 0x1f,
+    OP_ROUNDED = 0x20, // with OP_TIMED: the time is in grains, and lands on a multiple of one
+    OP_POOL = 0x40,    // the block is in a pool, whose name comes first in COLUMN_SITES
     OP_TIMED = 0x80,
 };
 
-enum { STEP_UNIT_SHIFT = 10 }; // a step's unit is 1,024 ticks
+enum { STEP_UNIT_SHIFT = 10, GRAIN_SHIFT = 6 }; // a step's unit is 1,024 ticks, and a grain 64
 
 // Bytes of COLUMN_RECENTS. Any other value n repeats the nth last address of the chunk. Distances
 // are from the last address that was allocated (for an allocation) or freed (for a free).

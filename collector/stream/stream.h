@@ -68,17 +68,21 @@ ALWAYS_INLINE uint64_t stream_heap_ticks(const struct stream *stream) {
 }
 
 ALWAYS_INLINE void stream_commit_heap_event(struct stream *stream, unsigned op, uint64_t ticks) {
-    if (!stream_is_untimed(stream)) {
-        stream_commit_timed(stream, op, ticks);
-        return;
-    }
     int64_t elapsed = (int64_t)(ticks - stream->writer.ticks);
-    if (unlikely(elapsed >= STEP_MIN_TICKS)) {
-        if (elapsed >= LONG_PAUSE_TICKS)
-            stream_request_checkpoint(stream);
-        writer_put_step(&stream->writer, ticks);
+    if (unlikely(elapsed >= LONG_PAUSE_TICKS))
+        stream_request_checkpoint(stream);
+    if (stream_is_untimed(stream)) {
+        if (unlikely(elapsed >= STEP_MIN_TICKS))
+            writer_put_step(&stream->writer, ticks);
+        writer_commit(&stream->writer, op);
+    } else if (likely(process.clock == TRACE_CLOCK_CYCLES)) {
+        // A grain is shorter than a hook, so at most one free and one allocation of an address tie,
+        // and which came first follows from whether it was live.
+        writer_put_rounded_time(&stream->writer, ticks);
+        writer_commit(&stream->writer, op | OP_TIMED | OP_ROUNDED);
+    } else {
+        stream_commit_timed(stream, op, ticks);
     }
-    writer_commit(&stream->writer, op);
 }
 
 #endif

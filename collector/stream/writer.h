@@ -68,6 +68,14 @@ ALWAYS_INLINE void writer_put(struct writer *writer, enum column column, uint64_
     chunk->length[column] = length + store_varint(out, value);
 }
 
+// For a value that is nearly always below 128.
+ALWAYS_INLINE void writer_put_small(struct writer *writer, enum column column, uint64_t value) {
+    struct slot_chunk *chunk = writer->chunk;
+    uint32_t length = chunk->length[column];
+    uint8_t *out = (uint8_t *)chunk + slot_column_offset(column) + length;
+    chunk->length[column] = length + (uint32_t)(put_varint(out, value) - out);
+}
+
 ALWAYS_INLINE void writer_put_address(struct writer *writer, uint64_t address,
                                       enum address_side side) {
     uint8_t *position = &writer->recent_positions[hash_to_bits(address, RECENT_HASH_BITS)];
@@ -96,6 +104,15 @@ ALWAYS_INLINE void writer_put_time(struct writer *writer, uint64_t ticks) {
     elapsed = elapsed > 0 ? elapsed : 0;
     writer->ticks += (uint64_t)elapsed;
     writer_put(writer, COLUMN_TIMES, (uint64_t)elapsed);
+}
+
+// For an OP_TIMED | OP_ROUNDED event. All streams round to the same multiples, so two events may
+// tie but never change places.
+ALWAYS_INLINE void writer_put_rounded_time(struct writer *writer, uint64_t ticks) {
+    int64_t grains = (int64_t)((ticks >> GRAIN_SHIFT) - (writer->ticks >> GRAIN_SHIFT));
+    if (likely(grains > 0))
+        writer->ticks = ticks >> GRAIN_SHIFT << GRAIN_SHIFT;
+    writer_put_small(writer, COLUMN_TIMES, grains > 0 ? (uint64_t)grains : 0);
 }
 
 // For an untimed event, at least STEP_MIN_TICKS after the stream's time.
