@@ -1,10 +1,11 @@
 #include "analyze/report/names.h"
 
 #include "analyze/print/text.h"
+#include "analyze/views/span_paths.h"
 
 #include <string.h>
 
-enum { NAME_WIDTH = 240, TEXT_WIDTH = 600, PATH_NAMES = 8, LABEL_PUNCTUATION_BYTES = 10 };
+enum { NAME_WIDTH = 240, TEXT_WIDTH = 600, LABEL_PUNCTUATION_BYTES = 10 };
 
 struct page_label {
     bool is_span;
@@ -83,15 +84,7 @@ void json_page_source(struct json *json, const char *key, const char *function, 
 
 void json_page_path(struct json *json, const char *key, const struct catalog *catalog,
                     uint32_t path) {
-    char *text = NULL;
-    for (size_t count = 0; path != ROOT_PATH && count <= PATH_NAMES; count++) {
-        const struct span_path *node = &catalog->paths.items[path];
-        const char *name = count < PATH_NAMES ? catalog_name(catalog, node->name) : "…";
-        char *longer = text ? xasprintf("%s > %s", name, text) : xstrdup(name);
-        free(text);
-        text = longer;
-        path = node->parent;
-    }
+    char *text = path == ROOT_PATH ? NULL : format_span_path(catalog, path);
     json_page_text(json, key, text);
     free(text);
 }

@@ -23,7 +23,7 @@ void json_page_text(struct json *json, const char *key, const char *text);
 // An object of function, file and line.
 void json_page_source(struct json *json, const char *key, const char *function, const char *file,
                       uint32_t line);
-// "a > b", with only the innermost names of a long path; null for the root.
+// "a > b", or null for the root.
 void json_page_path(struct json *json, const char *key, const struct catalog *catalog,
                     uint32_t path);
 

@@ -68,7 +68,10 @@ static void write_processes(struct report *report, size_t process_limit) {
     for (size_t i = 0; i < chosen.count && i < LISTED_PROCESSES; i++) {
         uint32_t pid = analysis->trace->processes.items[chosen.items[i].id].pid;
         write_process(report->json, analysis, chosen.items[i].id);
-        if (id_map_intern(&pids, pid, i) == i && pid && report->pids.count < process_limit)
+        bool lacks_thread = analysis->options.thread &&
+                            !analysis->result->processes[chosen.items[i].id].thread_count;
+        if (pid && !lacks_thread && id_map_intern(&pids, pid, i) == i &&
+            report->pids.count < process_limit)
             ARRAY_PUSH(&report->pids, pid);
     }
     json_end_array(report->json);

@@ -5,7 +5,7 @@
 #include "analyze/views/processes.h"
 #include "analyze/views/trace_options.h"
 
-enum { LISTED_POOLS = 100 };
+enum { LISTED_POOLS = 100, SLOWEST_INSTANCES = 3 };
 
 static const char *const tree_keys[] = {
     [BY_SPAN] = "span", [BY_STACK] = "stack", [BY_BOTH] = "both"};
@@ -126,7 +126,7 @@ static bool collect(struct scope *scope, struct error *error) {
     scope->timeline = timeline_create(input->analysis, &chart);
     scope->leaks =
         leaks_create(input->analysis, input->blame, &(struct leak_settings){.will_explain = true});
-    scope->stats = span_stats_create(&(struct stats_options){0});
+    scope->stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, STAT_TIME});
     struct listener listeners[] = {
         span_stats_listener(scope->stats),
         cost_table_listener(&input->table),

@@ -50,6 +50,19 @@ static void write_distributions(struct json *json, const struct span_stats *stat
     json_end_array(json);
 }
 
+static void write_slowest(struct json *json, const struct node_stats *node) {
+    json_begin_array(json, "slowest");
+    for (size_t i = 0; node->sample_count > 1 && i < node->worst_count; i++) {
+        json_begin_object(json, NULL);
+        json_int(json, "time_ns", node->worst[i].value);
+        json_uint(json, "start_ns", node->worst[i].start_ns);
+        json_uint(json, "end_ns", node->worst[i].end_ns);
+        json_page_text(json, "label", node->worst[i].label);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 // The values are texts, since the page's numbers have only 53 bits.
 static void write_counters(struct json *json, const struct catalog *catalog,
                            const struct path_costs *path) {
@@ -133,6 +146,7 @@ void json_span_details(struct json *json, const struct scope *scope,
         json_uint(json, "unfinished_count", input->table.paths.items[path].unfinished_count);
         write_counters(json, input->analysis->catalog, &input->table.paths.items[path]);
         write_distributions(json, scope->stats, path);
+        write_slowest(json, span_stats_node(scope->stats, path));
         write_sites(json, input, path);
         json_end_object(json);
     }

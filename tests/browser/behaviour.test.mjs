@@ -101,15 +101,17 @@ pageTest("a thread's span is zoomed to", { trace: "jobs" }, async (page) => {
 });
 
 pageTest("a long pan is followed, and is one step of history", { trace: "jobs" }, async (page) => {
-    await go(page, "view=threads&from=1000000&to=2000000");
+    const start = on.jsonView("jobs", "tree").spans[0].start_ns;
+    const range = (ms) => `from=${start + ms * 1e6}&to=${start + (ms + 1) * 1e6}`;
+    await go(page, `view=threads&${range(0)}`);
     await page.$eval("#threads", (element) => {
         for (let i = 0; i < 500; i++)
             element.dispatchEvent(new WheelEvent("wheel", { deltaX: element.clientWidth / 100 }));
     });
     await drawn(page);
-    assert.match(page.url(), /from=6000000&to=7000000/);
+    assert.match(page.url(), new RegExp(range(5)));
     await page.goBack();
-    assert.match(page.url(), /from=1000000&to=2000000/);
+    assert.match(page.url(), new RegExp(range(0)));
 });
 
 pageTest("small spans are merged, and none is lost", { trace: "spans" }, async (page) => {

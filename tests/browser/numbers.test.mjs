@@ -19,7 +19,7 @@ for (const trace of ["server", "plain-server"])
         for (const [i, finding] of shown.entries()) {
             assert.match(await finding.locator("h3").textContent(), bugs[i]);
             const growth = await finding.locator("[data-key]").getAttribute("data-value");
-            assert.equal(Number(growth), findings[i].growth_bytes);
+            assert.equal(Number(growth), findings[i].growth.bytes);
             const curve = await finding.locator("polyline").boundingBox();
             assert.ok(curve.height > 40 && curve.y + curve.height < 720);
         }
@@ -96,6 +96,11 @@ pageTest("a selected span shows its instances, counters and sites", table, async
     );
     await click(page, "#stat-allocated_bytes");
     assert.equal((await numbers(page, "#statistics")).median, 1000);
+
+    const slowest = Number(await page.getAttribute("#slowest .amount", "data-value"));
+    assert.equal(slowest, node.metrics.time_ns.max);
+    await click(page, "#slowest a");
+    assert.ok(Number(await page.getAttribute("#range .amount", "data-value")) > slowest);
 });
 
 const heap = { trace: "jobs", fragment: "view=heap" };

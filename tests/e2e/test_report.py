@@ -50,6 +50,12 @@ def test_the_analyzer_needs_no_other_file(tmp_path):
     assert (tmp_path / "report.html").read_text().endswith("</html>\n")
 
 
+@pytest.mark.parametrize("options", [["--thread", "server"], ["--pool", "mmap"]])
+def test_a_choice_may_be_missing_from_some_processes(tmp_path, options):
+    trace = record(tmp_path, "sh", "-c", '"$0" 100 | cat', build(WORKLOADS / "server.cpp"))
+    assert trace.text("report", *options, "-o", "-").endswith("</html>\n")
+
+
 def test_warnings_also_go_to_the_terminal(tmp_path):
     trace = scenario(tmp_path, "t", "killed", status=-signal.SIGKILL)
     assert "killed" in analyze("report", trace, "-o", tmp_path / "out.html").stderr

@@ -112,6 +112,7 @@ interface Distribution {
 
 interface SpanDetails {
     distributions: Distribution[];
+    slowest: { time_ns: number; start_ns: number; end_ns: number; label: string | null }[];
     path: number;
     unfinished_count: number;
     counter_count: number;

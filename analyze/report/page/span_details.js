@@ -2,7 +2,7 @@
 import { segmented } from "./controls.js";
 import { card, html, note, numberTable } from "./dom.js";
 import { amount, counted, formatAmount, formatCount, formatShare, sourceLine } from "./format.js";
-import { routeText } from "./route.js";
+import { routeLink, routeText } from "./route.js";
 import { lineage, shortName } from "./tree.js";
 
 const MOST_PATH_NAMES = 8;
@@ -67,6 +67,17 @@ function distributionPart({ metrics }, { distributions }) {
 }
 
 /** @param {SpanDetails} details */
+function slowestPart({ slowest }) {
+    const rows = slowest.map(({ time_ns: time, start_ns: start, end_ns: end, label }) => {
+        const margin = Math.ceil((end - start) / 10);
+        const href = routeLink({ view: "threads", from: start - margin, to: end + margin });
+        const link = html("a", { href }, `at ${formatAmount(start, "ns")}`);
+        return [html("span", {}, link, label && ` ${label}`), amount(time, "ns")];
+    });
+    return rows.length > 0 && numberTable("slowest", ["Slowest instances", "Time"], rows);
+}
+
+/** @param {SpanDetails} details */
 function countersPart({ counters, counter_count: count }) {
     const rows = counters.map(([name, digits]) => [
         name,
@@ -121,7 +132,7 @@ export function spanDetails({ report, scope }, node) {
             "div",
             { class: "columns" },
             distributionPart(report, details),
-            html("div", {}, sitesPart(details), ...countersPart(details)),
+            html("div", {}, sitesPart(details), ...countersPart(details), slowestPart(details)),
         ),
     );
 }
