@@ -35,7 +35,7 @@ static bool parse_bound(struct limit *limit, char *text, struct error *error) {
     enum metric_unit unit = limit->key.by_count ? UNIT_COUNT : metric_infos[limit->key.metric].unit;
     if (limit->is_percentage || unit == UNIT_COUNT)
         return parse_decimal(text, &limit->bound) || FAIL(error, "'%s' is not a number", text);
-    uint64_t bound;
+    uint64_t bound = 0;
     if (unit == UNIT_BYTES && !parse_size(text, &bound))
         return FAIL(error, "'%s' is not a size such as 512K", text);
     if (unit == UNIT_NANOSECONDS && !parse_duration(text, &bound))

@@ -306,6 +306,10 @@ static void add_live_bytes(struct timeline *timeline, enum holder_kind kind) {
         uint32_t index = holder_of(timeline, kind, share);
         struct holder *holder = &timeline->holders[kind].items[index];
         holder->live_bytes += share->live_bytes;
+        // What several processes left behind may never have been held at one time.
+        if (timeline->builder->analysis->trace->processes.count == 1 &&
+            holder->live_bytes > holder->greatest_bytes)
+            holder->greatest_bytes = holder->live_bytes;
     }
 }
 

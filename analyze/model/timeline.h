@@ -21,7 +21,7 @@ enum holder_kind { HOLDER_SPAN, HOLDER_SITE, HOLDER_KINDS };
 struct holder {
     uint32_t id;             // a path of the catalog, or one of `timeline.labels`
     uint64_t peak_bytes;     // what it held at the timeline's peak
-    uint64_t greatest_bytes; // the most that it held at any point
+    uint64_t greatest_bytes; // the most that it held at any point, or at the end
     uint64_t live_bytes;     // what it never freed, or still held when the replay stopped
 };
 

@@ -22,6 +22,13 @@ struct number_text with_error(struct number_text text, uint64_t value, double va
     return text;
 }
 
+// A block of size s, sampled at the interval R, adds s^2 / (e^(s/R) - 1), which is at most s R.
+struct number_text format_heap_bytes(const struct analysis *analysis, uint64_t bytes) {
+    uint64_t interval_bytes =
+        analysis->result->pool == HEAP_POOL ? analysis->trace->sample_interval_bytes : 0;
+    return with_error(format_bytes(bytes), bytes, (double)bytes * (double)interval_bytes);
+}
+
 struct number_text format_cost(const struct costs *costs, enum metric metric) {
     uint64_t value = costs->value[metric];
     return with_error(format_metric(metric, value), value, costs->variance[metric]);

@@ -10,6 +10,8 @@
 struct number_text format_metric(enum metric metric, uint64_t value);
 // Adds "±4%", a 95% interval, to the text of an estimate; an exact number has no variance.
 struct number_text with_error(struct number_text text, uint64_t value, double variance);
+// For a sum of the latest replay's blocks whose variance was not kept: the widest it could be.
+struct number_text format_heap_bytes(const struct analysis *analysis, uint64_t bytes);
 struct number_text format_cost(const struct costs *costs, enum metric metric);
 
 // A column of numbers, for the tables of a view's defaults.

@@ -1,7 +1,7 @@
 // `histogram`: how large blocks are, and how long they live.
 #include "analyze/model/histogram.h"
 #include "analyze/print/chart.h"
-#include "analyze/print/table.h"
+#include "analyze/views/cost_output.h"
 #include "analyze/views/trace_options.h"
 
 enum { BAR_WIDTH = 30 };
@@ -69,6 +69,7 @@ static void write_json(const struct analysis *analysis, const struct histogram *
 
 struct bin_table {
     struct table table;
+    const struct analysis *analysis;
     uint64_t all_blocks;
     uint64_t most_blocks; // of one row
 };
@@ -78,7 +79,7 @@ static void add_row(struct bin_table *rows, const char *name, const struct histo
     table_text(&rows->table, name);
     table_number(&rows->table, format_count(bin->blocks));
     table_number(&rows->table, format_share((double)bin->blocks, (double)rows->all_blocks));
-    table_number(&rows->table, format_bytes(bin->bytes));
+    table_number(&rows->table, format_heap_bytes(rows->analysis, bin->bytes));
     table_text(&rows->table, bin->live_blocks ? format_count(bin->live_blocks).text : "");
     table_text(&rows->table, bar);
     free(bar);
@@ -105,13 +106,14 @@ static void add_bins(struct bin_table *rows, const struct histogram_bin *bins, s
 }
 
 static void print_tables(const struct analysis *analysis, const struct histogram *histogram) {
-    struct bin_table sizes = {.all_blocks = histogram->all.blocks};
+    struct bin_table sizes = {.analysis = analysis, .all_blocks = histogram->all.blocks};
     add_bins(&sizes, histogram->sizes, size_axis(analysis));
     putchar('\n');
     table_print(&sizes.table);
 
     const struct histogram_bin *live = &histogram->live, *lost = &histogram->lost;
-    struct bin_table lifetimes = {.all_blocks = histogram->all.blocks,
+    struct bin_table lifetimes = {.analysis = analysis,
+                                  .all_blocks = histogram->all.blocks,
                                   .most_blocks =
                                       live->blocks > lost->blocks ? live->blocks : lost->blocks};
     add_bins(&lifetimes, histogram->lifetimes, lifetime_axis);
@@ -130,10 +132,10 @@ static void print_text(const struct arguments *arguments, const struct analysis 
     print_health(analysis);
     print_paragraph(STYLE_BOLD, "%s block%s of %s in all%s%s%s%s%s%s%s",
                     format_count(histogram->all.blocks).text, plural(histogram->all.blocks),
-                    format_bytes(histogram->all.bytes).text, pool ? ", in the pool " : "",
-                    pool ? pool : "", choice->focus ? ", allocated in " : "",
-                    choice->focus ? choice->focus : "", choice->site ? ", by way of " : "",
-                    choice->site ? choice->site : "", window);
+                    format_heap_bytes(analysis, histogram->all.bytes).text,
+                    pool ? ", in the pool " : "", pool ? pool : "",
+                    choice->focus ? ", allocated in " : "", choice->focus ? choice->focus : "",
+                    choice->site ? ", by way of " : "", choice->site ? choice->site : "", window);
     free(window);
     if (histogram->all.blocks)
         print_tables(analysis, histogram);

@@ -66,7 +66,8 @@ static bool saw_nothing_of_heap(const struct analysis *analysis) {
            !analysis->result->totals.allocations;
 }
 
-static void add_heap_facts(struct table *table, const struct heap_totals *totals) {
+static void add_heap_facts(struct table *table, const struct analysis *analysis) {
+    const struct heap_totals *totals = &analysis->result->totals;
     begin_fact(table, "allocated");
     table_format(table, "%s in %s allocation%s, %s temporary",
                  with_error(format_bytes(totals->allocated_bytes), totals->allocated_bytes,
@@ -77,10 +78,11 @@ static void add_heap_facts(struct table *table, const struct heap_totals *totals
                      .text,
                  plural(totals->allocations), format_count(totals->temporary_allocations).text);
     begin_fact(table, "freed");
-    table_format(table, "%s in %s deallocation%s", format_bytes(totals->freed_bytes).text,
+    table_format(table, "%s in %s deallocation%s",
+                 format_heap_bytes(analysis, totals->freed_bytes).text,
                  format_count(totals->deallocations).text, plural(totals->deallocations));
     begin_fact(table, "peak");
-    table_format(table, "%s at %s", format_bytes(totals->peak_bytes).text,
+    table_format(table, "%s at %s", format_heap_bytes(analysis, totals->peak_bytes).text,
                  format_duration(totals->peak.time_ns).text);
     begin_fact(table, "live");
     table_format(table, "%s in %s block%s at the end",
@@ -98,7 +100,7 @@ static void begin_facts(struct table *table, const struct analysis *analysis) {
         begin_fact(table, "heap");
         table_text(table, "its allocations could not be seen");
     } else {
-        add_heap_facts(table, &analysis->result->totals);
+        add_heap_facts(table, analysis);
     }
 }
 

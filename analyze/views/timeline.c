@@ -128,7 +128,8 @@ static void write_json(const struct view *view) {
 
 // There may be fewer points than columns; then some take two.
 static size_t first_column(const struct view *view, size_t point) {
-    return point * view->width / view->timeline->points.count;
+    size_t count = view->timeline->points.count;
+    return point < count ? point * view->width / count : view->width;
 }
 
 struct mark_group {
@@ -232,10 +233,10 @@ static void add_holder_name(struct table *table, const struct view *view, uint32
 
 static void add_holder_numbers(struct table *table, const struct view *view,
                                const struct holder *holder) {
-    table_number(table, format_bytes(holder->peak_bytes));
+    table_number(table, format_heap_bytes(view->analysis, holder->peak_bytes));
     table_number(table, format_share((double)holder->peak_bytes,
                                      (double)peak_of(view->timeline)->live_bytes));
-    table_number(table, format_bytes(holder->live_bytes));
+    table_number(table, format_heap_bytes(view->analysis, holder->live_bytes));
 }
 
 static void print_holders(const struct view *view) {
@@ -256,7 +257,7 @@ static void print_holders(const struct view *view) {
         table_text(&table, chart_glyph(i < CHART_LAYERS ? i : CHART_LAYERS));
         add_holder_name(&table, view, holder->id);
         add_holder_numbers(&table, view, holder);
-        table_number(&table, format_bytes(holder->greatest_bytes));
+        table_number(&table, format_heap_bytes(view->analysis, holder->greatest_bytes));
         rest.peak_bytes -= holder->peak_bytes;
         rest.live_bytes -= holder->live_bytes;
     }
@@ -296,9 +297,10 @@ static void print_text(const struct view *view) {
     print_health(analysis);
     print_paragraph(STYLE_BOLD, "%s%s by %s: peak %s at %s, %s at the end",
                     is_heap ? "Live " : "Pool ", pool_name(analysis, analysis->result->pool),
-                    kind_names[view->kind], format_bytes(peak->live_bytes).text,
+                    kind_names[view->kind],
+                    format_heap_bytes(view->analysis, peak->live_bytes).text,
                     format_duration(peak->time_ns).text,
-                    format_bytes(view->timeline->live_bytes).text);
+                    format_heap_bytes(view->analysis, view->timeline->live_bytes).text);
     print_charts(view);
     if (view->timeline->marks.count)
         print_marks(view);

@@ -1,4 +1,5 @@
 """The timeline, moments and windows, histograms, and the warning about resident size."""
+import re
 import shutil
 
 import pytest
@@ -215,3 +216,13 @@ def test_a_garbage_collected_runtime_is_named(tmp_path):
     script = "x = []; for (let i = 0; i < 2000; i++) x.push(new Array(8000).fill(0.5))"
     [warning] = gap_warnings(record(tmp_path, "node", "-e", script))
     assert "garbage-collected runtime (V8)" in warning
+
+
+def test_a_sampled_timeline_states_an_error_that_covers_the_truth(tmp_path):
+    trace = record(tmp_path, build("resident_size.c"), "freed_at_exit",
+                   env={"SPANTRACE_SAMPLE": "64K"})
+    view = trace.json("timeline")
+    assert view["estimated"] and view["warnings"] == []
+    standard_error = (100 * MIB * 65536) ** 0.5
+    assert view["peak_bytes"] == pytest.approx(100 * MIB, abs=6 * standard_error)
+    assert re.search(r"peak [\d.]+ MiB ±[56]%", trace.text("timeline"))
