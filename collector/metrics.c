@@ -157,6 +157,14 @@ static void open_all(struct thread_metrics *metrics, struct stream *stream) {
     signals_restore(mask);
 }
 
+// A label or a new stack that finds no room flushes on the spot, where it would count for the span.
+static void keep_room_for_records(struct stream *stream) {
+    uint32_t capacity = slot_column_capacity(COLUMN_RECORDS);
+    uint32_t free_bytes = capacity - stream->writer.chunk->length[COLUMN_RECORDS];
+    if (free_bytes < MAX_RECORD_BYTES + capacity / 8)
+        stream_flush(stream);
+}
+
 void metrics_suspend(struct thread_metrics *metrics, struct stream *stream) {
     if (!metrics->is_open) {
         open_all(metrics, stream);
@@ -169,6 +177,7 @@ void metrics_suspend(struct thread_metrics *metrics, struct stream *stream) {
         metrics_close(metrics);
         open_all(metrics, stream);
     }
+    keep_room_for_records(stream);
 }
 
 void metrics_resume(struct thread_metrics *metrics) {

@@ -82,8 +82,8 @@ def test_version_1_snapshot_shows_changes_and_new_and_vanished_nodes(same, worse
     ("10", 2, "is not like"),
 ])
 def test_limit_decides_the_status(worse, limit, status, message):
-    result = worse.run("stats", "--baseline", VERSION_1, *HEAP, "--max-growth", limit, status=status)
-    assert message in result.stderr
+    options = ("stats", "--baseline", VERSION_1, *HEAP, "--max-growth", limit)
+    assert message in worse.run(*options, status=status).stderr
 
 
 def edited(tmp_path, change):

@@ -6,7 +6,7 @@ import statistics
 
 import pytest
 
-from harness import Trace, analyze, build, record
+from harness import LIBSPANTRACE, Trace, analyze, build, record
 
 RAMP = range(1, 102)
 
@@ -135,7 +135,7 @@ def assert_pages(trace, *choice, pages, samples=9):
 
 def test_launcher_records_the_pages_that_each_span_touches(tmp_path):
     analyze("record", "--metrics", "page-faults,user-faults", "--", build("span_samples.c"),
-            "pages", cwd=tmp_path)
+            "pages", cwd=tmp_path, env={"LD_LIBRARY_PATH": LIBSPANTRACE.parent})
     trace = Trace(tmp_path / "trace.zst")
     assert_pages(trace, pages=100)
     assert "cpu_time_ns" not in trace.json("stats")["metrics"]
@@ -166,6 +166,13 @@ def test_cpu_time_tells_spinning_from_sleeping(tmp_path):
     assert sleep["cpu_time_ns"]["min"] < 2e6 and sleep["time_ns"]["min"] >= 10e6
     assert 5 <= sleep["context_switches"]["median"] <= 10
     assert empty["cpu_time_ns"]["tracer_share"] > 10 * spin["cpu_time_ns"]["tracer_share"] > 0
+
+
+def test_flush_of_a_buffer_full_of_labels_is_not_in_a_spans_cpu_time(tmp_path):
+    raw = json.loads(trace_of(tmp_path, "labelled", metrics="cpu-time").text("stats", "--raw", "-"))
+    values = [iteration["instances"][0]["values"] for iteration in raw["iterations"]]
+    # Wall time never holds a flush, and there are about a hundred. An interrupt can look like one.
+    assert sum(one["cpu_time_ns"] > one["time_ns"] + 30_000 for one in values) < 20
 
 
 def test_refused_counter_is_named_and_has_no_figures(tmp_path):

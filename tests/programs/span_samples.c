@@ -172,6 +172,18 @@ static void spin_and_sleep(void) {
         churn("empty", 0, 0);
 }
 
+// The labels fill the tracer's buffer many times, with bytes that are slow to compress.
+static void labelled(void) {
+    for (int i = 0; i < 5000; i++) {
+        char label[1000] = "";
+        for (size_t at = 0; at < sizeof label - 1; at++)
+            label[at] = (char)('a' + rand() % 26);
+        spantrace_begin("request");
+        spantrace_label(label);
+        spantrace_end();
+    }
+}
+
 int main(int argc, char **argv) {
     argument = argc > 2 ? atol(argv[2]) : 0;
     SCENARIO(ramp);
@@ -188,5 +200,6 @@ int main(int argc, char **argv) {
     SCENARIO(pages_after_closing);
     SCENARIO(short_threads);
     SCENARIO(spin_and_sleep);
+    SCENARIO(labelled);
     return 2;
 }
