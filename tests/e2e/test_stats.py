@@ -171,7 +171,7 @@ def test_cpu_time_tells_spinning_from_sleeping(tmp_path):
 def test_flush_of_a_buffer_full_of_labels_is_not_in_a_spans_cpu_time(tmp_path):
     raw = json.loads(trace_of(tmp_path, "labelled", metrics="cpu-time").text("stats", "--raw", "-"))
     values = [iteration["instances"][0]["values"] for iteration in raw["iterations"]]
-    # Wall time never holds a flush, and there are about a hundred. An interrupt can look like one.
+    # Wall time never holds a flush, and there are hundreds. An interrupt can look like one.
     assert sum(one["cpu_time_ns"] > one["time_ns"] + 30_000 for one in values) < 20
 
 

@@ -179,6 +179,7 @@ static void labelled(void) {
         for (size_t at = 0; at < sizeof label - 1; at++)
             label[at] = (char)('a' + rand() % 26);
         spantrace_begin("request");
+        spantrace_label(label + 1);
         spantrace_label(label);
         spantrace_end();
     }
