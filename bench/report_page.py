@@ -13,7 +13,7 @@ PAGE_TIMES = Path(__file__).resolve().parent / "page_times.mjs"
 
 
 def slowest_median(times_ms: dict[str, list[float]]) -> float:
-    return max(map(statistics.median, times_ms.values()))
+    return max(statistics.median(times) for times in times_ms.values())
 
 
 def report_page(runner: Runner, targets: Targets) -> None:
@@ -36,5 +36,5 @@ def report_page(runner: Runner, targets: Targets) -> None:
         targets.at_most(f"{name}: the report's size, MB", size_mb, 10)
         targets.at_most(f"{name}: the report's slowest first draw, s", draw_ms / 1000, 2)
         targets.at_most(f"{name}: the report's slowest zoom, ms", zoom_ms, 100)
-    print_table("The HTML report", "trace | writing, s | size, MB | slowest view's first draw, ms | "
+    print_table("The HTML report", "trace | writing, s | size, MB | slowest first draw, ms | "
                 "slowest zoom, ms", rows)

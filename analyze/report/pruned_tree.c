@@ -12,6 +12,7 @@ static const float never_kept = -1;
 // A child of a kept node.
 struct candidate {
     float share;
+    uint32_t label;
     uint32_t depth;
     uint32_t parent;       // in the result
     uint32_t nodes[SIDES]; // NO_ID in a tree that lacks it
@@ -27,6 +28,8 @@ struct side {
 struct pruner {
     struct pruned_tree *pruned;
     struct page_labels *labels;
+    const struct labels *tree_labels;
+    bool is_bottom_up;
     struct side sides[SIDES];
     ARRAY(struct candidate) heap;  // the greatest share on top
     ARRAY(uint32_t) waiting;       // by kept node: how many of its children are in the heap
@@ -115,9 +118,11 @@ static void gather_children(struct pruner *pruner, size_t side_index, uint32_t n
     struct side *side = &pruner->sides[side_index];
     for (uint32_t child = cost_tree_first_child(side->tree, node); child != NO_ID;
          child = side->tree->nodes.items[child].next_sibling) {
-        uint32_t *place = &pruner->brood_places[side->tree->nodes.items[child].label];
+        uint32_t label = side->tree->nodes.items[child].label;
+        uint32_t *place = &pruner->brood_places[label];
         if (!*place) {
-            ARRAY_PUSH(&pruner->brood, (struct candidate){0, 0, id, {NO_ID, NO_ID}});
+            ARRAY_PUSH(&pruner->brood,
+                       (struct candidate){.label = label, .parent = id, .nodes = {NO_ID, NO_ID}});
             *place = pruner->brood.count;
         }
         struct candidate *candidate = ARRAY_AT(&pruner->brood, *place - 1);
@@ -127,23 +132,17 @@ static void gather_children(struct pruner *pruner, size_t side_index, uint32_t n
     }
 }
 
-static uint32_t label_of(const struct pruner *pruner, const struct candidate *candidate) {
-    size_t side = candidate->nodes[THIS_TRACE] != NO_ID ? THIS_TRACE : BASELINE;
-    return pruner->sides[side].tree->nodes.items[candidate->nodes[side]].label;
-}
-
 static size_t other_bytes(const struct pruned_tree *pruned) {
     return NODE_BYTES + pruned->side_count * (SIDE_BYTES + OTHER_RECORD_BYTES);
 }
 
 static void keep(struct pruner *pruner, struct candidate kept) {
     struct pruned_tree *pruned = pruner->pruned;
-    const struct labels *labels = pruner->sides[THIS_TRACE].tree->labels;
     uint32_t id = pruned->nodes.count;
     size_t label_bytes = pruner->labels->size_bytes;
     struct pruned_node node = {
         .parent = kept.parent,
-        .label = page_label(pruner->labels, &labels->all.items[label_of(pruner, &kept)]),
+        .label = page_label(pruner->labels, &pruner->tree_labels->all.items[kept.label]),
         .path = NO_ID,
     };
     pruned->size_bytes +=
@@ -169,9 +168,9 @@ static void keep(struct pruner *pruner, struct candidate kept) {
         pruned->size_bytes -= other_bytes(pruned);
     while (pruner->brood.count) {
         struct candidate child = pruner->brood.items[--pruner->brood.count];
-        pruner->brood_places[label_of(pruner, &child)] = 0;
+        pruner->brood_places[child.label] = 0;
         child.depth = kept.depth + 1;
-        if (pruner->sides[THIS_TRACE].tree->expand && child.depth > MAX_BOTTOM_UP_DEPTH)
+        if (pruner->is_bottom_up && child.depth > MAX_BOTTOM_UP_DEPTH)
             child.share = never_kept;
         push_candidate(pruner, child);
     }
@@ -215,11 +214,14 @@ void prune_tree(struct pruned_tree *pruned, const struct tree_pair *trees,
     struct pruner pruner = {
         .pruned = pruned,
         .labels = labels,
+        .tree_labels = trees->sides[THIS_TRACE]->labels,
+        .is_bottom_up = trees->sides[THIS_TRACE]->expand != NULL,
         .brood_places = xcalloc(trees->sides[THIS_TRACE]->labels->all.count, sizeof(uint32_t)),
     };
     for (size_t i = 0; i < pruned->side_count; i++)
         measure_side(&pruner.sides[i], trees->sides[i]);
-    keep(&pruner, (struct candidate){1, 0, NO_ID, {ROOT_NODE, ROOT_NODE}});
+    keep(&pruner,
+         (struct candidate){.label = ROOT_LABEL, .parent = NO_ID, .nodes = {ROOT_NODE, ROOT_NODE}});
     while (pruner.heap.count && pruner.heap.items[0].share != never_kept &&
            pruned->size_bytes < budget_bytes)
         keep(&pruner, pop_candidate(&pruner));

@@ -16,21 +16,21 @@ export function spanLink(path, text) {
     return html("a", { href }, text);
 }
 
-/** @param {Suspect["curve"]} curve */
-function growthCurve(curve) {
+/** @param {Suspect} finding */
+function growthCurve({ curve, growth_bytes: growth }) {
     if (!curve.length) return undefined;
     const [start, end] = [curve[0][0], curve[curve.length - 1][0]];
-    const most = Math.max(...curve.map(([, bytes]) => bytes));
+    const most = Math.max(growth, ...curve.map(([, bytes]) => bytes));
     const xOf = (/** @type {number} */ time) => (100 * (time - start)) / (end - start || 1);
     const line = curve
         .map(([time, bytes]) => `${xOf(time)},${100 - (97 * bytes) / (most || 1)}`)
         .join(" ");
-    const description = `Live bytes over time, at most ${formatAmount(most, "bytes")}`;
+    const description = `Live bytes over time, on a scale to ${formatAmount(most, "bytes")}`;
     const frame = { viewBox: "0 0 100 100", preserveAspectRatio: "none" };
     return html(
         "figure",
         { class: "curve" },
-        html("span", {}, `live bytes, up to ${formatAmount(most, "bytes")}`),
+        html("span", {}, `${formatAmount(most, "bytes")} live`),
         svg(
             "svg",
             { ...frame, role: "img", "aria-label": description },
@@ -103,12 +103,7 @@ function suspectRow(page, finding) {
             html("ol", {}, ...frames, finding.is_stack_cut && html("li", {}, "…")),
         ),
     );
-    return html(
-        "article",
-        { class: `finding ${finding.verdict}` },
-        text,
-        growthCurve(finding.curve),
-    );
+    return html("article", { class: `finding ${finding.verdict}` }, text, growthCurve(finding));
 }
 
 /**
