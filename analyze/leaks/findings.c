@@ -103,17 +103,6 @@ void finding_absorb(struct finding *whole, struct finding *part) {
     finding_release(part);
 }
 
-static uint32_t find_unit(const struct leaks *leaks, uint32_t process, uint32_t path) {
-    const struct span_path *paths = leaks->analysis->catalog->paths.items;
-    uint32_t unit = ROOT_PATH;
-    for (; path != ROOT_PATH; path = paths[path].parent) {
-        const struct activity *instances = history_span(leaks->history, process, path);
-        if (instances && instances->count >= MIN_UNIT_INSTANCES)
-            unit = path;
-    }
-    return unit;
-}
-
 // Instances are taken to be spread evenly over their stretch of the work.
 static uint64_t instances_during(const struct profile *profile, const struct rise *rise) {
     const struct activity *unit = profile->unit;
@@ -144,8 +133,10 @@ static bool make_finding(const struct line *line, const uint32_t *groups, size_t
     const struct group *all = history->groups.items, *chief = &all[groups[0]];
     struct profile profile;
     history_profile(history, groups, count, &profile);
-    uint32_t unit_path = find_unit(line->leaks, chief->process, path);
-    profile.unit = unit_path == ROOT_PATH ? NULL : history_span(history, chief->process, unit_path);
+    const struct span_activity *span = history_span(history, chief->process, path);
+    uint32_t unit_path = span ? span->unit_path : ROOT_PATH;
+    if (unit_path != ROOT_PATH)
+        profile.unit = &history_span(history, chief->process, unit_path)->instances;
     struct judgement judgement = judge(&profile);
     enum block_owner owner = line->keyed->key[KEY_OWNER];
     if (is_accusation(judgement.verdict) && owner == OWNER_RUNTIME)
@@ -249,15 +240,17 @@ static bool judge_path(const struct line *line, size_t first, size_t count, find
     return suspects[VERDICT_LEAKED].groups.count || suspects[VERDICT_GROWING].groups.count;
 }
 
+// The outermost of what neighbours have in common: in a deep recursion they are close.
 static uint32_t common_path(const struct line *line) {
     const struct span_path *paths = line->leaks->analysis->catalog->paths.items;
     uint32_t common = line->keyed[0].key[KEY_PATH];
-    for (size_t i = 1; i < line->count; i++) {
-        uint32_t other = line->keyed[i].key[KEY_PATH];
-        while (other != common && common != ROOT_PATH) {
-            uint32_t *later = other > common ? &other : &common;
+    for (size_t i = 1; i < line->count && common != ROOT_PATH; i++) {
+        uint32_t one = line->keyed[i - 1].key[KEY_PATH], other = line->keyed[i].key[KEY_PATH];
+        while (one != other) {
+            uint32_t *later = other > one ? &other : &one;
             *later = paths[*later].parent;
         }
+        common = MIN(common, one);
     }
     return common;
 }

@@ -2,12 +2,16 @@
 
 // A group remembers this many places where its blocks were freed.
 enum { MAX_FREE_PLACES = 16 };
+// A span is the unit of work of its sites if it has this many instances.
+enum { MIN_UNIT_INSTANCES = 16 };
 
-struct history *history_create(const struct analysis *analysis, bool notes_keepers) {
+struct history *history_create(const struct analysis *analysis,
+                               const struct leak_settings *settings) {
     struct history *history = xcalloc(1, sizeof *history);
     const struct trace *trace = history->trace = analysis->trace;
     history->catalog = analysis->catalog;
-    history->notes_keepers = notes_keepers;
+    history->notes_keepers = settings->will_explain;
+    history->notes_places = !settings->ignores_frees;
     history->clocks = xcalloc(trace->processes.count + 1, sizeof *history->clocks);
     uint64_t *event_counts = xcalloc(trace->processes.count + 1, sizeof *event_counts);
     for (size_t i = 0; i < trace->chunks.count; i++)
@@ -190,7 +194,7 @@ static void end_block(void *context, const struct block *block, const struct blo
     const struct deallocation *freed = end->deallocation;
     if (group->live_bytes < group->floor_bytes && !(freed && freed->is_realloc))
         group->floor_bytes = group->live_bytes;
-    if (freed)
+    if (freed && history->notes_places)
         count_place(history, group, freed, block->count);
 }
 
@@ -201,7 +205,9 @@ static void begin_span(void *context, const struct span_instance *span) {
     uint32_t *latest = ARRAY_AT(&history->latest_spans, span->path);
     if (!*latest || history->spans.items[*latest - 1].process != span->process) {
         *latest = 1 + intern_pair(&history->span_ids, span->process, span->path);
-        ARRAY_AT(&history->spans, *latest - 1)->process = span->process;
+        if (*latest > history->spans.count)
+            ARRAY_PUSH(&history->spans,
+                       (struct span_activity){.process = span->process, .path = span->path});
     }
     struct clock *clock = &history->clocks[span->process];
     clock_tick(clock, span->start_ns);
@@ -237,15 +243,21 @@ void history_finish(struct history *history) {
         clock_weigh_activity(&history->clocks[group->process], &group->allocations);
     }
     for (size_t i = 0; i < history->spans.count; i++) {
-        const struct span_activity *span = &history->spans.items[i];
+        struct span_activity *span = &history->spans.items[i];
+        const struct span_activity *parent =
+            history_span(history, span->process, history->catalog->paths.items[span->path].parent);
+        if (parent && parent->unit_path != ROOT_PATH)
+            span->unit_path = parent->unit_path;
+        else if (span->instances.count >= MIN_UNIT_INSTANCES)
+            span->unit_path = span->path;
         clock_weigh_activity(&history->clocks[span->process], &span->instances);
     }
     for (size_t i = 0; i < history->trace->processes.count; i++)
         clock_find_final_work(&history->clocks[i]);
 }
 
-const struct activity *history_span(const struct history *history, uint32_t process,
-                                    uint32_t path) {
+const struct span_activity *history_span(const struct history *history, uint32_t process,
+                                         uint32_t path) {
     uint32_t id = id_map_find(&history->span_ids, id_pair(process, path));
-    return id == NO_ID ? NULL : &history->spans.items[id].instances;
+    return id == NO_ID ? NULL : &history->spans.items[id];
 }

@@ -53,14 +53,15 @@ struct keeper {
 };
 
 struct span_activity {
-    uint32_t process;
+    uint32_t process, path;
+    uint32_t unit_path; // the outermost span that repeats, of this one and those around it
     struct activity instances;
 };
 
 struct history {
     const struct trace *trace;
     const struct catalog *catalog;
-    bool notes_keepers;
+    bool notes_keepers, notes_places;
     struct clock *clocks; // by process; without slices if it was not followed
     ARRAY(struct group) groups;
     ARRAY(struct level) levels;
@@ -75,7 +76,8 @@ struct history {
     struct id_map seen_frames, scope_ids, context_ids, group_ids, span_ids, survivor_ids;
 };
 
-struct history *history_create(const struct analysis *analysis, bool notes_keepers);
+struct history *history_create(const struct analysis *analysis,
+                               const struct leak_settings *settings);
 void history_destroy(struct history *history);
 struct listener history_listener(struct history *history);
 void history_finish(struct history *history);
@@ -83,7 +85,8 @@ void history_finish(struct history *history);
 // NO_ID if there is none.
 uint32_t history_find_group(const struct history *history, const struct block *block);
 // NULL if no instance began in that process.
-const struct activity *history_span(const struct history *history, uint32_t process, uint32_t path);
+const struct span_activity *history_span(const struct history *history, uint32_t process,
+                                         uint32_t path);
 
 // The sum of some groups of one process. Arrays are by boundary of its clock.
 struct profile {

@@ -14,7 +14,7 @@ struct leaks *leaks_create(struct analysis *analysis, struct blame *blame,
     leaks->blame = blame;
     if (settings)
         leaks->settings = *settings;
-    leaks->history = history_create(analysis, leaks->settings.will_explain);
+    leaks->history = history_create(analysis, &leaks->settings);
     return leaks;
 }
 
@@ -60,9 +60,10 @@ static int compare_places(const void *left_place, const void *right_place) {
 
 static void rank(struct leaks *leaks) {
     struct finding *findings = leaks->findings.items;
-    if (findings)
-        qsort(findings, leaks->findings.count, sizeof *findings, compare_findings);
     leaks->suspect_count = 0;
+    if (!findings)
+        return;
+    qsort(findings, leaks->findings.count, sizeof *findings, compare_findings);
     for (size_t i = 0; i < leaks->findings.count; i++)
         leaks->suspect_count += is_accusation(findings[i].verdict);
 }

@@ -81,6 +81,7 @@ struct suppressions;
 // All zero is every pool, with nothing suppressed.
 struct leak_settings {
     struct suppressions *suppressions; // borrowed; leaks_finish adds up what each line hid
+    bool ignores_frees;                // leave out `free_places`, which cost symbols
     bool will_explain;                 // keep what leaks_explain needs
 };
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MIN_DOUBLINGS = 4, MANY_STEPS = 32 };
+enum { MANY_STEPS = 32 };
 
 // The slices in which a curve goes up.
 struct steps {

@@ -5,10 +5,10 @@
 
 #include "analyze/leaks/clock.h"
 
-enum axis { AXIS_WORK, AXIS_TIME, AXIS_COUNT };
+enum axis { AXIS_WORK, AXIS_TIME };
 
-// A steady rise takes at least this many slices in which the curve goes up.
-enum { MIN_STEPS = 8 };
+// A rise takes at least this many slices in which the curve goes up.
+enum { MIN_STEPS = 8, MIN_DOUBLINGS = 4 };
 // Over less than this, time says more about the scheduler than about the program.
 #define MIN_TIMED_NS 2e8
 

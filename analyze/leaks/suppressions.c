@@ -112,29 +112,31 @@ static uint32_t match_frame(const struct suppressions *suppressions, struct anal
     return first;
 }
 
-static uint32_t match_path(const struct suppressions *suppressions, const struct catalog *catalog,
-                           uint32_t path) {
-    if (path == ROOT_PATH)
-        return NO_ID;
-    char *whole = span_path_text(catalog, path);
-    uint32_t first = first_match(suppressions, true, whole, NO_ID);
-    free(whole);
-    for (; path != ROOT_PATH; path = catalog->paths.items[path].parent)
-        first = first_match(suppressions, true,
-                            catalog_name(catalog, catalog->paths.items[path].name), first);
-    return first;
+// A path is hidden with the one around it, whose id is lower.
+static uint32_t match_path(struct suppressions *suppressions, const struct catalog *catalog,
+                           uint32_t wanted) {
+    enum { MAX_JOINED_DEPTH = 256 };
+    if (!suppressions->by_path.count)
+        ARRAY_PUSH(&suppressions->by_path, NO_ID);
+    for (uint32_t id = (uint32_t)suppressions->by_path.count; id <= wanted; id++) {
+        const struct span_path *path = &catalog->paths.items[id];
+        char *whole = path->depth <= MAX_JOINED_DEPTH ? span_path_text(catalog, id) : NULL;
+        uint32_t first = suppressions->by_path.items[path->parent];
+        first = first_match(suppressions, true, catalog_name(catalog, path->name), first);
+        first = first_match(suppressions, true, whole, first);
+        ARRAY_PUSH(&suppressions->by_path, first);
+        free(whole);
+    }
+    return suppressions->by_path.items[wanted];
 }
 
 uint32_t suppressions_match(struct suppressions *suppressions, struct analysis *analysis,
                             uint32_t stack, uint32_t path) {
     const struct catalog *catalog = analysis->catalog;
-    uint32_t *known = ARRAY_AT(&suppressions->by_path, path);
-    if (!*known)
-        *known = match_path(suppressions, catalog, path) + 2;
-    uint32_t first = *known - 2;
+    uint32_t first = match_path(suppressions, catalog, path);
     for (; stack > UNKNOWN_STACK; stack = catalog->stacks.items[stack].parent) {
         uint32_t frame = catalog->stacks.items[stack].frame;
-        known = ARRAY_AT(&suppressions->by_frame, frame);
+        uint32_t *known = ARRAY_AT(&suppressions->by_frame, frame);
         if (!*known)
             *known = match_frame(suppressions, analysis, frame) + 2;
         first = MIN(first, *known - 2);

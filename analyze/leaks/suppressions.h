@@ -29,7 +29,8 @@ struct suppression {
 // All zero is none.
 struct suppressions {
     ARRAY(struct suppression) lines;
-    ARRAY(uint32_t) by_frame, by_path; // private: the first line that matches, plus two
+    ARRAY(uint32_t) by_path;  // private: the first line that matches
+    ARRAY(uint32_t) by_frame; // likewise, plus two so that 0 is not yet known
 };
 
 // Both add to `suppressions`. A bad line is an error that gives its number.

@@ -337,8 +337,10 @@ struct judgement judge(const struct profile *profile) {
     measure_holding(profile, &judgement);
     judgement.is_container =
         sum->freed_blocks >= 3 && (double)sum->largest_bytes >= judgement.held_bytes / 2;
-    bool can_tell = judgement.held_bytes > 0 && !is_too_short_to_tell(profile->clock);
-    for (enum axis axis = 0; can_tell && axis < AXIS_COUNT; axis++) {
+    bool can_tell = judgement.held_bytes > 0 && sum->allocations.count >= MIN_DOUBLINGS &&
+                    !is_too_short_to_tell(profile->clock);
+    enum axis last_axis = is_brief(profile->clock) ? AXIS_WORK : AXIS_TIME;
+    for (enum axis axis = 0; can_tell && axis <= last_axis; axis++) {
         struct rise kept, held;
         bool is_leak = survivors_pile_up(profile, axis, &kept);
         // The highest point of all may be a spike along the way.

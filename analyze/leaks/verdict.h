@@ -5,9 +5,6 @@
 #include "analyze/leaks/history.h"
 #include "analyze/leaks/rise.h"
 
-// A span is the unit of work of its sites if it has this many instances.
-enum { MIN_UNIT_INSTANCES = 16 };
-
 struct judgement {
     enum verdict verdict;
     bool is_container;

@@ -17,7 +17,8 @@ static void print_sparkline(const struct leaks *leaks, const struct finding *fin
     for (size_t i = 0; i < count; i++)
         top = points[i].live_bytes > top ? points[i].live_bytes : top;
     for (size_t column = 0; column < SPARK_WIDTH; column++) {
-        double bytes = (double)points[column * (count - 1) / (SPARK_WIDTH - 1)].live_bytes;
+        size_t point = column * (count - 1) / (SPARK_WIDTH - 1);
+        double bytes = (double)points[point].live_bytes;
         print_styled(STYLE_ACCENT, "%s", bars[(size_t)(bytes / (double)top * 7.99)]);
     }
 }

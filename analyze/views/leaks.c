@@ -231,13 +231,26 @@ static bool passes(const struct arguments *arguments, const struct leaks *leaks,
     return true;
 }
 
+// Each row spells out its span path, so a deep recursion can ask for terabytes.
+static bool check_output_size(const struct arguments *arguments, const struct leaks *leaks,
+                              struct error *error) {
+    enum { MAX_PATH_NAMES = 50000000 };
+    uint64_t top = option_number(arguments, "top", UINT64_MAX), names = 0;
+    if (!option_given(arguments, "json") && !option_given(arguments, "all"))
+        return true;
+    for (size_t i = 0; i < leaks->findings.count && i < top; i++)
+        names += leaks->analysis->catalog->paths.items[leaks->findings.items[i].path].depth;
+    return names <= MAX_PATH_NAMES ||
+           FAIL(error, "the findings' span paths hold over 50 million names: use --top");
+}
+
 static int show(const struct arguments *arguments, struct leaks *leaks,
                 const bool fails[VERDICT_COUNT], struct error *error) {
     struct listener listener = leaks_listener(leaks);
     if (!analysis_replay(leaks->analysis, &listener, 1, error))
         return STATUS_FAILED;
     leaks_finish(leaks);
-    if (!leaks_explain(leaks, error))
+    if (!check_output_size(arguments, leaks, error) || !leaks_explain(leaks, error))
         return STATUS_FAILED;
     if (option_given(arguments, "json"))
         write_json(arguments, leaks);

@@ -161,7 +161,8 @@ static int run(const struct arguments *arguments, struct error *error) {
     if (!overview.analysis)
         return STATUS_FAILED;
     overview.blame = open_blame(arguments, overview.analysis);
-    overview.leaks = leaks_create(overview.analysis, overview.blame, NULL);
+    struct leak_settings settings = {.ignores_frees = !option_given(arguments, "json")};
+    overview.leaks = leaks_create(overview.analysis, overview.blame, &settings);
     struct listener listeners[] = {cost_table_listener(&overview.table),
                                    leaks_listener(overview.leaks)};
     bool done = analysis_replay(overview.analysis, listeners, COUNT_OF(listeners), error);

@@ -107,6 +107,12 @@ def test_leak_spread_over_many_span_names_is_one_finding(tmp_path):
     assert (leak["span_path"], leak["live_blocks"]) == (["serve"], 2000)
 
 
+def test_leak_at_each_of_100_000_levels_is_one_finding(tmp_path):
+    (tmp_path / "known.supp").write_text("span:odd > odd\n")
+    [leak] = suspects(clues(tmp_path, "deep_spans"), "--suppressions", tmp_path / "known.supp")
+    assert (leak["span_path"], leak["live_blocks"]) == (["even"], 100_000)
+
+
 def test_span_names_stay_text(tmp_path):
     trace = clues(tmp_path, "hostile_name")
     assert suspects(trace)[0]["span_path"] == ["\033[2J\ufffd\n"]
@@ -118,7 +124,8 @@ def test_short_run_says_so_and_shows_its_large_block(tmp_path):
     trace = clues(tmp_path, "short_run")
     text = trace.text("leaks")
     assert "too short" in text and trace.json("leaks")["too_short"]
-    assert re.search(rf"one-time +5.00 MiB.*leak_clues.c:{line_with('leak_clues.c', 'LARGE')}", text)
+    line = line_with("leak_clues.c", "LARGE")
+    assert re.search(rf"one-time +5.00 MiB.*leak_clues.c:{line}", text)
 
 
 def test_case_8_blocks_of_the_runtimes_are_shown_as_theirs(tmp_path):

@@ -50,7 +50,8 @@ def test_suppression_hides_only_what_it_matches(server, tmp_path, line, left):
     assert [each["verdict"] for each in findings if "growth" in each] == left
 
 
-@pytest.mark.parametrize("start, end", [(b"", b"\n"), (b"\xef\xbb\xbf", b" \r\n"), (b"\n\t", b"\r")])
+@pytest.mark.parametrize("start, end", [
+    (b"", b"\n"), (b"\xef\xbb\xbf", b" \r\n"), (b"\n\t", b"\r")])
 def test_each_line_reports_what_it_hid(server, tmp_path, start, end):
     lines = [b"leak:read_token", b"", b"# sessions expire elsewhere", b"span:session", b"leak:gone"]
     text = suppress(server, tmp_path, start + end.join(lines), "--fail-on", "leaked,growing").stdout
@@ -61,8 +62,9 @@ def test_each_line_reports_what_it_hid(server, tmp_path, start, end):
 
 
 @pytest.mark.parametrize("line, cause", [
-    (b"leak:", "empty"), (b"span: \t", "empty"), (b"leak:^", "empty"), (b"race:x", "expected leak:"),
-    (b"read_token", "expected leak:"), ("leak:x".encode("utf-16"), "UTF-8")])
+    (b"leak:", "empty"), (b"span: \t", "empty"), (b"leak:^", "empty"),
+    (b"race:x", "expected leak:"), (b"read_token", "expected leak:"),
+    ("leak:x".encode("utf-16"), "UTF-8")])
 def test_case_37_bad_line_is_an_error_with_its_number(server, tmp_path, line, cause):
     result = suppress(server, tmp_path, b"# known\r\nleak:a\n" + line + b"\n", status=2)
     assert "known.supp:3: " in result.stderr and cause in result.stderr

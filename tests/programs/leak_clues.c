@@ -68,6 +68,13 @@ static void hostile_name(void) {
     }
 }
 
+static void deep_spans(void) {
+    for (int i = 0; i < 100000; i++) {
+        spantrace_begin(i % 2 ? "odd" : "even");
+        keep(malloc(24));
+    }
+}
+
 static void short_run(void) {
     keep(malloc(5 << 20)); // LARGE
     for (int i = 0; i < 3; i++)
@@ -87,6 +94,7 @@ int main(int argc, char **argv) {
     SCENARIO(object_in_two_parts);
     SCENARIO(unique_span_names);
     SCENARIO(hostile_name);
+    SCENARIO(deep_spans);
     SCENARIO(short_run);
     SCENARIO(runtime_only);
     return 2;

@@ -98,8 +98,10 @@ static void killed_with_open_connections() {
 // Three stages, each of which builds its output from its input and then frees the input.
 static void pipeline() {
     std::vector<std::string> lines;
+    // NOLINTBEGIN(performance-inefficient-vector-operation)
     for (int i = 0; i < REQUESTS; i++)
         lines.push_back("record number " + std::to_string(next_random()));
+    // NOLINTEND(performance-inefficient-vector-operation)
     std::map<std::string, int> counts;
     for (const auto &line : lines)
         counts[line]++;
