@@ -80,7 +80,7 @@ def test_unreadable_suppressions_are_refused(server, tmp_path, path, cause):
 
 @pytest.mark.unsanitized
 def test_memory_of_leaks_does_not_follow_events(tmp_path):
-    # 4 million events in 48 MiB, where keeping each block's two times would take 32 MiB more.
+    # 4 million events in 48 MiB, so less than 13 bytes for each.
     trace = record(tmp_path, build(WORKLOADS / "churn.c", "-O2"), 1, 2_000_000)
     result = run("sh", "-c", 'ulimit -d 49152; exec "$@"', "sh", SPANANALYZE, "leaks", trace.path)
     assert "No traced site leaks" in result.stdout
