@@ -17,6 +17,9 @@ const SERIES_COLORS = [
     "#bbcc33",
 ];
 
+/** @type {WeakMap<Label, {light: string, dark: string}>} */
+const labelShades = new WeakMap();
+
 /** @param {number} index */
 export function seriesColor(index) {
     return SERIES_COLORS[index % SERIES_COLORS.length];
@@ -35,15 +38,25 @@ function isDark() {
  * Spans are cool and functions warm. The shade only tells neighbours apart.
  * @param {Label} label
  */
-export function labelColor([isSpan, name]) {
+export function labelColor(label) {
+    const shades = labelShades.get(label) ?? shadesOf(label);
+    labelShades.set(label, shades);
+    return isDark() ? shades.dark : shades.light;
+}
+
+/** @param {Label} label */
+function shadesOf([isSpan, name]) {
     let hash = 0;
     for (let i = 0; i < name.length && i < 64; i++)
         hash = Math.imul(hash ^ name.charCodeAt(i), 0x9e3779b1) >>> 0;
-    const hue = isSpan ? 185 + ((hash >>> 8) % 85) : 10 + ((hash >>> 8) % (isDark() ? 24 : 38));
-    const shade = (hash >>> 20) % 10;
-    return isDark()
-        ? `hsl(${hue} ${isSpan ? 42 : 56}% ${(isSpan ? 33 : 29) + shade}%)`
-        : `hsl(${hue} ${isSpan ? 68 : 85}% ${74 + shade}%)`;
+    const [turn, shade] = [hash >>> 8, (hash >>> 20) % 10];
+    const cool = 185 + (turn % 85);
+    return isSpan
+        ? { light: `hsl(${cool} 68% ${74 + shade}%)`, dark: `hsl(${cool} 42% ${33 + shade}%)` }
+        : {
+              light: `hsl(${10 + (turn % 38)} 85% ${74 + shade}%)`,
+              dark: `hsl(${10 + (turn % 24)} 56% ${29 + shade}%)`,
+          };
 }
 
 /**

@@ -23,22 +23,33 @@ import {
 
 const MOST_CRUMBS = 6;
 
-/** @param {Page} page */
-function flameState(page) {
+/**
+ * A zoom reuses the widths and the matches of the state before it.
+ * @param {Page} page
+ * @param {{key: string, weights: Float64Array, matches: Set<TreeNode>}} [last]
+ */
+function flameState(page, last) {
     const tree = chosenTree(page);
     const { nodes, metrics } = tree;
     const usual =
         tree.by === "span" || !page.scope.totals.allocations ? "time_ns" : "allocated_bytes";
     const metric =
-        metrics.find(({ key }) => key === routeText("metric")) ??
-        metrics.find(({ key }) => key === usual) ??
+        metrics.find((each) => each.key === routeText("metric")) ??
+        metrics.find((each) => each.key === usual) ??
         metrics[0];
     const side = routeChoice("widths", /** @type {("now" | "before")[]} */ (["now", "before"]));
-    const weights = flameWeights(nodes, metric.index, side);
+
     const zoomed = nodes[routeNumber("zoom", 0)] ?? nodes[0];
     const search = routeText("search");
-    const matches = new Set(matchingNodes(nodes, search));
-    return { tree, metric, side, weights, zoomed, search, matches };
+    const key = [tree.by, tree.direction, metric.key, side, search].join();
+    const { weights, matches } =
+        last?.key === key
+            ? last
+            : {
+                  weights: flameWeights(nodes, metric.index, side),
+                  matches: new Set(matchingNodes(nodes, search)),
+              };
+    return { key, tree, metric, side, weights, zoomed, search, matches };
 }
 
 /** @param {TreeNode} zoomed */
@@ -196,7 +207,7 @@ export function flameView(page, parent) {
 
     return () => {
         const shown = cursor && state.zoomed;
-        state = flameState(page);
+        state = flameState(page, state);
         const { tree, metric, side, weights, zoomed } = state;
         /** @type {[string, string][]} */
         const metrics = tree.metrics.map(({ key }) => [key, METRIC_NAMES[key]]);

@@ -17,7 +17,8 @@ const NARROWEST_PX = 0.5;
 export function flameWeights(nodes, metric, side) {
     const weights = new Float64Array(nodes.length);
     for (let id = nodes.length - 1; id >= 0; id--) {
-        const { parent, now, [side]: costs = now } = nodes[id];
+        const { parent, now, before } = nodes[id];
+        const costs = side === "before" && before ? before : now;
         // In a bottom-up tree a node's self is its total, and its children only divide it.
         const own = costs.self === costs.total ? 0 : costs.self[metric];
         weights[id] = Math.max(costs.total[metric], weights[id] + own);

@@ -1,9 +1,11 @@
 // Numbers as the text views print them. Each element also carries its exact value.
 import { html } from "./dom.js";
 
+const COUNT_FORMAT = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
+
 /** @param {number | bigint} count */
 export function formatCount(count) {
-    return count.toLocaleString("en-US", { maximumFractionDigits: 1 });
+    return COUNT_FORMAT.format(count);
 }
 
 /**

@@ -32,10 +32,11 @@ export function visibleBoxes(row, y, { from, to }, widthPx) {
     const boxes = [];
     /** @type {ThreadBox | undefined} */
     let run;
-    for (const [start, duration, name, count, bytes, detail] of row) {
+    for (const kept of row) {
+        if (kept[0] + kept[1] < from) continue;
+        if (kept[0] > to) break;
+        const { 0: start, 1: duration, 2: name, 3: count, 4: bytes, 5: detail } = kept;
         const end = start + duration;
-        if (end < from) continue;
-        if (start > to) break;
         const x = Math.max((start - from) * scale, 0);
         const right = Math.max(Math.min((end - from) * scale, widthPx), x + 1);
         const isSmall = duration * scale < MERGED_BELOW_PX;

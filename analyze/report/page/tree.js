@@ -46,10 +46,15 @@ const linkedTrees = new WeakMap();
 function linkTree({ nodes, records }, labels) {
     /** @type {TreeNode[]} */
     const linked = [];
-    /** @param {number[]} fields */
-    const costs = ([count, self, total]) => ({ count, self: records[self], total: records[total] });
-    for (const [parentId, labelId, path, ...fields] of nodes) {
-        const parent = linked[parentId];
+    /** @type {(fields: number[], at: number) => NodeCosts} */
+    const costs = (fields, at) => ({
+        count: fields[at],
+        self: records[fields[at + 1]],
+        total: records[fields[at + 2]],
+    });
+    for (const fields of nodes) {
+        const parent = linked.length ? linked[fields[0]] : undefined;
+        const labelId = fields[1];
         const isOther = labelId < 0;
         /** @type {TreeNode} */
         const node = {
@@ -63,9 +68,9 @@ function linkTree({ nodes, records }, labels) {
                   ? labels[labelId]
                   : [1, "all"],
             isOther,
-            path,
-            now: costs(fields),
-            before: fields.length > 3 ? costs(fields.slice(3)) : undefined,
+            path: fields[2],
+            now: costs(fields, 3),
+            before: fields.length > 6 ? costs(fields, 6) : undefined,
         };
         parent?.children.push(node);
         linked.push(node);
