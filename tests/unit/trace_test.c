@@ -37,6 +37,21 @@ TEST(decoder_follows_recents_sides_and_steps) {
     }
 }
 
+TEST(rounded_times_land_on_multiples_of_a_grain_and_never_fall) {
+    enum { END = OP_SPAN_END | OP_TIMED, ROUNDED = END | OP_ROUNDED };
+    const uint8_t plain[13 + UNPACKED_PADDING_BYTES] = {1,   9,       2, 4, 4, ROUNDED, ROUNDED,
+                                                        END, ROUNDED, 0, 2, 5, 1};
+    struct trace trace = {.ns_per_tick_q32 = UINT64_C(1) << 32};
+    struct trace_chunk chunk = {.event_count = 4, .base_ticks = 100, .plain_bytes = 13};
+    struct chunk_decoder decoder;
+    struct event events[BATCH_EVENTS];
+    chunk_decoder_start(&decoder, &trace, &chunk, plain);
+    CU_ASSERT_EQUAL_FATAL(chunk_decode(&decoder, events), 4);
+    const uint64_t ticks[] = {100, 192, 197, 256};
+    for (int i = 0; i < 4; i++)
+        CU_ASSERT_EQUAL(events[i].time_ns, ticks[i]);
+}
+
 TEST(sizes_of_every_varint_length_are_decoded) {
     for (int bits = 1; bits <= 64; bits++) {
         uint64_t size = UINT64_C(0xd5a3c96e1b7f4289) >> (64 - bits);
