@@ -227,34 +227,39 @@ static bool troughs_rise(const struct profile *profile, enum axis axis, uint32_t
     return rest <= rise->length / 2;
 }
 
-// A rise up to the floor's highest point after `from`, a share of the work.
-static bool find_floor_rise(const struct profile *profile, enum axis axis, double from,
-                            struct rise *rise, bool *is_doubling) {
+// Each is tried in turn, as a curve may pass for one shape and be growth only as another.
+enum shape {
+    SHAPE_STEADY,
+    SHAPE_DOUBLING,
+    SHAPE_SPIKED, // steady, but its highest point was a spike along the way
+    SHAPE_COUNT,
+};
+
+static bool find_floor_rise(const struct profile *profile, enum axis axis, enum shape shape,
+                            struct rise *rise) {
     const struct clock *clock = profile->clock;
+    double from_work = shape == SHAPE_SPIKED ? 0.9 * (double)clock->work : 0;
     uint32_t top = clock_end(clock);
-    for (uint32_t b = top; b-- > 0 && work_at(clock, b) >= from * (double)clock->work;)
+    for (uint32_t b = top; b-- > 0 && work_at(clock, b) >= from_work;)
         top = profile->floor[b] >= profile->floor[top] ? b : top;
     double kept[MAX_SLICES + 1];
     find_kept(profile->floor, top, kept);
-    bool is_steady = find_steady_rise(clock, axis, kept, top, rise);
+    bool is_doubling = shape == SHAPE_DOUBLING;
     // What the site has let go of before, it may let go of again.
-    if ((is_steady || find_doubling(clock, axis, kept, top, rise)) &&
+    if ((is_doubling ? find_doubling : find_steady_rise)(clock, axis, kept, top, rise) &&
         greatest_fall(profile->floor, 0, top) <
-            rise->bytes * (is_steady && rise->share > 0.8 ? 1 : 0.5)) {
-        *is_doubling = !is_steady;
+            rise->bytes * (!is_doubling && rise->share > 0.8 ? 1 : 0.5))
         return stands_out_of_sampling(profile, rise, kept[top]);
-    }
-    *is_doubling = false;
-    return troughs_rise(profile, axis, top, rise);
+    return !is_doubling && troughs_rise(profile, axis, top, rise);
 }
 
 // Looks at the bytes that the site holds, whether or not they are freed in the end.
-static bool floor_rises(const struct profile *profile, enum axis axis, double from,
+static bool floor_rises(const struct profile *profile, enum axis axis, enum shape shape,
                         struct rise *rise) {
     const struct clock *clock = profile->clock;
     const struct group *sum = &profile->sum;
-    bool is_doubling;
-    if (!find_floor_rise(profile, axis, from, rise, &is_doubling))
+    bool is_doubling = shape == SHAPE_DOUBLING;
+    if (!find_floor_rise(profile, axis, shape, rise))
         return false;
     uint32_t end = clock_end(clock);
     uint32_t release = rise->end;
@@ -343,9 +348,9 @@ struct judgement judge(const struct profile *profile) {
     for (enum axis axis = 0; can_tell && axis <= last_axis; axis++) {
         struct rise kept, held;
         bool is_leak = survivors_pile_up(profile, axis, &kept);
-        // The highest point of all may be a spike along the way.
-        bool is_growth =
-            floor_rises(profile, axis, 0, &held) || floor_rises(profile, axis, 0.9, &held);
+        bool is_growth = false;
+        for (enum shape shape = 0; shape < SHAPE_COUNT && !is_growth; shape++)
+            is_growth = floor_rises(profile, axis, shape, &held);
         if (!is_leak && !is_growth)
             continue;
         // Of a site that does both, the verdict names the greater part.
