@@ -2,6 +2,7 @@
 #include "analyze/model/timeline.h"
 #include "analyze/print/chart.h"
 #include "analyze/views/cost_output.h"
+#include "analyze/views/outline_output.h"
 #include "analyze/views/span_paths.h"
 #include "analyze/views/trace_options.h"
 
@@ -321,6 +322,15 @@ static enum holder_kind choose_kind(const struct view *view) {
     return in_spans > peak_of(timeline)->live_bytes / 10 ? HOLDER_SPAN : HOLDER_SITE;
 }
 
+static bool paths_fit_json(const struct view *view) {
+    const struct span_path *paths = view->analysis->catalog->paths.items;
+    size_t count = view->kind == HOLDER_SPAN ? count_shown(view, UINT64_MAX) : 0;
+    uint64_t names = 0;
+    for (size_t i = 0; i < count; i++)
+        names += paths[view->timeline->holders[HOLDER_SPAN].items[i].id].depth;
+    return names <= MAX_PATH_NAMES;
+}
+
 static bool show(struct view *view, struct blame *blame, struct error *error) {
     const struct arguments *arguments = view->arguments;
     struct analysis *analysis = view->analysis;
@@ -345,6 +355,8 @@ static bool show(struct view *view, struct blame *blame, struct error *error) {
         return false;
     timeline_finish(view->timeline);
     view->kind = choose_kind(view);
+    if (is_json && !paths_fit_json(view))
+        return FAIL(error, "the span paths are too deep to print whole; use --top");
     (is_json ? write_json : print_text)(view);
     return true;
 }

@@ -226,3 +226,9 @@ def test_a_sampled_timeline_states_an_error_that_covers_the_truth(tmp_path):
     standard_error = (100 * MIB * 65536) ** 0.5
     assert view["peak_bytes"] == pytest.approx(100 * MIB, abs=6 * standard_error)
     assert re.search(r"peak [\d.]+ MiB ±[56]%", trace.text("timeline"))
+
+
+def test_paths_too_deep_for_json_are_refused(tmp_path):
+    trace = scenario(tmp_path, "deep")
+    assert "use --top" in trace.run("timeline", "--json", status=2).stderr
+    assert trace.json("timeline", "--top", 1)["peak_bytes"] == 30000 * 100

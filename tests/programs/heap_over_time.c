@@ -76,6 +76,13 @@ static void threads(void) {
     free(make_spike());
 }
 
+static void deep(void) {
+    for (int i = 0; i < 30000; i++) {
+        spantrace_begin(i % 2 ? "odd" : "even");
+        remember();
+    }
+}
+
 NOINLINE static char *map(size_t size) {
     char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(start != MAP_FAILED);
@@ -104,6 +111,7 @@ int main(int argc, char **argv) {
     SCENARIO(ended_child);
     SCENARIO(killed);
     SCENARIO(threads);
+    SCENARIO(deep);
     SCENARIO(mappings);
     return 2;
 }
