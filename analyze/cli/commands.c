@@ -21,7 +21,7 @@
     X(record_command)                                                                              \
     X(pack_command)
 
-#define DECLARE(symbol) extern const struct command symbol __attribute__((weak));
+#define DECLARE(symbol) extern const struct command symbol;
 COMMANDS(DECLARE)
 
 #define ADDRESS(symbol) &(symbol),
@@ -32,10 +32,7 @@ const struct command *default_command(void) {
 }
 
 const struct command *command_at(size_t index) {
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i] && index-- == 0)
-            return commands[i];
-    return NULL;
+    return index < COUNT_OF(commands) ? commands[index] : NULL;
 }
 
 const struct command *command_named(const char *name) {

@@ -1,7 +1,7 @@
 #include "analyze/cli/parse.h"
 
 #include "analyze/cli/commands.h"
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -138,8 +138,6 @@ bool parse_command_line(char **words, struct invocation *invocation, struct erro
     const struct command *named = name ? command_named(*name) : NULL;
     const struct command *command = named ? named : default_command();
     *invocation = (struct invocation){.command = command, .command_was_named = named != NULL};
-    if (!command)
-        return FAIL(error, "no command was built");
     struct arguments *arguments = &invocation->arguments;
     bool options_ended = false;
     for (char **word = words; *word; word++) {

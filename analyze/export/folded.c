@@ -1,7 +1,7 @@
 // Folded stacks: a line "outer;inner 123" for each node that has some of the metric itself.
 #include "analyze/export/export.h"
 #include "analyze/print/text.h"
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "analyze/export/slice_table.h"
 
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 #include <string.h>
 #include <xxhash.h>

@@ -1,6 +1,6 @@
 #include "analyze/export/survey.h"
 
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 struct timed_span {
     uint64_t duration_ns;

@@ -1,6 +1,6 @@
 #include "analyze/model/limit.h"
 
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "analyze/model/resident_gap.h"
 
 #include "analyze/model/pattern.h"
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 #include <math.h>
 #include <string.h>

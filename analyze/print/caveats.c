@@ -3,7 +3,7 @@
 #include "analyze/print/progress.h"
 #include "analyze/print/terminal.h"
 #include "analyze/print/text.h"
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #define ANALYZE_PRINT_CHART_H
 
 #include "analyze/print/terminal.h"
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 // The columns that the scale takes on the left.
 enum { CHART_MARGIN = 10 };

@@ -5,8 +5,8 @@
 #define ANALYZE_PRINT_TABLE_H
 
 #include "analyze/print/terminal.h"
-#include "analyze/print/units.h"
 #include "analyze/support/memory.h"
+#include "analyze/support/units.h"
 
 enum column_kind {
     COLUMN_NUMBER, // to the right; never shortened

@@ -2,8 +2,8 @@
 
 #include "analyze/print/progress.h"
 #include "analyze/print/text.h"
-#include "analyze/print/units.h"
 #include "analyze/support/memory.h"
+#include "analyze/support/units.h"
 
 #include <stdarg.h>
 #include <string.h>

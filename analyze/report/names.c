@@ -1,7 +1,7 @@
 #include "analyze/report/names.h"
 
 #include "analyze/print/text.h"
-#include "analyze/views/span_paths.h"
+#include "analyze/views/path_output.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
 #ifndef ANALYZE_STATS_STATS_TEXT_H
 #define ANALYZE_STATS_STATS_TEXT_H
 
-#include "analyze/print/units.h"
 #include "analyze/stats/comparison.h"
 #include "analyze/stats/node_order.h"
+#include "analyze/support/units.h"
 
 // `value` is in the metric's unit.
 struct number_text format_stat(uint32_t metric, double value);

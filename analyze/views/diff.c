@@ -4,7 +4,7 @@
 #include "analyze/views/costed_trace.h"
 #include "analyze/views/limits.h"
 #include "analyze/views/outline_output.h"
-#include "analyze/views/span_paths.h"
+#include "analyze/views/path_output.h"
 
 #include <string.h>
 

@@ -1,18 +1,8 @@
 // A finding as JSON. docs/leaks.md describes the keys.
-#include "analyze/model/span_paths.h"
 #include "analyze/views/leak_findings.h"
+#include "analyze/views/path_output.h"
 
 #include <math.h>
-
-static void json_span_path(struct json *json, const char *key, const struct catalog *catalog,
-                           uint32_t path) {
-    const char **names = span_path_names(catalog, path);
-    json_begin_array(json, key);
-    for (const char **name = names; *name; name++)
-        json_string(json, NULL, *name);
-    json_end_array(json);
-    free(names);
-}
 
 static void json_source(struct json *json, const struct source_frame *source) {
     json_string(json, "function", source->function->name);

@@ -1,6 +1,6 @@
 #include "analyze/views/moments.h"
 
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 #include <string.h>
 

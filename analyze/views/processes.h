@@ -4,7 +4,7 @@
 
 #include "analyze/model/analysis.h"
 #include "analyze/print/json.h"
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 // "exit 0", "SIGKILL", "exec", "running" or "unknown".
 struct number_text format_process_end(const struct trace_process *process);

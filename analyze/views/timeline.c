@@ -3,7 +3,7 @@
 #include "analyze/print/chart.h"
 #include "analyze/views/cost_output.h"
 #include "analyze/views/outline_output.h"
-#include "analyze/views/span_paths.h"
+#include "analyze/views/path_output.h"
 #include "analyze/views/trace_options.h"
 
 #include <string.h>

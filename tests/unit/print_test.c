@@ -1,8 +1,8 @@
 #include "analyze/print/json.h"
 #include "analyze/print/output_file.h"
 #include "analyze/print/text.h"
-#include "analyze/print/units.h"
 #include "analyze/support/memory.h"
+#include "analyze/support/units.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>

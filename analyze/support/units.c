@@ -1,4 +1,4 @@
-#include "analyze/print/units.h"
+#include "analyze/support/units.h"
 
 #include "analyze/support/memory.h"
 

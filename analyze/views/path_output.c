@@ -1,4 +1,4 @@
-#include "analyze/views/span_paths.h"
+#include "analyze/views/path_output.h"
 
 enum { MAX_SHOWN_NAMES = 16 };
 

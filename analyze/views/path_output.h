@@ -1,6 +1,6 @@
 // Span paths as text and as JSON.
-#ifndef ANALYZE_VIEWS_SPAN_PATHS_H
-#define ANALYZE_VIEWS_SPAN_PATHS_H
+#ifndef ANALYZE_VIEWS_PATH_OUTPUT_H
+#define ANALYZE_VIEWS_PATH_OUTPUT_H
 
 #include "analyze/print/json.h"
 #include "analyze/replay/catalog.h"

@@ -1,7 +1,7 @@
 // Numbers as people read and type them. A result is returned by value, so
 // `printf("%s", format_bytes(n).text)` needs no buffer; do not keep the pointer past the statement.
-#ifndef ANALYZE_PRINT_UNITS_H
-#define ANALYZE_PRINT_UNITS_H
+#ifndef ANALYZE_SUPPORT_UNITS_H
+#define ANALYZE_SUPPORT_UNITS_H
 
 #include <stdbool.h>
 #include <stdint.h>
