@@ -88,7 +88,7 @@ size_t module_path(const struct dl_find_object *module, char *path, size_t capac
     long length = -ENOENT;
     // Without AT_BASE the loader was the command, and /proc/self/exe names it, not the program.
     if (is_executable && getauxval(AT_BASE))
-        length = KERNEL(readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, capacity);
+        length = KERNEL(readlinkat, AT_FDCWD, "/proc/self/exe", path, capacity);
     if (length < 0 && name[0] != '/')
         length = read_mapped_path(module, path, capacity);
     if (length < 0) {
