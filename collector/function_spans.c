@@ -78,7 +78,7 @@ static void enter(struct recorder *recorder, uintptr_t function, uintptr_t call_
     entries_of(recorder)[recorder->functions.count++] = entered;
     if (!is_within_depth(index))
         return;
-    uint32_t frame = frame_find(&recorder->capture.frames, stream, function).id;
+    uint32_t frame = frame_find(&recorder->capture.frames, stream, function)->id;
     write_span_begin(recorder, name_of_function(&recorder->names, stream, function, frame));
 }
 

@@ -9,7 +9,7 @@ static NOINLINE void write_hidden(struct stream *stream, unsigned op, uint32_t p
                                   const void *block) {
     put_pool(&stream->writer, op, pool);
     writer_put_address(&stream->writer, (uintptr_t)block, SIDE_ALLOCATED);
-    stream_commit_heap_event(stream, OP_HIDDEN_ALLOC | (op & OP_POOL), stream_heap_ticks(stream));
+    stream_commit_heap_event(stream, OP_HIDDEN_ALLOC | (op & OP_POOL), stream_heap_stamp(stream));
 }
 
 ALWAYS_INLINE void write_allocation(struct recorder *recorder, unsigned op, uint32_t pool,
@@ -19,21 +19,21 @@ ALWAYS_INLINE void write_allocation(struct recorder *recorder, unsigned op, uint
         write_hidden(stream, op, pool, block);
         return;
     }
-    uint64_t ticks = stream_heap_ticks(stream);
+    struct heap_stamp stamp = stream_heap_stamp(stream);
     uint32_t stack = capture_stack(&recorder->capture, stream, hook_frame);
     put_pool(&stream->writer, op, pool);
     writer_put(&stream->writer, COLUMN_SITES, stack);
     writer_put(&stream->writer, COLUMN_SIZES, size);
     writer_put_address(&stream->writer, (uintptr_t)block, SIDE_ALLOCATED);
-    stream_commit_heap_event(stream, op, ticks);
+    stream_commit_heap_event(stream, op, stamp);
 }
 
 ALWAYS_INLINE void write_free(struct stream *stream, unsigned op, uint32_t pool, const void *block,
-                              uint32_t caller_frame, uint64_t ticks) {
+                              uint32_t caller_frame, struct heap_stamp stamp) {
     put_pool(&stream->writer, op, pool);
     writer_put(&stream->writer, COLUMN_SITES, caller_frame);
     writer_put_address(&stream->writer, (uintptr_t)block, SIDE_FREED);
-    stream_commit_heap_event(stream, op, ticks);
+    stream_commit_heap_event(stream, op, stamp);
 }
 
 void record_allocation(const void *block, size_t size, const uintptr_t *hook_frame) {
@@ -49,9 +49,9 @@ void record_free(const void *block, uintptr_t caller, const uintptr_t *hook_fram
     if (!recorder)
         return;
     struct stream *stream = &recorder->stream;
-    uint64_t ticks = stream_heap_ticks(stream);
+    struct heap_stamp stamp = stream_heap_stamp(stream);
     write_free(stream, OP_FREE, 0, block, capture_caller(&recorder->capture, stream, caller),
-               ticks);
+               stamp);
     recorder_give_back(recorder);
 }
 
@@ -72,7 +72,7 @@ void record_pool_free(const char *pool, const void *block, uintptr_t caller) {
     struct stream *stream = &recorder->stream;
     uint32_t pool_id = name_find(&recorder->names, stream, pool)->id;
     uint32_t frame = capture_caller(&recorder->capture, stream, caller);
-    write_free(stream, OP_FREE | OP_POOL, pool_id, block, frame, stream_heap_ticks(stream));
+    write_free(stream, OP_FREE | OP_POOL, pool_id, block, frame, stream_heap_stamp(stream));
     recorder_give_back(recorder);
 }
 
@@ -83,7 +83,7 @@ struct release release_begin(uintptr_t caller, const uintptr_t *hook_frame) {
         struct stream *stream = &release.recorder->stream;
         release.caller_frame = capture_caller(&release.recorder->capture, stream, caller);
         stream_record_start(stream);
-        release.ticks = stream_heap_ticks(stream);
+        release.stamp = stream_heap_stamp(stream);
     }
     return release;
 }
@@ -96,7 +96,7 @@ void release_end_realloc(const struct release *release, const void *freed, const
     bool both = freed && allocated && !recorder->hides_allocations;
     if (freed)
         write_free(&recorder->stream, both ? OP_REALLOC_FREE : OP_FREE, 0, freed,
-                   release->caller_frame, release->ticks);
+                   release->caller_frame, release->stamp);
     if (allocated)
         write_allocation(recorder, both ? OP_REALLOC_ALLOC : OP_ALLOC, 0, allocated, size,
                          hook_frame);
@@ -120,7 +120,8 @@ void release_end_unmap(const struct release *release, struct address_range unmap
         uint64_t flags = mapped.size && !recorder->hides_allocations ? MAPPING_REMAPPED : 0;
         uint8_t *out = put_varint(stream_record_start(&recorder->stream), unmapped.start);
         out = put_varint(put_varint(out, unmapped.size), release->caller_frame);
-        stream_record_at(&recorder->stream, RECORD_UNMAP, put_varint(out, flags), release->ticks);
+        stream_record_at(&recorder->stream, RECORD_UNMAP, put_varint(out, flags),
+                         release->stamp.ticks);
         if (mapped.size)
             write_mapping(recorder, mapped, flags, hook_frame);
     }

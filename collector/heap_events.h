@@ -17,7 +17,7 @@ void record_pool_free(const char *pool, const void *block, uintptr_t caller);
 struct release {
     struct recorder *recorder; // NULL if nothing is being recorded
     uint32_t caller_frame;
-    uint64_t ticks;
+    struct heap_stamp stamp;
 };
 
 struct release release_begin(uintptr_t caller, const uintptr_t *hook_frame);

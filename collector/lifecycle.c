@@ -35,9 +35,11 @@ static __thread uint64_t fork_ticks;
 
 static void describe(const struct program *program) {
     struct dl_find_object executable;
-    size_t path_bytes = _dl_find_object((void *)getauxval(AT_ENTRY), &executable) == 0
-                            ? module_path(&executable, description.bytes, PATH_MAX)
-                            : 0;
+    size_t path_bytes = 0;
+    if (_dl_find_object((void *)getauxval(AT_ENTRY), &executable) == 0) {
+        path_bytes = module_path(&executable, description.bytes, PATH_MAX);
+        process.literals = module_literals(&executable);
+    }
     char *command = description.bytes + path_bytes;
     size_t command_bytes = 0;
     description.flags = program->flags;

@@ -29,6 +29,7 @@ struct process_state {
     uint32_t pid;
     struct address_range own_code;
     struct address_range loader_code;
+    struct address_range literals; // the executable's, which can neither change nor be unloaded
     _Atomic bool recording;
     _Atomic bool several_streams_a_thread; // so even a lone thread's events need exact times
     _Atomic int pause_depth;

@@ -42,7 +42,8 @@ static NOINLINE void *traced_realloc(void *block, size_t size, uintptr_t caller)
 }
 
 EXPORT void *realloc(void *block, size_t size) {
-    return traced_realloc(block, size, HOOK_CALLER);
+    // Some interpreters allocate everything this way.
+    return block ? traced_realloc(block, size, HOOK_CALLER) : hooked_malloc(size, HOOK_CALLER);
 }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size) {

@@ -12,6 +12,8 @@ enum {
     WINDOW_LOG = 16, // a column fits
     HASH_LOG = 12,
     MIN_MATCH_BYTES = 7,
+    // Columns are either long repeats or noise, which only the entropy coder can shrink.
+    MATCH_SEARCH_STRIDE = 4,
     // Below this, a column does not repay a block, and so an entropy table, of its own.
     OWN_BLOCK_MIN_BYTES = 256,
     PACKED_CAPACITY = ZSTD_COMPRESSBOUND(SLOT_BYTES),
@@ -42,6 +44,8 @@ static struct compressor *create_compressor(void) {
     ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, HASH_LOG);
     ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, MIN_MATCH_BYTES);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength, MATCH_SEARCH_STRIDE);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     // A static context leaves this at 0, which would drop the size from the frame's header.
     ZSTD_CCtx_setParameter(context, ZSTD_c_contentSizeFlag, 1);
     pages_note_touched(TOUCHED_BYTES);

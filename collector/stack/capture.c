@@ -30,21 +30,21 @@ ALWAYS_INLINE bool load_and_note(struct rule_walk *walk, const uintptr_t *place,
     return true;
 }
 
-ALWAYS_INLINE bool step_by_rule(struct rule_walk *walk, struct frame frame) {
-    const uintptr_t *base = walk->stack_pointer + frame.base_offset;
-    const uintptr_t *rbp_place = frame.rbp_offset ? base + frame.rbp_offset : walk->rbp_place;
-    if (frame.rule != BASE_FROM_RSP) {
+ALWAYS_INLINE bool step_by_rule(struct rule_walk *walk, const struct frame *frame) {
+    const uintptr_t *base = walk->stack_pointer + frame->base_offset;
+    const uintptr_t *rbp_place = frame->rbp_offset ? base + frame->rbp_offset : walk->rbp_place;
+    if (frame->rule != BASE_FROM_RSP) {
         uintptr_t rbp = 0;
         if (!load_and_note(walk, walk->rbp_place, &rbp))
             return false;
-        base = (const uintptr_t *)rbp + frame.base_offset;
-        rbp_place = frame.rbp_offset ? base + frame.rbp_offset : walk->rbp_place;
-        if (unlikely(frame.rule == BASE_SAVED_NEAR_RBP)) {
+        base = (const uintptr_t *)rbp + frame->base_offset;
+        rbp_place = frame->rbp_offset ? base + frame->rbp_offset : walk->rbp_place;
+        if (unlikely(frame->rule == BASE_SAVED_NEAR_RBP)) {
             uintptr_t saved_base = 0;
             if (!load_and_note(walk, base, &saved_base))
                 return false;
             base = (const uintptr_t *)saved_base;
-            rbp_place = (const uintptr_t *)rbp + frame.rbp_offset;
+            rbp_place = (const uintptr_t *)rbp + frame->rbp_offset;
         }
     }
     walk->rbp_place = rbp_place;
@@ -54,6 +54,8 @@ ALWAYS_INLINE bool step_by_rule(struct rule_walk *walk, struct frame frame) {
 
 ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream *stream) {
     struct stack_capture *capture = walk->capture;
+    const struct walked_frame *earlier = capture->walks[capture->last_walk];
+    struct walked_frame *walked = capture->walks[!capture->last_walk];
     for (;;) {
         uintptr_t return_address = 0;
         if (!load_and_note(walk, walk->stack_pointer - 1, &return_address))
@@ -62,13 +64,20 @@ ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream 
             return WALK_WHOLE;
         if (unlikely(walk->depth == MAX_STACK_DEPTH))
             return WALK_CUT;
-        struct frame frame = frame_find(&capture->frames, stream, return_address - 1);
+        // The outer frames are mostly the last walk's, whose rules are in a row and not all over a
+        // table.
+        while (earlier->stack_pointer && earlier->stack_pointer < walk->stack_pointer)
+            earlier++;
+        const struct frame *frame = &earlier->frame;
+        if (frame->address != return_address - 1 || !frame->address)
+            frame = frame_find(&capture->frames, stream, return_address - 1);
+        walked[walk->depth] = (struct walked_frame){walk->stack_pointer, *frame};
         if (walk->depth || !range_holds(&process.own_code, return_address))
-            capture->frame_ids[walk->depth++] = frame.id;
-        if (unlikely(frame.rule >= RULE_OUTERMOST)) {
-            if (frame.rule == RULE_NEEDS_FULL_WALK)
+            capture->frame_ids[walk->depth++] = frame->id;
+        if (unlikely(frame->rule >= RULE_OUTERMOST)) {
+            if (frame->rule == RULE_NEEDS_FULL_WALK)
                 return WALK_TOO_HARD;
-            return frame.rule == RULE_OUTERMOST ? WALK_WHOLE : WALK_CUT;
+            return frame->rule == RULE_OUTERMOST ? WALK_WHOLE : WALK_CUT;
         }
         if (!step_by_rule(walk, frame))
             return WALK_CUT;
@@ -95,7 +104,7 @@ static uint32_t intern_calls(struct stack_capture *capture, struct stream *strea
     uint32_t depth = 0;
     while (next < calls->count && depth < MAX_STACK_DEPTH)
         capture->frame_ids[depth++] =
-            frame_find(&capture->frames, stream, calls->addresses[next++]).id;
+            frame_find(&capture->frames, stream, calls->addresses[next++])->id;
     return intern_frame_ids(capture, stream, depth, calls->cut || next < calls->count);
 }
 
@@ -111,6 +120,8 @@ uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
     struct rule_walk walk = {capture, hook_frame, hook_frame + 2, hook_frame, .repeatable = true};
     enum walk_end end =
         process.settings.unwind == UNWIND_LIBUNWIND ? WALK_TOO_HARD : walk_by_rules(&walk, stream);
+    capture->last_walk = !capture->last_walk;
+    capture->walks[capture->last_walk][walk.depth] = (struct walked_frame){0};
     if (end == WALK_TOO_HARD) {
         walk_slowly(capture, hook_frame);
         return intern_calls(capture, stream);
@@ -129,8 +140,8 @@ const uintptr_t *capture_return_slot(struct stack_capture *capture, struct strea
         const uintptr_t *stack_pointer = walk.stack_pointer;
         if (stack_pointer > lowest)
             return stack_pointer - 1;
-        struct frame frame = frame_find(&capture->frames, stream, return_address - 1);
-        if (frame.rule >= RULE_OUTERMOST || !step_by_rule(&walk, frame) ||
+        const struct frame *frame = frame_find(&capture->frames, stream, return_address - 1);
+        if (frame->rule >= RULE_OUTERMOST || !step_by_rule(&walk, frame) ||
             walk.stack_pointer <= stack_pointer)
             break;
     }
@@ -141,6 +152,7 @@ void capture_forget(struct stack_capture *capture) {
     frame_table_forget(&capture->frames);
     stack_tree_forget(&capture->tree);
     memo_forget(&capture->memo);
+    capture->walks[capture->last_walk][0] = (struct walked_frame){0};
     capture->readable = (struct readable_pages){0};
 }
 

@@ -12,11 +12,19 @@
 #define HOOK_FRAME ((const uintptr_t *)__builtin_frame_address(0))
 #define HOOK_CALLER ((uintptr_t)__builtin_return_address(0))
 
+struct walked_frame {
+    const uintptr_t *stack_pointer;
+    struct frame frame;
+};
+
 // Large, and resident only as far as stacks are deep and varied.
 struct stack_capture {
     struct frame_table frames;
     struct readable_pages readable;
     struct stack_tree tree;
+    // The last walk by rules and the one in progress, innermost first; each ends with a zero entry.
+    bool last_walk;
+    struct walked_frame walks[2][MAX_STACK_DEPTH + 1];
     uint32_t frame_ids[MAX_STACK_DEPTH + 1];
     struct memo_check checks[MEMO_MAX_CHECKS];
     struct call_addresses calls;
@@ -54,7 +62,7 @@ ALWAYS_INLINE uint32_t capture_stack(struct stack_capture *capture, struct strea
 
 ALWAYS_INLINE uint32_t capture_caller(struct stack_capture *capture, struct stream *stream,
                                       uintptr_t return_address) {
-    return frame_find(&capture->frames, stream, return_address - 1).id;
+    return frame_find(&capture->frames, stream, return_address - 1)->id;
 }
 
 #endif

@@ -87,21 +87,22 @@ static void find_rule(struct frame *frame, const struct dl_find_object *module) 
     int64_t base_offset = 0;
     int64_t rbp_offset = 0;
     frame->rule = simplify(&row, &base_offset, &rbp_offset);
-    frame->base_offset = (int32_t)(base_offset / WORD_BYTES);
-    frame->rbp_offset = (int32_t)(rbp_offset / WORD_BYTES);
+    frame->base_offset = (int16_t)(base_offset / WORD_BYTES);
+    frame->rbp_offset = (int8_t)(rbp_offset / WORD_BYTES);
     if (frame->base_offset * WORD_BYTES != base_offset ||
         frame->rbp_offset * WORD_BYTES != rbp_offset)
         frame->rule = RULE_NEEDS_FULL_WALK;
 }
 
-struct frame frame_add(struct frame_table *table, struct stream *stream, uintptr_t address) {
-    struct frame frame = {.address = address, .id = CUT_FRAME, .rule = RULE_MISSING};
+const struct frame *frame_add(struct frame_table *table, struct stream *stream, uintptr_t address) {
+    static const struct frame unknown = {.id = CUT_FRAME, .rule = RULE_MISSING};
     if (!address)
-        return frame;
+        return &unknown;
     if (table->count >= 1U << (table->bits - 1) && !grow(table)) {
         trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
-        return frame;
+        return &unknown;
     }
+    struct frame frame = {.address = address, .rule = RULE_MISSING};
     uint32_t module_id = NO_MODULE;
     uintptr_t load_bias = 0;
     struct dl_find_object module;
@@ -114,6 +115,7 @@ struct frame frame_add(struct frame_table *table, struct stream *stream, uintptr
     frame.id = ++table->count;
     uint8_t *out = put_varint(put_varint(stream_record_start(stream), frame.id), module_id);
     stream_define(stream, RECORD_FRAME, put_varint(out, address - load_bias));
-    *frame_locate(table, address) = frame;
-    return frame;
+    struct frame *entry = frame_locate(table, address);
+    *entry = frame;
+    return entry;
 }

@@ -18,9 +18,9 @@ enum frame_rule {
 struct frame {
     uintptr_t address; // 0 in an empty entry
     uint32_t id;
-    int32_t base_offset : 20; // in words
-    int32_t rbp_offset : 9;   // from the base, in words, to the caller's rbp; 0 if it is unchanged
-    uint32_t rule : 3;
+    int16_t base_offset; // in words
+    int8_t rbp_offset;   // in words, from the base to the caller's rbp; 0 if it is unchanged
+    uint8_t rule;
 };
 
 struct frame_table {
@@ -32,7 +32,7 @@ struct frame_table {
 
 bool frame_table_start(struct frame_table *table);
 void frame_table_forget(struct frame_table *table);
-struct frame frame_add(struct frame_table *table, struct stream *stream, uintptr_t address);
+const struct frame *frame_add(struct frame_table *table, struct stream *stream, uintptr_t address);
 
 // The address's entry, or the empty one where it belongs.
 ALWAYS_INLINE struct frame *frame_locate(const struct frame_table *table, uintptr_t address) {
@@ -42,10 +42,11 @@ ALWAYS_INLINE struct frame *frame_locate(const struct frame_table *table, uintpt
     return &table->entries[index];
 }
 
-ALWAYS_INLINE struct frame frame_find(struct frame_table *table, struct stream *stream,
-                                      uintptr_t address) {
+// The pointer holds until the next call.
+ALWAYS_INLINE const struct frame *frame_find(struct frame_table *table, struct stream *stream,
+                                             uintptr_t address) {
     const struct frame *frame = frame_locate(table, address);
-    return likely(frame->address) ? *frame : frame_add(table, stream, address);
+    return likely(frame->address) ? frame : frame_add(table, stream, address);
 }
 
 #endif

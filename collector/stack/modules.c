@@ -60,6 +60,16 @@ static size_t find_build_id(const struct dl_find_object *module, const uint8_t *
     return 0;
 }
 
+struct address_range module_literals(const struct dl_find_object *module) {
+    struct segments segments = segments_of(module);
+    struct address_range literals = {0};
+    for (const Elf64_Phdr *segment = segments.headers; segments.count--; segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags == PF_R)
+            literals = (struct address_range){module->dlfo_link_map->l_addr + segment->p_vaddr,
+                                              segment->p_filesz};
+    return literals;
+}
+
 // The kernel knows the path of a mapping, whatever the directory was when it was opened.
 static long read_mapped_path(const struct dl_find_object *module, char *path, size_t capacity) {
     struct segments segments = segments_of(module);

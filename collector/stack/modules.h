@@ -25,6 +25,8 @@ bool module_table_is_stale(struct module_table *table);
 
 // The addresses of the module that holds `address`; empty if there is none.
 struct address_range module_range_of(const void *address);
+// The last read-only segment, where linkers put string literals.
+struct address_range module_literals(const struct dl_find_object *module);
 // Writes the module's absolute path, without a NUL, and returns its length.
 size_t module_path(const struct dl_find_object *module, char *path, size_t capacity);
 

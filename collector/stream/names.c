@@ -45,9 +45,9 @@ void name_table_forget(struct name_table *table) {
 }
 
 // Sets `added` if the name is new, and has yet to be defined.
-static const struct name *find_or_add(struct name_table *table, uint64_t hash, const char *text,
-                                      size_t length, bool *added) {
-    static const struct name unknown;
+static struct name *find_or_add(struct name_table *table, uint64_t hash, const char *text,
+                                size_t length, bool *added) {
+    static struct name unknown;
     if (!table->store && !(table->store = pages_map(sizeof *table->store))) {
         trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
         return &unknown;
@@ -55,7 +55,7 @@ static const struct name *find_or_add(struct name_table *table, uint64_t hash, c
     struct name_store *store = table->store;
     uint32_t *bucket = &store->buckets[hash_to_bits(hash, BUCKET_BITS)];
     for (uint32_t link = *bucket; link;) {
-        const struct name *name = (const struct name *)&store->names[link - 1];
+        struct name *name = (struct name *)&store->names[link - 1];
         if (name->hash == hash && strncmp(name->text, text, length) == 0)
             return name;
         link = name->next;
@@ -64,7 +64,7 @@ static const struct name *find_or_add(struct name_table *table, uint64_t hash, c
     if (store->used_bytes + size > STORE_BYTES)
         empty_store(table);
     struct name *name = (struct name *)&store->names[store->used_bytes];
-    *name = (struct name){hash, ++table->last_id, *bucket};
+    *name = (struct name){.hash = hash, .id = ++table->last_id, .next = *bucket};
     memcpy(name->text, text, length);
     name->text[length] = '\0';
     *bucket = store->used_bytes + 1;
@@ -77,10 +77,12 @@ const struct name *name_intern(struct name_table *table, struct stream *stream, 
     size_t length = text ? strnlen(text, MAX_NAME_BYTES + 1) : 0;
     uint64_t hash = text ? hash_text(text, length) : hash_pair(NULL_KEY, 0);
     bool added = false;
-    const struct name *name = find_or_add(table, hash, text ? text : "", length, &added);
+    struct name *name = find_or_add(table, hash, text ? text : "", length, &added);
     if (added)
         stream_define(stream, RECORD_NAME,
                       put_name(put_varint(stream_record_start(stream), name->id), text));
+    if (range_holds(&process.literals, (uintptr_t)text))
+        name->literal = text;
     if (text)
         *name_guess(table, text) = name;
     return name;

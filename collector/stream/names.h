@@ -8,7 +8,8 @@
 enum { NAME_GUESS_BITS = 7 };
 
 struct name {
-    uint64_t hash; // of the content, so the same in every stream and process
+    uint64_t hash;       // of the content, so the same in every stream and process
+    const char *literal; // where the executable has this text, read-only; or NULL
     uint32_t id;
     uint32_t next; // in its bucket
     char text[];
@@ -37,7 +38,7 @@ ALWAYS_INLINE const struct name **name_guess(struct name_table *table, const cha
 ALWAYS_INLINE const struct name *name_find(struct name_table *table, struct stream *stream,
                                            const char *text) {
     const struct name *guess = *name_guess(table, text);
-    if (likely(guess && text && strcmp(guess->text, text) == 0))
+    if (likely(guess && text && (guess->literal == text || strcmp(guess->text, text) == 0)))
         return guess;
     return name_intern(table, stream, text);
 }

@@ -58,31 +58,42 @@ ALWAYS_INLINE void stream_commit_timed(struct stream *stream, unsigned op, uint6
     writer_commit(&stream->writer, op | OP_TIMED);
 }
 
+struct heap_stamp {
+    uint64_t ticks;
+    bool is_untimed;
+};
+
 // With one thread the stream is the order, so heap events need neither a fence nor an exact time.
-ALWAYS_INLINE bool stream_is_untimed(const struct stream *stream) {
-    return stream->may_be_untimed && __libc_single_threaded;
+ALWAYS_INLINE struct heap_stamp stream_heap_stamp(const struct stream *stream) {
+    if (stream->may_be_untimed && __libc_single_threaded)
+        return (struct heap_stamp){read_quick_ticks(), true};
+    return (struct heap_stamp){read_ordered_ticks(process.clock), false};
 }
 
-ALWAYS_INLINE uint64_t stream_heap_ticks(const struct stream *stream) {
-    return stream_is_untimed(stream) ? read_quick_ticks() : read_ordered_ticks(process.clock);
-}
-
-ALWAYS_INLINE void stream_commit_heap_event(struct stream *stream, unsigned op, uint64_t ticks) {
-    int64_t elapsed = (int64_t)(ticks - stream->writer.ticks);
+// Returns the bits that the event's op must have.
+ALWAYS_INLINE unsigned stream_put_stamp(struct stream *stream, struct heap_stamp stamp) {
+    int64_t elapsed = (int64_t)(stamp.ticks - stream->writer.ticks);
+    if (stamp.is_untimed && likely(elapsed < STEP_MIN_TICKS))
+        return 0;
     if (unlikely(elapsed >= LONG_PAUSE_TICKS))
         stream_request_checkpoint(stream);
-    if (stream_is_untimed(stream)) {
-        if (unlikely(elapsed >= STEP_MIN_TICKS))
-            writer_put_step(&stream->writer, ticks);
-        writer_commit(&stream->writer, op);
-    } else if (likely(process.clock == TRACE_CLOCK_CYCLES)) {
-        // A grain is shorter than a hook, so at most one free and one allocation of an address tie,
-        // and which came first follows from whether it was live.
-        writer_put_rounded_time(&stream->writer, ticks);
-        writer_commit(&stream->writer, op | OP_TIMED | OP_ROUNDED);
-    } else {
-        stream_commit_timed(stream, op, ticks);
+    if (stamp.is_untimed) {
+        writer_put_step(&stream->writer, stamp.ticks);
+        return 0;
     }
+    if (unlikely(process.clock != TRACE_CLOCK_CYCLES)) {
+        writer_put_time(&stream->writer, stamp.ticks);
+        return OP_TIMED;
+    }
+    // A grain is shorter than a hook, so at most one free and one allocation of an address tie, and
+    // which came first follows from whether it was live.
+    writer_put_rounded_time(&stream->writer, stamp.ticks);
+    return OP_TIMED | OP_ROUNDED;
+}
+
+ALWAYS_INLINE void stream_commit_heap_event(struct stream *stream, unsigned op,
+                                            struct heap_stamp stamp) {
+    writer_commit(&stream->writer, op | stream_put_stamp(stream, stamp));
 }
 
 #endif

@@ -48,36 +48,35 @@ ALWAYS_INLINE uint32_t writer_event_count(const struct writer *writer) {
     return writer->chunk->length[COLUMN_OPS];
 }
 
-// Up to three bytes without a branch, since their lengths are hard to predict. Stores four.
+// Up to three bytes without a branch, for lengths that are hard to predict. Stores four.
 ALWAYS_INLINE uint32_t store_varint(uint8_t *out, uint64_t value) {
     if (unlikely(value >= 1 << 21))
         return (uint32_t)(put_varint(out, value) - out);
-    uint32_t small = (uint32_t)value;
-    uint32_t has_second = small >= 1 << 7;
-    uint32_t has_third = small >= 1 << 14;
-    uint32_t bytes = (small & 0x7f) | (small << 1 & 0x7f00) | (small << 2 & 0x7f0000) |
-                     has_second << 7 | has_third << 15;
+    uint32_t bytes = (uint32_t)value + ((uint32_t)value & ~0x7fU);
+    bytes += bytes & ~0x7fffU;
+    uint32_t more_bits = (31 - (uint32_t)__builtin_clz(bytes | 1)) & ~7U;
+    bytes |= 0x8080 >> (16 - more_bits);
     memcpy(out, &bytes, sizeof bytes);
-    return 1 + has_second + has_third;
+    return 1 + more_bits / 8;
 }
 
+// Ids, sizes and times follow the program's path, so the branches on their length are predicted.
 ALWAYS_INLINE void writer_put(struct writer *writer, enum column column, uint64_t value) {
     struct slot_chunk *chunk = writer->chunk;
     uint32_t length = chunk->length[column];
     uint8_t *out = (uint8_t *)chunk + slot_column_offset(column) + length;
-    chunk->length[column] = length + store_varint(out, value);
-}
-
-// For a value that is nearly always below 128.
-ALWAYS_INLINE void writer_put_small(struct writer *writer, enum column column, uint64_t value) {
-    struct slot_chunk *chunk = writer->chunk;
-    uint32_t length = chunk->length[column];
-    uint8_t *out = (uint8_t *)chunk + slot_column_offset(column) + length;
-    chunk->length[column] = length + (uint32_t)(put_varint(out, value) - out);
+    if (likely(value < 0x80)) {
+        *out = (uint8_t)value;
+        length++;
+    } else {
+        length += store_varint(out, value);
+    }
+    chunk->length[column] = length;
 }
 
 ALWAYS_INLINE void writer_put_address(struct writer *writer, uint64_t address,
                                       enum address_side side) {
+    struct slot_chunk *chunk = writer->chunk;
     uint8_t *position = &writer->recent_positions[hash_to_bits(address, RECENT_HASH_BITS)];
     uint8_t count = writer->recent_count;
     uint8_t code = (uint8_t)(count - *position);
@@ -88,13 +87,14 @@ ALWAYS_INLINE void writer_put_address(struct writer *writer, uint64_t address,
             code = RECENT_MISS_ALIGNED;
             distance >>= ALIGNED_DISTANCE_SHIFT;
         }
-        writer_put(writer, COLUMN_ADDRESSES, zigzag(distance));
+        uint32_t length = chunk->length[COLUMN_ADDRESSES];
+        chunk->length[COLUMN_ADDRESSES] =
+            length + store_varint(writer_column_end(writer, COLUMN_ADDRESSES), zigzag(distance));
     }
     writer->last_address[side] = address;
     writer->recents[count] = address;
     writer->recent_count = count + 1;
     *position = count;
-    struct slot_chunk *chunk = writer->chunk;
     ((uint8_t *)chunk)[slot_column_offset(COLUMN_RECENTS) + chunk->length[COLUMN_RECENTS]++] = code;
 }
 
@@ -112,7 +112,7 @@ ALWAYS_INLINE void writer_put_rounded_time(struct writer *writer, uint64_t ticks
     int64_t grains = (int64_t)((ticks >> GRAIN_SHIFT) - (writer->ticks >> GRAIN_SHIFT));
     if (likely(grains > 0))
         writer->ticks = ticks >> GRAIN_SHIFT << GRAIN_SHIFT;
-    writer_put_small(writer, COLUMN_TIMES, grains > 0 ? (uint64_t)grains : 0);
+    writer_put(writer, COLUMN_TIMES, grains > 0 ? (uint64_t)grains : 0);
 }
 
 // For an untimed event, at least STEP_MIN_TICKS after the stream's time.
