@@ -13,13 +13,15 @@ static NOINLINE void write_hidden(struct stream *stream, unsigned op, uint32_t p
 }
 
 ALWAYS_INLINE void write_allocation(struct recorder *recorder, unsigned op, uint32_t pool,
-                                    const void *block, size_t size, const uintptr_t *hook_frame) {
+                                    const void *block, size_t size, const uintptr_t *hook_frame,
+                                    const struct heap_stamp *earlier) {
     struct stream *stream = &recorder->stream;
     if (unlikely(recorder->hides_allocations)) {
         write_hidden(stream, op, pool, block);
         return;
     }
-    struct heap_stamp stamp = stream_heap_stamp(stream);
+    // Where the stream is the order, the time of a realloc's free serves its allocation too.
+    struct heap_stamp stamp = earlier && earlier->is_untimed ? *earlier : stream_heap_stamp(stream);
     uint32_t stack = capture_stack(&recorder->capture, stream, hook_frame);
     put_pool(&stream->writer, op, pool);
     writer_put(&stream->writer, COLUMN_SITES, stack);
@@ -40,7 +42,7 @@ void record_allocation(const void *block, size_t size, const uintptr_t *hook_fra
     struct recorder *recorder = recorder_take_in_span(hook_frame);
     if (!recorder)
         return;
-    write_allocation(recorder, OP_ALLOC, 0, block, size, hook_frame);
+    write_allocation(recorder, OP_ALLOC, 0, block, size, hook_frame, NULL);
     recorder_give_back(recorder);
 }
 
@@ -61,7 +63,7 @@ void record_pool_allocation(const char *pool, const void *block, size_t size,
     if (!recorder)
         return;
     uint32_t pool_id = name_find(&recorder->names, &recorder->stream, pool)->id;
-    write_allocation(recorder, OP_ALLOC | OP_POOL, pool_id, block, size, hook_frame);
+    write_allocation(recorder, OP_ALLOC | OP_POOL, pool_id, block, size, hook_frame, NULL);
     recorder_give_back(recorder);
 }
 
@@ -99,7 +101,7 @@ void release_end_realloc(const struct release *release, const void *freed, const
                    release->caller_frame, release->stamp);
     if (allocated)
         write_allocation(recorder, both ? OP_REALLOC_ALLOC : OP_ALLOC, 0, allocated, size,
-                         hook_frame);
+                         hook_frame, &release->stamp);
     recorder_give_back(recorder);
 }
 

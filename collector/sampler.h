@@ -34,8 +34,10 @@ void sampler_remember(const void *block);
 bool sampler_forget(const void *block);
 void sampler_after_fork(void);
 
+// Neighbouring blocks share a cache line of the filter, which leaves the cache to the program.
 ALWAYS_INLINE _Atomic uint8_t *sample_filter_of(const void *block) {
-    return &sample_filter[hash_to_bits((uintptr_t)block, SAMPLE_FILTER_BITS)];
+    uintptr_t unit = (uintptr_t)block >> 4;
+    return &sample_filter[(unit + (unit >> SAMPLE_FILTER_BITS)) % (1 << SAMPLE_FILTER_BITS)];
 }
 
 ALWAYS_INLINE bool sampler_may_know(const void *block) {

@@ -4,10 +4,17 @@
 
 __attribute__((noinline)) static struct site_costs *
 intern_site(struct cost_table *table, uint32_t path, uint32_t stack, uint32_t slot) {
-    uint32_t id = id_map_intern(&table->site_ids, id_pair(path, stack), table->sites.count);
+    uint32_t *latest_plus_one = ARRAY_AT(&table->latest_sites, slot);
+    uint32_t id = table->sites.count;
+    // A site enters the hash table only when another takes its slot.
+    if (*latest_plus_one) {
+        const struct site_costs *latest = &table->sites.items[*latest_plus_one - 1];
+        id_map_set(&table->site_ids, id_pair(latest->path, latest->stack), *latest_plus_one - 1);
+        id = id_map_intern(&table->site_ids, id_pair(path, stack), id);
+    }
     if (id == table->sites.count)
         ARRAY_PUSH(&table->sites, (struct site_costs){.path = path, .stack = stack});
-    *ARRAY_AT(&table->latest_sites, slot) = id;
+    *latest_plus_one = id + 1;
     return &table->sites.items[id];
 }
 
@@ -15,9 +22,9 @@ intern_site(struct cost_table *table, uint32_t path, uint32_t stack, uint32_t sl
 static inline struct site_costs *site_of(struct cost_table *table, const struct block *block) {
     uint32_t stack = table->ignores_stacks ? ROOT_STACK : block->stack;
     uint32_t slot = table->ignores_stacks ? block->path : stack;
-    if (slot < table->latest_sites.count) {
-        struct site_costs *site = &table->sites.items[table->latest_sites.items[slot]];
-        if (site->path == block->path && site->stack == stack)
+    if (slot < table->latest_sites.count && table->latest_sites.items[slot]) {
+        struct site_costs *site = &table->sites.items[table->latest_sites.items[slot] - 1];
+        if (site->path == block->path)
             return site;
     }
     return intern_site(table, block->path, stack, slot);

@@ -43,20 +43,24 @@ HOT_INLINE struct block public_block(struct weighed_block block) {
     };
 }
 
-HOT_INLINE struct live_block new_live_block(const struct replay *replay,
-                                            const struct thread_state *thread, uint64_t address,
-                                            uint64_t size_bytes, uint32_t stack) {
-    return (struct live_block){
-        .address = address,
-        .size_bytes = size_bytes,
-        .time_ns = now_ns(replay),
-        .instance = thread->top->instance.serial,
-        .carried_depth = thread->top->carried_depth,
-        .is_counted = thread->is_counted,
-        .stack = stack,
-        .path = thread->top->instance.path,
-        .thread = thread->id,
-    };
+// Field by field: a struct that is built first and then copied stalls on its own narrow stores.
+HOT_INLINE void fill_live_block(struct live_block *block, const struct replay *replay,
+                                const struct thread_state *thread, uint64_t address,
+                                uint64_t size_bytes, uint32_t stack) {
+    const struct open_span *top = thread->top;
+    uint64_t instance = top->instance.serial, carried_depth = top->carried_depth;
+    bool is_counted = thread->is_counted;
+    block->address = address;
+    block->size_bytes = size_bytes;
+    block->time_ns = now_ns(replay);
+    block->instance = instance;
+    block->carried_depth = carried_depth;
+    block->is_hidden = false;
+    block->is_counted = is_counted;
+    block->stack = stack;
+    block->path = top->instance.path;
+    block->thread = thread->id;
+    block->next = 0;
 }
 
 HOT_INLINE struct heap_totals *pool_totals(struct replay *replay, uint32_t pool) {

@@ -43,8 +43,10 @@ void block_table_release(struct block_table *table, struct block_store *store);
 // Neighbours in a page get neighbouring buckets, so the program's locality becomes ours.
 // The table must have buckets.
 static inline uint32_t *block_bucket(const struct block_table *table, uint64_t address) {
-    uint64_t scattered = (address & ~UINT64_C(0xff0)) * UINT64_C(0x9e3779b97f4a7c15);
-    return &table->buckets[((scattered >> 32) + (address >> 4)) & (table->bucket_count - 1)];
+    uint64_t scattered = ((address >> 12) + (address % 16 << 36)) * UINT64_C(0x9e3779b97f4a7c15);
+    // The product's top bits: only those spread consecutive pages evenly.
+    uint64_t first = (scattered >> 32) * table->bucket_count >> 32;
+    return &table->buckets[(first + (address >> 4 & 0xff)) & (table->bucket_count - 1)];
 }
 
 // The link that leads to the address's block. It holds 0 if there is none.
@@ -62,6 +64,13 @@ block_find(const struct block_table *table, const struct block_store *store, uin
     return index ? &store->blocks.items[index] : NULL;
 }
 
+// A block may lie across two cache lines.
+__attribute__((always_inline)) static inline void block_prefetch(const struct block_store *store,
+                                                                 uint32_t index) {
+    __builtin_prefetch(&store->blocks.items[index].address);
+    __builtin_prefetch(&store->blocks.items[index].next);
+}
+
 // Makes room for one more block, after which adding it moves nothing.
 static inline void block_reserve(struct block_table *table, struct block_store *store) {
     if (__builtin_expect(table->count >= table->capacity, 0))
@@ -74,6 +83,7 @@ static inline void block_reserve(struct block_table *table, struct block_store *
 static inline void block_add(struct block_table *table, struct block_store *store, uint32_t *link) {
     *link = store->first_vacant;
     store->first_vacant = store->blocks.items[*link].next;
+    block_prefetch(store, store->first_vacant);
     table->count++;
 }
 

@@ -77,10 +77,17 @@ uint32_t catalog_frame(struct catalog *catalog, uint32_t module, uint64_t addres
 uint32_t catalog_stack(struct catalog *catalog, uint32_t parent, uint32_t frame) {
     if (catalog->stack_traits.items[parent].depth > MAX_STACK_DEPTH)
         parent = UNKNOWN_STACK;
-    uint32_t id =
-        id_map_intern(&catalog->stack_ids, id_pair(parent, frame), (uint32_t)catalog->stacks.count);
+    uint32_t *first_child = &catalog->stack_traits.items[parent].first_child;
+    uint32_t id = (uint32_t)catalog->stacks.count;
+    if (!*first_child)
+        *first_child = id;
+    else if (catalog->stacks.items[*first_child].frame == frame)
+        id = *first_child;
+    else
+        id = id_map_intern(&catalog->stack_ids, id_pair(parent, frame), id);
     if (id == catalog->stacks.count) {
         struct stack_traits traits = catalog->stack_traits.items[parent];
+        traits.first_child = 0;
         traits.depth++;
         traits.is_cut |= id == UNKNOWN_STACK;
         ARRAY_PUSH(&catalog->stacks, (struct stack_node){parent, frame});

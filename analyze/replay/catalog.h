@@ -68,7 +68,8 @@ struct mark {
 };
 
 struct stack_traits {
-    uint16_t depth; // at most MAX_STACK_DEPTH, and one for the mark of a cut
+    uint32_t first_child; // or 0. Most stacks have one, and so stay out of the hash table.
+    uint16_t depth;       // at most MAX_STACK_DEPTH, and one for the mark of a cut
     bool is_cut;
 };
 

@@ -92,8 +92,8 @@ HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const str
             .address = event->address, .time_ns = now_ns(replay), .is_hidden = true};
         return;
     }
-    *live = new_live_block(replay, thread, event->address, event->value,
-                           translate_stack(replay, stream, event->site));
+    fill_live_block(live, replay, thread, event->address, event->value,
+                    translate_stack(replay, stream, event->site));
     if (!thread->is_counted)
         return;
     struct weighed_block block = weigh(live, stream->process, pool);

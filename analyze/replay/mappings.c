@@ -91,7 +91,7 @@ void play_map(struct replay *replay, struct thread_state *thread, uint64_t addre
         return;
     struct mapping *mapping = range.mapping = xcalloc(1, sizeof *mapping);
     struct weight weight = {1, range.end - range.start};
-    mapping->block = new_live_block(replay, thread, address, weight.bytes, stack);
+    fill_live_block(&mapping->block, replay, thread, address, weight.bytes, stack);
     add_piece(thread->process, range);
     if (thread->is_counted)
         account_allocation(

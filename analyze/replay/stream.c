@@ -4,7 +4,7 @@
 #include "collector/format/varint.h"
 
 // A table with fewer blocks than this is in the cache already.
-enum { PREFETCHED_TABLE_BLOCKS = 16384 };
+enum { PREFETCHED_TABLE_BLOCKS = 2048 };
 
 // Without a bound, many streams that all disagree at one time would take quadratic time.
 enum { MAX_YIELDS = 8 };
@@ -16,6 +16,7 @@ static void note_lost_events(struct replay *replay, struct stream *stream) {
 }
 
 static void prefetch_blocks(const struct replay *replay, const struct stream *stream) {
+    __asm__ volatile(""); // or GCC drops the call, as it sees no effect in a prefetch
     const struct block_table *heap = &stream->process->heap;
     if (heap->count < PREFETCHED_TABLE_BLOCKS)
         return;
@@ -26,7 +27,7 @@ static void prefetch_blocks(const struct replay *replay, const struct stream *st
     for (const struct event *event = stream->reader.next_event; event < stream->reader.events_end;
          event++)
         if (event->op <= OP_HIDDEN_ALLOC)
-            __builtin_prefetch(&replay->store.blocks.items[*block_bucket(heap, event->address)]);
+            block_prefetch(&replay->store, *block_bucket(heap, event->address));
 }
 
 static void accept_batch(struct replay *replay, struct stream *stream, bool is_sound) {

@@ -117,7 +117,8 @@ ALWAYS_INLINE void writer_put_rounded_time(struct writer *writer, uint64_t ticks
 
 // For an untimed event, at least STEP_MIN_TICKS after the stream's time.
 ALWAYS_INLINE void writer_put_step(struct writer *writer, uint64_t ticks) {
-    uint64_t units = (ticks - writer->ticks) >> STEP_UNIT_SHIFT;
+    // Whole multiples of the least step compress better, and lag no further.
+    uint64_t units = ((ticks - writer->ticks) & -(uint64_t)STEP_MIN_TICKS) >> STEP_UNIT_SHIFT;
     uint32_t event = writer_event_count(writer);
     uint8_t *out = writer_column_end(writer, COLUMN_STEPS);
     uint32_t length = store_varint(out, event - writer->last_step_event);
