@@ -18,7 +18,7 @@ static const struct allowance {
     double steady_floor;
     double unsteady_floor;
 } allowances[STAT_COUNTER] = {
-    [STAT_TIME] = {1, 100, 10e6},         [STAT_CPU_TIME] = {1, 100, 1e6},
+    [STAT_TIME] = {1, 100, 10e6},         [STAT_CPU_TIME] = {1, 100, 10e6},
     [STAT_CYCLES] = {1, 300, 3e6},        [STAT_INSTRUCTIONS] = {0.05, 10, 1e5},
     [STAT_CACHE_MISSES] = {2, 20, 1e4},   [STAT_BRANCH_MISSES] = {1, 10, 1e4},
     [STAT_PAGE_FAULTS] = {0.05, 1, 32},   [STAT_USER_FAULTS] = {0.05, 1, 32},

@@ -12,8 +12,7 @@ enum {
     WINDOW_LOG = 16, // a column fits
     HASH_LOG = 12,
     MIN_MATCH_BYTES = 7,
-    // Columns are either long repeats or noise, which only the entropy coder can shrink.
-    MATCH_SEARCH_STRIDE = 4,
+    HURRIED_SEARCH_STRIDE = 4,
     // Below this, a column does not repay a block, and so an entropy table, of its own.
     OWN_BLOCK_MIN_BYTES = 256,
     PACKED_CAPACITY = ZSTD_COMPRESSBOUND(SLOT_BYTES),
@@ -44,7 +43,6 @@ static struct compressor *create_compressor(void) {
     ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, HASH_LOG);
     ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, MIN_MATCH_BYTES);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength, MATCH_SEARCH_STRIDE);
     ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     // A static context leaves this at 0, which would drop the size from the frame's header.
     ZSTD_CCtx_setParameter(context, ZSTD_c_contentSizeFlag, 1);
@@ -96,6 +94,11 @@ static size_t compress(ZSTD_CCtx *context, const struct slot_chunk *chunk, const
     plain_bytes += (size_t)(end - preface);
 
     ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
+    // When events come so fast that most share a time, speed counts for more than a few percent of
+    // size.
+    bool hurried =
+        chunk->length[COLUMN_TIMES] + chunk->length[COLUMN_STEPS] < chunk->length[COLUMN_OPS] / 2;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength, hurried ? HURRIED_SEARCH_STRIDE : 0);
     ZSTD_CCtx_setPledgedSrcSize(context, plain_bytes);
     bool fed = feed(context, output, preface, (size_t)(end - preface), ZSTD_e_continue);
     for (enum column column = 0; fed && column < COLUMN_COUNT; column++) {
