@@ -316,6 +316,9 @@ void build_process_table(struct opening *opening) {
     release_process_table(trace);
     struct table_builder builder = {.trace = trace};
     read_entries(&builder);
+    // Times count from when the first process began to create the trace, so it starts at 0.
+    if (trace->processes.count && !trace->processes.items[0].is_placeholder)
+        trace->processes.items[0].start_ns = 0;
     assign_chunks(&builder);
     settle_ends(trace, &opening->running_keys);
     list_untraced_programs(&builder);
