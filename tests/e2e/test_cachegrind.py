@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT, SPANANALYZE, analyze, build, run
 
 EVENTS = "Ir I1mr ILmr Dr D1mr DLmr Dw D1mw DLmw".split()
-SAMPLE = (ROOT / "tests/fuzz/cachegrind_seeds/sample").read_text()
+SAMPLE = (ROOT / "tests/fuzz/seeds/cachegrind/sample").read_text()
 
 
 def view(*arguments, **options):
