@@ -12,7 +12,7 @@ $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(filter-out %/main.o,$(ANALYZER_OBJECTS))
 -include $(UNIT_OBJECTS:.o=.d)
 
 # $(call run_tests,DIRECTORY) tests the analyzer in DIRECTORY with the ordinary recorder.
-run_tests = LIBSPANTRACE=$(abspath $(BUILD))/libspantrace.so \
+run_tests = PYTHONUTF8=1 LIBSPANTRACE=$(abspath $(BUILD))/libspantrace.so \
 	SPANANALYZE=$(abspath $1)/spananalyze UNIT_TESTS=$(abspath $1)/unit-tests \
 	$(PYTHON) -m pytest -q -n $(TEST_JOBS) tests/e2e tests/unit $(PYTEST_FLAGS)
 

@@ -1,15 +1,21 @@
 """Assertions and helpers that the tests of the recorder share."""
+import functools
 import json
 import os
+import re
 import struct
+from pathlib import Path
 
 import pytest
 
-from harness import build, record
+from harness import build, record, run
 
 STATUS_UNSUPPORTED = 77
 ENTRY_CHUNK, ENTRY_NOTICE = 1, 8
 NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED = 3, 4
+
+ALLOCATORS = {"jemalloc": "libjemalloc", "tcmalloc": "libtcmalloc_minimal",
+              "mimalloc": "libmimalloc"}
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="changes its user id")
 
@@ -25,6 +31,16 @@ def scenario(directory, source, *arguments, **options):
 
 def library(source, *flags, name=None):
     return build(source, "-shared", "-fPIC", *flags, name=name)
+
+
+@functools.lru_cache(maxsize=None)
+def installed_allocator(name):
+    """The path of the library of one of ALLOCATORS, whichever its soname is."""
+    folders = re.search(r"^libraries: =(.*)", run("gcc", "-print-search-dirs").stdout, re.M)[1]
+    for folder in folders.split(":"):
+        for path in sorted(Path(folder).resolve().glob(f"{ALLOCATORS[name]}.so.*")):
+            return path
+    pytest.fail(f"{name} is not installed: there is no {ALLOCATORS[name]}.so.* in {folders}")
 
 
 def file_names(directory):
@@ -55,6 +71,12 @@ def assert_healthy(trace):
 
 def warnings(trace):
     return json.dumps(trace.json("summary")["warnings"]).lower()
+
+
+def assert_warns(trace, phrase):
+    """One of the summary's warnings holds `phrase`, a regular expression, as whole words."""
+    found = trace.json("summary")["warnings"]
+    assert any(re.search(rf"(?<!\w)(?:{phrase})(?!\w)", warning) for warning in found), found
 
 
 def function_bytes(trace):

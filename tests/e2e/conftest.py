@@ -1,7 +1,34 @@
-"""Ends a run with one line of counts. What tests call is in harness.py."""
+"""Gives every run the same start, and one line of counts. What tests call is in harness.py."""
+import os
+import resource
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("harness", "checks")
+
+SOFT_LIMITS = {resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: 1024,
+               resource.RLIMIT_STACK: 8 << 20}
+
+
+def pytest_configure():
+    """Resets what commands inherit besides variables, for which see harness.environment."""
+    os.umask(0o022)
+    for limit, soft in SOFT_LIMITS.items():
+        hard = resource.getrlimit(limit)[1]
+        if hard == resource.RLIM_INFINITY or soft <= hard:
+            resource.setrlimit(limit, (soft, hard))
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    # As under nohup. An exec resets a handler, but keeps SIG_IGN. subprocess restores the others.
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """Without the test's name, whose words a message that names a file would seem to say."""
+    return tmp_path_factory.mktemp("t")
 
 
 def pytest_unconfigure(config):

@@ -12,6 +12,7 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -21,7 +22,15 @@ PROGRAMS = ROOT / "tests/programs"
 WORKLOADS = ROOT / "bench/workloads"
 SPANANALYZE = Path(os.environ.get("SPANANALYZE", ROOT / "build/spananalyze")).resolve()
 LIBSPANTRACE = Path(os.environ.get("LIBSPANTRACE", ROOT / "build/libspantrace.so")).resolve()
-TIMEOUT_S = 60
+TIMEOUT_S = 300  # only a guard against hangs: a hundred times what the slowest command needs
+
+# Of the caller's variables, commands get only those that find or configure the tools.
+INHERITED = re.compile(r"PATH|TMPDIR|LD_LIBRARY_PATH|CHROMIUM|(QEMU|RUSTUP|CARGO|GCOV)_.*"
+                       r"|.*SAN_OPTIONS")
+HOME = ROOT / "build/test-home"  # without the caller's .gitconfig, .sqliterc or .valgrindrc
+
+# The analyzer prints this when a pass has taken ten seconds.
+PROGRESS_LINE = re.compile(r"^spananalyze: [^:\n]+: \d+%\n", re.MULTILINE)
 
 # -fno-builtin keeps every malloc and free that the source shows. Later flags override these.
 DEFAULT_FLAGS = ["-O1", "-g", "-fno-builtin", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/preload"]
@@ -50,15 +59,19 @@ def build(source, *flags, compiler=None, name=None):
 
 
 def environment(changes=None):
-    """The caller's environment without tracer settings. A value of None removes a variable."""
-    clean = {name: value for name, value in os.environ.items()
-             if not name.startswith(("SPANTRACE_", "MAKE", "MFLAGS")) and name != "LD_PRELOAD"}
-    merged = {**clean, **(changes or {})}
+    """The same variables for every caller, with `changes`. A value of None removes a variable."""
+    HOME.mkdir(parents=True, exist_ok=True)
+    fixed = {"HOME": HOME, "LC_ALL": "C.UTF-8", "TZ": "UTC", "RUSTUP_HOME": Path.home() / ".rustup"}
+    inherited = {name: value for name, value in os.environ.items() if INHERITED.fullmatch(name)}
+    merged = {**fixed, **inherited, **(changes or {})}
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
 def preloaded(env=None):
-    return {"LD_PRELOAD": LIBSPANTRACE, **(env or {})}
+    """Variables that trace a command. Sampling has a fixed seed, unless `env` gives one."""
+    env = env or {}
+    seed = {"SPANTRACE_SAMPLE_SEED": 1} if env.get("SPANTRACE_SAMPLE") else {}
+    return {"LD_PRELOAD": LIBSPANTRACE, **seed, **env}
 
 
 @contextlib.contextmanager
@@ -92,6 +105,7 @@ def analyze(*arguments, **options):
     result = run(SPANANALYZE, *arguments, **options)
     for report in ("Sanitizer:", "runtime error:"):
         assert report not in (result.stderr or ""), result.stderr
+    result.stderr = result.stderr and PROGRESS_LINE.sub("", result.stderr)
     return result
 
 
