@@ -66,9 +66,9 @@ static void write_span_arguments(struct chrome *chrome, const struct span_instan
     if (span->label)
         json_string(json, "label", span->label);
     if (span->kind == SPAN_CARRIED || span->kind == SPAN_INHERITED)
-        json_bool(json, span->kind == SPAN_CARRIED ? "carried" : "inherited", true);
+        json_boolean(json, span->kind == SPAN_CARRIED ? "carried" : "inherited", true);
     if (span->is_unfinished)
-        json_bool(json, "unfinished", true);
+        json_boolean(json, "unfinished", true);
     write_metrics(json, "self", &span->self);
     if (span->kind != SPAN_ROOT)
         write_metrics(json, "total", &span->total);

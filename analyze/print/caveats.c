@@ -58,12 +58,12 @@ void print_caveats_to_stderr(const struct caveats *caveats) {
 
 void json_caveats(struct json *json, const struct caveats *caveats) {
     json_uint(json, "schema_version", SCHEMA_VERSION);
-    json_bool(json, "complete", !caveats->incomplete);
+    json_boolean(json, "complete", !caveats->incomplete);
     json_begin_array(json, "warnings");
     for (size_t i = 0; i < caveats->warnings.count; i++)
         json_string(json, NULL, caveats->warnings.items[i]);
     json_end_array(json);
-    json_bool(json, "estimated", caveats->sample_interval_bytes != 0);
+    json_boolean(json, "estimated", caveats->sample_interval_bytes != 0);
     if (caveats->sample_interval_bytes)
         json_uint(json, "sample_interval_bytes", caveats->sample_interval_bytes);
 }

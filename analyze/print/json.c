@@ -5,39 +5,20 @@
 #include "analyze/support/memory.h"
 
 #include <inttypes.h>
+#include <json-c/json_object.h>
 #include <math.h>
 #include <string.h>
-#include <yajl/yajl_gen.h>
 
 struct json {
-    yajl_gen generator;
     FILE *out;
     bool for_html;
+    bool needs_comma; // a value has been written in the open container
 };
-
-// yajl passes DEL and the C1 controls, which a terminal would obey. They, and '<', occur only
-// inside strings, so they can be escaped here.
-static void write_piece(void *context, const char *piece, size_t length) {
-    const struct json *json = context;
-    const unsigned char *bytes = (const unsigned char *)piece;
-    for (size_t i = 0; i < length; i++) {
-        bool is_c1 = bytes[i] == 0xc2 && i + 1 < length && bytes[i + 1] < 0xa0;
-        i += is_c1;
-        if (is_c1 || bytes[i] == 0x7f || (bytes[i] == '<' && json->for_html))
-            fprintf(json->out, "\\u%04x", bytes[i]);
-        else
-            putc_unlocked(bytes[i], json->out);
-    }
-}
 
 struct json *json_open(FILE *out) {
     progress_end();
     struct json *json = xcalloc(1, sizeof *json);
     json->out = out;
-    json->generator = yajl_gen_alloc(NULL);
-    if (!json->generator)
-        exit_out_of_memory();
-    yajl_gen_config(json->generator, yajl_gen_print_callback, write_piece, json);
     return json;
 }
 
@@ -49,79 +30,124 @@ struct json *json_open_for_html(FILE *out) {
 
 void json_close(struct json *json) {
     putc('\n', json->out);
-    yajl_gen_free(json->generator);
     free(json);
 }
 
-static void write_string(struct json *json, const char *text) {
+// json-c passes DEL and the C1 controls, which a terminal would obey, and '<'.
+static void write_literal(const struct json *json, const char *literal) {
+    for (const unsigned char *byte = (const unsigned char *)literal; *byte; byte++) {
+        bool is_c1 = byte[0] == 0xc2 && byte[1] >= 0x80 && byte[1] < 0xa0;
+        byte += is_c1;
+        if (is_c1 || *byte == 0x7f || (*byte == '<' && json->for_html))
+            fprintf(json->out, "\\u%04x", *byte);
+        else
+            putc_unlocked(*byte, json->out);
+    }
+}
+
+static void write_string(const struct json *json, const char *text) {
     char *repaired = text_repair_utf8(text);
-    const char *valid = repaired ? repaired : text;
-    yajl_gen_string(json->generator, (const unsigned char *)valid, strlen(valid));
+    struct json_object *string = json_object_new_string(repaired ? repaired : text);
+    const char *literal =
+        string ? json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE) : NULL;
+    if (!literal)
+        exit_out_of_memory();
+    write_literal(json, literal);
+    json_object_put(string);
     free(repaired);
 }
 
-static yajl_gen after_key(struct json *json, const char *key) {
-    if (key)
-        write_string(json, key);
-    return json->generator;
+static bool is_plain(char character) {
+    return character >= ' ' && character <= '~' && character != '"' && character != '\\' &&
+           character != '<';
+}
+
+// An export repeats its keys millions of times, and json-c allocates thrice for each string.
+static void write_text(const struct json *json, const char *text) {
+    size_t length = 0;
+    while (is_plain(text[length]))
+        length++;
+    if (text[length])
+        return write_string(json, text);
+    putc_unlocked('"', json->out);
+    fwrite_unlocked(text, 1, length, json->out);
+    putc_unlocked('"', json->out);
+}
+
+// Writes what precedes a value, and returns where the value goes.
+static FILE *begin_value(struct json *json, const char *key) {
+    if (json->needs_comma)
+        putc_unlocked(',', json->out);
+    json->needs_comma = true;
+    if (key) {
+        write_text(json, key);
+        putc_unlocked(':', json->out);
+    }
+    return json->out;
+}
+
+static void begin_container(struct json *json, const char *key, char bracket) {
+    putc_unlocked(bracket, begin_value(json, key));
+    json->needs_comma = false;
+}
+
+static void end_container(struct json *json, char bracket) {
+    putc_unlocked(bracket, json->out);
+    json->needs_comma = true;
 }
 
 void json_begin_object(struct json *json, const char *key) {
-    yajl_gen_map_open(after_key(json, key));
+    begin_container(json, key, '{');
 }
 
 void json_end_object(struct json *json) {
-    yajl_gen_map_close(json->generator);
+    end_container(json, '}');
 }
 
 void json_begin_array(struct json *json, const char *key) {
-    yajl_gen_array_open(after_key(json, key));
+    begin_container(json, key, '[');
 }
 
 void json_end_array(struct json *json) {
-    yajl_gen_array_close(json->generator);
+    end_container(json, ']');
 }
 
 void json_string(struct json *json, const char *key, const char *text) {
-    yajl_gen generator = after_key(json, key);
-    if (text)
-        write_string(json, text);
-    else
-        yajl_gen_null(generator);
+    if (!text)
+        return json_null(json, key);
+    begin_value(json, key);
+    write_text(json, text);
 }
 
 void json_uint(struct json *json, const char *key, uint64_t value) {
-    char digits[24];
-    yajl_gen_number(after_key(json, key), digits, sprintf(digits, "%" PRIu64, value));
+    fprintf(begin_value(json, key), "%" PRIu64, value);
 }
 
 void json_int(struct json *json, const char *key, int64_t value) {
-    yajl_gen_integer(after_key(json, key), value);
+    fprintf(begin_value(json, key), "%" PRId64, value);
 }
 
 void json_double(struct json *json, const char *key, double value) {
-    char digits[32];
     if (isfinite(value))
-        yajl_gen_number(after_key(json, key), digits, sprintf(digits, "%.15g", value));
+        fprintf(begin_value(json, key), "%.15g", value);
     else
         json_null(json, key);
 }
 
 void json_exact_double(struct json *json, const char *key, double value) {
+    if (!isfinite(value))
+        return json_null(json, key);
     char digits[32];
-    int length = sprintf(digits, "%.15g", value);
+    sprintf(digits, "%.15g", value);
     if (strtod(digits, NULL) != value)
-        length = sprintf(digits, "%.17g", value);
-    if (isfinite(value))
-        yajl_gen_number(after_key(json, key), digits, length);
-    else
-        json_null(json, key);
+        sprintf(digits, "%.17g", value);
+    fputs_unlocked(digits, begin_value(json, key));
 }
 
-void json_bool(struct json *json, const char *key, bool value) {
-    yajl_gen_bool(after_key(json, key), value);
+void json_boolean(struct json *json, const char *key, bool value) {
+    fputs_unlocked(value ? "true" : "false", begin_value(json, key));
 }
 
 void json_null(struct json *json, const char *key) {
-    yajl_gen_null(after_key(json, key));
+    fputs_unlocked("null", begin_value(json, key));
 }

@@ -1,6 +1,6 @@
-// Streams JSON through yajl. Any bytes give a valid string (an invalid one becomes U+FFFD), and
-// 64-bit integers are exact. `key` is the member's name inside an object, and NULL elsewhere.
-// Containers nest at most 127 deep. Write errors stay in the FILE, for whoever closes it.
+// Streams JSON, with json-c to escape strings. Any bytes give a valid string (an invalid one
+// becomes U+FFFD), and 64-bit integers are exact. `key` is the member's name inside an object, and
+// NULL elsewhere. Write errors stay in the FILE, for whoever closes it.
 #ifndef ANALYZE_PRINT_JSON_H
 #define ANALYZE_PRINT_JSON_H
 
@@ -27,7 +27,7 @@ void json_int(struct json *json, const char *key, int64_t value);
 void json_double(struct json *json, const char *key, double value); // null unless finite
 // With as many digits as it takes to read back the same double.
 void json_exact_double(struct json *json, const char *key, double value);
-void json_bool(struct json *json, const char *key, bool value);
+void json_boolean(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 
 #endif

@@ -28,7 +28,7 @@ static void write_callers(struct json *json, struct analysis *analysis, struct b
         stack = node.parent;
     }
     json_end_array(json);
-    json_bool(json, "is_stack_cut", stack != ROOT_STACK);
+    json_boolean(json, "is_stack_cut", stack != ROOT_STACK);
 }
 
 static void write_curve(struct json *json, const struct leaks *leaks,
@@ -76,7 +76,7 @@ static void write_findings(struct json *json, const char *key, const struct scop
         json_uint(json, "path", finding->path);
         json_page_path(json, "span", catalog, finding->path);
         write_source(json, "site", &finding->site.source);
-        json_bool(json, "is_runtime", finding->is_runtime);
+        json_boolean(json, "is_runtime", finding->is_runtime);
         json_uint(json, "held_bytes", finding->held_bytes);
         json_uint(json, "live_bytes", finding->live_bytes);
         if (is_accusation(finding->verdict))

@@ -169,7 +169,7 @@ void json_lanes(struct json *json, const struct lanes *lanes, const struct analy
         if (is_shown[id])
             write_lane(&writer, &lanes->threads.items[id], id);
     json_end_array(json);
-    json_bool(json, "lacks_labels", writer.detail_bytes > DETAIL_BUDGET_BYTES);
+    json_boolean(json, "lacks_labels", writer.detail_bytes > DETAIL_BUDGET_BYTES);
     json_end_object(json);
     free(is_shown);
     free(used.items);

@@ -262,7 +262,7 @@ static void write_record(struct json *json, const struct costs *costs) {
 
 void json_pruned_tree(struct json *json, const char *key, const struct pruned_tree *pruned) {
     json_begin_object(json, key);
-    json_bool(json, "is_pruned", pruned->is_pruned);
+    json_boolean(json, "is_pruned", pruned->is_pruned);
     json_begin_array(json, "nodes");
     for (size_t i = 0; i < pruned->nodes.count; i++)
         write_node(json, &pruned->nodes.items[i], pruned->side_count);

@@ -31,7 +31,7 @@ static void write_metrics(struct json *json) {
         json_string(json, "key", metric_infos[i].key);
         json_string(json, "title", metric_infos[i].title);
         json_string(json, "unit", units[metric_infos[i].unit]);
-        json_bool(json, "needs_spans", metric_infos[i].needs_spans);
+        json_boolean(json, "needs_spans", metric_infos[i].needs_spans);
         json_end_object(json);
     }
     json_end_array(json);
@@ -44,7 +44,7 @@ static void write_process(struct json *json, const struct analysis *analysis, ui
     json_int(json, "parent", process->parent == NO_ID ? -1 : (int64_t)process->parent);
     json_uint(json, "pid", process->pid);
     json_page_text(json, "command", process->command);
-    json_bool(json, "forked", process->is_fork);
+    json_boolean(json, "forked", process->is_fork);
     json_string(json, "end", format_process_end(process).text);
     json_heap_totals(json, &analysis->result->processes[id].totals);
     json_end_object(json);
@@ -127,7 +127,7 @@ bool write_report_data(struct json *json, struct report_input *input, struct rep
     write_file_name(json, input);
     json_page_text(json, "pool", analysis->options.pool);
     json_page_text(json, "thread", analysis->options.thread);
-    json_bool(json, "has_all_frames", input->keeps_all_frames);
+    json_boolean(json, "has_all_frames", input->keeps_all_frames);
     write_metrics(json);
     bool written = (!baseline || write_baseline(json, baseline, error)) &&
                    write_scope(json, "whole", &whole, error);

@@ -84,7 +84,7 @@ static void add_sample(void *context, const struct span_sample *sample) {
     json_stats_path(json, "path", writer->selection, span->path);
     json_string(json, "label", span->label);
     json_uint(json, "start_ns", span->start_ns);
-    json_bool(json, "unfinished", span->is_unfinished);
+    json_boolean(json, "unfinished", span->is_unfinished);
     write_values(json, writer->selection, sample);
     json_end_object(json);
     json_close(json);

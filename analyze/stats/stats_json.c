@@ -112,7 +112,7 @@ static void write_worst(struct json *json, const struct selection *selection,
         json_uint(json, "end_ns", worst->end_ns);
         json_stats_thread(json, selection, worst->thread);
         json_string(json, "label", worst->label);
-        json_bool(json, "unfinished", worst->is_unfinished);
+        json_boolean(json, "unfinished", worst->is_unfinished);
         json_end_object(json);
     }
     json_end_array(json);
@@ -179,7 +179,7 @@ void json_median_change(struct json *json, const struct selection *selection,
     json_double(json, "median", change->new_median);
     json_double(json, "change", change->new_median - change->old_median);
     json_double(json, "change_share", change_share(change));
-    json_bool(json, "stands_out", change->stands_out);
+    json_boolean(json, "stands_out", change->stands_out);
     json_end_object(json);
 }
 
@@ -198,7 +198,7 @@ void json_comparison(struct json *json, const struct selection *selection,
     json_begin_object(json, "baseline");
     json_string(json, "group", comparison->baseline->group);
     json_string(json, "name", comparison->baseline->name);
-    json_bool(json, "different", comparison_differs(comparison));
+    json_boolean(json, "different", comparison_differs(comparison));
     json_begin_array(json, "changes");
     for (size_t i = 0; i < order->paths.count; i++) {
         const size_t *range = &comparison->first_changes[order->paths.items[i]];

@@ -54,7 +54,7 @@ static struct offenders find_offenders(struct check *check, const struct limit *
 
 static void write_json(struct check *check) {
     struct json *json = json_begin_trace_view(check->trace.analysis);
-    json_bool(json, "passed", limits_hold(&check->limits));
+    json_boolean(json, "passed", limits_hold(&check->limits));
     json_begin_array(json, "limits");
     for (size_t i = 0; i < check->limits.all.count; i++) {
         const struct limit *limit = &check->limits.all.items[i];

@@ -93,7 +93,7 @@ static bool write_json(struct comparison *comparison, struct error *error) {
             write_row(json, &section->diff, section->nodes.items[i]);
         json_end_array(json);
     }
-    json_bool(json, "passed", limits_hold(&comparison->limits));
+    json_boolean(json, "passed", limits_hold(&comparison->limits));
     json_begin_array(json, "limits");
     for (size_t i = 0; i < comparison->limits.all.count; i++) {
         json_begin_object(json, NULL);

@@ -46,7 +46,7 @@ static void json_growth(struct json *json, const struct catalog *catalog,
     json_uint(json, "start_ns", finding->growth_start_ns);
     json_uint(json, "end_ns", finding->growth_end_ns);
     json_double(json, "bytes_per_second", finding_bytes_per_second(finding));
-    json_bool(json, "is_container", finding->is_container);
+    json_boolean(json, "is_container", finding->is_container);
     if (finding->unit_instances) {
         json_span_path(json, "span_path", catalog, finding->unit_path);
         json_uint(json, "instances", finding->unit_instances);
@@ -110,8 +110,8 @@ void json_finding(struct json *json, const struct leaks *leaks, const struct fin
     const struct catalog *catalog = leaks->analysis->catalog;
     json_begin_object(json, NULL);
     json_string(json, "verdict", verdict_names[finding->verdict]);
-    json_bool(json, "is_runtime", finding->is_runtime);
-    json_bool(json, "is_unsettled", finding->is_unsettled);
+    json_boolean(json, "is_runtime", finding->is_runtime);
+    json_boolean(json, "is_unsettled", finding->is_unsettled);
     json_uint(json, "pid", leaks->analysis->trace->processes.items[finding->process].pid);
     json_string(json, "pool", catalog_name(catalog, catalog->pools.items[finding->pool]));
     json_span_path(json, "span_path", catalog, finding->path);

@@ -193,7 +193,7 @@ static void write_json(const struct arguments *arguments, const struct leaks *le
     char *conclusion = leaks_conclusion(leaks);
     json_string(json, "conclusion", conclusion);
     free(conclusion);
-    json_bool(json, "too_short", leaks->is_too_short);
+    json_boolean(json, "too_short", leaks->is_too_short);
     uint64_t top = option_number(arguments, "top", UINT64_MAX);
     json_begin_array(json, "findings");
     for (size_t i = 0; i < leaks->findings.count && i < top; i++)

@@ -164,7 +164,7 @@ static void write_process(struct json *json, const struct trace_process *process
     json_string(json, "command", process->command);
     json_string(json, "executable", process->executable);
     json_string(json, "allocator", process->allocator);
-    json_bool(json, "forked", process->is_fork);
+    json_boolean(json, "forked", process->is_fork);
     json_string(json, "end", ends[process->end]);
     if (process->end == PROCESS_EXITED || process->end == PROCESS_SIGNALLED)
         json_int(json, process->end == PROCESS_EXITED ? "exit_status" : "signal",

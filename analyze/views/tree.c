@@ -24,7 +24,7 @@ static void write_instance(struct json *json, const struct analysis *analysis,
     json_uint(json, "start_ns", span->start_ns);
     json_uint(json, "end_ns", span->end_ns);
     json_string(json, "kind", kinds[span->kind]);
-    json_bool(json, "unfinished", span->is_unfinished);
+    json_boolean(json, "unfinished", span->is_unfinished);
     json_costs(json, "self", &self, INSTANCE_METRICS);
     json_costs(json, "total", &total, INSTANCE_METRICS);
     json_counters(json, catalog, span->counters.items, span->counters.count);

@@ -82,6 +82,26 @@ TEST(json_for_html_has_exact_integers_and_no_tags) {
     CU_ASSERT(is(text, "{\"\\u003c/script>\":18446744073709551615,\"x\":null}\n"));
 }
 
+TEST(json_escapes_controls_and_repairs_bytes_in_keys_and_values) {
+    char *text;
+    size_t length;
+    FILE *stream = open_memstream(&text, &length);
+    struct json *json = json_open(stream);
+    json_begin_object(json, NULL);
+    json_begin_array(json, "\"\\/\n");
+    json_begin_object(json, NULL);
+    json_end_object(json);
+    json_string(json, NULL, "");
+    json_string(json, NULL, "\x1b\x7f\xc2\x9b<é\xff");
+    json_end_array(json);
+    json_int(json, "least", INT64_MIN);
+    json_end_object(json);
+    json_close(json);
+    fclose(stream);
+    CU_ASSERT(is(text, "{\"\\\"\\\\/\\n\":[{},\"\",\"\\u001b\\u007f\\u009b<é\xef\xbf\xbd\"],"
+                       "\"least\":-9223372036854775808}\n"));
+}
+
 TEST(an_output_file_is_replaced_only_on_commit_and_never_when_it_is_the_input) {
     char directory[] = "/tmp/spantrace-output-XXXXXX";
     CU_ASSERT_PTR_NOT_NULL_FATAL(mkdtemp(directory));

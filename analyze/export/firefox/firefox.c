@@ -96,8 +96,8 @@ static void write_thread(struct firefox *firefox, uint32_t id) {
     json_string(json, "processType", "default");
     write_pid(json, process);
     json_uint(json, "tid", thread->id);
-    json_bool(json, "isMainThread", process->main_thread == id);
-    json_bool(json, "showMarkersInTimeline", true);
+    json_boolean(json, "isMainThread", process->main_thread == id);
+    json_boolean(json, "showMarkersInTimeline", true);
     write_ms(json, "processStartupTime", process->start_ns);
     write_ms(json, "processShutdownTime", process->end_ns);
     write_ms(json, "registerTime", thread->start_ns);
@@ -186,9 +186,9 @@ static void write_meta(struct firefox *firefox, uint32_t thread_count) {
     json_string(json, "importedFrom", "spantrace " SPANTRACE_VERSION);
     json_uint(json, "processType", 0);
     json_uint(json, "stackwalk", 0);
-    json_bool(json, "symbolicated", true); // so it asks no symbol server
-    json_bool(json, "symbolicationNotSupported", true);
-    json_bool(json, "sourceCodeIsNotOnSearchfox", true);
+    json_boolean(json, "symbolicated", true); // so it asks no symbol server
+    json_boolean(json, "symbolicationNotSupported", true);
+    json_boolean(json, "sourceCodeIsNotOnSearchfox", true);
     write_ms(json, "interval", END_MARGIN_NS);
     write_ms(json, "startTime", firefox->analysis->trace->header.start_unix_ns);
     write_ms(json, "profilingStartTime", firefox->tracks->start_ns);

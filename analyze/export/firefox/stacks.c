@@ -98,8 +98,8 @@ static void write_function_tables(struct shared_tables *shared,
     COLUMN(json, "name", count,
            write_index(json, string_intern(&shared->strings, all[ids[i]].name)));
     COLUMN(json, "source", count, write_index(json, source_index(&files, all[ids[i]].file)));
-    COLUMN(json, "relevantForJS", count, json_bool(json, NULL, all[ids[i]].kind == LABEL_SPAN));
-    COLUMN(json, "isJS", count, json_bool(json, NULL, false));
+    COLUMN(json, "relevantForJS", count, json_boolean(json, NULL, all[ids[i]].kind == LABEL_SPAN));
+    COLUMN(json, "isJS", count, json_boolean(json, NULL, false));
     COLUMN(json, "resource", count, json_int(json, NULL, -1));
     COLUMN(json, "lineNumber", count, json_null(json, NULL));
     COLUMN(json, "columnNumber", count, json_null(json, NULL));
