@@ -4,13 +4,27 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <signal.h>
 #include <string.h>
+
+// glibc has sigabbrev_np only from 2.32 on.
+static const char *signal_name(size_t number) {
+#define NAMED(signal) [signal] = #signal
+    static const char *const names[] = {
+        NAMED(SIGHUP),  NAMED(SIGINT),    NAMED(SIGQUIT), NAMED(SIGILL),    NAMED(SIGTRAP),
+        NAMED(SIGABRT), NAMED(SIGBUS),    NAMED(SIGFPE),  NAMED(SIGKILL),   NAMED(SIGUSR1),
+        NAMED(SIGSEGV), NAMED(SIGUSR2),   NAMED(SIGPIPE), NAMED(SIGALRM),   NAMED(SIGTERM),
+        NAMED(SIGXCPU), NAMED(SIGSTKFLT), NAMED(SIGXFSZ), NAMED(SIGVTALRM), NAMED(SIGPROF),
+        NAMED(SIGPOLL), NAMED(SIGPWR),    NAMED(SIGSYS)};
+#undef NAMED
+    return number < COUNT_OF(names) ? names[number] : NULL;
+}
 
 struct number_text format_process_end(const struct trace_process *process) {
     struct number_text end = {"unknown"};
-    const char *signal = process->end == PROCESS_SIGNALLED ? sigabbrev_np(process->end_code) : NULL;
+    const char *signal = process->end == PROCESS_SIGNALLED ? signal_name(process->end_code) : NULL;
     if (signal)
-        snprintf(end.text, sizeof end.text, "SIG%s", signal);
+        snprintf(end.text, sizeof end.text, "%s", signal);
     else if (process->end == PROCESS_SIGNALLED || process->end == PROCESS_EXITED)
         snprintf(end.text, sizeof end.text, "%s %d",
                  process->end == PROCESS_EXITED ? "exit" : "signal", process->end_code);
