@@ -1,14 +1,18 @@
 """Assertions and helpers that the tests of the recorder share."""
+import contextlib
 import functools
 import json
 import os
 import re
+import shutil
 import struct
+import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import build, record, run
+from harness import LIBSPANTRACE, TIMEOUT_S, build, record, run, started
 
 STATUS_UNSUPPORTED = 77
 ENTRY_CHUNK, ENTRY_NOTICE = 1, 8
@@ -34,6 +38,30 @@ def library(source, *flags, name=None):
 
 
 @functools.lru_cache(maxsize=None)
+def clock_folder():
+    return tempfile.TemporaryDirectory()
+
+
+def steady_clock(step_ns=50, **env):
+    """Variables for `record`, with `env`, under which times do not depend on the machine.
+
+    Each reading of the clock, so about each event, takes `step_ns`, and usleep takes just what it
+    asks for. See tests/programs/steady_clock.c.
+    """
+    descriptor, path = tempfile.mkstemp(dir=clock_folder().name)
+    with open(descriptor, "wb") as counter:
+        counter.write(bytes(8))
+    return {"LD_PRELOAD": f"{LIBSPANTRACE} {library('steady_clock.c', '-O2')}",
+            "SPANTRACE_CLOCK": "monotonic", "STEADY_CLOCK_FILE": path,
+            "STEADY_CLOCK_STEP_NS": step_ns, **env}
+
+
+def record_steadily(directory, *command, env=None, step_ns=50, **options):
+    """As `record`, under the steady clock."""
+    return record(directory, *command, env=steady_clock(step_ns, **(env or {})), **options)
+
+
+@functools.lru_cache(maxsize=None)
 def installed_allocator(name):
     """The path of the library of one of ALLOCATORS, whichever its soname is."""
     folders = re.search(r"^libraries: =(.*)", run("gcc", "-print-search-dirs").stdout, re.M)[1]
@@ -41,6 +69,25 @@ def installed_allocator(name):
         for path in sorted(Path(folder).resolve().glob(f"{ALLOCATORS[name]}.so.*")):
             return path
     pytest.fail(f"{name} is not installed: there is no {ALLOCATORS[name]}.so.* in {folders}")
+
+
+@contextlib.contextmanager
+def redis_server(directory, env):
+    """Yields a server that listens on redis.sock in `directory`."""
+    # It is the same program as redis-check-rdb, whose package starts no service.
+    program = directory / "redis-server"
+    program.symlink_to(shutil.which("redis-check-rdb"))
+    with started(program, "--port", 0, "--unixsocket", "redis.sock", "--save", "", cwd=directory,
+                 env=env) as server:
+        assert any("ready to accept" in line.lower() for line in server.stdout)
+        yield server
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT_S
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
 
 
 def file_names(directory):
