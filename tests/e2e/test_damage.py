@@ -7,7 +7,9 @@ import random
 
 import pytest
 
+from checks import ENTRY_CHUNK
 from harness import ROOT, WORKLOADS, Trace, build, record
+from packed_reader import entries
 
 SAMPLE = (ROOT / "tests/traces/format-1.0.zst").read_bytes()
 HEADER_BYTES = 96
@@ -39,6 +41,7 @@ def test_cut_trace_is_never_complete(tmp_path):
 
 def test_flipped_byte_never_gives_other_numbers_marked_complete(tmp_path):
     right = summarize(tmp_path, SAMPLE)["totals"]
+    assert right["freed_bytes"] == 10 * 1000 + 30 + 70 + 100  # see tests/traces/sample.c
     for offset in random.Random(1).sample(range(HEADER_BYTES, len(SAMPLE)), 40):
         summary = summarize(tmp_path, flipped(SAMPLE, offset))
         assert summary["totals"] == right if summary["complete"] else summary["warnings"]
@@ -47,9 +50,10 @@ def test_flipped_byte_never_gives_other_numbers_marked_complete(tmp_path):
 def test_damaged_chunk_costs_only_its_own_events(tmp_path):
     pairs, most_in_a_chunk = 200_000, 30_000
     content = record(tmp_path, build(WORKLOADS / "churn.c", "-O2"), 1, pairs).path.read_bytes()
-    summary = summarize(tmp_path, flipped(content, len(content) // 2))
+    frames = [(frame, end) for kind, _, frame, end in entries(content) if kind == ENTRY_CHUNK]
+    summary = summarize(tmp_path, flipped(content, sum(frames[len(frames) // 2]) // 2))
     assert not summary["complete"]
-    assert any("damaged" in warning for warning in summary["warnings"])
+    assert any("1 damaged chunk" in warning for warning in summary["warnings"])
     assert pairs - most_in_a_chunk <= summary["totals"]["allocations"] < pairs
 
 

@@ -6,7 +6,6 @@ import pytest
 from harness import ROOT, run
 
 
-
 @pytest.fixture
 def project(tmp_path):
     shutil.copy(ROOT / "Makefile", tmp_path)

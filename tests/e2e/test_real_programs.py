@@ -1,11 +1,8 @@
 """Installed programs give the same output and status when traced, with no unmatched event."""
-import re
-import socket
-import time
-
 import pytest
 
-from harness import ROOT, Trace, preloaded, record, run, started
+from checks import redis_server, wait_until
+from harness import ROOT, TIMEOUT_S, Trace, preloaded, record, run
 
 pytestmark = pytest.mark.recorder
 
@@ -39,7 +36,7 @@ COMMANDS = {
 
 def assert_all_matched(summary):
     assert summary["totals"]["allocations"] > 1000
-    assert not re.search("match|damage|lost|missing", str(summary["warnings"]))
+    assert summary["complete"], summary["warnings"]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -53,28 +50,19 @@ def test_real_program_behaves_as_untraced(tmp_path, name):
     assert_all_matched(trace.json("summary"))
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 def test_redis_serves_and_saves_in_the_background(tmp_path):
-    port = free_port()
-    address = ["-h", "127.0.0.1", "-p", port]
-    with started("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "",
-                 cwd=tmp_path, env=preloaded()) as server:
-        assert any("Ready to accept" in line for line in server.stdout)
-        run("redis-benchmark", *address, "-q", "-n", 4000, "-r", 500, "-P", 8, "-t", "set,lpush")
-        run("redis-cli", *address, "bgsave")
-        run("redis-benchmark", *address, "-q", "-n", 4000, "-r", 500, "-P", 8, "-t", "get,incr")
-        for _ in range(1000):
-            if "rdb_bgsave_in_progress:0" in run("redis-cli", *address, "info").stdout:
-                break
-            time.sleep(0.02)
-        assert run("redis-cli", *address, "llen", "mylist").stdout == "4000\n"
-        run("redis-cli", *address, "shutdown", "nosave")
-        assert server.wait(timeout=30) == 0
+    def client(program, *arguments):
+        return run(program, "-s", "redis.sock", *arguments, cwd=tmp_path).stdout
+
+    load = ["redis-benchmark", "-q", "-n", 4000, "-r", 500, "-P", 8, "-t"]
+    with redis_server(tmp_path, preloaded()) as server:
+        client(*load, "set,lpush")
+        client("redis-cli", "bgsave")
+        client(*load, "get,incr")
+        wait_until(lambda: "rdb_bgsave_in_progress:0" in client("redis-cli", "info"))
+        assert client("redis-cli", "llen", "mylist") == "4000\n"
+        client("redis-cli", "shutdown", "nosave")
+        assert server.wait(timeout=TIMEOUT_S) == 0
     run("redis-check-rdb", tmp_path / "dump.rdb")
     summary = Trace(tmp_path / "trace.zst").json("summary")
     assert len(summary["processes"]) >= 2

@@ -1,7 +1,7 @@
 """spantrace.h in every kind of build, and careless use of it."""
 import pytest
 
-from checks import assert_churned, assert_healthy, heap, scenario, warnings
+from checks import assert_churned, assert_healthy, assert_warns, heap, scenario
 from harness import build, record, run
 
 STRICT = ["-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror"]
@@ -41,13 +41,14 @@ def test_block_freed_in_a_sibling_is_persistent_but_not_live(tmp_path):
 
 def test_end_without_a_begin_is_reported_and_the_rest_is_right(tmp_path):
     trace = scenario(tmp_path, "span_calls.c", "stray_ends")
-    assert "end" in warnings(trace)
+    assert_warns(trace, "2 span ends without a begin")
+    assert_warns(trace, "1 call of spantrace_exit without spantrace_enter")
     assert_churned(trace, "after", 3, 10)
 
 
 def test_spans_open_at_exit_are_closed_and_reported(tmp_path):
     trace = scenario(tmp_path, "span_calls.c", "open_at_exit")
-    assert "open" in warnings(trace)
+    assert_warns(trace, "2 spans still open")
     inner = trace.node("outer", "inner")
     assert (inner["count"], inner["self"]["live_bytes"]) == (1, 100)
 
@@ -56,9 +57,10 @@ def test_null_huge_and_binary_names_are_reported_and_kept_apart(tmp_path):
     trace = scenario(tmp_path, "span_calls.c", "odd_names")
     names = {node["self"]["allocations"]: path[0] for path, node in trace.nodes().items() if path}
     assert sorted(names) == [1, 2, 3, 4, 5]
-    assert names[2].startswith("x" * 4000) and len(names[2]) < 4200
+    assert names[2] == "x" * 4096
     assert names[5] == "plain"
-    assert "name" in warnings(trace)
+    assert_warns(trace, "null names? shown as")
+    assert_warns(trace, "1 name cut to the limit of 4096 bytes")
     assert "\x1b" not in trace.text("graph")
 
 
