@@ -129,9 +129,7 @@ pageTest("small spans are merged, and none is lost", { trace: "spans" }, async (
     );
     await go(page, "view=threads");
     await page.focus("#threads");
-    // A span that the machine held up is long enough for a box of its own.
-    const firstMerged = boxes.findIndex((box) => box[3] > 1);
-    await press(page, ...Array(firstMerged + 1).fill("ArrowRight"));
+    await press(page, "ArrowRight");
     assert.match(await page.textContent("#tooltip"), /^[\d,]+ spansMerged/);
 });
 

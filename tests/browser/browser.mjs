@@ -5,6 +5,9 @@ import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
+// Only a guard against hangs: the default of 30 s can run out on a busy machine.
+export const TIMEOUT_MS = 300000;
+
 export function launchBrowser() {
     const name = process.env.CHROMIUM ?? "chromium";
     const executablePath = process.env.PATH.split(path.delimiter)
@@ -19,7 +22,7 @@ export function launchBrowser() {
         "--disable-component-update",
         "--disable-sync",
     ];
-    return chromium.launch({ executablePath, args });
+    return chromium.launch({ executablePath, args, timeout: TIMEOUT_MS });
 }
 
 /** Waits until the page shows what its URL says. */
@@ -30,6 +33,7 @@ export function drawn(page) {
 /** `problems` gathers console errors, exceptions, and every request but that for the file. */
 export async function openReport(browser, file, fragment = "", options = {}) {
     const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+    page.setDefaultTimeout(TIMEOUT_MS);
     const url = pathToFileURL(file).href;
     const problems = [];
     page.on("console", (message) => problems.push(`console: ${message.text()}`));

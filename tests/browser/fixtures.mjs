@@ -1,4 +1,5 @@
-// What the tests of the page share. test_report.py records the traces into REPORT_TRACES.
+// What the tests of the page share. test_report.py records the traces into REPORT_TRACES,
+// under a clock that gives them the same times in every run.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";

@@ -4,7 +4,6 @@ import contextlib
 import html
 import json
 import re
-import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -42,7 +41,7 @@ def flamegraph(path):
 def speedscope(path):
     """The self weight of each frame, over all threads."""
     script = READERS / "speedscope.mjs"
-    saved = json.loads(run("node", script, shutil.which("chromium"), path).stdout)
+    saved = json.loads(run("node", script, path).stdout)
     weights = collections.Counter()
     for profile in saved["profiles"]:
         stack, since = [], 0

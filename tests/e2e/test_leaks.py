@@ -5,7 +5,8 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from harness import PROGRAMS, WORKLOADS, build, record, run
+from checks import record_steadily
+from harness import PROGRAMS, WORKLOADS, build, run
 
 SHAPES = ["leak_shapes.c", "leak_trials.cpp"]
 SCENARIOS = [(source, name) for source in SHAPES
@@ -34,19 +35,20 @@ def verdicts(findings):
 
 
 def clues(directory, scenario):
-    return record(directory, build("leak_clues.c"), scenario)
+    return record_steadily(directory, build("leak_clues.c"), scenario)
 
 
 @pytest.mark.parametrize("source, scenario", SCENARIOS)
 def test_planted_bugs_are_accused_and_nothing_else(tmp_path, source, scenario):
-    trace = record(tmp_path, build(source), scenario, status=-9 if "killed" in scenario else 0)
+    status = -9 if "killed" in scenario else 0
+    trace = record_steadily(tmp_path, build(source), scenario, status=status)
     assert sorted(verdicts(suspects(trace))) == planted(source, scenario)
 
 
 @pytest.mark.parametrize("flags", [[], ["-DSPANTRACE_DISABLE"]], ids=["spans", "no spans"])
 def test_server_has_its_two_bugs_first(tmp_path, flags):
     source = WORKLOADS / "server.cpp"
-    trace = record(tmp_path, build(source, *flags))
+    trace = record_steadily(tmp_path, build(source, *flags))
     findings = [each for each in trace.json("leaks")["findings"] if not each["is_runtime"]]
     assert verdicts(findings[:2]) == [("growing", line_with(source, "sessions[request] =")),
                                       ("leaked", line_with(source, "xmalloc(200)"))]
@@ -61,13 +63,13 @@ def test_server_has_its_two_bugs_first(tmp_path, flags):
 
 
 def test_leak_is_blamed_on_the_worker_that_has_it(tmp_path):
-    trace = record(tmp_path, build("leak_shapes.c"), "one_worker_leaks")
+    trace = record_steadily(tmp_path, build("leak_shapes.c"), "one_worker_leaks")
     assert [each["pid"] for each in suspects(trace)] == [int(trace.result.stdout)]
     assert suspects(trace, "--pid", trace.result.pid) == []
 
 
 def test_pools_have_verdicts_of_their_own(tmp_path):
-    trace = record(tmp_path, build("leak_shapes.c"), "pools")
+    trace = record_steadily(tmp_path, build("leak_shapes.c"), "pools")
     assert [(each["pool"], each["live_bytes"]) for each in suspects(trace)] == \
         [("mmap", 100 * 8192), ("arena", 2500 * 16)]
     assert [each["pool"] for each in suspects(trace, "--pool", "arena")] == ["arena"]
@@ -138,11 +140,11 @@ def test_case_8_blocks_of_the_runtimes_are_shown_as_theirs(tmp_path):
 
 def test_sampled_trace_gives_estimates_or_accuses_nothing(tmp_path):
     server = build(WORKLOADS / "server.cpp")
-    trace = record(tmp_path, server, 50_000, env={"SPANTRACE_SAMPLE": "1K"})
+    trace = record_steadily(tmp_path, server, 50_000, env={"SPANTRACE_SAMPLE": "1K"})
     [leak] = [each for each in suspects(trace) if each["verdict"] == "leaked"]
     assert abs(leak["live_bytes"] - 500_000) < 5 * leak["live_bytes_standard_error"] < 250_000
     assert "±" in trace.text("leaks")
-    trace = record(tmp_path, server, env={"SPANTRACE_SAMPLE": "1M"})
+    trace = record_steadily(tmp_path, server, env={"SPANTRACE_SAMPLE": "1M"})
     assert suspects(trace) == [] and "samples" in trace.json("leaks")["conclusion"]
 
 
@@ -161,7 +163,7 @@ def test_blocks_that_valgrind_calls_lost_are_in_the_json(tmp_path, source, scena
             line = next(int(frame.findtext("line")) for frame in error.iterfind("stack/frame")
                         if frame.findtext("file") == source)
             lost[line] = lost.get(line, 0) + int(error.findtext("xwhat/leakedblocks"))
-    findings = record(tmp_path, program, scenario).json("leaks")["findings"]
+    findings = record_steadily(tmp_path, program, scenario).json("leaks")["findings"]
     assert lost
     for line, blocks in lost.items():
         assert blocks <= sum(each["live_blocks"] for each in findings if line in [

@@ -1,12 +1,13 @@
 """--fail-on and suppressions, and what `leaks` says when it cannot know."""
 import pytest
 
-from harness import PROGRAMS, SPANANALYZE, WORKLOADS, build, record, run
+from checks import record_steadily
+from harness import PROGRAMS, SPANANALYZE, WORKLOADS, build, run
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    return record(tmp_path_factory.mktemp("server"), build(WORKLOADS / "server.cpp"))
+    return record_steadily(tmp_path_factory.mktemp("server"), build(WORKLOADS / "server.cpp"))
 
 
 def suppress(trace, directory, content, *options, **run_options):
@@ -26,7 +27,8 @@ def test_fail_on_refuses_what_is_no_verdict(server, verdicts):
 
 
 def test_incomplete_trace_passes_only_when_allowed(tmp_path):
-    trace = record(tmp_path, build("leak_trials.cpp"), "killed_with_open_connections", status=-9)
+    trace = record_steadily(tmp_path, build("leak_trials.cpp"), "killed_with_open_connections",
+                            status=-9)
     assert "incomplete" in trace.run("leaks", "--fail-on", "leaked", status=1).stderr
     trace.run("leaks", "--fail-on", "leaked,growing", "--allow-incomplete", status=0)
 
@@ -34,7 +36,7 @@ def test_incomplete_trace_passes_only_when_allowed(tmp_path):
 @pytest.mark.parametrize("how", ["own malloc", "static"])
 def test_case_20_unseen_allocations_are_no_clean_bill(tmp_path, how):
     flag = "-static" if how == "static" else PROGRAMS / "bump_allocator.c"
-    trace = record(tmp_path, "sh", "-c", '"$0" child; true', build("families.c", flag))
+    trace = record_steadily(tmp_path, "sh", "-c", '"$0" child; true', build("families.c", flag))
     for text in (trace.text("leaks", "--fail-on", "leaked", status=1), trace.text()):
         assert "a leak cannot be ruled out" in text
 
@@ -72,7 +74,7 @@ def test_case_37_bad_line_is_an_error_with_its_number(server, tmp_path, line, ca
 
 
 @pytest.mark.parametrize("path, cause", [
-    ("missing.supp", "No such file"), (".", "directory"), ("huge.supp", "1 MiB")])
+    ("missing.supp", "No such file"), (".", "Is a directory"), ("huge.supp", "1 MiB")])
 def test_unreadable_suppressions_are_refused(server, tmp_path, path, cause):
     (tmp_path / "huge.supp").write_text("#\n" * 600_000)
     assert cause in server.run("leaks", "--suppressions", path, cwd=tmp_path, status=2).stderr
@@ -81,6 +83,6 @@ def test_unreadable_suppressions_are_refused(server, tmp_path, path, cause):
 @pytest.mark.unsanitized
 def test_memory_of_leaks_does_not_follow_events(tmp_path):
     # 4 million events in 48 MiB, so less than 13 bytes for each.
-    trace = record(tmp_path, build(WORKLOADS / "churn.c", "-O2"), 1, 2_000_000)
+    trace = record_steadily(tmp_path, build(WORKLOADS / "churn.c", "-O2"), 1, 2_000_000)
     result = run("sh", "-c", 'ulimit -d 49152; exec "$@"', "sh", SPANANALYZE, "leaks", trace.path)
     assert "No traced site leaks" in result.stdout

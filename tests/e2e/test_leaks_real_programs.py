@@ -3,11 +3,13 @@ import shutil
 
 import pytest
 
-from harness import Trace, preloaded, record, run, started
+from checks import library, record_steadily, redis_server, steady_clock
+from harness import Trace, run
 
 
-def accused(trace):
-    return [each for each in trace.json("leaks")["findings"] if "growth" in each]
+def accused(trace, **options):
+    findings = trace.json("leaks", **options)["findings"]
+    return [each for each in findings if each["verdict"] in ("leaked", "growing")]
 
 
 def functions(finding):
@@ -16,14 +18,15 @@ def functions(finding):
 
 def test_redis_is_accused_only_once_its_keys_are_ever_new(tmp_path):
     trace = Trace(tmp_path / "trace.zst")
-    load = ["redis-benchmark", "-s", "redis.sock", "-q", "-c", 4, "-P", 16, "-n", 20_000]
-    with started("redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", "",
-                 cwd=tmp_path, env=preloaded()) as server:
-        assert any("ready to accept" in line.lower() for line in server.stdout)
+    load = ["redis-benchmark", "-s", "redis.sock", "-q", "-c", 1, "-P", 16, "-n", 20_000]
+    clock = steady_clock()
+    # A running process lasts until the analyzer's own reading of the clock.
+    analyzer_clock = {**clock, "LD_PRELOAD": library("steady_clock.c", "-O2")}
+    with redis_server(tmp_path, clock):
         run(*load, "-t", "set,get", "-r", 500, cwd=tmp_path)
-        assert accused(trace) == []
+        assert accused(trace, env=analyzer_clock) == []
         run(*load, "-t", "set", "-r", 1_000_000_000, cwd=tmp_path)
-        assert any("dbAdd" in functions(each) for each in accused(trace))
+        assert any("dbAdd" in functions(each) for each in accused(trace, env=analyzer_clock))
 
 
 @pytest.mark.parametrize("slots, grows", [(2000, False), (10**9, True)])
@@ -33,18 +36,18 @@ def test_table_in_a_collected_heap_is_accused_if_it_has_no_bound(tmp_path, slots
             local item = {{i, i}}
             if i % 10 == 0 then kept[i // 10 % {slots} + 1] = item end
         end"""
-    assert bool(accused(record(tmp_path, "lua5.4", "-e", script))) == grows
+    assert bool(accused(record_steadily(tmp_path, "lua5.4", "-e", script))) == grows
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
 def test_shell_that_starts_a_program_is_not_accused(tmp_path, shell):
     variables = {f"SETTING_{number}": number for number in range(100)}
-    assert accused(record(tmp_path, shell, "-c", "/bin/true; true", env=variables)) == []
+    assert accused(record_steadily(tmp_path, shell, "-c", "/bin/true; true", env=variables)) == []
 
 
 def test_interpreter_that_only_starts_is_not_accused(tmp_path):
-    trace = record(tmp_path, "/usr/bin/python3", "-c", "import json, re",
-                   env={"PYTHONMALLOC": "malloc"})
+    trace = record_steadily(tmp_path, "/usr/bin/python3", "-c", "import json, re",
+                            env={"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": 1})
     assert accused(trace) == []
 
 
@@ -59,6 +62,6 @@ def test_rust_leak_is_blamed_on_the_programs_own_line(tmp_path, mangling):
         }
     }""")
     run("rustc", "-g", *mangling, "forget.rs", cwd=tmp_path)
-    findings = accused(record(tmp_path, "./forget"))
+    findings = accused(record_steadily(tmp_path, "./forget"))
     assert [(each["verdict"], each["stack"][0]["line"]) for each in findings] == \
         [("growing", 5), ("leaked", 4)]

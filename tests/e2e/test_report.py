@@ -3,7 +3,8 @@ import shutil
 import signal
 
 import pytest
-from harness import ROOT, SPANANALYZE, WORKLOADS, analyze, build, record, run
+from checks import record_steadily
+from harness import ROOT, SPANANALYZE, TIMEOUT_S, WORKLOADS, analyze, build, record, run
 
 
 def scenario(directory, name, *arguments, **options):
@@ -11,7 +12,7 @@ def scenario(directory, name, *arguments, **options):
 
 
 def record_as(directory, name, *command, **options):
-    return record(directory, *command, **options).path.rename(directory / f"{name}.zst")
+    return record_steadily(directory, *command, **options).path.rename(directory / f"{name}.zst")
 
 
 def record_for_the_page(directory):
@@ -31,7 +32,7 @@ def record_for_the_page(directory):
 @pytest.mark.parametrize("tests", sorted(path.name for path in ROOT.glob("tests/browser/*.test.*")))
 def test_the_page_in_chromium(tmp_path, tests):
     record_for_the_page(tmp_path)
-    result = run("node", ROOT / "tests/browser" / tests, status=None, timeout=600,
+    result = run("node", ROOT / "tests/browser" / tests, status=None, timeout=3 * TIMEOUT_S,
                  env={"REPORT_TRACES": tmp_path, "SPANANALYZE": SPANANALYZE})
     assert result.returncode == 0, result.stdout + result.stderr
 
@@ -58,7 +59,7 @@ def test_a_choice_may_be_missing_from_some_processes(tmp_path, options):
 
 def test_warnings_also_go_to_the_terminal(tmp_path):
     trace = scenario(tmp_path, "t", "killed", status=-signal.SIGKILL)
-    assert "killed" in analyze("report", trace, "-o", tmp_path / "out.html").stderr
+    assert "it was killed" in analyze("report", trace, "-o", tmp_path / "out.html").stderr
 
 
 @pytest.mark.parametrize("options, cause", [

@@ -1,6 +1,8 @@
-// Scenarios for the exports. The comments give the numbers that a viewer must show.
+// Scenarios for the exports. The comments give the numbers that a viewer must show. It runs under
+// steady_clock.c, so each usleep takes exactly its time.
 #include "testing.h"
 
+#include <semaphore.h>
 #include <signal.h>
 #include <time.h>
 
@@ -40,28 +42,59 @@ static void serve(long requests) {
         leak(100);
         spantrace_begin("parse");
         scratch(1000);
+        usleep(2);
         spantrace_end();
         ping(3);
+        usleep(1 + i * 7 % 500);
         spantrace_mark("served");
     }
 }
 
+static sem_t resumed;
+
 static void *help(void *handle) {
+    sem_wait(&resumed);
+    usleep(10);
     pthread_setname_np(pthread_self(), "helper");
     spantrace_enter(*(spantrace_handle *)handle);
-    churn("helped", 10, 50);
+    usleep(5);
+    spantrace_begin("helped");
+    for (int i = 0; i < 10; i++) {
+        free(keep(malloc(50)));
+        usleep(4);
+    }
+    spantrace_end();
     spantrace_exit();
     return NULL;
+}
+
+// What pthread_create allocates depends on the C library, so it is left out.
+static void get_help(spantrace_handle handle) {
+    sem_init(&resumed, 0, 0);
+    spantrace_pause();
+    pthread_t helper = start_thread(help, &handle);
+    spantrace_resume();
+    sem_post(&resumed);
+    join_thread(helper);
+}
+
+static NOINLINE void burst(void) {
+    SPANTRACE_SCOPE("burst");
+    void *block = keep(malloc(1000000));
+    usleep(1000);
+    free(block);
 }
 
 // The heap peaks in "burst", with a block of a million bytes.
 static void requests(long count) {
     SPANTRACE_SCOPE("run");
-    spantrace_handle handle = spantrace_current();
     serve(count);
+    usleep(10);
     spantrace_mark("half");
-    churn("burst", 1, 1000000);
-    join_thread(start_thread(help, &handle));
+    usleep(10);
+    burst();
+    get_help(spantrace_current());
+    usleep(10);
     serve(count);
 }
 
@@ -74,6 +107,7 @@ static void names(char **texts) {
         spantrace_mark(texts[i]);
         pthread_setname_np(pthread_self(), texts[i]);
         leak(10 * (i + 1));
+        usleep(10);
     }
 }
 
@@ -81,13 +115,17 @@ static void names(char **texts) {
 static void family(char *program) {
     SPANTRACE_SCOPE("family");
     void *inherited = keep(malloc(5000));
+    usleep(10);
     pid_t child = fork();
     if (child == 0) {
+        usleep(10);
         free(inherited);
+        usleep(10);
         leak(300);
         execl(program, program, "serve", "2", NULL);
     }
     expect_success(child);
+    usleep(10);
 }
 
 // All but the innermost span are still open at the kill. Each leaks one byte.
@@ -95,26 +133,22 @@ static void nest(long depth) {
     for (long i = 0; i < depth; i++) {
         spantrace_begin(i % 2 ? "odd" : "even");
         leak(1);
+        usleep(1);
     }
     spantrace_end();
     raise(SIGKILL);
 }
 
-static double cpu_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
-// 30 ms of CPU time in "spin", and next to none in "sleep".
+// 30 ms of CPU time in "spin", and next to none in "sleep". Prints the microseconds used in all.
 static void spin_and_sleep(void) {
     spantrace_begin("spin");
-    for (double start = cpu_ms(); cpu_ms() < start + 30;)
+    for (clock_t end = clock() + 30 * CLOCKS_PER_SEC / 1000; clock() < end;)
         keep(NULL);
     spantrace_end();
     spantrace_begin("sleep");
     usleep(50000);
     spantrace_end();
+    printf("%ld\n", (long)clock());
 }
 
 static void ticks(long count) {
@@ -128,6 +162,7 @@ static void no_spans(void) {
 }
 
 int main(int argc, char **argv) {
+    usleep(10); // so that an exec takes time
     SCENARIO(spin_and_sleep);
     SCENARIO(no_spans);
     CHECK(argc > 1);

@@ -1,12 +1,13 @@
 // Opens a file in speedscope, offline, and prints the profile that speedscope then saves.
 import { readFileSync } from "node:fs";
 import process from "node:process";
-import { chromium } from "playwright-core";
+import { TIMEOUT_MS, launchBrowser } from "../../browser/browser.mjs";
 
-const [browserPath, file] = process.argv.slice(2);
-const browser = await chromium.launch({ executablePath: browserPath });
+const [file] = process.argv.slice(2);
+const browser = await launchBrowser();
 try {
   const page = await browser.newPage({ offline: true });
+  page.setDefaultTimeout(TIMEOUT_MS);
   await page.goto(import.meta.resolve("speedscope/dist/release/index.html"));
   await page.setInputFiles("input[type=file]", file);
   const [download] = await Promise.all([
