@@ -106,8 +106,12 @@ struct mapping_visit {
     void *context;
 };
 
-static void visit_piece(const void *node, VISIT stage, void *closure) {
-    const struct mapping_visit *walk = closure;
+// twalk passes no context, and glibc has twalk_r only from 2.30 on.
+static _Thread_local const struct mapping_visit *current_walk;
+
+static void visit_piece(const void *node, VISIT stage, int depth) {
+    (void)depth;
+    const struct mapping_visit *walk = current_walk;
     const struct piece *piece = *(struct piece *const *)node;
     struct mapping *mapping = piece->mapping;
     if ((stage != postorder && stage != leaf) || !mapping->block.is_counted)
@@ -123,8 +127,10 @@ static void visit_piece(const void *node, VISIT stage, void *closure) {
 void visit_mappings(struct replay *replay, struct process_state *process, block_visitor *visit,
                     void *context) {
     replay->mapping_visit++;
-    twalk_r(process->mappings, visit_piece,
-            &(struct mapping_visit){replay, process, visit, context});
+    const struct mapping_visit walk = {replay, process, visit, context}, *outer = current_walk;
+    current_walk = &walk;
+    twalk(process->mappings, visit_piece);
+    current_walk = outer;
 }
 
 void release_mappings(struct process_state *process) {
