@@ -80,10 +80,9 @@ static void read_events(const struct thread_metrics *metrics, struct metric_read
 static struct metric_reading read_all(const struct thread_metrics *metrics) {
     struct metric_reading reading = {0};
     read_events(metrics, &reading);
-    struct timespec cpu = {0};
-    if (is_wanted(SPAN_METRIC_CPU_TIME) &&
-        KERNEL(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &cpu) == 0)
-        set_value(&reading, SPAN_METRIC_CPU_TIME, (uint64_t)cpu.tv_sec * 1000000000 + cpu.tv_nsec);
+    uint64_t cpu_ns = is_wanted(SPAN_METRIC_CPU_TIME) ? read_clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
+    if (cpu_ns)
+        set_value(&reading, SPAN_METRIC_CPU_TIME, cpu_ns);
     struct rusage usage = {0};
     if ((is_wanted(SPAN_METRIC_PAGE_FAULTS) || is_wanted(SPAN_METRIC_CONTEXT_SWITCHES)) &&
         KERNEL(getrusage, RUSAGE_THREAD, &usage) == 0) {

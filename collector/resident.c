@@ -52,11 +52,10 @@ void resident_record(struct stream *stream) {
         sampling = false;
         uint64_t page_bytes = getauxval(AT_PAGESZ);
         // It tells a program that computes without allocating from one that waits.
-        struct timespec cpu = {0};
-        KERNEL(clock_gettime, CLOCK_PROCESS_CPUTIME_ID, &cpu);
+        uint64_t cpu_ns = read_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
         if (known)
             STREAM_RECORD(stream, RECORD_RESIDENT, resident * page_bytes, file_backed * page_bytes,
-                          pages_touched_bytes(), (uint64_t)cpu.tv_sec * 1000000000 + cpu.tv_nsec);
+                          pages_touched_bytes(), cpu_ns);
     }
     signals_restore(mask);
 }

@@ -5,11 +5,14 @@
 
 #include "collector/format/container.h"
 
+#include <errno.h>
 #include <time.h>
 
 static inline uint64_t read_clock_ns(clockid_t clock) {
     struct timespec now = {0};
+    int saved_errno = errno;
     clock_gettime(clock, &now);
+    errno = saved_errno;
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
