@@ -4,13 +4,16 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <time.h>
 
 enum { PAGE_BYTES = 4096, MILLISECOND_NS = 1000000 };
 
 static long argument;
 
-// Instance i, from 1, allocates i + argument blocks of 10 bytes and keeps one of i bytes.
+// Instance i, from 1, allocates i + argument blocks of 10 bytes and keeps one of i bytes. It
+// sleeps for i microseconds.
 static void ramp(void) {
     for (long i = 1; i <= 101; i++) {
         char label[32];
@@ -19,9 +22,11 @@ static void ramp(void) {
         spantrace_label(label);
         churn("parse", i + argument, 10);
         keep(malloc(i));
+        usleep(i);
         if (i % 4 == 0)
             spantrace_count("rows", -i);
         spantrace_end();
+        usleep(1);
     }
 }
 
@@ -157,19 +162,38 @@ static long cpu_time_ns(void) {
     return now.tv_sec * 1000 * MILLISECOND_NS + now.tv_nsec;
 }
 
+static void spin_for_5_ms(void) {
+    SPANTRACE_SCOPE("spin");
+    for (long end = cpu_time_ns() + 5L * MILLISECOND_NS; cpu_time_ns() < end;) {
+    }
+}
+
+static void sleep_for_10_ms(void) {
+    SPANTRACE_SCOPE("sleep");
+    for (int nap = 0; nap < 5; nap++)
+        usleep(2000);
+}
+
+static long context_switches(void) {
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_THREAD, &usage) == 0);
+    return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+// For "spin" and then "sleep", prints the most CPU time and context switches that an instance took,
+// as measured from outside it.
 static void spin_and_sleep(void) {
-    for (int i = 0; i < 9; i++) {
-        spantrace_begin("spin");
-        for (long end = cpu_time_ns() + 5L * MILLISECOND_NS; cpu_time_ns() < end;) {
-        }
-        spantrace_end();
-        spantrace_begin("sleep");
-        for (int nap = 0; nap < 5; nap++)
-            usleep(2000);
-        spantrace_end();
+    long most[2][2] = {{0}};
+    for (int i = 0; i < 18; i++) {
+        long start_ns = cpu_time_ns(), start_switches = context_switches();
+        (i % 2 ? sleep_for_10_ms : spin_for_5_ms)();
+        long used_ns = cpu_time_ns() - start_ns, switches = context_switches() - start_switches;
+        most[i % 2][0] = MAX(most[i % 2][0], used_ns);
+        most[i % 2][1] = MAX(most[i % 2][1], switches);
     }
     for (int i = 0; i < 200; i++)
         churn("empty", 0, 0);
+    printf("%ld %ld %ld %ld\n", most[0][0], most[0][1], most[1][0], most[1][1]);
 }
 
 // The labels fill the tracer's buffer many times, with bytes that are slow to compress.

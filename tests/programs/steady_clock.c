@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SECOND_NS = 1000000000, MICROSECOND_NS = 1000 };
+enum { SECOND_NS = 1000000000, MICROSECOND_NS = 1000, START_UNIX_S = 1700000000 };
 
 static _Atomic uint64_t *wall_ns;
 static _Atomic uint64_t *process_cpu_ns;
@@ -75,15 +75,27 @@ static void take_step(void) {
     thread_cpu_ns += step_ns;
 }
 
+static uint64_t value_ns(clockid_t clock) {
+    switch (clock) {
+    case CLOCK_PROCESS_CPUTIME_ID:
+        return *process_cpu_ns;
+    case CLOCK_THREAD_CPUTIME_ID:
+        return thread_cpu_ns;
+    case CLOCK_REALTIME:
+    case CLOCK_REALTIME_COARSE:
+        return *wall_ns + (uint64_t)START_UNIX_S * SECOND_NS;
+    default:
+        return *wall_ns + SECOND_NS;
+    }
+}
+
 int clock_gettime(clockid_t clock, struct timespec *now) {
     start();
     uintptr_t caller = (uintptr_t)__builtin_return_address(0);
-    if (caller < recorder_start || caller >= recorder_end || clock == CLOCK_REALTIME)
+    if (caller < recorder_start || caller >= recorder_end)
         return (int)syscall(SYS_clock_gettime, clock, now);
     take_step();
-    uint64_t time_ns = clock == CLOCK_PROCESS_CPUTIME_ID  ? *process_cpu_ns
-                       : clock == CLOCK_THREAD_CPUTIME_ID ? thread_cpu_ns
-                                                          : *wall_ns + SECOND_NS;
+    uint64_t time_ns = value_ns(clock);
     *now = (struct timespec){(time_t)(time_ns / SECOND_NS), (long)(time_ns % SECOND_NS)};
     return 0;
 }
