@@ -1,6 +1,20 @@
+# C++ names are demangled by LLVM. Releases before 18 work, but know fewer manglings.
+LLVM_ARCHIVES := $(wildcard /usr/lib/llvm-*/lib/libLLVMDemangle.a)
+LLVM_ARCHIVE := $(lastword /usr/lib/libLLVMDemangle.a $(sort $(LLVM_ARCHIVES)) \
+	$(filter /usr/lib/llvm-19/%,$(LLVM_ARCHIVES)))
+LLVM_PREFIX ?= $(LLVM_ARCHIVE:%/lib/libLLVMDemangle.a=%)
+LLVM_INCLUDE ?= $(LLVM_PREFIX)/include
+LLVM_LIB ?= $(LLVM_PREFIX)/lib
+DEMANGLER_OBJECT := $(BUILD)/analyzer/analyze/symbols/cpp_demangler.o
+DEMANGLER_FLAGS := -std=gnu++17 -I. -idirafter $(LLVM_INCLUDE) -DNDEBUG -fno-exceptions -fno-rtti \
+	-fno-builtin-realloc
+# In this order the C++ runtime gives only operator delete: what else LLVM asks of it is unused.
+DEMANGLER_LIBS := -liberty -Wl,--gc-sections -lsupc++ $(LLVM_LIB)/libLLVMDemangle.a
+TIDY_FLAGS += -idirafter $(LLVM_INCLUDE)
+
 ANALYZER_SOURCES := $(sort $(shell find analyze -name '*.c'))
-ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.c=$(BUILD)/analyzer/%.o)
-ANALYZER_LIBS := -lzstd -ldw -lelf -liberty -lyajl -ljson-c -lxxhash -lz -lm -pthread
+ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.c=$(BUILD)/analyzer/%.o) $(DEMANGLER_OBJECT)
+ANALYZER_LIBS := -lzstd -ldw -lelf $(DEMANGLER_LIBS) -ljson-c -lxxhash -lz -lm -ldl -pthread
 
 $(BUILD)/spananalyze: $(ANALYZER_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS) -Wl,--export-dynamic-symbol=spantrace_never_trace
@@ -8,5 +22,12 @@ $(BUILD)/spananalyze: $(ANALYZER_OBJECTS)
 $(BUILD)/analyzer/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
+
+$(DEMANGLER_OBJECT): analyze/symbols/cpp_demangler.cpp
+	@mkdir -p $(@D)
+	$(CC) $(DEMANGLER_FLAGS) $(filter-out %-prototypes,$(WARNINGS)) $(CPPFLAGS) $(CFLAGS) \
+		-fno-sanitize=vptr -MMD -MP -c $< -o $@
+
+$(BUILD)/fuzz/analyzer.a: $(DEMANGLER_OBJECT)
 
 -include $(ANALYZER_OBJECTS:.o=.d)

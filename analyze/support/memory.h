@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-_Noreturn void exit_out_of_memory(void);
+__attribute__((noreturn)) void exit_out_of_memory(void);
 
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *block, size_t count, size_t size);

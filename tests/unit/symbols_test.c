@@ -19,6 +19,19 @@ TEST(cpp_and_both_rust_manglings_are_demangled) {
     expect_name(readable_name("i"), "i");
 }
 
+// As Clang 18 and later mangle them.
+TEST(constrained_templates_are_demangled) {
+    expect_name(readable_name("_Z4growIiTnNSt9enable_ifIXsr3BigIT_EE5valueEiE4typeELi0EEvS1_"),
+                "grow<int, 0>(int)");
+    expect_name(readable_name("_Z4growITk3BigiEvT_"), "grow<int>(int)");
+    expect_name(readable_name("_Z4growIiEvT_Q3BigIS0_E"), "grow<int>(int)");
+}
+
+TEST(a_local_function_does_not_start_with_its_owners_return_type) {
+    expect_name(readable_name("_ZZ4makeIiESsvENKUlvE_clEv"),
+                "make<int>()::'lambda'()::operator()() const");
+}
+
 TEST(clones_and_versions_fold_into_their_function) {
     expect_name(readable_name("parse.part.0.isra.0.cold"), "parse");
     expect_name(readable_name("_ZL5parsei.constprop.0"), "parse(int)");
@@ -52,6 +65,15 @@ TEST(short_names_lose_parameters_and_template_arguments_only) {
         {"<alloc::vec::Vec<T> as core::ops::Drop>::drop",
          "<alloc::vec::Vec as core::ops::Drop>::drop"},
         {"core::ptr::drop_in_place::<fn() -> u8>", "core::ptr::drop_in_place"},
+        {"run(int)::'lambda'(char)::operator()(char) const", "run::{lambda#1}::operator()"},
+        {"run()::'lambda9'<typename $T>($T)::operator()<int>(int)", "run::{lambda#11}::operator()"},
+        {"Box::'unnamed'::get()", "Box::{unnamed type#1}::get"},
+        {"std::operator<<<char>(std::ostream&, char)", "std::operator<<"},
+        {"std::operator<<int>(Box<int>, Box<int>)", "std::operator<"},
+        {"Box::operator<(Box const&) const", "Box::operator<"},
+        {"Box::operator<<(int)", "Box::operator<<"},
+        {"Box::operator&=(int)", "Box::operator&="},
+        {"If<N < 2, M >= 3>::get()", "If::get"},
         {"cut<std::pair<...", "cut"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
