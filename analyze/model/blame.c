@@ -1,5 +1,6 @@
 #include "analyze/model/blame.h"
 
+#include "analyze/model/library_names.h"
 #include "analyze/model/pattern.h"
 
 #include <ctype.h>
@@ -33,17 +34,8 @@ void blame_destroy(struct blame *blame) {
     free(blame);
 }
 
-static bool matches_any(const char *const *patterns, size_t count, const char *text) {
-    for (size_t i = 0; i < count; i++)
-        if (pattern_matches(patterns[i], text))
-            return true;
-    return false;
-}
-
-#define MATCHES_ANY(patterns, text) matches_any(patterns, COUNT_OF(patterns), text)
-
 static bool user_skips(const struct blame *blame, const char *text) {
-    return matches_any(blame->skip_patterns.items, blame->skip_patterns.count, text);
+    return any_pattern_matches(blame->skip_patterns.items, blame->skip_patterns.count, text);
 }
 
 bool is_runtime_module(const char *path) {
@@ -83,19 +75,12 @@ bool is_allocator_wrapper(const char *short_name) {
 }
 
 static enum frame_role function_role(const struct blame *blame, const struct source_frame *source) {
-    static const char *const libraries[] = {"^std::",   "^__gnu_cxx::", "^__cxxabiv1::", "^_start$",
-                                            "^__rust_", "^__rdl_",      "^__rustc::"};
-    // A C++ program may have namespaces of these names.
-    static const char *const rust_libraries[] = {
-        "^alloc::", "^core::", "^hashbrown::",   "^<alloc::",          "^<hashbrown::",
-        "^<core::", "^<std::", "^<* as alloc::", "^<* as core::iter::"};
     const struct function *function = source->function;
-    bool may_be_rust = source->file ? pattern_matches(".rs$", source->file)
-                                    : !pattern_matches("(*)", function->name);
-    if (MATCHES_ANY(libraries, function->short_name) ||
-        (may_be_rust && MATCHES_ANY(rust_libraries, function->name)) ||
-        user_skips(blame, function->name) || user_skips(blame, function->short_name))
+    if (is_standard_library_function(function, source->file))
         return FRAME_LIBRARY;
+    for (size_t i = 0; i < blame->skip_patterns.count; i++)
+        if (pattern_matches_function(blame->skip_patterns.items[i], function))
+            return FRAME_LIBRARY;
     return function->is_named && is_allocator_wrapper(function->short_name) ? FRAME_WRAPPER
                                                                             : FRAME_OWN;
 }

@@ -10,13 +10,24 @@ static size_t without_spaces(const char *path, size_t length) {
     return length;
 }
 
+// Whether the byte before `end` is the space in "> >", which GNU's tools print and LLVM's do not.
+static bool ends_between_brackets(const char *text, size_t end) {
+    return end >= 2 && strncmp(text + end - 2, "> >", 3) == 0;
+}
+
 // Takes the name, and the '>' before it, off the end of the path. Names may hold '>' themselves,
 // which is why the path is not split first.
 static bool take_name(const char *path, size_t *length, const char *name) {
-    size_t name_length = without_spaces(name, strlen(name));
-    if (name_length > *length || memcmp(path + *length - name_length, name, name_length) != 0)
-        return false;
-    size_t rest = without_spaces(path, *length - name_length);
+    size_t rest = *length;
+    for (size_t left = without_spaces(name, strlen(name)); left; left--, rest--) {
+        if (rest < *length) {
+            left -= ends_between_brackets(name, left);
+            rest -= ends_between_brackets(path, rest);
+        }
+        if (!rest || path[rest - 1] != name[left - 1])
+            return false;
+    }
+    rest = without_spaces(path, rest);
     if (rest && path[rest - 1] != '>')
         return false;
     *length = rest ? without_spaces(path, rest - 1) : 0;

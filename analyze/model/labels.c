@@ -1,5 +1,7 @@
 #include "analyze/model/labels.h"
 
+#include "analyze/symbols/names.h"
+
 #include <string.h>
 
 struct frame_labels {
@@ -100,6 +102,7 @@ struct label_list labels_of_frame(struct labels *labels, uint32_t frame) {
 }
 
 bool label_contains(const struct label *label, const char *text) {
-    return strcasestr(label->name, text) || strcasestr(label->short_name, text) ||
-           (label->file && strcasestr(label->file, text));
+    const char *file = label->file && !strchr(text, '/') ? basename(label->file) : label->file;
+    return strcasestr(label->short_name, text) || (file && strcasestr(file, text)) ||
+           (strpbrk(text, "(<[") && find_in_name(label->name, text, strlen(text), strncasecmp));
 }

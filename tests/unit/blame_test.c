@@ -1,5 +1,7 @@
 #include "analyze/model/blame.h"
+#include "analyze/model/library_names.h"
 #include "analyze/model/pattern.h"
+#include "analyze/symbols/names.h"
 #include "tests/unit/unit.h"
 
 TEST(patterns_are_substrings_with_stars_and_anchors) {
@@ -11,6 +13,61 @@ TEST(patterns_are_substrings_with_stars_and_anchors) {
     CU_ASSERT(!pattern_matches("^b", "ab"));
     CU_ASSERT(!pattern_matches("ab*b$", "ab"));
     CU_ASSERT(!pattern_matches("*", NULL));
+}
+
+static bool matches_function(const char *pattern, const char *name) {
+    char *short_name = shortened_name(name);
+    bool matches = pattern_matches_function(pattern, &(struct function){0, name, short_name, true});
+    free(short_name);
+    return matches;
+}
+
+TEST(patterns_reach_parameters_only_by_spelling_them_out) {
+    const char *name = "ast::parse<Box<Box<int>>>(Sema&, Box<char>) const";
+    const char *matching[] = {"parse",       "^ast::parse$",         "parse<Box",
+                              "^ast*(Sema&", "parse*(Sema*) const$", "parse<Box<Box<int> > >(Sema"};
+    const char *others[] = {"Sema", "Box", "Box<char>", "parse*Sema", "const", "parse<int"};
+    for (size_t i = 0; i < COUNT_OF(matching); i++)
+        CU_ASSERT(matches_function(matching[i], name));
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        CU_ASSERT(!matches_function(others[i], name));
+}
+
+static bool is_standard(const char *name) {
+    char *short_name = shortened_name(name);
+    bool result = is_standard_library_function(&(struct function){0, name, short_name, true}, NULL);
+    free(short_name);
+    return result;
+}
+
+TEST(the_standard_libraries_are_known_by_name_even_when_it_stays_mangled) {
+    const char *standard[] = {"_ZNSt6vectorI4ItemE4growI?",
+                              "_ZNKRSs4copyI?",
+                              "_ZZSt4sortI?",
+                              "_ZN9__gnu_cxx5__ops?",
+                              "_RINvMs0_NtCs12aB_5alloc5slice?",
+                              "<[u8]>::repeat",
+                              "<[shop::Item]>::to_vec",
+                              "<str>::to_uppercase",
+                              "<*const shop::Item>::read",
+                              "<&str as core::convert::Into<alloc::string::String>>::into",
+                              "<u8 as <[_]>::to_vec_in::ConvertVec>::to_vec",
+                              "<alloc::vec::Vec<(u8, shop::Item)>>::push",
+                              "alloc::vec::from_elem::<(u8, u8)>",
+                              "<shop::Item as alloc::string::ToString>::to_string"};
+    const char *own[] = {"_ZN4shop4growISt6vectorI?",
+                         "_Z4StopI?",
+                         "_RINvCs12aB_4shop4fillNtCs34_5alloc?",
+                         "<shop::Item>::new",
+                         "<[u8] as shop::Pack>::pack",
+                         "<alloc::vec::Vec<u8> as shop::Pack>::pack",
+                         "<shop::Item as core::clone::Clone>::clone",
+                         "core::load(int)",
+                         "core::Box::operator()(int) const"};
+    for (size_t i = 0; i < COUNT_OF(standard); i++)
+        CU_ASSERT(is_standard(standard[i]));
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        CU_ASSERT(!is_standard(own[i]));
 }
 
 TEST(wrappers_are_known_by_the_words_of_their_names) {
