@@ -4,6 +4,7 @@
 #include "analyze/print/progress.h"
 #include "analyze/print/terminal.h"
 #include "analyze/print/text.h"
+#include "analyze/support/memory_guard.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -35,6 +36,7 @@ static bool flush_output(struct error *error) {
 }
 
 int main(int argc, char **argv) {
+    guard_stack(__builtin_frame_address(0));
     struct error error = {""};
     struct invocation invocation;
     int status = STATUS_FAILED;

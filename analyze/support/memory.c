@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 _Noreturn void exit_out_of_memory(void) {
-    fputs("spananalyze: out of memory\n", stderr);
+    // Not stdio: this may be inside its malloc, or in a signal handler.
+    static const char message[] = "spananalyze: out of memory\n";
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
     _exit(2);
 }
 

@@ -1,0 +1,9 @@
+// Ends the program with exit_out_of_memory() when memory runs out inside a library. libdw, libelf
+// and the demanglers would crash, or go on as if the file had no such line or name.
+#ifndef ANALYZE_SUPPORT_MEMORY_GUARD_H
+#define ANALYZE_SUPPORT_MEMORY_GUARD_H
+
+// Linking this module guards the heap; this guards the main thread's stack. `top` is main's frame.
+void guard_stack(const void *top);
+
+#endif
