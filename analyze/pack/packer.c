@@ -103,6 +103,12 @@ static void gather_symbols(struct packer *packer, struct analysis *analysis) {
         packed_symbols_add(writer, frame.address, analysis_frames(analysis, id));
     }
     free(open_entries);
+    const char *note;
+    for (size_t i = 0; (note = symbolizer_note(analysis->symbolizer, i)); i++) {
+        size_t index = packer->symbols.count;
+        packed_symbols_begin(ARRAY_AT(&packer->symbols, index),
+                             &(struct module_identity){.path = ""}, note);
+    }
 }
 
 // What an earlier packing added is written anew.

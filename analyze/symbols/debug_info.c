@@ -1,7 +1,7 @@
 #include "analyze/symbols/debug_info.h"
 
+#include "analyze/symbols/dwarf_file.h"
 #include "analyze/symbols/dwarf_names.h"
-#include "analyze/symbols/file_search.h"
 #include "analyze/symbols/range_index.h"
 
 #include <dwarf.h>
@@ -23,10 +23,9 @@ struct unit {
 };
 
 struct debug_info {
-    Dwarf *dwarf;
-    struct elf_file *file;
-    Dwarf *shared_dwarf;
-    struct elf_file *shared_file;
+    struct dwarf_file own;
+    struct dwarf_file shared; // what dwz moved out
+    char *problem;
     struct string_table *strings;
     ARRAY(struct unit) units;
     ARRAY(struct scope) scopes;
@@ -35,38 +34,33 @@ struct debug_info {
     struct dwarf_names names;
 };
 
-// libdw decompresses every section that it knows, and those about variables are among the largest.
-static void hide_unused_sections(struct elf_file *file) {
-    static const char *const unused[] = {".debug_loc",   ".debug_loclists", ".debug_macro",
-                                         ".debug_frame", ".debug_pubnames", ".debug_macinfo"};
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
-            continue;
-        for (size_t i = 0; i < COUNT_OF(unused); i++) {
-            if (strcmp(elf_file_section_name(file, &header), unused[i]) == 0) {
-                header.sh_type = SHT_NOBITS;
-                gelf_update_shdr(section, &header);
-            }
-        }
-    }
-}
-
 // Left to itself, libdw would take whatever is at the linked path, without checking its build-id.
-static bool attach_shared_file(struct debug_info *info, const struct symbol_search *search) {
+static bool attach_shared_file(struct debug_info *info, struct file_search *search,
+                               struct error *error) {
     struct module_identity link = {0};
     const void *build_id = NULL;
-    ssize_t build_id_bytes = dwelf_dwarf_gnu_debugaltlink(info->dwarf, &link.path, &build_id);
+    ssize_t build_id_bytes = dwelf_dwarf_gnu_debugaltlink(info->own.dwarf, &link.path, &build_id);
     if (build_id_bytes <= 0)
-        return build_id_bytes == 0;
+        return build_id_bytes == 0 || FAIL(error, "its link to a dwz file is damaged");
     link.build_id = build_id;
     link.build_id_bytes = (size_t)build_id_bytes;
-    info->shared_file = find_shared_debug_file(search, &link, info->file);
-    if (info->shared_file)
-        info->shared_dwarf = dwarf_begin_elf(info->shared_file->elf, DWARF_C_READ, NULL);
-    if (info->shared_dwarf)
-        dwarf_setalt(info->dwarf, info->shared_dwarf);
-    return info->shared_dwarf != NULL;
+    struct elf_file *file = find_shared_debug_file(search, &link, info->own.file);
+    if (!file)
+        return FAIL(error, "its dwz file %s is missing; see --debug-dir", link.path);
+    struct error cause;
+    bool is_open = dwarf_file_open(&info->shared, file, &cause) ||
+                   FAIL(error, "its dwz file %s: %s", file->path, cause.message);
+    if (is_open)
+        dwarf_setalt(info->own.dwarf, info->shared.dwarf);
+    elf_file_close(file);
+    return is_open;
+}
+
+static void note_damage(struct debug_info *info) {
+    if (!info->problem)
+        info->problem = xasprintf("some debug information in %s cannot be read (%s); lines and "
+                                  "inlined functions may be missing",
+                                  info->own.file->path, dwarf_errmsg(-1));
 }
 
 // False if the entry has no code. Linkers move code that they discard to address 0 or 1.
@@ -81,26 +75,36 @@ static bool add_ranges(struct range_index *index, Dwarf_Die *entry, uint32_t id)
     return index->ranges.count > count_before;
 }
 
-struct debug_info *debug_info_open(struct elf_file *file, const struct symbol_search *search,
+static void index_units(struct debug_info *info) {
+    struct unit unit = {0};
+    Dwarf_CU *at = NULL;
+    int status;
+    while (!(status = dwarf_get_units(info->own.dwarf, at, &at, NULL, NULL, &unit.entry, NULL)))
+        if (unit.entry.addr && add_ranges(&info->unit_ranges, &unit.entry, info->units.count))
+            ARRAY_PUSH(&info->units, unit);
+    if (status < 0)
+        note_damage(info);
+    range_index_sort(&info->unit_ranges);
+}
+
+struct debug_info *debug_info_open(const struct elf_file *file, struct file_search *search,
                                    struct string_table *strings) {
     if (!elf_file_has_dwarf(file))
         return NULL;
-    hide_unused_sections(file);
     struct debug_info *info = xcalloc(1, sizeof *info);
-    info->file = file;
     info->strings = strings;
-    info->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (!info->dwarf || !attach_shared_file(info, search)) {
-        debug_info_close(info);
-        return NULL;
-    }
-    struct unit unit = {0};
-    for (Dwarf_CU *at = NULL;
-         !dwarf_get_units(info->dwarf, at, &at, NULL, NULL, &unit.entry, NULL);)
-        if (unit.entry.addr && add_ranges(&info->unit_ranges, &unit.entry, info->units.count))
-            ARRAY_PUSH(&info->units, unit);
-    range_index_sort(&info->unit_ranges);
+    struct error cause;
+    if (dwarf_file_open(&info->own, file, &cause) && attach_shared_file(info, search, &cause))
+        index_units(info);
+    else
+        info->problem = xasprintf("the debug information in %s cannot be read (%s); its lines and "
+                                  "inlined functions are not shown",
+                                  file->path, cause.message);
     return info;
+}
+
+const char *debug_info_problem(const struct debug_info *info) {
+    return info->problem;
 }
 
 void debug_info_close(struct debug_info *info) {
@@ -113,9 +117,9 @@ void debug_info_close(struct debug_info *info) {
     range_index_release(&info->unit_ranges);
     id_map_release(&info->paths_by_pointer);
     dwarf_names_release(&info->names);
-    dwarf_end(info->dwarf);
-    dwarf_end(info->shared_dwarf);
-    elf_file_close(info->shared_file);
+    dwarf_file_close(&info->own);
+    dwarf_file_close(&info->shared);
+    free(info->problem);
     free(info);
 }
 
@@ -158,28 +162,52 @@ static char *path_from(char *directory, const char *name) {
     return path;
 }
 
-// libdw opens a split unit's file itself, and would wait for ever on a FIFO.
-static bool split_file_is_safe(const struct debug_info *info, Dwarf_Die *skeleton) {
+static void note_split_file(struct debug_info *info, const char *name, bool is_zstd) {
+    const char *cause = is_zstd ? "is compressed with zstd, which this libdw cannot read in such a "
+                                  "file (run objcopy --decompress-debug-sections on it)"
+                                : "is missing or has changed";
+    if (!info->problem)
+        info->problem = xasprintf("%s has split debug information, and %s %s; inlined functions "
+                                  "are not shown",
+                                  info->own.file->path, name, cause);
+}
+
+// Leaves `split` as it is if the unit is not split, or if its file cannot be used.
+static void find_split_unit(struct debug_info *info, Dwarf_Die *skeleton, Dwarf_Die *split) {
     const char *name = text_attribute(skeleton, DW_AT_dwo_name);
     if (!name)
         name = text_attribute(skeleton, DW_AT_GNU_dwo_name);
-    char *owner = name ? realpath(info->file->path, NULL) : NULL;
+    if (!name)
+        return;
+    // libdw opens the file itself, and would wait for ever on a FIFO.
+    char *owner = realpath(info->own.file->path, NULL);
     const char *directories[] = {".", text_attribute(skeleton, DW_AT_comp_dir)};
     bool is_safe = owner != NULL;
+    bool is_zstd = false;
     for (size_t i = 0; is_safe && i < COUNT_OF(directories) && directories[i]; i++) {
         char *path = path_from(path_from(directory_of(owner), directories[i]), name);
         struct stat status;
         is_safe = stat(path, &status) != 0 || S_ISREG(status.st_mode);
+        struct elf_file *file = elf_file_open(path);
+        is_zstd |= file && has_zstd_sections(file);
+        elf_file_close(file);
         free(path);
     }
     free(owner);
-    return is_safe;
+    if (is_safe)
+        dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, split, NULL, NULL, NULL);
+    if (!split->addr || dwarf_tag(split) != DW_TAG_compile_unit || !dwarf_diename(split))
+        note_split_file(info, name, is_zstd);
 }
 
 static void index_unit(struct debug_info *info, struct unit *unit) {
+    Dwarf_Lines *lines;
+    size_t line_count;
+    if (dwarf_hasattr(&unit->entry, DW_AT_stmt_list) &&
+        dwarf_getsrclines(&unit->entry, &lines, &line_count) != 0)
+        note_damage(info);
     Dwarf_Die split = {0};
-    if (split_file_is_safe(info, &unit->entry))
-        dwarf_cu_info(unit->entry.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    find_split_unit(info, &unit->entry, &split);
     index_scopes(info, unit, split.addr ? &split : &unit->entry, NO_ID, 0);
     range_index_sort(&unit->scope_ranges);
     unit->is_indexed = true;

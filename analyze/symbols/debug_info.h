@@ -4,8 +4,7 @@
 #define ANALYZE_SYMBOLS_DEBUG_INFO_H
 
 #include "analyze/support/string_table.h"
-#include "analyze/symbols/elf_file.h"
-#include "analyze/symbols/symbolizer.h"
+#include "analyze/symbols/file_search.h"
 
 struct debug_info;
 
@@ -18,11 +17,14 @@ struct debug_frame {
 
 typedef ARRAY(struct debug_frame) debug_frames;
 
-// NULL when the file has no usable DWARF. `file` and `strings` must outlive the result.
-struct debug_info *debug_info_open(struct elf_file *file, const struct symbol_search *search,
+// NULL when the file has no DWARF. `strings` must outlive the result.
+struct debug_info *debug_info_open(const struct elf_file *file, struct file_search *search,
                                    struct string_table *strings);
 // `info` may be NULL.
 void debug_info_close(struct debug_info *info);
+
+// NULL, or one line about the first thing that has proved unreadable, and what is lost with it.
+const char *debug_info_problem(const struct debug_info *info);
 
 // Appends the address's frames, innermost first; none if no unit covers it. The outermost is named
 // only on request, as the symbol table has usually named it already.

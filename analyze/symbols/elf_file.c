@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct elf_file *elf_file_open(const char *path) {
+struct elf_file *elf_file_open_with_descriptor(const char *path) {
     // Merely opening a device can have effects, so look first.
     struct stat status;
     if (stat(path, &status) != 0)
@@ -36,12 +36,23 @@ struct elf_file *elf_file_open(const char *path) {
     ssize_t build_id_bytes = dwelf_elf_gnu_build_id(file->elf, &build_id);
     file->build_id = build_id;
     file->build_id_bytes = build_id_bytes > 0 ? (size_t)build_id_bytes : 0;
-    // A process tree can have more modules than we may have descriptors.
-    if (!elf_file_has_dwarf(file) && elf_cntl(file->elf, ELF_C_FDREAD) == 0) {
-        close(descriptor);
-        file->descriptor = -1;
-    }
     return file;
+}
+
+bool elf_file_close_descriptor(struct elf_file *file) {
+    bool is_read = elf_cntl(file->elf, ELF_C_FDREAD) == 0;
+    close(file->descriptor);
+    file->descriptor = -1;
+    return is_read;
+}
+
+struct elf_file *elf_file_open(const char *path) {
+    struct elf_file *file = elf_file_open_with_descriptor(path);
+    if (!file || elf_file_close_descriptor(file))
+        return file;
+    elf_file_close(file);
+    errno = EIO;
+    return NULL;
 }
 
 void elf_file_close(struct elf_file *file) {
@@ -70,6 +81,15 @@ bool elf_file_has_dwarf(const struct elf_file *file) {
         const char *name = elf_file_section_name(file, &header);
         if (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0)
             return true;
+    }
+    return false;
+}
+
+bool elf_file_has_code(const struct elf_file *file) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR)
+            return header.sh_type != SHT_NOBITS;
     }
     return false;
 }

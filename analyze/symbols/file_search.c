@@ -4,16 +4,19 @@
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/vfs.h>
 #include <zlib.h>
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
 // One search: what is wanted, and the first file that was it.
 struct quest {
-    const struct symbol_search *search;
+    struct file_search *search;
     const struct module_identity *module;
+    bool wants_code;
     bool wants_dwarf;
     const GElf_Word *checksum; // from .gnu_debuglink; it decides when there is no build-id
     struct elf_file *found;
@@ -30,6 +33,20 @@ static char *hex_of(const uint8_t *bytes, size_t size) {
     for (size_t i = 0; i < size; i++)
         snprintf(text + 2 * i, 3, "%02x", bytes[i]);
     return text;
+}
+
+// /proc/self/fd/3, /dev/fd/3 and /proc/12/root/a.so meant something only to the traced process.
+// Here they would be our own files, or a stranger's.
+static bool is_process_path(const char *path) {
+    bool is_in_proc = strncmp(path, "/dev/std", strlen("/dev/std")) == 0;
+    char *directory = xstrdup(path);
+    for (char *slash; !is_in_proc && (slash = strrchr(directory, '/'));) {
+        *slash = '\0';
+        struct statfs system;
+        is_in_proc = statfs(directory, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+    }
+    free(directory);
+    return is_in_proc;
 }
 
 static bool belongs(const struct quest *quest, const struct elf_file *file) {
@@ -49,7 +66,7 @@ static bool belongs(const struct quest *quest, const struct elf_file *file) {
 static void try_path(struct quest *quest, char *path) {
     struct elf_file *file = quest->found ? NULL : elf_file_open(path);
     free(path);
-    bool is_right = file && belongs(quest, file);
+    bool is_right = file && belongs(quest, file) && (!quest->wants_code || elf_file_has_code(file));
     if (is_right && (!quest->wants_dwarf || elf_file_has_dwarf(file)))
         quest->found = file;
     else if (is_right && !quest->symbols_only && elf_file_section(file, SHT_SYMTAB))
@@ -59,6 +76,7 @@ static void try_path(struct quest *quest, char *path) {
 }
 
 // Tries `name` at the top of a tree of debug files, and below `directory` as the tree mirrors it.
+// `directory` may be NULL.
 static void try_tree(struct quest *quest, const char *tree, const char *directory,
                      const char *name) {
     if (quest->module->build_id_bytes) {
@@ -67,13 +85,15 @@ static void try_tree(struct quest *quest, const char *tree, const char *director
                                   quest->wants_dwarf ? ".debug" : ""));
         free(id);
     }
-    try_path(quest, xasprintf("%s/%s/%s", tree, directory, name));
+    if (directory)
+        try_path(quest, xasprintf("%s/%s/%s", tree, directory, name));
     try_path(quest, xasprintf("%s/%s", tree, name));
 }
 
 static void try_trees(struct quest *quest, const char *name) {
-    const struct symbol_search *search = quest->search;
-    char *directory = directory_of(quest->module->path);
+    const struct symbol_search *search = &quest->search->places;
+    char *directory =
+        is_process_path(quest->module->path) ? NULL : directory_of(quest->module->path);
     for (size_t i = 0; i < search->debug_dir_count; i++)
         try_tree(quest, search->debug_dirs[i], directory, name);
     if (search->sysroot) {
@@ -85,9 +105,26 @@ static void try_trees(struct quest *quest, const char *name) {
     free(directory);
 }
 
+// A copy in a temporary file or a memfd has lost its name.
+static void try_any_name(struct quest *quest) {
+    struct file_search *search = quest->search;
+    const struct module_identity *module = quest->module;
+    if (quest->found || !module->build_id_bytes)
+        return;
+    for (size_t i = 0; !search->has_read_debug_dirs && i < search->places.debug_dir_count; i++)
+        build_id_index_add_tree(&search->debug_dir_files, search->places.debug_dirs[i]);
+    search->has_read_debug_dirs = true;
+    const path_list *paths =
+        build_id_index_find(&search->debug_dir_files, module->build_id, module->build_id_bytes);
+    for (size_t i = 0; i < paths->count; i++)
+        try_path(quest, xstrdup(paths->items[i]));
+}
+
 static void try_recorded_path(struct quest *quest) {
-    if (quest->search->sysroot)
-        try_path(quest, xasprintf("%s/%s", quest->search->sysroot, quest->module->path));
+    if (is_process_path(quest->module->path))
+        return;
+    if (quest->search->places.sysroot)
+        try_path(quest, xasprintf("%s/%s", quest->search->places.sysroot, quest->module->path));
     try_path(quest, xstrdup(quest->module->path));
 }
 
@@ -107,21 +144,23 @@ static struct elf_file *best_file(struct quest *quest) {
 
 static void describe_problem(const struct quest *quest, struct error *problem) {
     const struct module_identity *module = quest->module;
-    const char *sysroot = quest->search->sysroot;
-    char *path = xasprintf("%s%s", sysroot ? sysroot : "", module->path);
-    struct elf_file *file = elf_file_open(path);
-    if (!file && errno == ENOENT) {
-        error_set(problem, "%s is missing", path);
+    const char *sysroot = quest->search->places.sysroot;
+    bool is_gone = is_process_path(module->path);
+    char *path = xasprintf("%s%s", sysroot && !is_gone ? sysroot : "", module->path);
+    char *traced = hex_of(module->build_id, module->build_id_bytes);
+    struct elf_file *file = is_gone ? NULL : elf_file_open(path);
+    if (!file && (is_gone || errno == ENOENT)) {
+        error_set(problem, "%s is missing (%s%s%s)", path,
+                  is_gone ? "only the traced process could open it; " : "",
+                  *traced ? "build-id " : "it had no build-id", traced);
     } else if (!file && errno == ENOEXEC) {
         error_set(problem, "%s has changed since it was traced (it is not an ELF file)", path);
     } else if (!file) {
         error_set(problem, "%s cannot be read (%s)", path, strerror(errno));
     } else if (module->build_id_bytes) {
-        char *traced = hex_of(module->build_id, module->build_id_bytes);
         char *present = hex_of(file->build_id, file->build_id_bytes);
         error_set(problem, "%s has changed since it was traced (build-id %.12s, now %.12s)", path,
                   traced, *present ? present : "none");
-        free(traced);
         free(present);
     } else {
         error_set(problem,
@@ -130,22 +169,24 @@ static void describe_problem(const struct quest *quest, struct error *problem) {
                   path);
     }
     elf_file_close(file);
+    free(traced);
     free(path);
 }
 
-struct elf_file *find_binary(const struct symbol_search *search,
-                             const struct module_identity *module, struct error *problem) {
+struct elf_file *find_binary(struct file_search *search, const struct module_identity *module,
+                             struct error *problem) {
     struct quest quest = {.search = search, .module = module};
     try_recorded_path(&quest);
     if (!quest.found)
         try_trees(&quest, basename(module->path));
+    quest.wants_code = true;
+    try_any_name(&quest);
     if (!quest.found)
         describe_problem(&quest, problem);
     return quest.found;
 }
 
-struct elf_file *find_debug_file(const struct symbol_search *search,
-                                 const struct module_identity *module,
+struct elf_file *find_debug_file(struct file_search *search, const struct module_identity *module,
                                  const struct elf_file *binary) {
     GElf_Word checksum = 0;
     const char *link = binary ? dwelf_elf_gnu_debuglink(binary->elf, &checksum) : NULL;
@@ -154,14 +195,16 @@ struct elf_file *find_debug_file(const struct symbol_search *search,
     struct quest quest = {
         .search = search, .module = module, .wants_dwarf = true, .checksum = &checksum};
     char *name = link ? xstrdup(link) : xasprintf("%s.debug", basename(module->path));
-    try_beside(&quest, binary ? binary->path : module->path, name);
+    if (binary || !is_process_path(module->path))
+        try_beside(&quest, binary ? binary->path : module->path, name);
     try_trees(&quest, name);
     try_trees(&quest, basename(module->path)); // a copy from before it was stripped
+    try_any_name(&quest);
     free(name);
     return best_file(&quest);
 }
 
-struct elf_file *find_shared_debug_file(const struct symbol_search *search,
+struct elf_file *find_shared_debug_file(struct file_search *search,
                                         const struct module_identity *link,
                                         const struct elf_file *owner) {
     // It may hold only strings, so it need not pass for a file with DWARF.
@@ -175,5 +218,7 @@ struct elf_file *find_shared_debug_file(const struct symbol_search *search,
     try_trees(&quest, basename(link->path));
     quest.wants_dwarf = true;
     try_trees(&quest, basename(link->path));
+    quest.wants_dwarf = false;
+    try_any_name(&quest);
     return best_file(&quest);
 }

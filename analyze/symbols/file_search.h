@@ -3,18 +3,24 @@
 #ifndef ANALYZE_SYMBOLS_FILE_SEARCH_H
 #define ANALYZE_SYMBOLS_FILE_SEARCH_H
 
+#include "analyze/symbols/build_id_index.h"
 #include "analyze/symbols/elf_file.h"
 #include "analyze/symbols/symbolizer.h"
 
+struct file_search {
+    struct symbol_search places;
+    struct build_id_index debug_dir_files; // read when a file is first not found by name
+    bool has_read_debug_dirs;
+};
+
 // On NULL, `problem` names the module and says what is at its path instead.
-struct elf_file *find_binary(const struct symbol_search *search,
-                             const struct module_identity *module, struct error *problem);
+struct elf_file *find_binary(struct file_search *search, const struct module_identity *module,
+                             struct error *problem);
 // The separate debug file, or NULL. `binary` is NULL when it was not found.
-struct elf_file *find_debug_file(const struct symbol_search *search,
-                                 const struct module_identity *module,
+struct elf_file *find_debug_file(struct file_search *search, const struct module_identity *module,
                                  const struct elf_file *binary);
 // The file that dwz made of what `owner` shares with others; `link` is from .gnu_debugaltlink.
-struct elf_file *find_shared_debug_file(const struct symbol_search *search,
+struct elf_file *find_shared_debug_file(struct file_search *search,
                                         const struct module_identity *link,
                                         const struct elf_file *owner);
 

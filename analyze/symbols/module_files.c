@@ -9,7 +9,7 @@
 
 struct module_files {
     const struct module_identity *module;
-    const struct symbol_search *search;
+    struct file_search *search;
     struct string_table *strings;
     char *warning;
     struct elf_file *binary;     // NULL if it is missing or has changed
@@ -49,8 +49,7 @@ static const struct symbol_table *symbols_of(struct module_files *files) {
 }
 
 struct module_files *module_files_open(const struct module_identity *module,
-                                       const struct symbol_search *search,
-                                       struct string_table *strings) {
+                                       struct file_search *search, struct string_table *strings) {
     struct module_files *files = xcalloc(1, sizeof *files);
     *files = (struct module_files){.module = module, .search = search, .strings = strings};
     struct error problem;
@@ -80,6 +79,10 @@ void module_files_close(struct module_files *files) {
 
 const char *module_files_warning(const struct module_files *files) {
     return files->warning;
+}
+
+const char *module_files_debug_problem(const struct module_files *files) {
+    return files->debug_info ? debug_info_problem(files->debug_info) : NULL;
 }
 
 static uint32_t symbol_name(struct module_files *files, const char *symbol) {

@@ -8,13 +8,14 @@ struct module_files;
 
 // Looks for the binary, and never fails. The arguments must outlive the result.
 struct module_files *module_files_open(const struct module_identity *module,
-                                       const struct symbol_search *search,
-                                       struct string_table *strings);
+                                       struct file_search *search, struct string_table *strings);
 // `files` may be NULL.
 void module_files_close(struct module_files *files);
 
 // NULL when the binary was found.
 const char *module_files_warning(const struct module_files *files);
+// As debug_info_problem(); NULL too until the debug information is needed.
+const char *module_files_debug_problem(const struct module_files *files);
 // The id of the name of the function that holds the address. Without one: NO_ID, and `start` is the
 // function's start if that is known, and otherwise the address.
 uint32_t module_files_function(struct module_files *files, uint64_t address, uint64_t *start);

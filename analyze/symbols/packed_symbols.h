@@ -5,6 +5,7 @@
 //   address   | address | frame count | frame ... |
 //   frame     | name | is named | file | line |
 //
+// An entry with a warning, and no path or address, holds a note about debug information.
 // A name or file is 0 and a text at its first use in the entry, and n for the nth such text later.
 // One frame of main at a.c:7, at address 0x10:   10 01  00 04 "main" 01  00 03 "a.c" 07
 #ifndef ANALYZE_SYMBOLS_PACKED_SYMBOLS_H

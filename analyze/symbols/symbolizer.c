@@ -11,6 +11,7 @@ struct known_module {
     struct module_identity identity;
     struct module_files *files; // NULL until needed, and for ever in a packed module
     bool is_packed;
+    bool has_note;
     const char *packed_warning;
     struct id_map answer_ids; // by address
 };
@@ -22,13 +23,16 @@ struct answer {
 };
 
 struct symbolizer {
-    struct symbol_search search;
+    struct file_search search;
     struct string_table strings;
     struct string_table module_keys; // a key's id is its module's number
     ARRAY(struct known_module *) modules;
     ARRAY(struct function *) functions;
     struct id_map function_ids;
     ARRAY(struct answer) answers;
+    ARRAY(const char *) notes;
+    note_listener *listener;
+    void *listener_context;
 };
 
 // Frees `text`.
@@ -45,7 +49,7 @@ static const char *text_or_null(const struct symbolizer *symbolizer, uint32_t id
 struct symbolizer *symbolizer_create(const struct symbol_search *search) {
     struct symbolizer *symbolizer = xcalloc(1, sizeof *symbolizer);
     if (search)
-        symbolizer->search = *search;
+        symbolizer->search.places = *search;
     struct known_module *outside = xcalloc(1, sizeof *outside);
     outside->identity.path = "";
     outside->is_packed = true; // it has no files
@@ -69,6 +73,8 @@ void symbolizer_destroy(struct symbolizer *symbolizer) {
     free(symbolizer->modules.items);
     free(symbolizer->functions.items);
     free(symbolizer->answers.items);
+    free(symbolizer->notes.items);
+    build_id_index_release(&symbolizer->search.debug_dir_files);
     id_map_release(&symbolizer->function_ids);
     string_table_release(&symbolizer->module_keys);
     string_table_release(&symbolizer->strings);
@@ -121,6 +127,28 @@ const char *symbolizer_module_warning(struct symbolizer *symbolizer, uint32_t mo
     return files_of(symbolizer, known) ? module_files_warning(known->files) : known->packed_warning;
 }
 
+void symbolizer_listen(struct symbolizer *symbolizer, note_listener *listener, void *context) {
+    symbolizer->listener = listener;
+    symbolizer->listener_context = context;
+}
+
+const char *symbolizer_note(const struct symbolizer *symbolizer, size_t index) {
+    return index < symbolizer->notes.count ? symbolizer->notes.items[index] : NULL;
+}
+
+static void add_note(struct symbolizer *symbolizer, const char *note) {
+    ARRAY_PUSH(&symbolizer->notes, note);
+    if (symbolizer->listener)
+        symbolizer->listener(symbolizer->listener_context, note);
+}
+
+static void note_debug_problem(struct symbolizer *symbolizer, struct known_module *module) {
+    const char *problem = module->files ? module_files_debug_problem(module->files) : NULL;
+    if (problem && !module->has_note)
+        add_note(symbolizer, problem);
+    module->has_note = problem != NULL;
+}
+
 static struct answer *answer_for(struct symbolizer *symbolizer, struct known_module *module,
                                  uint64_t address) {
     uint32_t next = (uint32_t)symbolizer->answers.count;
@@ -134,6 +162,7 @@ static const struct function *find_function(struct symbolizer *symbolizer,
     uint32_t name = files_of(symbolizer, module)
                         ? module_files_function(module->files, address, &start)
                         : NO_ID;
+    note_debug_problem(symbolizer, module);
     if (name != NO_ID && *string_text(&symbolizer->strings, name))
         return function_called(symbolizer, name, true);
     const char *file = basename(module->identity.path);
@@ -155,6 +184,7 @@ static void find_frames(struct symbolizer *symbolizer, struct known_module *modu
     debug_frames found = {0};
     if (files_of(symbolizer, module))
         module_files_frames(module->files, address, &found);
+    note_debug_problem(symbolizer, module);
     if (found.count == 0)
         ARRAY_PUSH(&found, (struct debug_frame){NO_ID, NO_ID, 0});
     answer->frames = xcalloc(found.count, sizeof *answer->frames);
@@ -196,7 +226,9 @@ bool symbolizer_add_packed(struct symbolizer *symbolizer, const void *plain, siz
                            struct error *error) {
     struct packed_symbols packed;
     bool is_sound = packed_symbols_parse(&packed, plain, plain_bytes, &symbolizer->strings);
-    if (is_sound) {
+    if (is_sound && !*packed.module.path && packed.warning && !packed.addresses.count) {
+        add_note(symbolizer, packed.warning);
+    } else if (is_sound) {
         uint32_t number = symbolizer_add_module(symbolizer, &packed.module);
         struct known_module *module = symbolizer->modules.items[number];
         module->is_packed = true;

@@ -68,6 +68,13 @@ bool symbolizer_add_packed(struct symbolizer *symbolizer, const void *plain, siz
 // ELF headers, so it is cheap to ask of every module before printing anything.
 const char *symbolizer_module_warning(struct symbolizer *symbolizer, uint32_t module);
 
+// Debug information is read late, and so is found late to be unreadable. Each module then gets one
+// note, a line that says what is missing and why. The listener hears each note as it is made.
+typedef void note_listener(void *context, const char *note);
+void symbolizer_listen(struct symbolizer *symbolizer, note_listener *listener, void *context);
+// The notes so far, from 0; NULL after the last.
+const char *symbolizer_note(const struct symbolizer *symbolizer, size_t index);
+
 // The function whose machine code holds the address: that of the last of symbolizer_frames().
 // Cheap, as it reads symbol tables and no debug information.
 const struct function *symbolizer_function(struct symbolizer *symbolizer, uint32_t module,
