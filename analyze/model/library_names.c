@@ -45,7 +45,8 @@ static bool names_another_crate(const char *text) {
 static bool is_standard_method(const char *short_name) {
 
     // Mostly methods that the library provides for every type, such as to_string and collect.
-    static const char *const provided[] = {"^alloc::", "^core::iter::"};
+    static const char *const provided[] = {
+        "^alloc::", "^core::iter::", "^core::ops::function::", "^<[_]>::"};
     const char *as = strstr(short_name, " as ");
     if (!names_another_crate(short_name))
         return true;

@@ -58,7 +58,7 @@ def test_a_running_program_stays_marked_as_running(tmp_path, app):
         assert process.stdout.readline() == "ready\n"
         packed = packed_copy(Trace(tmp_path / "trace.zst"))
     summary, _ = reports(packed)
-    assert not summary["complete"] and "running" in " ".join(summary["warnings"])
+    assert not summary["complete"] and "is still running" in " ".join(summary["warnings"])
     assert packed.node("work")["self"]["allocations"] == 100
 
 

@@ -51,7 +51,7 @@ TEST(the_standard_libraries_are_known_by_name_even_when_it_stays_mangled) {
                               "<str>::to_uppercase",
                               "<*const shop::Item>::read",
                               "<&str as core::convert::Into<alloc::string::String>>::into",
-                              "<u8 as <[_]>::to_vec_in::ConvertVec>::to_vec",
+                              "<shop::Item as <[_]>::to_vec_in::ConvertVec>::to_vec",
                               "<alloc::vec::Vec<(u8, shop::Item)>>::push",
                               "alloc::vec::from_elem::<(u8, u8)>",
                               "<shop::Item as alloc::string::ToString>::to_string"};
