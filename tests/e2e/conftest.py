@@ -1,4 +1,5 @@
 """Gives every run the same start, and one line of counts. What tests call is in harness.py."""
+import collections
 import os
 import resource
 import signal
@@ -29,6 +30,16 @@ def pytest_configure():
 def tmp_path(tmp_path_factory):
     """Without the test's name, whose words a message that names a file would seem to say."""
     return tmp_path_factory.mktemp("t")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Adds up the figures that tests gave to `record_property`."""
+    sums = collections.Counter()
+    for outcome in ("passed", "failed"):
+        for report in terminalreporter.stats.get(outcome, []):
+            sums.update(dict(report.user_properties))
+    for name, total in sorted(sums.items()):
+        terminalreporter.write_line(f"{name}: {total}")
 
 
 def pytest_unconfigure(config):
