@@ -10,6 +10,8 @@ DEMANGLER_FLAGS := -std=gnu++17 -I. -idirafter $(LLVM_INCLUDE) -DNDEBUG -fno-exc
 	-fno-builtin-realloc
 # In this order the C++ runtime gives only operator delete: what else LLVM asks of it is unused.
 DEMANGLER_LIBS := -liberty -Wl,--gc-sections -lsupc++ $(LLVM_LIB)/libLLVMDemangle.a
+# gcc's sanitizers depend on libstdc++, and the linker then insists on being told of it.
+DEMANGLER_LIBS += $(if $(findstring -fsanitize,$(CFLAGS)),-lstdc++)
 TIDY_FLAGS += -idirafter $(LLVM_INCLUDE)
 
 ANALYZER_SOURCES := $(sort $(shell find analyze -name '*.c'))

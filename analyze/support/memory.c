@@ -1,11 +1,15 @@
 #include "analyze/support/memory.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 _Noreturn void exit_out_of_memory(void) {
+    static atomic_flag is_exiting = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_exiting))
+        pause(); // another thread has run out too, and is saying so
     // Not stdio: this may be inside its malloc, or in a signal handler.
     static const char message[] = "spananalyze: out of memory\n";
     (void)!write(STDERR_FILENO, message, sizeof message - 1);
