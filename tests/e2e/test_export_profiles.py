@@ -93,7 +93,7 @@ def test_callgrind_keeps_calls_that_only_free_out_of_self_costs(tmp_path):
     ("span", "allocations", "helped", 10),
     ("span", "freed", "parse", 10000),
     ("stack", "live", "inlined", 1000),
-    ("stack", "peak", "burst", 1000000),
+    ("stack", "peak", "hold_a_million", 1000000),
     ("both", "bytes", "request", 11070),
     ("both", "temporary", "scratch", 20),
 ])

@@ -78,7 +78,7 @@ static void get_help(spantrace_handle handle) {
     join_thread(helper);
 }
 
-static NOINLINE void burst(void) {
+static NOINLINE void hold_a_million(void) {
     SPANTRACE_SCOPE("burst");
     void *block = keep(malloc(1000000));
     usleep(1000);
@@ -92,7 +92,7 @@ static void requests(long count) {
     usleep(10);
     spantrace_mark("half");
     usleep(10);
-    burst();
+    hold_a_million();
     get_help(spantrace_current());
     usleep(10);
     serve(count);
