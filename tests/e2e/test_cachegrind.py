@@ -134,7 +134,7 @@ def test_a_missing_valgrind_or_command_is_named_and_the_output_is_kept(tmp_path)
 
 @pytest.mark.unsanitized
 def test_valgrind_out_of_memory_is_named(tmp_path, valgrind_path):
-    result = run("sh", "-c", 'ulimit -c 0; ulimit -v 60000; exec "$@"', "sh", SPANANALYZE,
+    result = run("sh", "-c", 'ulimit -c 0; ulimit -v 40000; exec "$@"', "sh", SPANANALYZE,
                  "cachegrind", "--", "/bin/true", env=valgrind_path, cwd=tmp_path, status=2)
     assert re.match("spananalyze: valgrind .* out of memory", result.stderr.splitlines()[-1])
 
