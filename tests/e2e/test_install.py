@@ -2,7 +2,7 @@
 import re
 
 import pytest
-from harness import ROOT, SPANANALYZE, analyze, run
+from harness import ROOT, SPANANALYZE, analyze, build, run
 
 
 def files_in(root):
@@ -50,3 +50,26 @@ def test_completion_offers_commands_options_and_choices():
     assert completions("record", "--max") == ["--max-size"]
     assert completions("graph", "--by", "s") == ["span", "stack"]
     assert completions("record", "--", "--max") == []
+
+
+@pytest.mark.unsanitized
+def test_the_portable_check_names_each_library_and_version_beyond_its_limit():
+    check, plain = ROOT / "packaging/check-portable", build("families.c")
+    run(check, "2.100", plain)
+    assert re.search(r"needs GLIBC_2\.\d+, above 2\.4$", run(check, "2.4", plain, status=1).stderr)
+    with_zlib = build("families.c", "-Wl,--no-as-needed", "-lz")
+    assert run(check, "2.100", plain, with_zlib, status=1).stderr == \
+        f"{with_zlib} is not portable: it needs libz.so.1\n"
+
+
+@pytest.mark.unsanitized
+def test_make_portable_refuses_a_wrong_sysroot(tmp_path):
+    def refusal():
+        return run("make", "-C", ROOT, "portable", f"BUILD={tmp_path}/build", f"SYSROOT={tmp_path}",
+                   status=2).stderr
+
+    assert f"{tmp_path} is not a sysroot" in refusal()
+    for name in ("usr/lib64/crt1.o", "usr/include/features.h"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text("#define\t__GLIBC_MINOR__\t34\n")
+    assert "has glibc 2.34, not 2.28" in refusal()

@@ -1,5 +1,5 @@
-// Prints its glibc's version and its mapped files. It keeps 1,000 bytes in a span whose name is four
-// columns wide and six bytes long, and 2,000 bytes in one that is four of each.
+// Prints its glibc's version and its mapped files. It keeps 1,000 bytes in a span whose name is
+// four columns wide and six bytes long, and 2,000 bytes in one that is four of each.
 #include <cstdio>
 #include <cstdlib>
 #include <gnu/libc-version.h>
