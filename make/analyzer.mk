@@ -5,14 +5,16 @@ LLVM_ARCHIVE := $(lastword /usr/lib/libLLVMDemangle.a $(sort $(LLVM_ARCHIVES)) \
 LLVM_PREFIX ?= $(LLVM_ARCHIVE:%/lib/libLLVMDemangle.a=%)
 LLVM_INCLUDE ?= $(LLVM_PREFIX)/include
 LLVM_LIB ?= $(LLVM_PREFIX)/lib
+# Ahead of /usr/include/llvm, which may be another release's.
+LLVM_FLAGS := $(addprefix -isystem ,$(filter-out /usr/include,$(LLVM_INCLUDE)))
 DEMANGLER_OBJECT := $(BUILD)/analyzer/analyze/symbols/cpp_demangler.o
-DEMANGLER_FLAGS := -std=gnu++17 -I. -idirafter $(LLVM_INCLUDE) -DNDEBUG -fno-exceptions -fno-rtti \
+DEMANGLER_FLAGS := -std=gnu++17 -I. $(LLVM_FLAGS) -DNDEBUG -fno-exceptions -fno-rtti \
 	-fno-builtin-realloc
 # In this order the C++ runtime gives only operator delete: what else LLVM asks of it is unused.
 DEMANGLER_LIBS := -liberty -Wl,--gc-sections -lsupc++ $(LLVM_LIB)/libLLVMDemangle.a
 # gcc's sanitizers depend on libstdc++, and the linker then insists on being told of it.
 DEMANGLER_LIBS += $(if $(findstring -fsanitize,$(CFLAGS)),-lstdc++)
-TIDY_FLAGS += -idirafter $(LLVM_INCLUDE)
+TIDY_FLAGS += $(LLVM_FLAGS)
 
 ANALYZER_SOURCES := $(sort $(shell find analyze -name '*.c'))
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.c=$(BUILD)/analyzer/%.o) $(DEMANGLER_OBJECT)
