@@ -6,21 +6,17 @@ PORTABLE_FILES := $(PORTABLE)/libspantrace.so $(PORTABLE)/spananalyze
 FETCHED_GLIBC := $(BUILD)/conda/glibc-$(PORTABLE_GLIBC)
 PORTABLE_SYSROOT := $(abspath $(or $(SYSROOT),$(FETCHED_GLIBC)/x86_64-conda-linux-gnu/sysroot))
 
-# The archive of libdw needs the last three.
-STATIC_LIBS = $(filter-out -lm -ldl -pthread,$(ANALYZER_LIBS)) -lzstd -llzma -lbz2
+# The archive of libdw needs the last two.
+STATIC_LIBS = $(filter-out -lm -ldl -pthread,$(ANALYZER_LIBS)) -llzma -lbz2
 # glibc had these apart from libc until 2.34.
 GLIBC_LIBS := -ldl -lpthread
 
 # Debian's gcc looks in the machine's folders first even with --sysroot, hence -B and -L. Only the
 # other libraries' headers and archives are to come from there.
-PORTABLE_SETTINGS = BUILD=$(PORTABLE) IS_PORTABLE=1 RECORDER_LIBS='$(GLIBC_LIBS)' \
+PORTABLE_SETTINGS = BUILD=$(PORTABLE) RECORDER_LIBS='$(GLIBC_LIBS)' \
 	CPPFLAGS='$(CPPFLAGS) --sysroot=$(PORTABLE_SYSROOT) -idirafter /usr/include' \
 	LDFLAGS='$(LDFLAGS) --sysroot=$(PORTABLE_SYSROOT) $(addsuffix $(PORTABLE_SYSROOT)/usr/lib64,-B -L)' \
 	ANALYZER_LIBS='-Wl,-Bstatic $(STATIC_LIBS) -Wl,-Bdynamic -lm $(GLIBC_LIBS)'
-
-ifdef IS_PORTABLE
-$(BUILD)/spananalyze: $(BUILD)/analyzer/packaging/later_glibc.o
-endif
 
 .PHONY: portable
 portable: ## build two files that need only glibc 2.28; takes SYSROOT
