@@ -30,9 +30,16 @@ export function drawn(page) {
     return page.waitForFunction(() => document.body.dataset.drawn === (location.hash || "#"));
 }
 
-/** `problems` gathers console errors, exceptions, and every request but that for the file. */
+export const VIEWPORT = { width: 1280, height: 800 };
+
 export async function openReport(browser, file, fragment = "", options = {}) {
-    const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
+    const page = await browser.newPage({ viewport: VIEWPORT, ...options });
+    return { page, problems: await loadReport(page, file, fragment) };
+}
+
+/** The result gathers console errors, exceptions, and every request but that for the file. */
+export async function loadReport(page, file, fragment = "") {
+    for (const event of ["console", "pageerror", "request"]) page.removeAllListeners(event);
     page.setDefaultTimeout(TIMEOUT_MS);
     const url = pathToFileURL(file).href;
     const problems = [];
@@ -46,5 +53,5 @@ export async function openReport(browser, file, fragment = "", options = {}) {
     await drawn(page).catch((error) => {
         throw new Error(problems.join("\n"), { cause: error });
     });
-    return { page, problems };
+    return problems;
 }

@@ -4,13 +4,16 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { after, test } from "node:test";
-import { drawn, launchBrowser, openReport } from "./browser.mjs";
+import { VIEWPORT, drawn, launchBrowser, loadReport } from "./browser.mjs";
 
 export const ROW_PX = 20;
 
 const folder = process.env.REPORT_TRACES;
 const browser = await launchBrowser();
 after(() => browser.close());
+
+// One tab serves every test: a new one costs more than most tests do.
+const tab = await browser.newPage();
 
 function analyze(...words) {
     const options = { cwd: folder, maxBuffer: 1 << 28, stdio: "pipe" };
@@ -28,15 +31,18 @@ export function jsonNodes(trace, view, ...words) {
 }
 
 /** A test on the report of a trace. It also fails on any console message or request. */
-export function pageTest(name, { trace, flags = [], fragment, options }, body) {
+export function pageTest(name, { trace, flags = [], fragment, options = {} }, body) {
     test(name, async () => {
         const file = `${folder}/${[trace, ...flags].join("")}.html`;
         if (!existsSync(file)) analyze("report", ...flags, `${trace}.zst`, "-o", file);
-        const { page, problems } = await openReport(browser, file, fragment, options);
+        await tab.setViewportSize(options.viewport ?? VIEWPORT);
+        await tab.emulateMedia({ colorScheme: options.colorScheme ?? "light" });
+        await tab.mouse.move(0, 0);
+        const problems = await loadReport(tab, file, fragment);
         try {
-            await body(page);
+            await body(tab);
         } finally {
-            await page.close();
+            await tab.goto("about:blank");
             assert.deepEqual(problems, []);
         }
     });

@@ -5,10 +5,10 @@ import html
 import json
 import re
 import tempfile
-import time
 from pathlib import Path
 
-from harness import ROOT, TIMEOUT_S, run
+from checks import wait_until
+from harness import ROOT, run
 
 READERS = Path(__file__).parent / "readers"
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
@@ -96,12 +96,15 @@ class FirefoxProfiler:
 
     def __init__(self, directory):
         self.env = {"PROFILER_CLI_SESSION_DIR": directory}
+        self.answers = {}  # each command takes half a second to start
 
     def run(self, *arguments, **options):
         return run(PROFILER_CLI, *arguments, env=self.env, **options)
 
     def json(self, *arguments):
-        return json.loads(self.run(*arguments, "--json").stdout)
+        if arguments not in self.answers:
+            self.answers[arguments] = json.loads(self.run(*arguments, "--json").stdout)
+        return self.answers[arguments]
 
     def threads(self):
         return self.json("thread", "list", "--sort", "index")["threads"]
@@ -132,11 +135,10 @@ def firefox_profiler(path):
         session = FirefoxProfiler(directory)
         try:
             # On a busy machine `load` stops waiting, with an error, while its daemon goes on.
-            loading = session.run("load", path, "--session", SESSION, status=None)
-            deadline = time.monotonic() + TIMEOUT_S
-            while session.run("status", "--session", SESSION, status=None).returncode != 0:
-                assert time.monotonic() < deadline, loading.stderr
-            session.run("session", "use", SESSION)
+            if session.run("load", path, "--session", SESSION, status=None).returncode != 0:
+                wait_until(lambda: session.run("status", "--session", SESSION,
+                                               status=None).returncode == 0)
+                session.run("session", "use", SESSION)
             yield session
         finally:
-            session.run("stop", "--all")
+            session.run("stop", "--all", status=None)  # it fails if the daemon is slow to go

@@ -159,16 +159,11 @@ def test_firefox_retains_neither_inherited_blocks_nor_those_lost_in_exec(tmp_pat
         assert (freed["[exec]"][0], sum(own for own, _ in freed.values())) == (-300, -5300)
 
 
-@pytest.mark.parametrize("arguments, options, expected", [
-    (["no_spans"], [], NO_SPANS_TOTALS),
-    (["requests", 5], ["--thread", "helper"], HELPER_TOTALS),
-], ids=["no spans", "one thread"])
-def test_firefox_shows_the_programs_heap_totals(tmp_path, arguments, options, expected):
-    path, _ = export(exported(tmp_path, *arguments), "firefox", *options)
+def test_firefox_shows_the_heap_of_one_thread(tmp_path):
+    path, _ = export(exported(tmp_path, "requests", 5), "firefox", "--thread", "helper")
     with firefox_profiler(path) as profiler:
         (thread,) = profiler.threads()
-        assert_firefox_shows_heap(profiler, thread, expected)
-        assert "estimates" not in profiler.run("profile", "meta").stdout
+        assert_firefox_shows_heap(profiler, thread, HELPER_TOTALS)
 
 
 def test_firefox_shows_the_estimates_of_a_sampled_trace(tmp_path):
@@ -182,9 +177,11 @@ def test_firefox_shows_the_estimates_of_a_sampled_trace(tmp_path):
 
 
 def test_firefox_opens_on_the_allocations_of_a_program_without_spans(tmp_path):
-    with firefox_profiler(export(exported(tmp_path, "no_spans"), "firefox")[0]
-                          ) as profiler:
+    with firefox_profiler(export(exported(tmp_path, "no_spans"), "firefox")[0]) as profiler:
         assert profiler.json("thread", "functions")["callTreeSummaryStrategy"] == ALLOCATED
+        (thread,) = profiler.threads()
+        assert_firefox_shows_heap(profiler, thread, NO_SPANS_TOTALS)
+        assert "estimates" not in profiler.run("profile", "meta").stdout
 
 
 def test_firefox_has_cpu_time_when_it_was_recorded(tmp_path):
