@@ -177,6 +177,14 @@ class History:
                 "self": added(instance.own() for instance in here), "total": total,
                 "counters": added(instance.counters for instance in here)}
 
+    def steps_inside_spans(self):
+        """Each step counts once for every thread that is inside a span after it."""
+        depths, total = Counter(), 0
+        for thread, action, _, _ in self.steps:
+            depths[thread] += (action in (BEGIN, ENTER)) - (action in (END, EXIT))
+            total += sum(depth > 0 for depth in depths.values())
+        return total
+
     def totals(self):
         metrics = added(instance.own() for instance in [self.root, *self.instances])
         return {**{key: metrics[key] for key in HEAP_METRICS},

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from checks import record_steadily
 from export_readers import export
-from harness import build, record
+from harness import build
 from history_model import HEAP_METRICS, History, added
 
 
@@ -56,9 +57,9 @@ def test_reduced_timelines_equal_the_model(tmp_path, seed):
     history = History(seed, length=1500)
     (tmp_path / "history").write_bytes(history.encoded())
     with open(tmp_path / "history") as steps:
-        trace = record(tmp_path, build("history.c"), stdin=steps)
+        trace = record_steadily(tmp_path, build("history.c"), "timed", stdin=steps, step_ns=0)
     totals = {key: history.totals()[key] for key in HEAP_METRICS}
-    time_ns = trace.node()["total"]["time_ns"]
+    time_ns = 1000 * history.steps_inside_spans()
     for limit in (1, 100, 200, 100000):
         chrome, firefox = (json.loads(export(trace, format, "--max-events", limit)[0].read_bytes())
                            for format in ("chrome", "firefox"))

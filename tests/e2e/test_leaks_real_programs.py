@@ -8,6 +8,7 @@ from harness import Trace, run
 
 
 def accused(trace, **options):
+    assert trace.json("summary", **options)["totals"]["allocations"] > 100  # it was really traced
     findings = trace.json("leaks", **options)["findings"]
     return [each for each in findings if each["verdict"] in ("leaked", "growing")]
 

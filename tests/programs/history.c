@@ -1,5 +1,6 @@
 // Acts out the history on its standard input, an array of `struct step`. The threads take turns, so
 // the order of the steps is the order of the events. It records no allocation of its own.
+// With an argument it sleeps for a microsecond after each step.
 #include "testing.h"
 
 #include <semaphore.h>
@@ -14,6 +15,7 @@ static struct step {
 } steps[MAX_STEPS];
 
 static size_t step_count, next_step;
+static int is_timed;
 static sem_t turns[THREADS], finished;
 static void *blocks[SLOTS];
 static spantrace_handle handles[SLOTS];
@@ -54,12 +56,16 @@ static void pass_turn(void) {
 static void *act(void *turn) {
     while (sem_wait(turn) == 0) {
         perform(steps[next_step++]);
+        if (is_timed)
+            usleep(1);
         pass_turn();
     }
     return NULL;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    (void)argv;
+    is_timed = argc > 1;
     spantrace_pause();
     step_count = fread(steps, sizeof *steps, MAX_STEPS, stdin);
     sem_init(&finished, 0, 0);
