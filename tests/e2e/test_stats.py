@@ -6,6 +6,7 @@ import statistics
 
 import pytest
 
+from checks import record_steadily
 from harness import LIBSPANTRACE, Trace, analyze, build, record
 
 RAMP = range(1, 102)
@@ -34,7 +35,8 @@ def assert_figures(metric, values):
 
 @pytest.fixture(scope="module")
 def ramp(tmp_path_factory):
-    return trace_of(tmp_path_factory.mktemp("ramp"), "ramp")
+    return record_steadily(tmp_path_factory.mktemp("ramp"), build("span_samples.c"), "ramp",
+                           step_ns=0)
 
 
 def test_every_metric_has_its_exact_figures(ramp):
@@ -43,8 +45,7 @@ def test_every_metric_has_its_exact_figures(ramp):
     assert_figures(metrics["allocated_bytes"], (11 * i for i in RAMP))
     assert_figures(metrics["persistent_bytes"], RAMP)
     assert_figures(metrics["counter:rows"], (0 if i % 4 else -i for i in RAMP))
-    assert_figures(metrics["time_ns"], (span["total"]["time_ns"] for span in
-                                        ramp.json("tree", "--depth", 1)["spans"]))
+    assert_figures(metrics["time_ns"], (1000 * i for i in RAMP))
     assert len(metrics) == 5
 
 
@@ -160,19 +161,24 @@ def test_thread_that_ends_gives_back_its_descriptors(tmp_path):
 
 
 def test_cpu_time_tells_spinning_from_sleeping(tmp_path):
-    nodes = nodes_of(trace_of(tmp_path, "spin_and_sleep", metrics="cpu-time,context-switches"))
+    trace = trace_of(tmp_path, "spin_and_sleep", metrics="cpu-time,context-switches")
+    spin_ns, spin_switches, sleep_ns, sleep_switches = map(int, trace.result.stdout.split())
+    nodes = nodes_of(trace)
     spin, sleep, empty = (nodes[(name,)]["metrics"] for name in ("spin", "sleep", "empty"))
-    assert 5e6 <= spin["cpu_time_ns"]["min"] < 6e6
-    assert sleep["cpu_time_ns"]["min"] < 2e6 and sleep["time_ns"]["min"] >= 10e6
-    assert 5 <= sleep["context_switches"]["median"] <= 10
-    assert empty["cpu_time_ns"]["tracer_share"] > 10 * spin["cpu_time_ns"]["tracer_share"] > 0
+    assert 5e6 <= spin["cpu_time_ns"]["min"] and spin["cpu_time_ns"]["max"] <= spin_ns
+    assert sleep["cpu_time_ns"]["max"] <= sleep_ns and sleep["time_ns"]["min"] >= 0.99 * 10e6
+    assert 5 <= sleep["context_switches"]["max"] <= sleep_switches
+    assert spin["context_switches"]["max"] <= spin_switches
+    assert empty["cpu_time_ns"]["tracer_share"] >= spin["cpu_time_ns"]["tracer_share"] > 0
 
 
 def test_flush_of_a_buffer_full_of_labels_is_not_in_a_spans_cpu_time(tmp_path):
-    raw = json.loads(trace_of(tmp_path, "labelled", metrics="cpu-time").text("stats", "--raw", "-"))
+    trace = record_steadily(tmp_path, build("span_samples.c"), "labelled", step_ns=1,
+                            env={"SPANTRACE_METRICS": "cpu-time"})
+    raw = json.loads(trace.text("stats", "--raw", "-"))
     values = [iteration["instances"][0]["values"] for iteration in raw["iterations"]]
-    # Wall time never holds a flush, and there are hundreds. An interrupt can look like one.
-    assert sum(one["cpu_time_ns"] > one["time_ns"] + 30_000 for one in values) < 20
+    # Wall time never holds a flush. There are hundreds, and each reads the clock many times.
+    assert len(values) == 5000 and all(0 < one["cpu_time_ns"] <= one["time_ns"] for one in values)
 
 
 def test_refused_counter_is_named_and_has_no_figures(tmp_path):

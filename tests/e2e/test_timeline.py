@@ -4,15 +4,17 @@ import shutil
 
 import pytest
 
-from harness import PROGRAMS, build, record
+from checks import record_steadily
+from harness import PROGRAMS, build
 
 MIB = 1 << 20
 PEAK = 9 * MIB + 200
 PAUSE_NS = 20_000_000
+SLOW_STEP_NS = 20_000  # for programs that make few events while their resident size grows
 
 
 def scenario(directory, name, **options):
-    return record(directory, build("heap_over_time.c"), name, **options)
+    return record_steadily(directory, build("heap_over_time.c"), name, **options)
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +87,7 @@ def test_a_killed_process_is_charted_to_its_last_event(tmp_path):
 
 
 def test_a_trace_without_allocations_has_a_timeline(tmp_path):
-    trace = record(tmp_path, "true")
+    trace = record_steadily(tmp_path, "true")
     assert trace.json("timeline")["peak_bytes"] == 0
     assert "peak 0 B" in trace.text("timeline")
     assert "0 blocks" in trace.text("histogram")
@@ -187,7 +189,7 @@ def gap_warnings(trace, view="summary"):
 
 
 def test_memory_that_bypasses_malloc_is_in_every_views_warnings(tmp_path):
-    trace = record(tmp_path, build("resident_size.c"), "bypassing")
+    trace = record_steadily(tmp_path, build("resident_size.c"), "bypassing")
     for view in ("overview", "summary", "leaks", "timeline", "graph"):
         [warning] = gap_warnings(trace, view)
         assert "static data" in warning
@@ -195,18 +197,19 @@ def test_memory_that_bypasses_malloc_is_in_every_views_warnings(tmp_path):
 
 
 def test_fragmentation_is_named_when_work_goes_on_after_the_heap_has_fallen(tmp_path):
-    [warning] = gap_warnings(record(tmp_path, build("resident_size.c"), "fragmented"))
+    [warning] = gap_warnings(record_steadily(tmp_path, build("resident_size.c"), "fragmented"))
     assert "fragmentation" in warning and "peak of 100 MiB" in warning
 
 
 @pytest.mark.parametrize("name", ["freed_at_exit", "tiny_blocks", "mapped", "forking"])
 def test_a_healthy_program_gets_no_warning(tmp_path, name):
-    assert record(tmp_path, build("resident_size.c"), name).json("summary")["warnings"] == []
+    trace = record_steadily(tmp_path, build("resident_size.c"), name)
+    assert trace.json("summary")["warnings"] == []
 
 
 def test_pythons_allocator_is_named(tmp_path):
-    trace = record(tmp_path, "/usr/bin/python3", "-c", "x = [bytes(400) for _ in range(200000)]",
-                   env={"PYTHONMALLOC": None})
+    script = "x = [bytes(400) for _ in range(200000)]"
+    trace = record_steadily(tmp_path, "/usr/bin/python3", "-c", script, step_ns=SLOW_STEP_NS)
     [warning] = gap_warnings(trace)
     assert "PYTHONMALLOC=malloc" in warning
 
@@ -214,13 +217,13 @@ def test_pythons_allocator_is_named(tmp_path):
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 def test_a_garbage_collected_runtime_is_named(tmp_path):
     script = "x = []; for (let i = 0; i < 2000; i++) x.push(new Array(8000).fill(0.5))"
-    [warning] = gap_warnings(record(tmp_path, "node", "-e", script))
+    [warning] = gap_warnings(record_steadily(tmp_path, "node", "-e", script, step_ns=SLOW_STEP_NS))
     assert "garbage-collected runtime (V8)" in warning
 
 
 def test_a_sampled_timeline_states_an_error_that_covers_the_truth(tmp_path):
-    trace = record(tmp_path, build("resident_size.c"), "freed_at_exit",
-                   env={"SPANTRACE_SAMPLE": "64K"})
+    trace = record_steadily(tmp_path, build("resident_size.c"), "freed_at_exit",
+                            env={"SPANTRACE_SAMPLE": "64K"})
     view = trace.json("timeline")
     assert view["estimated"] and view["warnings"] == []
     standard_error = (100 * MIB * 65536) ** 0.5

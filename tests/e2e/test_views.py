@@ -5,6 +5,7 @@ import unicodedata
 
 import pytest
 
+from checks import record_steadily
 from harness import PROGRAMS, build, record
 
 VIEWS = ["overview", "summary", "graph", "flat", "bottom-up", "tree"]
@@ -16,8 +17,8 @@ def traced(tmp_path_factory):
 
     def trace(scenario, **options):
         if scenario not in traces:
-            traces[scenario] = record(tmp_path_factory.mktemp(scenario),
-                                      build("view_scenarios.c"), scenario, **options)
+            traces[scenario] = record_steadily(tmp_path_factory.mktemp(scenario),
+                                               build("view_scenarios.c"), scenario, **options)
         return traces[scenario]
     return trace
 
@@ -120,11 +121,14 @@ def test_bytes_at_the_peak_are_those_held_at_that_moment(traced):
         ("xmalloc", 70000), ("two_lines", 1020), ("inlined_helper", 300), ("descend", 20)]
 
 
-@pytest.mark.parametrize("scenario", ["calls", "requests", "forks"])
+@pytest.mark.parametrize("scenario, allocated", [
+    ("calls", (59, 1320 + 20 + 70000 + 400 + 60000)), ("requests", (13, 3 * 8107 + 1000)),
+    ("forks", (2, 5300))])
 @pytest.mark.parametrize("by", ["span", "stack", "both"])
-def test_the_root_of_every_graph_has_the_totals_of_the_summary(traced, scenario, by):
+def test_the_root_of_every_graph_has_the_totals_of_the_summary(traced, scenario, allocated, by):
     totals = traced(scenario).json("summary")["totals"]
     root = traced(scenario).nodes("--by", by)[()]["total"]
+    assert (root["allocations"], root["allocated_bytes"]) == allocated
     del totals["peak_time_ns"]
     assert {key: root[key] for key in totals} == totals
 
@@ -244,7 +248,8 @@ def test_any_bytes_in_a_name_give_valid_json(traced):
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_a_depth_of_100000_spans_is_shown_as_text(traced, view):
-    assert ("100,000 spans" if view == "summary" else "even") in traced("deep").text(view)
+    expected = "100,000 spans" if view == "summary" else r"^ *even "
+    assert re.search(expected, traced("deep").text(view), re.M)
 
 
 @pytest.mark.parametrize("view", ["graph", "bottom-up"])
