@@ -10,13 +10,16 @@ static bool belong_together(const struct slice_row *a, const struct slice_row *b
            memcmp(a->key, b->key, sizeof a->key) == 0;
 }
 
+static uint64_t hash_row(struct slice_row row, unsigned bits) {
+    row.start_ns >>= bits;
+    row.end_ns >>= bits;
+    return XXH3_64bits(&row, offsetof(struct slice_row, value));
+}
+
 // Rows whose hashes collide stay apart, which loses nothing.
 static void merge_row(struct slice_table *table, struct slice_row row) {
     unsigned bits = table->slice_bits;
-    struct slice_row coarse = row;
-    coarse.start_ns >>= bits;
-    coarse.end_ns >>= bits;
-    uint64_t hash = XXH3_64bits(&coarse, offsetof(struct slice_row, value));
+    uint64_t hash = hash_row(row, bits);
     uint32_t id = id_map_intern(&table->ids_by_hash, hash, table->rows.count);
     if (id == table->rows.count || !belong_together(&table->rows.items[id], &row, bits)) {
         ARRAY_PUSH(&table->rows, row);
@@ -31,9 +34,36 @@ static void merge_row(struct slice_table *table, struct slice_row row) {
         sum->value[i] += row.value[i];
 }
 
-static void double_slices(struct slice_table *table) {
+static bool would_fit(const struct slice_table *table, unsigned bits) {
+    struct id_map hashes = {0};
+    for (size_t i = 0; i < table->rows.count && hashes.count <= table->limit; i++)
+        id_map_set(&hashes, hash_row(table->rows.items[i], bits), 0);
+    bool fits = hashes.count <= table->limit;
+    id_map_release(&hashes);
+    return fits;
+}
+
+// The shortest slices that let the rows fit, or else one slice. Each try passes over all rows, so
+// trying every length would take 30 passes for rows whose keys all differ.
+static unsigned choose_slice_bits(const struct slice_table *table) {
+    unsigned low = table->slice_bits + 1, high = 64 - __builtin_clzll(table->latest_ns);
+    if (low == high || (table->slice_bits && would_fit(table, low)))
+        return low;
+    if (!would_fit(table, high))
+        return high;
+    while (low < high) {
+        unsigned middle = (low + high) / 2;
+        if (would_fit(table, middle))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static void lengthen_slices(struct slice_table *table) {
     size_t count = table->rows.count;
-    table->slice_bits++;
+    table->slice_bits = choose_slice_bits(table);
     table->rows.count = 0;
     id_map_release(&table->ids_by_hash);
     for (size_t i = 0; i < count; i++)
@@ -49,7 +79,7 @@ void slice_table_add(struct slice_table *table, const struct slice_row *row) {
     else
         ARRAY_PUSH(&table->rows, *row);
     while (table->rows.count > table->limit && table->latest_ns >> table->slice_bits)
-        double_slices(table);
+        lengthen_slices(table);
 }
 
 void slice_table_report(const struct slice_table *table, const char *what, struct health *health) {

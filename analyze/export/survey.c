@@ -12,6 +12,8 @@ struct longest_spans {
     ARRAY(struct timed_span) spans; // up to twice as many, between trimmings
     uint64_t least_ns;              // a shorter one cannot be among them
     uint64_t event_count;
+    uint64_t max_events;
+    struct id_map thread_paths; // up to `max_events` of them: however merged, each takes an event
 };
 
 // On a tie the earlier comes first, so a parent always precedes its children.
@@ -34,6 +36,8 @@ static void rank_span(void *context, const struct span_instance *span, bool is_m
     struct longest_spans *longest = context;
     struct timed_span timed = {span->end_ns - span->start_ns, span->serial};
     longest->event_count++;
+    if (longest->thread_paths.count < longest->max_events)
+        id_map_set(&longest->thread_paths, id_pair(span->thread, span->path), 0);
     if (span->kind == SPAN_ROOT || span->path == NO_ID || timed.duration_ns < longest->least_ns)
         return;
     ARRAY_PUSH(&longest->spans, timed);
@@ -62,8 +66,9 @@ static bool fit_plan(const struct export_job *job, struct survey *survey,
                      const struct longest_spans *longest, struct error *error) {
     struct span_plan *plan = &survey->plan;
     plan->is_reduced = true;
-    for (uint64_t kept = longest->wanted;;
-         kept = kept * job->max_events / survey->event_count / 2) {
+    uint64_t least = longest->thread_paths.count, room = job->max_events - least;
+    for (uint64_t kept = longest->wanted < room ? longest->wanted : room;;
+         kept = kept * room / (survey->event_count - least) / 2) {
         id_map_release(&plan->kept);
         for (size_t i = 0; i < kept && i < longest->spans.count; i++)
             id_map_set(&plan->kept, longest->spans.items[i].serial, 0);
@@ -79,7 +84,7 @@ static bool fit_plan(const struct export_job *job, struct survey *survey,
 
 bool survey_trace(const struct export_job *job, struct survey *survey, struct error *error) {
     *survey = (struct survey){0};
-    struct longest_spans longest = {.wanted = job->max_events / 4};
+    struct longest_spans longest = {.wanted = job->max_events / 4, .max_events = job->max_events};
     bool is_done = play_plan(job->analysis, &survey->plan, rank_span, &longest,
                              tracks_listener(&survey->tracks, job->analysis), error);
     survey->event_count = longest.event_count;
@@ -88,6 +93,7 @@ bool survey_trace(const struct export_job *job, struct survey *survey, struct er
         is_done = fit_plan(job, survey, &longest, error);
     }
     free(longest.spans.items);
+    id_map_release(&longest.thread_paths);
     return is_done;
 }
 

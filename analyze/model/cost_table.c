@@ -124,6 +124,8 @@ static void on_span_end(void *context, const struct span_instance *span) {
     path->self.value[METRIC_NET_BYTES] += span->self.net_bytes;
     if (!span->is_recursion)
         path->total_persistent_bytes += span->total.persistent_bytes;
+    if (span->stands_for_outer)
+        path->outer_persistent_bytes += span->total.persistent_bytes;
     add_counters(table, path, span);
 }
 

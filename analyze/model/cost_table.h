@@ -27,6 +27,7 @@ struct path_costs {
     uint64_t count;
     uint64_t unfinished_count;
     uint64_t total_persistent_bytes;
+    uint64_t outer_persistent_bytes; // a part of the total of each span above it too
     struct costs self; // times, spans, net bytes, and the deallocations made in the span
     ARRAY(struct span_counter) counters;
 };

@@ -11,6 +11,7 @@ struct builder {
     const struct catalog *catalog;
     struct id_map children;
     uint32_t *path_nodes;
+    uint64_t *persistent_from_below; // by path: of forked children that had no instance of it
     struct stack_place *places;
     ARRAY(uint32_t) unplaced;
 };
@@ -56,9 +57,15 @@ static void add_spans(struct builder *builder) {
     const struct span_path *paths = builder->catalog->paths.items;
     size_t count = tree->table->paths.count;
     bool *is_needed = xcalloc(count, sizeof *is_needed);
-    for (size_t path = count; path-- > 1;)
-        if (is_needed[path] || tree->table->paths.items[path].is_used)
-            is_needed[path] = is_needed[paths[path].parent] = true;
+    for (size_t path = count; path-- > 1;) {
+        const struct path_costs *costs = &tree->table->paths.items[path];
+        uint32_t parent = paths[path].parent;
+        if (is_needed[path] || costs->is_used)
+            is_needed[path] = is_needed[parent] = true;
+        if (parent != ROOT_PATH)
+            builder->persistent_from_below[parent] +=
+                builder->persistent_from_below[path] + costs->outer_persistent_bytes;
+    }
     for (uint32_t path = ROOT_PATH; path < count; path++) {
         uint32_t node = ROOT_NODE;
         if (path != ROOT_PATH && !is_needed[path])
@@ -123,7 +130,8 @@ static void add_site(struct builder *builder, const struct site_costs *site) {
 }
 
 // The children's totals are ready. A function that only passes one record up shares it.
-static void sum_node(struct cost_tree *tree, uint32_t id) {
+static void sum_node(const struct builder *builder, uint32_t id) {
+    struct cost_tree *tree = builder->tree;
     struct cost_node *nodes = tree->nodes.items;
     struct cost_node *node = &nodes[id];
     bool is_shared = true;
@@ -148,7 +156,8 @@ static void sum_node(struct cost_tree *tree, uint32_t id) {
         node->total = cost_tree_add_record(tree, *node_total(tree, id));
     // The variance stays that of all the persistent bytes below, which is an upper bound.
     tree->records.items[node->total].value[METRIC_PERSISTENT_BYTES] =
-        node_path_costs(tree, id)->total_persistent_bytes;
+        node_path_costs(tree, id)->total_persistent_bytes +
+        builder->persistent_from_below[node->path];
 }
 
 static struct cost_tree *build(struct analysis *analysis, const struct cost_table *table,
@@ -160,6 +169,7 @@ static struct cost_tree *build(struct analysis *analysis, const struct cost_tabl
         .tree = tree,
         .catalog = analysis->catalog,
         .path_nodes = xcalloc(table->paths.count, sizeof *builder.path_nodes),
+        .persistent_from_below = xcalloc(table->paths.count, sizeof(uint64_t)),
         .places = xcalloc(analysis->catalog->stacks.count, sizeof *builder.places),
     };
     if (tree->kind != BY_STACK)
@@ -171,7 +181,8 @@ static struct cost_tree *build(struct analysis *analysis, const struct cost_tabl
     free(builder.places);
     free(builder.unplaced.items);
     for (uint32_t node = tree->nodes.count; node-- > 0;)
-        sum_node(tree, node);
+        sum_node(&builder, node);
+    free(builder.persistent_from_below);
     return tree;
 }
 

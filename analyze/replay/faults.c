@@ -3,7 +3,8 @@
 
 #include <inttypes.h>
 
-_Static_assert(MAX_SPAN_DEPTH == 200000 && MAX_THREADS == 250000 && MAX_NAME_BYTES == 4096,
+_Static_assert(MAX_SPAN_DEPTH == 200000 && MAX_THREADS == 250000 && MAX_NAME_BYTES == 4096 &&
+                   ALWAYS_INHERITED_SPANS == 64,
                "the warnings state these");
 
 void describe_faults(const struct replay_faults *faults, struct health *health) {
@@ -25,6 +26,9 @@ void describe_faults(const struct replay_faults *faults, struct health *health) 
          "past the depth limit of 200000, charged to the span at the limit"},
         {faults->crowded_processes, HEALTH_NOTE, "program",
          "past the limit of 250000 threads: later threads are not told apart"},
+        {faults->deep_forks, HEALTH_NOTE, "fork",
+         "inside more than 64 spans: lists of instances omit outer spans that the child never "
+         "returns to; totals include them"},
         {faults->reused_pool_blocks, HEALTH_NOTE, "pool block",
          "allocated again without spantrace_pool_free, counted as neither freed nor live"},
         {faults->cut_stacks, HEALTH_NOTE, "allocation",

@@ -84,6 +84,8 @@ HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const str
         link = block_link(table, store, event->address);
     }
     block_add(table, store, link);
+    if (__builtin_expect(stream->process->is_indexed, 0))
+        index_address(replay, stream->process, event->address);
     struct live_block *live = &store->blocks.items[*link];
     thread->last_allocated[pool != HEAP_POOL] = *link;
     uint32_t kind = event->op & OP_KIND_MASK;
@@ -133,8 +135,8 @@ HOT_INLINE void deallocate(struct replay *replay, struct stream *stream, const s
     if (__builtin_expect(!link || !*link, 0))
         return free_unknown_block(replay, stream, event, pool);
     const struct live_block *live = &replay->store.blocks.items[*link];
-    if (__builtin_expect(process->heirs.count > 0, 0))
-        bury_block(replay, process, live, pool);
+    if (__builtin_expect(process->children.count > 0, 0))
+        keep_for_children(replay, process, live, pool);
     bool is_temporary = *link == last_allocated && live->thread == thread->id;
     block_remove(table, &replay->store, link); // its fields stay until the next allocation
     if (live->is_hidden)

@@ -52,7 +52,10 @@ struct span_instance {
     enum span_kind kind;
     bool is_recursion;  // directly inside an instance of the same name, whose path it shares
     bool is_unfinished; // still open when its thread, its process or the replay ended
-    char *label;        // the last one given, or NULL
+    // Inherited, and the spans around it have no instance in this process. They would have had no
+    // self metrics, and the same total.
+    bool stands_for_outer;
+    char *label;                         // the last one given, or NULL
     ARRAY(struct span_counter) counters; // self only, one for each name
     struct span_metrics self;
     struct span_metrics total;

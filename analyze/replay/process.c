@@ -143,5 +143,5 @@ void end_process(struct replay *replay, struct process_state *process, bool is_s
     id_map_release(&process->thread_ids);
     id_map_release(&process->early_names);
     release_mappings(process);
-    settle_estate(replay, process);
+    release_unneeded_blocks(replay, process);
 }

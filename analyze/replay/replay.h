@@ -17,6 +17,10 @@
 // Spans deeper than this are counted in a warning, and their work goes to the span around them.
 enum { MAX_SPAN_DEPTH = 200000 };
 
+// A forked child gets an instance of this many of the innermost open spans, and of all others that
+// it may return to. One of each would take the product of the forks and the depth.
+enum { ALWAYS_INHERITED_SPANS = 64 };
+
 // In one process. Later threads that used the same stream, one after another, are shown as one.
 enum { MAX_THREADS = 250000 };
 
@@ -87,6 +91,7 @@ struct replay_faults {
     uint64_t unfinished_spans;
     uint64_t too_deep_spans;
     uint64_t crowded_processes; // past MAX_THREADS
+    uint64_t deep_forks;
     uint64_t null_names;
     uint64_t cut_names;
 };

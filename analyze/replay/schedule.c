@@ -166,6 +166,7 @@ static bool take_steps(struct replay *replay) {
 
 bool run_schedule(struct replay *replay, struct error *error) {
     replay->chunks = (struct chunk_source){replay->trace, decode_ahead_create(replay->trace), 0};
+    count_family_events(replay);
     plan(replay);
     replay->catalog->is_whole |= take_steps(replay);
     bool is_within_limit = replay->chunks.open_bytes <= MAX_OPEN_CHUNK_BYTES;
@@ -180,7 +181,7 @@ bool run_schedule(struct replay *replay, struct error *error) {
         } else if (process->phase == PHASE_UNBORN) {
             ARRAY_RELEASE(&process->inherited_spans);
             process->phase = PHASE_ENDED;
-            settle_estate(replay, process);
+            release_unneeded_blocks(replay, process);
         }
     }
     return is_within_limit ||

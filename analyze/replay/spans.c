@@ -179,6 +179,7 @@ void inherit_span(struct replay *replay, struct thread_state *thread,
         push_span(replay, thread, kind == SPAN_CARRIED ? kind : SPAN_INHERITED,
                   span->instance.path);
     thread->top->is_inherited = true;
+    thread->top->instance.stands_for_outer = span->instance.stands_for_outer;
     thread->top->dropped_begins = span->dropped_begins;
     thread->top->dropped_enters = span->dropped_enters;
 }

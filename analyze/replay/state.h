@@ -4,7 +4,8 @@
 //   schedule.c  what happens next        stream.c    hands each event to its handler
 //   records.c   definitions and the like spans.c     each thread's open spans, and time
 //   heap.c      blocks                   mappings.c  mmap's ranges
-//   process.c   processes and threads    fork.c      what a child inherits
+//   process.c   processes and threads    fork.c      the spans that a child inherits
+//   inherited_blocks.c  the blocks that it inherits
 #ifndef ANALYZE_REPLAY_STATE_H
 #define ANALYZE_REPLAY_STATE_H
 
@@ -49,10 +50,24 @@ struct pool_blocks {
 };
 
 // A block that its process freed, but that a forked child may still hold.
-struct grave {
-    struct live_block block; // `next` is the index of an earlier grave at the address, or NO_ID
+struct freed_block {
+    struct live_block block; // `next` is the index of the one before it at the address, or NO_ID
     uint64_t freed_ns;
     uint32_t pool;
+    uint32_t position; // in that chain, from 0
+    uint32_t far;      // the index of one far back in it
+};
+
+struct address_user {
+    uint32_t process;
+    uint32_t next; // of the same or an earlier generation, or NO_ID
+};
+
+// Which processes have had a block at each address, among the ancestors of late generations.
+struct address_index {
+    struct id_map first_users;
+    ARRAY(struct address_user) users;
+    uint32_t process_count;
 };
 
 enum process_phase { PHASE_UNBORN, PHASE_ALIVE, PHASE_ENDED };
@@ -77,12 +92,17 @@ struct process_state {
     bool is_crowded;
 
     ARRAY(struct open_span) inherited_spans; // from its fork to its start
-    struct process_state *testator;          // whose blocks it may free
-    ARRAY(struct process_state *) heirs;     // forked children that may free its blocks
-    uint64_t last_heir_start_ns;
-    ARRAY(struct grave) graves;
-    struct id_map last_grave_at;
-    size_t graves_after_sweep;
+    uint64_t family_event_count;             // its own and its forked descendants'
+    struct process_state *fork_parent;       // whose blocks it may free
+    struct process_state *far_ancestor;
+    uint32_t generation; // the forks that led to it
+    uint32_t child_index;
+    bool is_indexed;                        // in `ancestors_addresses`
+    ARRAY(struct process_state *) children; // forked ones that may free its blocks
+    uint64_t last_child_start_ns;
+    ARRAY(struct freed_block) freed_blocks;
+    struct id_map last_freed_at;
+    size_t freed_after_sweep;
 };
 
 // Maps a stream's ids to the catalog's. They rise from 1, so only a lost chunk leaves holes.
@@ -136,6 +156,7 @@ struct replay {
     ARRAY(struct stream) streams;
     ARRAY(struct thread_state *) threads; // by id; NULL outside their process's life
     struct block_store store;
+    struct address_index ancestors_addresses;
     struct id_map handle_paths;
     struct id_map counter_places, counter_indexes; // see find_counter
     uint64_t span_serial;
@@ -255,15 +276,23 @@ void idle_process(struct replay *replay, struct process_state *process, bool is_
 void end_process(struct replay *replay, struct process_state *process, bool is_stop);
 
 // fork.c
+void count_family_events(struct replay *replay);
 void fork_process(struct replay *replay, struct process_state *child);
-void bury_block(struct replay *replay, struct process_state *process,
-                const struct live_block *block, uint32_t pool);
+
+// inherited_blocks.c
+void inherit_blocks(struct replay *replay, struct process_state *parent,
+                    struct process_state *child);
+// For each allocation of a process that `is_indexed`.
+void index_address(struct replay *replay, struct process_state *process, uint64_t address);
+// For each free of a process that has children.
+void keep_for_children(struct replay *replay, struct process_state *process,
+                       const struct live_block *block, uint32_t pool);
 // NULL if no ancestor had the block at the fork. Otherwise `*owner` is the one that did.
 const struct live_block *find_inherited_block(const struct replay *replay,
                                               struct process_state **owner, uint64_t address,
                                               uint32_t pool);
 // For a process that has ended: releases the blocks that no forked child can free any more.
-void settle_estate(struct replay *replay, struct process_state *process);
+void release_unneeded_blocks(struct replay *replay, struct process_state *process);
 
 // faults.c
 void describe_faults(const struct replay_faults *faults, struct health *health);

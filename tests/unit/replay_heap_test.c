@@ -81,7 +81,7 @@ TEST(child_frees_what_it_inherited_whatever_the_parent_did_since) {
     CU_ASSERT_EQUAL(TOTALS.peak_bytes, 4001);
 }
 
-TEST(graves_that_a_child_needs_survive_a_sweep) {
+TEST(freed_blocks_that_a_child_needs_survive_a_sweep) {
     enum { BLOCKS = 3000 };
     char *script = xcalloc(BLOCKS, 64), *end = script + sprintf(script, "process 9 1;");
     const char *phases[] = {"", "@10 fork 10 11; in 1 1; @20;", "exit 0; in 2 1; @30;"};
