@@ -108,10 +108,10 @@ static void write_point(void *context, uint32_t process, enum curve_kind kind,
     end_event(chrome->json);
 }
 
-static void write_marks(struct chrome *chrome, const struct slice_table *marks) {
-    for (size_t i = 0; i < marks->rows.count; i++) {
-        const struct slice_row *row = &marks->rows.items[i];
-        begin_instant(chrome, "mark", catalog_name(chrome->analysis->catalog, row->key[MARK_NAME]),
+static void write_marks(struct chrome *chrome, const struct mark_table *marks) {
+    for (size_t i = 0; i < marks->slices.rows.count; i++) {
+        const struct slice_row *row = &marks->slices.rows.items[i];
+        begin_instant(chrome, "mark", string_text(&marks->names, row->key[MARK_NAME]),
                       row->key[ROW_THREAD], row->start_ns);
         json_begin_object(chrome->json, "args");
         if (row->value[MARK_COUNT] > 1)
@@ -145,7 +145,7 @@ static void write_names(struct chrome *chrome) {
 static bool write_events(const struct export_job *job, const struct survey *survey,
                          struct json *json, struct error *error) {
     struct chrome chrome = {job->analysis, &survey->tracks, json};
-    struct slice_table marks = {.limit = job->max_events};
+    struct mark_table marks = {.slices.limit = job->max_events};
     struct memory_curves curves = {&survey->tracks, job->max_events, write_point, &chrome, {0}};
     struct span_events *spans =
         span_events_create(job->analysis->catalog, &survey->plan, write_span, &chrome);
@@ -155,10 +155,10 @@ static bool write_events(const struct export_job *job, const struct survey *surv
     bool is_played = analysis_replay(job->analysis, listeners, COUNT_OF(listeners), error);
     write_marks(&chrome, &marks);
     survey_report(job, survey);
-    slice_table_report(&marks, "marks", &job->analysis->health);
+    slice_table_report(&marks.slices, "marks", &job->analysis->health);
     span_events_destroy(spans);
     memory_curves_release(&curves);
-    slice_table_release(&marks);
+    mark_table_release(&marks);
     return is_played;
 }
 

@@ -96,11 +96,24 @@ void slice_table_release(struct slice_table *table) {
     id_map_release(&table->ids_by_hash);
 }
 
-static void add_mark(void *table, const struct mark *mark) {
+static void add_mark(void *context, const struct mark *mark) {
+    struct mark_table *table = context;
     uint64_t time_ns = mark->at.time_ns;
-    slice_table_add(table, &(struct slice_row){time_ns, time_ns, {mark->thread, mark->name}, {1}});
+    // Names never merge, so a row for each new one would defeat the limit.
+    uint32_t name = string_find(&table->names, mark->name);
+    if (name == NO_ID)
+        name = string_intern(&table->names, table->names.strings.count < table->slices.limit
+                                                ? mark->name
+                                                : "[other marks]");
+    slice_table_add(&table->slices,
+                    &(struct slice_row){time_ns, time_ns, {mark->thread, name}, {1}});
 }
 
-struct listener mark_listener(struct slice_table *table) {
+struct listener mark_listener(struct mark_table *table) {
     return (struct listener){.context = table, .on_mark = add_mark};
+}
+
+void mark_table_release(struct mark_table *table) {
+    slice_table_release(&table->slices);
+    string_table_release(&table->names);
 }

@@ -33,6 +33,11 @@ void slice_table_release(struct slice_table *table);
 
 // Adds a row for each mark, with these as its further key and its value.
 enum { MARK_NAME = 1, MARK_COUNT = 0 };
-struct listener mark_listener(struct slice_table *table);
+struct mark_table {
+    struct slice_table slices;
+    struct string_table names;
+};
+struct listener mark_listener(struct mark_table *table);
+void mark_table_release(struct mark_table *table);
 
 #endif

@@ -151,6 +151,7 @@ static struct timeline_point joined(struct timeline_point *first, struct timelin
     struct timeline_point point = keeps_first ? *first : *second;
     release_holdings(keeps_first ? second : first);
     point.start_ns = first->start_ns;
+    point.mark_groups = first->mark_groups | second->mark_groups;
     point.lowest_bytes =
         first->lowest_bytes < second->lowest_bytes ? first->lowest_bytes : second->lowest_bytes;
     const struct timeline_point *resident =
@@ -284,8 +285,10 @@ static void on_process_end(void *context, uint32_t process, uint64_t time_ns) {
 
 static void on_mark(void *context, const struct mark *mark) {
     struct timeline *timeline = context;
-    if (mark->at.time_ns >= timeline->start_ns)
-        ARRAY_PUSH(&timeline->marks, *mark);
+    if (mark->at.time_ns < timeline->start_ns)
+        return;
+    advance(timeline, mark->at.time_ns);
+    timeline->builder->point.mark_groups |= 1U << mark_digest_add(&timeline->marks, mark);
 }
 
 struct listener timeline_listener(struct timeline *timeline) {
@@ -373,7 +376,7 @@ void timeline_destroy(struct timeline *timeline) {
         free(timeline->holders[kind].items);
     labels_destroy(timeline->labels);
     free(timeline->points.items);
-    free(timeline->marks.items);
+    mark_digest_release(&timeline->marks);
     free(timeline);
 }
 

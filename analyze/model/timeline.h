@@ -12,6 +12,7 @@
 #define ANALYZE_MODEL_TIMELINE_H
 
 #include "analyze/model/labels.h"
+#include "analyze/model/mark_digest.h"
 
 enum { MAX_TIMELINE_POINTS = 10000, MAX_POINT_HOLDERS = 256 };
 
@@ -41,6 +42,7 @@ struct timeline_point {
     uint64_t file_backed_bytes; // these two are parts of it
     uint64_t tracer_bytes;
     bool is_resident_measured; // in this slice
+    uint32_t mark_groups;      // a bit for each that has a mark in this slice; see mark_digest_add
     // The greatest first, and at most MAX_POINT_HOLDERS. The rest of `live_bytes` is "other".
     ARRAY(struct holding) holdings[HOLDER_KINDS];
 };
@@ -52,7 +54,7 @@ struct timeline {
     size_t peak_point;                   // the earliest, on a tie
     uint64_t peak_resident_bytes;
     uint64_t live_bytes;
-    ARRAY(struct mark) marks; // of the chosen threads, between the start and the end
+    struct mark_digest marks; // of the chosen threads, between the start and the end
     // Once finished, the first are the ones to draw: they are in order of `greatest_bytes`.
     ARRAY(struct holder) holders[HOLDER_KINDS];
     struct labels *labels; // with lines

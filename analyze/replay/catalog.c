@@ -30,7 +30,6 @@ void catalog_destroy(struct catalog *catalog) {
     free(catalog->paths.items);
     free(catalog->pools.items);
     free(catalog->threads.items);
-    free(catalog->marks.items);
     string_table_release(&catalog->names);
     string_table_release(&catalog->module_keys);
     id_map_release(&catalog->frame_ids);

@@ -61,12 +61,6 @@ struct moment {
     uint64_t event; // just after this many events of the whole trace; 0 to go by the time alone
 };
 
-struct mark {
-    struct moment at;
-    uint32_t name;
-    uint32_t thread;
-};
-
 struct stack_traits {
     uint32_t first_child; // or 0. Most stacks have one, and so stay out of the hash table.
     uint16_t depth;       // at most MAX_STACK_DEPTH, and one for the mark of a cut
@@ -78,12 +72,11 @@ struct catalog {
     ARRAY(struct frame) frames;
     ARRAY(struct stack_node) stacks;
     ARRAY(struct stack_traits) stack_traits; // one for each stack
-    struct string_table names; // of spans, counters, marks, pools and threads; raw bytes
+    struct string_table names;               // of spans, counters, pools and threads; raw bytes
     ARRAY(struct span_path) paths;
     ARRAY(uint32_t) pools; // each pool's name
     ARRAY(struct thread_info) threads;
-    ARRAY(struct mark) marks; // of all processes, in order of time
-    bool is_whole;            // a replay has reached the end of the trace
+    bool is_whole; // a replay has reached the end of the trace
 
     struct string_table module_keys; // the rest is for interning
     struct id_map frame_ids, stack_ids, path_ids, pool_ids, thread_ids;

@@ -102,6 +102,13 @@ struct block_end {
     const struct deallocation *deallocation; // for BLOCK_FREED, else NULL
 };
 
+// Its name is not in the catalog, as each may have its own.
+struct mark {
+    struct moment at;
+    const char *name;
+    uint32_t thread;
+};
+
 struct resident_sample {
     uint64_t time_ns;
     uint32_t process;

@@ -137,12 +137,11 @@ static void set_label(struct replay *replay, struct thread_state *thread, struct
 }
 
 static void add_mark(struct replay *replay, struct thread_state *thread, struct cursor *payload) {
-    struct catalog *catalog = replay->catalog;
-    uint32_t name = unmark_name(replay, thread, read_interned_name(replay, payload));
+    struct byte_range text;
+    unmark_name(replay, thread, read_name(payload, &text));
+    char name[MAX_NAME_BYTES + 1];
+    *(char *)mempcpy(name, text.bytes, text.size) = '\0';
     struct mark mark = {replay->result.now, name, thread->id};
-    size_t known = catalog->marks.count;
-    if (known == 0 || catalog->marks.items[known - 1].at.event < mark.at.event)
-        ARRAY_PUSH(&catalog->marks, mark);
     if (thread->is_counted)
         NOTIFY(replay, on_mark, &mark);
 }

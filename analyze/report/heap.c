@@ -80,14 +80,14 @@ static void write_stacking(struct json *json, const char *key, const struct scop
 
 // Of too many marks, an even choice.
 static void write_marks(struct json *json, const struct scope *scope) {
-    size_t count = scope->timeline->marks.count;
-    json_uint(json, "mark_count", count);
+    const struct mark_digest *marks = &scope->timeline->marks;
+    size_t count = marks->kept.count;
+    json_uint(json, "mark_count", marks->count);
     json_begin_array(json, "marks");
     for (size_t i = 0; i < count; i += (count + MAX_MARKS - 1) / MAX_MARKS) {
-        const struct mark *mark = &scope->timeline->marks.items[i];
         json_begin_array(json, NULL);
-        json_uint(json, NULL, mark->at.time_ns);
-        json_page_text(json, NULL, catalog_name(scope->input->analysis->catalog, mark->name));
+        json_uint(json, NULL, marks->kept.items[i].time_ns);
+        json_page_text(json, NULL, marks->kept.items[i].name);
         json_end_array(json);
     }
     json_end_array(json);

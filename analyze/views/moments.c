@@ -7,23 +7,41 @@
 #define MARK_PREFIX "mark:"
 #define LAST_OCCURRENCE UINT64_MAX
 
-// The mark's occurrence of that number, from 1, or else its last; NULL if it has none. Only the
-// chosen processes count.
-static const struct mark *find_mark(const struct analysis *analysis, const char *name,
-                                    uint64_t number, uint64_t *seen) {
-    const struct catalog *catalog = analysis->catalog;
-    uint32_t id = string_find(&catalog->names, name);
-    const struct mark *found = NULL;
-    *seen = 0;
-    for (size_t i = 0; i < catalog->marks.count && *seen < number; i++) {
-        const struct mark *mark = &catalog->marks.items[i];
-        uint32_t process = catalog->threads.items[mark->thread].process;
-        if (mark->name == id && analysis->result->processes[process].is_chosen) {
-            found = mark;
-            ++*seen;
+// One way to read the text: the occurrence of that number, from 1, or else the last.
+struct mark_query {
+    const char *name; // NULL if the text cannot be read this way
+    uint64_t number;
+    uint64_t seen;
+    struct moment found;
+};
+
+struct mark_search {
+    struct mark_query queries[3]; // the first that matches wins
+    bool has_marks;
+};
+
+static void match_mark(void *context, const struct mark *mark) {
+    struct mark_search *search = context;
+    search->has_marks = true;
+    for (size_t i = 0; i < COUNT_OF(search->queries); i++) {
+        struct mark_query *query = &search->queries[i];
+        if (query->name && query->seen < query->number && strcmp(query->name, mark->name) == 0) {
+            query->found = mark->at;
+            query->seen++;
         }
     }
-    return found;
+}
+
+// The marks of all threads of the chosen processes count.
+static bool search_marks(const struct analysis *analysis, struct mark_search *search,
+                         struct error *error) {
+    struct replay_options options = analysis->options;
+    options.thread = options.pool = NULL;
+    struct replay *replay = replay_create(analysis->trace, analysis->catalog, &options);
+    replay_listen(replay, &(struct listener){.context = search, .on_mark = match_mark});
+    bool done = replay_run(replay, error);
+    replay_destroy(replay);
+    return done;
 }
 
 static bool parse_occurrence(const char *text, uint64_t *number) {
@@ -33,28 +51,30 @@ static bool parse_occurrence(const char *text, uint64_t *number) {
 
 static bool parse_mark(const struct analysis *analysis, const char *option, const char *text,
                        struct moment *moment, struct error *error) {
-    uint64_t number = 1, seen;
-    const char *name = text;
-    const struct mark *mark = find_mark(analysis, name, number, &seen);
-    if (!mark && strncmp(name, MARK_PREFIX, strlen(MARK_PREFIX)) == 0) {
-        name += strlen(MARK_PREFIX);
-        mark = find_mark(analysis, name, number, &seen);
+    bool has_prefix = strncmp(text, MARK_PREFIX, strlen(MARK_PREFIX)) == 0;
+    const char *name = has_prefix ? text + strlen(MARK_PREFIX) : text, *hash = strrchr(name, '#');
+    uint64_t number = 1;
+    char *stem = hash && parse_occurrence(hash + 1, &number)
+                     ? xasprintf("%.*s", (int)(hash - name), name)
+                     : NULL;
+    struct mark_search search = {.queries = {{.name = text, .number = 1},
+                                             {.name = has_prefix ? name : NULL, .number = 1},
+                                             {.name = stem, .number = number}}};
+    bool done = search_marks(analysis, &search, error);
+    free(stem);
+    if (!done)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(search.queries); i++) {
+        const struct mark_query *query = &search.queries[i];
+        if (!query->seen)
+            continue;
+        *moment = query->found;
+        return query->seen == query->number || query->number == LAST_OCCURRENCE ||
+               FAIL(error, "--%s %s: that mark occurs only %s time%s", option, text,
+                    format_count(query->seen).text, plural(query->seen));
     }
-    const char *hash = strrchr(name, '#');
-    if (!mark && hash && parse_occurrence(hash + 1, &number)) {
-        char *stem = xasprintf("%.*s", (int)(hash - name), name);
-        mark = find_mark(analysis, stem, number, &seen);
-        free(stem);
-    }
-    if (!mark)
-        return FAIL(error,
-                    "--%s: '%s' is not a time such as 1.5s, peak, end or a mark of the trace%s",
-                    option, text, analysis->catalog->marks.count ? "; 'timeline' lists them" : "");
-    if (seen < number && number != LAST_OCCURRENCE)
-        return FAIL(error, "--%s %s: that mark occurs only %s time%s", option, text,
-                    format_count(seen).text, plural(seen));
-    *moment = mark->at;
-    return true;
+    return FAIL(error, "--%s: '%s' is not a time such as 1.5s, peak, end or a mark of the trace%s",
+                option, text, search.has_marks ? "; 'timeline' lists them" : "");
 }
 
 bool option_moment(const struct arguments *arguments, const char *name, struct analysis *analysis,
@@ -67,14 +87,14 @@ bool option_moment(const struct arguments *arguments, const char *name, struct a
         *moment = (struct moment){time_ns < MAX_TIME_NS ? time_ns : MAX_TIME_NS, 0};
         return true;
     }
+    bool is_peak = strcmp(text, "peak") == 0;
+    if (!is_peak && strcmp(text, "end") != 0)
+        return parse_mark(analysis, name, text, moment, error);
     if (!analysis->result && !analysis_replay(analysis, NULL, 0, error))
         return false;
-    if (strcmp(text, "peak") == 0)
-        *moment = analysis->result->totals.peak;
-    else if (strcmp(text, "end") == 0) // by time, so that the processes get to end
-        *moment = (struct moment){analysis->result->now.time_ns, 0};
-    else
-        return parse_mark(analysis, name, text, moment, error);
+    // The end goes by time, so that the processes get to end.
+    *moment =
+        is_peak ? analysis->result->totals.peak : (struct moment){analysis->result->now.time_ns, 0};
     return true;
 }
 

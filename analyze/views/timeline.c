@@ -10,9 +10,8 @@
 
 enum { HEAP_ROWS = 12, RESIDENT_ROWS = 4, BRIEF_HOLDERS = 8, JSON_POINTS = 200 };
 
-// What the marks' names are shown as, in order of first occurrence.
-static const char mark_letters[] = "abcdefghijklmnopqrstuvwxyz";
-enum { MARK_LETTERS = sizeof mark_letters - 1 };
+// What each group of marks is shown as. The last stands for any other name, and for several.
+static const char mark_letters[MAX_MARK_GROUPS + 2] = "abcdefghijklmnopqrstuvwxyz*";
 
 static const char *const kind_names[] = {"span", "site"};
 
@@ -87,23 +86,38 @@ static void write_point(struct json *json, const struct view *view,
     json_end_object(json);
 }
 
-static void write_marks(struct json *json, const struct view *view) {
-    const struct analysis *analysis = view->analysis;
-    json_begin_array(json, "marks");
-    for (size_t i = 0; i < view->timeline->marks.count; i++) {
-        const struct mark *mark = &view->timeline->marks.items[i];
-        const struct thread_info *thread = &analysis->catalog->threads.items[mark->thread];
-        json_begin_object(json, NULL);
-        json_string(json, "name", catalog_name(analysis->catalog, mark->name));
-        json_uint(json, "time_ns", mark->at.time_ns);
-        json_uint(json, "pid", analysis->trace->processes.items[thread->process].pid);
-        json_uint(json, "thread", thread->tid);
-        json_end_object(json);
-    }
-    json_end_array(json);
+struct mark_writer {
+    struct json *json;
+    const struct view *view;
+};
+
+static void write_mark(void *context, const struct mark *mark) {
+    const struct mark_writer *writer = context;
+    const struct analysis *analysis = writer->view->analysis;
+    const struct thread_info *thread = &analysis->catalog->threads.items[mark->thread];
+    if (mark->at.time_ns < writer->view->timeline->start_ns)
+        return;
+    json_begin_object(writer->json, NULL);
+    json_string(writer->json, "name", mark->name);
+    json_uint(writer->json, "time_ns", mark->at.time_ns);
+    json_uint(writer->json, "pid", analysis->trace->processes.items[thread->process].pid);
+    json_uint(writer->json, "thread", thread->tid);
+    json_end_object(writer->json);
 }
 
-static void write_json(const struct view *view) {
+// They were not kept, so this takes another replay.
+static bool write_marks(struct json *json, const struct view *view, struct error *error) {
+    struct mark_writer writer = {json, view};
+    struct listener listener = {.context = &writer, .on_mark = write_mark};
+    view->analysis->options.on_progress = NULL; // it would mix with the output
+    json_begin_array(json, "marks");
+    bool done =
+        !view->timeline->marks.count || analysis_replay(view->analysis, &listener, 1, error);
+    json_end_array(json);
+    return done;
+}
+
+static bool write_json(const struct view *view, struct error *error) {
     const struct timeline *timeline = view->timeline;
     size_t holder_count = count_shown(view, UINT64_MAX);
     struct json *json = json_begin_trace_view(view->analysis);
@@ -115,7 +129,7 @@ static void write_json(const struct view *view) {
     json_uint(json, "peak_time_ns", peak_of(timeline)->time_ns);
     json_uint(json, "peak_resident_bytes", timeline->peak_resident_bytes);
     json_uint(json, "live_bytes", timeline->live_bytes);
-    write_marks(json, view);
+    bool done = write_marks(json, view, error);
     json_begin_array(json, "holders");
     for (size_t i = 0; i < holder_count; i++)
         write_holder(json, view, &timeline->holders[view->kind].items[i]);
@@ -125,6 +139,7 @@ static void write_json(const struct view *view) {
         write_point(json, view, &timeline->points.items[i], holder_count);
     json_end_array(json);
     json_end_view(json);
+    return done;
 }
 
 // There may be fewer points than columns; then some take two.
@@ -133,61 +148,43 @@ static size_t first_column(const struct view *view, size_t point) {
     return point < count ? point * view->width / count : view->width;
 }
 
-struct mark_group {
-    uint64_t count;
-    const struct mark *first;
-    const struct mark *last;
-};
-
-// Fills in a line of letters, and the first MARK_LETTERS groups. Returns how many names there are.
-static size_t place_marks(const struct view *view, char *line, struct mark_group *groups) {
-    const struct timeline *timeline = view->timeline;
-    struct id_map indexes = {0};
-    size_t point = 0;
-    for (size_t i = 0; i < timeline->marks.count; i++) {
-        const struct mark *mark = &timeline->marks.items[i];
-        while (point + 1 < timeline->points.count &&
-               timeline->points.items[point + 1].start_ns <= mark->at.time_ns)
-            point++;
-        uint32_t index = id_map_intern(&indexes, mark->name, indexes.count);
-        char letter = index < MARK_LETTERS ? mark_letters[index] : '*';
-        size_t column = first_column(view, point);
-        for (size_t length = strlen(line); length <= column; length++)
-            line[length] = ' ';
-        line[column] = line[column] == ' ' || line[column] == letter ? letter : '*';
-        if (index < MARK_LETTERS)
-            groups[index] = (struct mark_group){
-                groups[index].count + 1, groups[index].count ? groups[index].first : mark, mark};
+static void print_mark_letters(const struct view *view) {
+    char *line = xcalloc(view->width + 1, 1);
+    for (size_t i = 0, length = 0; i < view->timeline->points.count; i++) {
+        uint32_t groups = view->timeline->points.items[i].mark_groups;
+        if (!groups)
+            continue;
+        while (length < first_column(view, i))
+            line[length++] = ' ';
+        bool is_one = (groups & (groups - 1)) == 0;
+        line[length++] = mark_letters[is_one ? __builtin_ctz(groups) : MAX_MARK_GROUPS];
     }
-    size_t count = indexes.count;
-    id_map_release(&indexes);
-    return count;
+    print_line(STYLE_ACCENT, "%*s  %s", CHART_MARGIN - 2, "marks", line);
+    free(line);
 }
 
 static void print_marks(const struct view *view) {
-    struct mark_group groups[MARK_LETTERS] = {0};
-    char *line = xcalloc(view->width + 1, 1);
-    size_t count = place_marks(view, line, groups);
-    print_line(STYLE_ACCENT, "%*s  %s", CHART_MARGIN - 2, "marks", line);
-    free(line);
+    const struct mark_digest *marks = &view->timeline->marks;
+    const struct mark_group *groups = marks->groups;
+    print_mark_letters(view);
     struct table table = {.indent = CHART_MARGIN};
     table_add_column(&table, "", COLUMN_WORD, KEEP_COLUMN);
     table_add_column(&table, "", COLUMN_NAME, KEEP_COLUMN);
     table_add_column(&table, "", COLUMN_NUMBER, KEEP_COLUMN);
     table_add_column(&table, "", COLUMN_TEXT, 1);
-    for (size_t i = 0; i < MARK_LETTERS && groups[i].count; i++) {
+    for (size_t i = 0; i < MAX_MARK_GROUPS && groups[i].count; i++) {
         table_format(&table, "%c", mark_letters[i]);
-        table_text(&table, catalog_name(view->analysis->catalog, groups[i].first->name));
-        table_number(&table, format_duration(groups[i].first->at.time_ns));
+        table_text(&table, string_text(&marks->group_names, i));
+        table_number(&table, format_duration(groups[i].first_ns));
         if (groups[i].count > 1)
             table_format(&table, "%s times, until %s", format_count(groups[i].count).text,
-                         format_duration(groups[i].last->at.time_ns).text);
+                         format_duration(groups[i].last_ns).text);
         table_end_row(&table);
     }
     table_print(&table);
-    if (count > MARK_LETTERS)
-        print_line(STYLE_DIM, "%*s… and %s more; --json lists all", CHART_MARGIN, "",
-                   format_count(count - MARK_LETTERS).text);
+    if (marks->ungrouped_count)
+        print_line(STYLE_DIM, "%*s… and %s more of other names; --json lists all", CHART_MARGIN, "",
+                   format_count(marks->ungrouped_count).text);
 }
 
 static void print_charts(const struct view *view) {
@@ -357,7 +354,9 @@ static bool show(struct view *view, struct blame *blame, struct error *error) {
     view->kind = choose_kind(view);
     if (is_json && !paths_fit_json(view))
         return FAIL(error, "the span paths are too deep to print whole; use --top");
-    (is_json ? write_json : print_text)(view);
+    if (is_json)
+        return write_json(view, error);
+    print_text(view);
     return true;
 }
 

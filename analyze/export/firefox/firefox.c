@@ -46,7 +46,7 @@ static void add_point(void *context, uint32_t process, enum curve_kind kind,
 
 static bool gather(const struct export_job *job, const struct survey *survey,
                    struct firefox *firefox, struct error *error) {
-    struct slice_table marks = {.limit = job->max_events};
+    struct mark_table marks = {.slices.limit = job->max_events};
     struct memory_curves curves = {&survey->tracks, job->max_events, add_point, firefox, {0}};
     struct span_events *spans = span_events_create(job->analysis->catalog, &survey->plan,
                                                    markers_add_span, &firefox->markers);
@@ -66,11 +66,11 @@ static bool gather(const struct export_job *job, const struct survey *survey,
         survey_report(job, survey);
         slice_table_report(&firefox->samples.stretches, "stretches of time", health);
         slice_table_report(&firefox->allocations.blocks, "blocks", health);
-        slice_table_report(&marks, "marks", health);
+        slice_table_report(&marks.slices, "marks", health);
     }
     span_events_destroy(spans);
     memory_curves_release(&curves);
-    slice_table_release(&marks);
+    mark_table_release(&marks);
     return is_played;
 }
 

@@ -70,10 +70,10 @@ void markers_add_span(void *context, const struct span_instance *span, bool is_m
     add_marker(markers, span->thread, &marker);
 }
 
-void markers_add_marks(struct markers *markers, const struct slice_table *marks) {
-    for (size_t i = 0; i < marks->rows.count; i++) {
-        const struct slice_row *row = &marks->rows.items[i];
-        const char *name = catalog_name(markers->catalog, row->key[MARK_NAME]);
+void markers_add_marks(struct markers *markers, const struct mark_table *marks) {
+    for (size_t i = 0; i < marks->slices.rows.count; i++) {
+        const struct slice_row *row = &marks->slices.rows.items[i];
+        const char *name = string_text(&marks->names, row->key[MARK_NAME]);
         struct marker marker = {
             .start_ns = row->start_ns,
             .end_ns = row->start_ns,

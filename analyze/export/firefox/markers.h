@@ -15,7 +15,7 @@ struct markers {
 
 // A span_event_handler whose context is a `struct markers`.
 void markers_add_span(void *context, const struct span_instance *span, bool is_merged);
-void markers_add_marks(struct markers *markers, const struct slice_table *marks);
+void markers_add_marks(struct markers *markers, const struct mark_table *marks);
 
 void markers_write_schema(struct json *json);
 void markers_write(struct markers *markers, uint32_t thread, struct json *json);
