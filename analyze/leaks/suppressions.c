@@ -100,13 +100,22 @@ static uint32_t first_match(const struct suppressions *suppressions, bool is_spa
     return so_far;
 }
 
+static uint32_t match_function(const struct suppressions *suppressions,
+                               const struct function *function, uint32_t so_far) {
+    for (uint32_t i = 0; i < suppressions->lines.count && i < so_far; i++) {
+        const struct suppression *line = &suppressions->lines.items[i];
+        if (!line->is_span && pattern_matches_function(line->pattern, function))
+            return i;
+    }
+    return so_far;
+}
+
 static uint32_t match_frame(const struct suppressions *suppressions, struct analysis *analysis,
                             uint32_t frame) {
     uint32_t first = first_match(suppressions, false, analysis_module_path(analysis, frame), NO_ID);
     struct source_frames sources = analysis_frames(analysis, frame);
     for (size_t i = 0; i < sources.count; i++) {
-        first = first_match(suppressions, false, sources.items[i].function->name, first);
-        first = first_match(suppressions, false, sources.items[i].function->short_name, first);
+        first = match_function(suppressions, sources.items[i].function, first);
         first = first_match(suppressions, false, sources.items[i].file, first);
     }
     return first;

@@ -15,13 +15,19 @@ static void add_packed_symbols(struct analysis *analysis, const struct trace_ent
     free(plain);
 }
 
+// It may come before a replay has gathered the health, or after.
+static void add_symbol_note(void *context, const char *note) {
+    struct analysis *analysis = context;
+    health_warn(&analysis->symbol_health, HEALTH_NOTE, "%s", note);
+    health_warn(&analysis->health, HEALTH_NOTE, "%s", note);
+}
+
 static const char *name_function(void *context, uint32_t frame) {
     struct analysis *analysis = context;
     const struct function *function = analysis_function(analysis, frame);
     for (size_t i = 0; i < analysis->function_patterns.count; i++) {
         const char *pattern = analysis->function_patterns.items[i];
-        if (pattern_matches(pattern, function->name) ||
-            pattern_matches(pattern, function->short_name))
+        if (pattern_matches_function(pattern, function))
             return function->name;
     }
     return analysis->function_patterns.count ? NULL : function->name;
@@ -46,6 +52,7 @@ struct analysis *analysis_open(const char *path, const struct analysis_settings 
         ARRAY_PUSH(&analysis->debug_dirs, search.debug_dirs[i]);
     search.debug_dirs = analysis->debug_dirs.items;
     analysis->symbolizer = symbolizer_create(&search);
+    symbolizer_listen(analysis->symbolizer, add_symbol_note, analysis);
     for (size_t i = 0; i < trace->entries.count; i++)
         if (trace->entries.items[i].kind == ENTRY_SYMBOLS)
             add_packed_symbols(analysis, &trace->entries.items[i]);

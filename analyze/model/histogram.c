@@ -50,7 +50,7 @@ static bool is_site(const struct collector *collector, const struct source_frame
     if (collector->line)
         return source->line == collector->line && source->file &&
                ends_with_path(source->file, collector->site);
-    return pattern_matches(collector->site, source->function->short_name) ||
+    return pattern_matches_function(collector->site, source->function) ||
            strcmp(collector->site, source->function->name) == 0 ||
            (source->file && ends_with_path(source->file, collector->site));
 }

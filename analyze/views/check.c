@@ -107,6 +107,14 @@ static void print_text(struct check *check) {
         print_offenders(check, &check->limits.all.items[i]);
 }
 
+// Reading their symbols may add warnings, and those are printed first.
+static void read_symbols_of_offenders(struct check *check) {
+    for (size_t i = 0; i < check->limits.all.count; i++) {
+        struct offenders offenders = find_offenders(check, &check->limits.all.items[i]);
+        flat_release(&offenders.flat);
+    }
+}
+
 static int judge(struct check *check, const struct arguments *arguments, struct error *error) {
     if (!limits_read(&check->limits, arguments, "max-peak", "peak=", false, error) ||
         !limits_read(&check->limits, arguments, "limit", "", false, error))
@@ -118,6 +126,7 @@ static int judge(struct check *check, const struct arguments *arguments, struct 
     if (!costed_trace_open(&check->trace, arguments, arguments->files.items[0], error))
         return STATUS_FAILED;
     limits_judge(&check->limits, arguments, NULL, costed_trace_tree(&check->trace, check->kind));
+    read_symbols_of_offenders(check);
     (option_given(arguments, "json") ? write_json : print_text)(check);
     return limits_status(&check->limits, error);
 }

@@ -249,6 +249,8 @@ static bool open_side(struct comparison *comparison, enum diff_side side, struct
     struct error cause;
     if (!costed_trace_open(&comparison->traces[side], comparison->arguments, path, &cause))
         return FAIL(error, "%s trace: %s", side_names[side], cause.message);
+    if (comparison->is_shown[BY_STACK])
+        costed_trace_tree(&comparison->traces[side], BY_STACK); // reading symbols may add warnings
     struct caveats own = {0}, *both = &comparison->caveats;
     collect_caveats(comparison->traces[side].analysis, &own);
     both->incomplete |= own.incomplete;

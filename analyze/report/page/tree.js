@@ -142,8 +142,14 @@ export function matchingNodes(nodes, text) {
     const wanted = text.toLowerCase();
     const named = nodes.filter((node) => node.parent && !node.isOther);
     const labels = [...new Set(named.map((node) => node.label))];
+    // Parameters are not shown, so only a text that goes on from the name into them finds them.
+    const start = wanted.split(/[(<[]/)[0];
     const matches = new Set(
-        labels.filter((label) => `${label[1]}\n${shortName(label)}`.toLowerCase().includes(wanted)),
+        labels.filter((label) => {
+            const shown = shortName(label).toLowerCase();
+            if (shown.includes(wanted)) return true;
+            return start !== "" && shown.includes(start) && label[1].toLowerCase().includes(wanted);
+        }),
     );
     return named.filter((node) => matches.has(node.label));
 }
