@@ -54,7 +54,7 @@ static void add_costs(struct callgrind *graph, uint32_t node, uint32_t callee,
     if (id == graph->lines.count)
         ARRAY_PUSH(&graph->lines, key);
     for (size_t i = 0; i < METRIC_COUNT; i++)
-        ARRAY_AT(&graph->lines, id)->value[i] += costs->value[i];
+        add_saturating(&ARRAY_AT(&graph->lines, id)->value[i], costs->value[i]);
 }
 
 // Direct recursion is no call: the node only adds lines to its parent's routine.

@@ -39,8 +39,8 @@ static void measure_nodes(struct folded *folded) {
     for (uint32_t node = 1; node < count; node++)
         folded->nodes[node].depth = folded->nodes[nodes[node].parent].depth + 1;
     for (uint32_t node = count; node-- > 1;) {
-        folded->nodes[node].sum += self_cost(folded, node);
-        folded->nodes[nodes[node].parent].sum += folded->nodes[node].sum;
+        add_saturating(&folded->nodes[node].sum, self_cost(folded, node));
+        add_saturating(&folded->nodes[nodes[node].parent].sum, folded->nodes[node].sum);
     }
 }
 
@@ -54,7 +54,8 @@ static uint64_t prune(struct folded *folded) {
         if (is_shown(folded, node))
             lines += (self_cost(folded, node) != 0) + (folded->nodes[node].other != 0);
         else
-            folded->nodes[folded->tree->nodes.items[node].parent].other += folded->nodes[node].sum;
+            add_saturating(&folded->nodes[folded->tree->nodes.items[node].parent].other,
+                           folded->nodes[node].sum);
     }
     return lines;
 }

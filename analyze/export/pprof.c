@@ -167,7 +167,7 @@ static void write_sample(struct pprof *pprof, const struct site_costs *site,
         message_element(packed, location_id(pprof, stacks[stack].frame));
     message_take(&pprof->outer, SAMPLE_LOCATIONS, packed);
     for (size_t i = 0; i < COUNT_OF(sample_types); i++)
-        message_element(packed, site->costs.value[sample_types[i].metric]);
+        message_element(packed, saturating_signed(site->costs.value[sample_types[i].metric]));
     message_take(&pprof->outer, SAMPLE_VALUES, packed);
     uint32_t path = pprof->labelled_paths[site->path];
     message_number(&pprof->inner, TAG_KEY, string_id(pprof, "span"));

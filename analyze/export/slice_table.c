@@ -31,7 +31,7 @@ static void merge_row(struct slice_table *table, struct slice_row row) {
     if (row.end_ns > sum->end_ns)
         sum->end_ns = row.end_ns;
     for (size_t i = 0; i < COUNT_OF(row.value); i++)
-        sum->value[i] += row.value[i];
+        add_saturating(&sum->value[i], row.value[i]);
 }
 
 static bool would_fit(const struct slice_table *table, unsigned bits) {

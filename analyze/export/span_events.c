@@ -71,10 +71,10 @@ static void begin_merged(struct span_events *events, struct run *run,
 static void add_span_metrics(struct span_metrics *sum, const struct span_metrics *part) {
     sum->span_count += part->span_count;
     sum->allocations += part->allocations;
-    sum->allocated_bytes += part->allocated_bytes;
+    add_saturating(&sum->allocated_bytes, part->allocated_bytes);
     sum->deallocations += part->deallocations;
-    sum->freed_bytes += part->freed_bytes;
-    sum->persistent_bytes += part->persistent_bytes;
+    add_saturating(&sum->freed_bytes, part->freed_bytes);
+    add_saturating(&sum->persistent_bytes, part->persistent_bytes);
 }
 
 static void end_merged(struct run *run, const struct span_instance *span) {

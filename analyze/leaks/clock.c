@@ -61,10 +61,10 @@ void clock_weigh_activity(struct clock *clock, const struct activity *activity) 
     if (!activity->count || activity->last_work < last_tenth)
         return;
     uint64_t from = activity->first_work > last_tenth ? activity->first_work : last_tenth;
-    float share = (float)(activity->last_work - from + 1) /
-                  (float)(activity->last_work - activity->first_work + 1);
+    double share = (double)(activity->last_work - from + 1) /
+                   (double)(activity->last_work - activity->first_work + 1);
     clock->slices.items[find_slice(clock, activity->first_work, false)].final_work +=
-        (float)activity->count * share;
+        (double)activity->count * share;
 }
 
 // The point by which the sites of a quarter of the final work had begun.

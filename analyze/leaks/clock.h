@@ -19,7 +19,7 @@ struct slice {
     uint64_t start_work;
     uint64_t start_churn;  // frees and spans before it
     uint32_t start_frames; // distinct call sites seen in stacks before it
-    float final_work;      // of the sites that began here, in the last tenth of the run
+    double final_work;     // of the sites that began here, in the last tenth of the run
 };
 
 // Something that happens again and again: a site's allocations, or a span's instances.

@@ -88,10 +88,10 @@ void finding_absorb(struct finding *whole, struct finding *part) {
     whole->allocations += part->allocations;
     whole->freed_blocks += part->freed_blocks;
     whole->live_blocks += part->live_blocks;
-    whole->live_bytes += part->live_bytes;
+    add_saturating(&whole->live_bytes, part->live_bytes);
     whole->live_bytes_variance += part->live_bytes_variance;
-    whole->held_bytes += part->held_bytes;
-    whole->growth_bytes += part->growth_bytes;
+    add_saturating(&whole->held_bytes, part->held_bytes);
+    add_saturating(&whole->growth_bytes, part->growth_bytes);
     whole->growth_bytes_variance += part->growth_bytes_variance;
     whole->growth_start_ns = MIN(whole->growth_start_ns, part->growth_start_ns);
     whole->growth_end_ns = MAX(whole->growth_end_ns, part->growth_end_ns);
@@ -202,8 +202,8 @@ static void keep_finding(const struct line *line, struct finding *finding) {
     suppression->suspects += is_accusation(finding->verdict);
     line->leaks->suppressed_suspects += is_accusation(finding->verdict);
     suppression->live_blocks += finding->live_blocks;
-    suppression->live_bytes += finding->live_bytes;
-    suppression->held_bytes += finding->held_bytes;
+    add_saturating(&suppression->live_bytes, finding->live_bytes);
+    add_saturating(&suppression->held_bytes, finding->held_bytes);
     finding_release(finding);
 }
 

@@ -128,7 +128,7 @@ static void add_block(void *context, const struct block *block, bool is_realloc)
     clock_add_work(clock, &group->allocations, block->count);
     group->last_allocation_ns = block->time_ns;
     group->live_bytes += block->bytes;
-    group->allocated_bytes += (double)(int64_t)block->bytes;
+    group->allocated_bytes += (double)block->bytes;
     if (block->bytes != block->size_bytes)
         group->allocated_variance += block_bytes_variance(block);
     if (group->live_bytes > group->peak_bytes)

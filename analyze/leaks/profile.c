@@ -14,7 +14,7 @@ static void add_sums(struct group *sum, const struct group *group) {
         sum->first_free_work = group->first_free_work;
     sum->freed_blocks += group->freed_blocks;
     sum->live_bytes += group->live_bytes;
-    sum->peak_bytes += group->peak_bytes;
+    add_saturating(&sum->peak_bytes, group->peak_bytes);
     sum->largest_bytes = MAX(sum->largest_bytes, group->largest_bytes);
     sum->last_allocation_ns = MAX(sum->last_allocation_ns, group->last_allocation_ns);
     sum->lifetimes_ns += group->lifetimes_ns;

@@ -45,15 +45,15 @@ static inline bool is_sampled(const struct block *block) {
 }
 
 static inline void add_bytes(struct costs *costs, enum metric metric, const struct block *block) {
-    costs->value[metric] += block->bytes;
+    add_saturating(&costs->value[metric], block->bytes);
     if (is_sampled(block))
-        costs->variance[metric] += (float)block_bytes_variance(block);
+        costs->variance[metric] += block_bytes_variance(block);
 }
 
 static inline void add_count(struct costs *costs, enum metric metric, const struct block *block) {
     costs->value[metric] += block->count;
     if (block->count > 1)
-        costs->variance[metric] += (float)block->count * (float)(block->count - 1);
+        costs->variance[metric] += (double)block->count * (double)(block->count - 1);
 }
 
 static void on_alloc(void *context, const struct block *block, bool is_realloc) {
@@ -65,7 +65,7 @@ static void on_alloc(void *context, const struct block *block, bool is_realloc) 
     save_share_of_peak(table, site);
     site->held_bytes += block->bytes;
     if (is_sampled(block))
-        site->held_variance += (float)block_bytes_variance(block);
+        site->held_variance += block_bytes_variance(block);
     table->held_bytes += block->bytes;
     if (table->held_bytes > table->peak_bytes) {
         table->peak_bytes = table->held_bytes;
@@ -91,7 +91,7 @@ static void on_block_end(void *context, const struct block *block, const struct 
     save_share_of_peak(table, site);
     site->held_bytes -= block->bytes;
     if (is_sampled(block))
-        site->held_variance -= (float)block_bytes_variance(block);
+        site->held_variance -= block_bytes_variance(block);
     table->held_bytes -= block->bytes;
     if (end->is_persistent)
         add_bytes(&site->costs, METRIC_PERSISTENT_BYTES, block);
@@ -121,11 +121,11 @@ static void on_span_end(void *context, const struct span_instance *span) {
     path->self.value[METRIC_TIME] += span->self.time_ns;
     path->self.value[METRIC_CORRECTED_TIME] += span->self.corrected_time_ns;
     path->self.value[METRIC_SPANS] += span->self.span_count;
-    path->self.value[METRIC_NET_BYTES] += span->self.net_bytes;
+    add_saturating(&path->self.value[METRIC_NET_BYTES], span->self.net_bytes);
     if (!span->is_recursion)
-        path->total_persistent_bytes += span->total.persistent_bytes;
+        add_saturating(&path->total_persistent_bytes, span->total.persistent_bytes);
     if (span->stands_for_outer)
-        path->outer_persistent_bytes += span->total.persistent_bytes;
+        add_saturating(&path->outer_persistent_bytes, span->total.persistent_bytes);
     add_counters(table, path, span);
 }
 

@@ -17,7 +17,7 @@ struct site_costs {
     uint32_t stack;
     uint64_t held_bytes; // these three serve the collecting
     uint64_t peak_number;
-    float held_variance;
+    double held_variance;
     struct costs costs;
 };
 

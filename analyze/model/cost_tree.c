@@ -63,8 +63,9 @@ static void add_spans(struct builder *builder) {
         if (is_needed[path] || costs->is_used)
             is_needed[path] = is_needed[parent] = true;
         if (parent != ROOT_PATH)
-            builder->persistent_from_below[parent] +=
-                builder->persistent_from_below[path] + costs->outer_persistent_bytes;
+            add_saturating(&builder->persistent_from_below[parent],
+                           saturating_sum(builder->persistent_from_below[path],
+                                          costs->outer_persistent_bytes));
     }
     for (uint32_t path = ROOT_PATH; path < count; path++) {
         uint32_t node = ROOT_NODE;
@@ -156,8 +157,8 @@ static void sum_node(const struct builder *builder, uint32_t id) {
         node->total = cost_tree_add_record(tree, *node_total(tree, id));
     // The variance stays that of all the persistent bytes below, which is an upper bound.
     tree->records.items[node->total].value[METRIC_PERSISTENT_BYTES] =
-        node_path_costs(tree, id)->total_persistent_bytes +
-        builder->persistent_from_below[node->path];
+        saturating_sum(node_path_costs(tree, id)->total_persistent_bytes,
+                       builder->persistent_from_below[node->path]);
 }
 
 static struct cost_tree *build(struct analysis *analysis, const struct cost_table *table,

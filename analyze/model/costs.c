@@ -43,7 +43,7 @@ bool metric_named(const char *name, enum metric *metric) {
 
 void costs_add(struct costs *sum, const struct costs *part) {
     for (size_t i = 0; i < METRIC_COUNT; i++) {
-        sum->value[i] += part->value[i];
+        add_saturating(&sum->value[i], part->value[i]);
         sum->variance[i] += part->variance[i];
     }
 }

@@ -44,7 +44,7 @@ bool metric_named(const char *name, enum metric *metric);
 
 struct costs {
     uint64_t value[METRIC_COUNT];
-    float variance[METRIC_COUNT]; // of an estimate from a sampled trace; else 0
+    double variance[METRIC_COUNT]; // of an estimate from a sampled trace; else 0
 };
 
 void costs_add(struct costs *sum, const struct costs *part);

@@ -7,8 +7,9 @@ uint64_t diff_value(const struct diff_costs *costs, const struct sort_key *key) 
 }
 
 int64_t diff_change(const struct diff_node *node, const struct sort_key *key) {
-    return (int64_t)(diff_value(&node->sides[NEW_SIDE], key) -
-                     diff_value(&node->sides[OLD_SIDE], key));
+    uint64_t old = diff_value(&node->sides[OLD_SIDE], key),
+             new = diff_value(&node->sides[NEW_SIDE], key);
+    return new > old ? saturating_signed(new - old) : -saturating_signed(old - new);
 }
 
 static uint64_t distance(const struct diff_node *node, const struct sort_key *key) {

@@ -87,7 +87,7 @@ static bool is_chosen(struct collector *collector, const struct block *block) {
 
 static void add_block(struct histogram_bin *bin, const struct block *block) {
     bin->blocks += block->count;
-    bin->bytes += block->bytes;
+    add_saturating(&bin->bytes, block->bytes);
 }
 
 static void on_alloc(void *context, const struct block *block, bool is_realloc) {

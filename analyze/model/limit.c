@@ -1,5 +1,6 @@
 #include "analyze/model/limit.h"
 
+#include "analyze/support/estimate.h"
 #include "analyze/support/units.h"
 
 #include <ctype.h>
@@ -83,20 +84,44 @@ void limit_release(struct limit *limit) {
     free(limit->path);
 }
 
+struct measurement {
+    amount value;
+    amount margin_below;
+    amount margin_above;
+    bool is_saturated;
+};
+
+// 0 if the limit's metric is exact. A function's count is that of its allocations.
+static uint64_t sample_interval(const struct limit *limit, const struct cost_tree *tree) {
+    bool is_of_heap =
+        limit->key.by_count ? tree->kind == BY_STACK : limit->key.metric >= METRIC_ALLOCATIONS;
+    return is_of_heap ? tree->labels->analysis->result->totals.sample_interval_bytes : 0;
+}
+
 // NULL, or what keeps the value from being known; it is then 0.
-static const char *measure(const struct limit *limit, const struct cost_tree *tree, amount *value) {
+static const char *measure(const struct limit *limit, const struct cost_tree *tree,
+                           struct measurement *measured) {
     struct focus focus;
     struct error unused;
     bool exists = focus_find(tree, limit->path, &focus, &unused);
-    uint64_t sum = 0, runs = 0;
+    enum metric metric = limit->key.by_count ? METRIC_ALLOCATIONS : limit->key.metric;
+    uint64_t sum = 0, runs = 0, interval_bytes = sample_interval(limit, tree);
+    double variance = 0;
     for (size_t i = 0; i < focus.roots.count; i++) {
         uint32_t node = focus.roots.items[i];
         uint64_t count = tree->nodes.items[node].count;
-        sum += sort_weight(&limit->key, count, node_self(tree, node), node_total(tree, node));
+        const struct costs *self = node_self(tree, node), *total = node_total(tree, node);
+        add_saturating(&sum, sort_weight(&limit->key, count, self, total));
+        variance += interval_bytes ? (limit->key.by_self ? self : total)->variance[metric] : 0;
         runs += count;
     }
     focus_release(&focus);
-    *value = !limit->is_per_run ? sum : runs ? (amount)sum / runs : 0;
+    if (metric == METRIC_NET_BYTES)
+        variance = widest_variance((double)sum, interval_bytes);
+    amount divisor = !limit->is_per_run ? 1 : runs ? (amount)runs : INFINITY;
+    *measured =
+        (struct measurement){sum / divisor, fminl(margin_below(variance), sum) / divisor,
+                             margin_above(variance, interval_bytes) / divisor, sum == SATURATED};
     if (!exists)
         return tree->kind == BY_SPAN ? "no span has this path; functions need --by stack"
                                      : "no function that allocates has this path";
@@ -109,12 +134,25 @@ static const char *measure(const struct limit *limit, const struct cost_tree *tr
 
 void limit_judge(struct limit *limit, const struct cost_tree *old_tree,
                  const struct cost_tree *tree) {
+    struct measurement old = {0}, new;
     if (old_tree)
-        measure(limit, old_tree, &limit->old_value);
-    limit->obstacle = measure(limit, tree, &limit->value);
-    limit->allowed = limit->old_value +
-                     (limit->is_percentage ? limit->old_value * limit->bound / 100 : limit->bound);
-    limit->outcome = limit->obstacle                 ? LIMIT_UNCHECKED
-                     : limit->value > limit->allowed ? LIMIT_EXCEEDED
-                                                     : LIMIT_HELD;
+        measure(limit, old_tree, &old);
+    limit->obstacle = measure(limit, tree, &new);
+    limit->old_value = old.value;
+    limit->value = new.value;
+    limit->allowed =
+        old.value + (limit->is_percentage ? old.value * limit->bound / 100 : limit->bound);
+    // The errors of two traces are independent.
+    amount factor = limit->is_percentage ? 1 + limit->bound / 100 : 1;
+    limit->margin_below = hypotl(new.margin_below, factor * old.margin_above);
+    limit->margin_above = hypotl(new.margin_above, factor * old.margin_below);
+    bool is_exceeded = limit->value - limit->margin_below > limit->allowed;
+    if (!limit->obstacle && (old.is_saturated || (new.is_saturated && !is_exceeded)))
+        limit->obstacle = "the sum passes 2^64";
+    if (!limit->obstacle && !is_exceeded && limit->value + limit->margin_above > limit->allowed) {
+        limit->is_too_uncertain = true;
+        limit->obstacle = "the samples leave it open; record with a smaller SPANTRACE_SAMPLE, or "
+                          "without it";
+    }
+    limit->outcome = limit->obstacle ? LIMIT_UNCHECKED : is_exceeded ? LIMIT_EXCEEDED : LIMIT_HELD;
 }

@@ -24,7 +24,10 @@ struct limit {
     const char *obstacle;       // why it is LIMIT_UNCHECKED
     amount old_value;           // of a growth
     amount value;
-    amount allowed; // the greatest value that holds
+    amount allowed;        // the greatest value that holds
+    bool is_too_uncertain; // the obstacle is that a sampled value may be on either side of that
+    amount margin_below;   // how far the truth may be from `value`, the error of `allowed` included
+    amount margin_above;
 };
 
 // `kind` is that of the trees to judge: BY_SPAN or BY_STACK. Release the limit either way.

@@ -249,9 +249,9 @@ static void on_block_end(void *context, const struct block *block, const struct 
     for (size_t kind = 0; kind < builder->kind_count; kind++) {
         struct share *share = share_to_change(builder, kind, block);
         share->held_bytes -= block->bytes;
-        share->live_bytes += live_bytes;
+        add_saturating(&share->live_bytes, live_bytes);
     }
-    timeline->live_bytes += live_bytes;
+    add_saturating(&timeline->live_bytes, live_bytes);
     builder->held_bytes -= block->bytes;
     if (end->fate == BLOCK_FREED) // the end of the trace is no fall to zero
         note_lowest(builder);
@@ -308,7 +308,7 @@ static void add_live_bytes(struct timeline *timeline, enum holder_kind kind) {
             continue;
         uint32_t index = holder_of(timeline, kind, share);
         struct holder *holder = &timeline->holders[kind].items[index];
-        holder->live_bytes += share->live_bytes;
+        add_saturating(&holder->live_bytes, share->live_bytes);
         // What several processes left behind may never have been held at one time.
         if (timeline->builder->analysis->trace->processes.count == 1 &&
             holder->live_bytes > holder->greatest_bytes)

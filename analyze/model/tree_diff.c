@@ -127,8 +127,9 @@ static void place_node(struct matcher *matcher, enum diff_side side, uint32_t no
     if (is_outermost || tree->nodes.items[node].path != NO_ID)
         costs->count += tree->nodes.items[node].count;
     for (size_t metric = 0; metric < METRIC_COUNT; metric++) {
-        costs->self[metric] += node_self(tree, node)->value[metric];
-        costs->total[metric] += is_outermost ? node_total(tree, node)->value[metric] : 0;
+        add_saturating(&costs->self[metric], node_self(tree, node)->value[metric]);
+        add_saturating(&costs->total[metric],
+                       is_outermost ? node_total(tree, node)->value[metric] : 0);
     }
 }
 

@@ -3,13 +3,15 @@
 #include "analyze/print/progress.h"
 #include "analyze/print/terminal.h"
 #include "analyze/print/text.h"
+#include "analyze/support/estimate.h"
 #include "analyze/support/units.h"
 
 #include <string.h>
 
 #define INCOMPLETE_NOTICE "Incomplete trace: events may be missing from these numbers."
 #define SAMPLED_NOTICE                                                                             \
-    "Sampled trace (one sample per %s): heap numbers are estimates; ± is a 95%% interval."
+    "Sampled trace (one sample per %s): heap numbers are estimates; ± is a 95%% interval. "       \
+    "A 0 means less than %s."
 
 enum { MOST_WARNINGS_SHOWN = 12 };
 
@@ -27,6 +29,10 @@ void caveats_release(struct caveats *caveats) {
     *caveats = (struct caveats){0};
 }
 
+static uint64_t zero_bound_bytes(const struct caveats *caveats) {
+    return upper_bound(0, 0, caveats->sample_interval_bytes);
+}
+
 void print_caveats(const struct caveats *caveats) {
     size_t count = caveats->warnings.count;
     if (caveats->incomplete)
@@ -38,7 +44,8 @@ void print_caveats(const struct caveats *caveats) {
                         count - MOST_WARNINGS_SHOWN);
     if (caveats->sample_interval_bytes)
         print_paragraph(STYLE_WARNING, SAMPLED_NOTICE,
-                        format_bytes(caveats->sample_interval_bytes).text);
+                        format_bytes(caveats->sample_interval_bytes).text,
+                        format_bytes(zero_bound_bytes(caveats)).text);
     if (caveats->incomplete || count || caveats->sample_interval_bytes)
         putchar('\n');
 }
@@ -53,7 +60,8 @@ void print_caveats_to_stderr(const struct caveats *caveats) {
         free(warning);
     }
     if (caveats->sample_interval_bytes)
-        fprintf(stderr, SAMPLED_NOTICE "\n", format_bytes(caveats->sample_interval_bytes).text);
+        fprintf(stderr, SAMPLED_NOTICE "\n", format_bytes(caveats->sample_interval_bytes).text,
+                format_bytes(zero_bound_bytes(caveats)).text);
 }
 
 void json_caveats(struct json *json, const struct caveats *caveats) {
@@ -64,8 +72,10 @@ void json_caveats(struct json *json, const struct caveats *caveats) {
         json_string(json, NULL, caveats->warnings.items[i]);
     json_end_array(json);
     json_boolean(json, "estimated", caveats->sample_interval_bytes != 0);
-    if (caveats->sample_interval_bytes)
-        json_uint(json, "sample_interval_bytes", caveats->sample_interval_bytes);
+    if (!caveats->sample_interval_bytes)
+        return;
+    json_uint(json, "sample_interval_bytes", caveats->sample_interval_bytes);
+    json_uint(json, "zero_bound_bytes", zero_bound_bytes(caveats));
 }
 
 struct json *json_begin_view(const struct caveats *caveats) {

@@ -24,8 +24,8 @@ void print_caveats(const struct caveats *caveats);
 // The same on standard error, for a command whose result is a file.
 void print_caveats_to_stderr(const struct caveats *caveats);
 
-// Writes schema_version, complete, warnings, estimated and sample_interval_bytes into an open
-// object.
+// Writes schema_version, complete, warnings, estimated, sample_interval_bytes and zero_bound_bytes
+// into an open object.
 void json_caveats(struct json *json, const struct caveats *caveats);
 // Opens a view's object on standard output, with those keys. json_end_view closes it.
 struct json *json_begin_view(const struct caveats *caveats);

@@ -71,7 +71,7 @@ HOT_INLINE struct heap_totals *pool_totals(struct replay *replay, uint32_t pool)
 HOT_INLINE void total_allocation(struct heap_totals *totals, struct weight weight,
                                  const struct moment *now) {
     totals->allocations += weight.count;
-    totals->allocated_bytes += weight.bytes;
+    add_saturating(&totals->allocated_bytes, weight.bytes);
     totals->held_bytes += weight.bytes;
     if (totals->held_bytes > totals->peak_bytes) {
         totals->peak_bytes = totals->held_bytes;
@@ -81,7 +81,7 @@ HOT_INLINE void total_allocation(struct heap_totals *totals, struct weight weigh
 
 HOT_INLINE void total_free(struct heap_totals *totals, struct weight weight, bool is_temporary) {
     totals->deallocations += weight.count;
-    totals->freed_bytes += weight.bytes;
+    add_saturating(&totals->freed_bytes, weight.bytes);
     totals->temporary_allocations += is_temporary ? weight.count : 0;
 }
 
@@ -92,7 +92,7 @@ HOT_INLINE void account_allocation(struct replay *replay, struct thread_state *t
     if (block.pool == replay->result.pool) {
         total_allocation(&block.owner->result->totals, block.weight, &replay->result.now);
         thread->top->instance.self.allocations += block.weight.count;
-        thread->top->instance.self.allocated_bytes += block.weight.bytes;
+        add_saturating(&thread->top->instance.self.allocated_bytes, block.weight.bytes);
         thread->top->self_live_bytes += block.weight.bytes;
     }
     if (replay->has_block_listener) {
@@ -138,7 +138,7 @@ HOT_INLINE void account_free(struct replay *replay, struct thread_state *thread,
         if (block.pool == replay->result.pool) {
             total_free(&thread->process->result->totals, block.weight, freed.is_temporary);
             thread->top->instance.self.deallocations += block.weight.count;
-            thread->top->instance.self.freed_bytes += block.weight.bytes;
+            add_saturating(&thread->top->instance.self.freed_bytes, block.weight.bytes);
         }
     }
     bool departs = block.live->is_counted && !freed.is_inherited;

@@ -24,6 +24,9 @@ void describe_faults(const struct replay_faults *faults, struct health *health) 
          "at an address that was still live: the earlier block's free was not seen"},
         {faults->too_deep_spans, HEALTH_INCOMPLETE, "span",
          "past the depth limit of 200000, charged to the span at the limit"},
+        {faults->oversized_blocks, HEALTH_INCOMPLETE, "pool block",
+         "cut to keep what the pool holds below 16 EiB; check the sizes that spantrace_pool_alloc "
+         "is given"},
         {faults->crowded_processes, HEALTH_NOTE, "program",
          "past the limit of 250000 threads: later threads are not told apart"},
         {faults->deep_forks, HEALTH_NOTE, "fork",

@@ -67,9 +67,17 @@ RARE void add_variance(struct replay *replay, struct process_state *owner,
     struct block shown = public_block(weigh(live, owner, HEAP_POOL));
     struct heap_totals *sums[] = {pool_totals(replay, HEAP_POOL), &owner->result->totals};
     for (int i = 0; i < (replay->result.pool == HEAP_POOL ? 2 : 1); i++) {
+        sums[i]->sample_count++;
         sums[i]->allocations_variance += (double)shown.count * (double)(shown.count - 1);
         sums[i]->allocated_bytes_variance += block_bytes_variance(&shown);
     }
+}
+
+// What is held rises and falls, so it cannot saturate and stay right. The block is cut to fit
+// instead, and leaves with the size that it came with.
+RARE void cut_oversized_block(struct replay *replay, struct live_block *live, uint32_t pool) {
+    live->size_bytes = SATURATED - pool_totals(replay, pool)->held_bytes;
+    replay->result.faults.oversized_blocks++;
 }
 
 HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const struct event *event,
@@ -98,6 +106,9 @@ HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const str
                     translate_stack(replay, stream, event->site));
     if (!thread->is_counted)
         return;
+    // Only the program's own pools can claim more than its address space holds.
+    if (pool != HEAP_POOL && event->value > SATURATED - pool_totals(replay, pool)->held_bytes)
+        cut_oversized_block(replay, live, pool);
     struct weighed_block block = weigh(live, stream->process, pool);
     if (__builtin_expect(stream->process->info->sample_interval_bytes != 0, 0) && pool == HEAP_POOL)
         add_variance(replay, stream->process, live);
@@ -192,23 +203,33 @@ void visit_blocks(struct replay *replay, struct process_state *process, block_vi
     visit_mappings(replay, process, visit, context);
 }
 
-static void total_leftover(struct heap_totals *totals, const struct block *block, bool is_live) {
+static void total_leftover(struct heap_totals *totals, const struct block *block, bool is_live,
+                           bool has_ended) {
     totals->held_bytes -= block->bytes;
-    if (is_live) {
-        totals->live_blocks += block->count;
-        totals->live_bytes += block->bytes;
-        totals->live_bytes_variance += block_bytes_variance(block);
-    }
+    if (!is_live)
+        return;
+    totals->live_blocks += block->count;
+    add_saturating(&totals->live_bytes, block->bytes);
+    totals->live_bytes_variance += block_bytes_variance(block);
+    if (!has_ended)
+        return;
+    totals->leaver_count += !totals->leaver_count || totals->last_leaver != block->process;
+    totals->last_leaver = block->process;
+    totals->left_blocks += block->count;
+    add_saturating(&totals->left_bytes, block->bytes);
+    totals->left_bytes_variance += block_bytes_variance(block);
 }
 
 static void end_block(struct replay *replay, const struct block *block, void *fate) {
     struct block_end end = {.fate = *(enum block_fate *)fate, .time_ns = now_ns(replay)};
     bool is_live = end.fate != BLOCK_LOST_IN_EXEC;
+    bool has_ended =
+        end.fate == BLOCK_LIVE && replay->processes[block->process].info->end != PROCESS_RUNNING;
     const struct open_span *root = replay->threads.items[block->thread]->spans.items;
     end.is_persistent = is_live || block->instance != root->instance.serial;
-    total_leftover(pool_totals(replay, block->pool), block, is_live);
+    total_leftover(pool_totals(replay, block->pool), block, is_live, has_ended);
     if (block->pool == replay->result.pool)
-        total_leftover(&replay->result.processes[block->process].totals, block, is_live);
+        total_leftover(&replay->result.processes[block->process].totals, block, is_live, has_ended);
     NOTIFY_OF_BLOCK(replay, on_block_end, block, &end)
 }
 

@@ -8,6 +8,7 @@
 
 #include "analyze/read/cursor.h"
 #include "analyze/replay/catalog.h"
+#include "analyze/support/saturating.h"
 
 struct span_metrics {
     uint64_t time_ns;

@@ -87,13 +87,42 @@ static bool choose_pool(struct replay *replay, struct error *error) {
            (find_pool(replay, name) || FAIL(error, "the trace has no pool named '%s'", name));
 }
 
+static void note_processes(struct replay *replay) {
+    struct replay_result *result = &replay->result;
+    struct heap_totals *heap = result->pool == HEAP_POOL ? &result->totals : result->pools.items;
+    for (size_t id = 0; id < replay->trace->processes.count; id++) {
+        const struct trace_process *info = &replay->trace->processes.items[id];
+        if (!result->processes[id].is_chosen)
+            continue;
+        result->running_count += info->end == PROCESS_RUNNING;
+        if (result->pool == HEAP_POOL)
+            result->processes[id].totals.sample_interval_bytes = info->sample_interval_bytes;
+        if (info->sample_interval_bytes > heap->sample_interval_bytes)
+            heap->sample_interval_bytes = info->sample_interval_bytes;
+    }
+}
+
+// Every other sum of sizes is a part of one of these two.
+static void warn_of_saturation(struct replay *replay) {
+    for (size_t pool = 0; pool < replay->result.pools.count; pool++) {
+        const struct heap_totals *totals = &replay->result.pools.items[pool];
+        if (totals->allocated_bytes == SATURATED || totals->freed_bytes == SATURATED)
+            health_warn(
+                &replay->result.health, HEALTH_NOTE,
+                "the byte totals of '%s' pass 2^64: a sum shown as 16.0 EiB is at least that",
+                catalog_name(replay->catalog, replay->catalog->pools.items[pool]));
+    }
+}
+
 bool replay_run(struct replay *replay, struct error *error) {
     if (!check_process_choice(replay, error) || !check_thread_choice(replay, error) ||
         !choose_pool(replay, error) || !run_schedule(replay, error))
         return false;
     struct replay_result *result = &replay->result;
     (void)ARRAY_AT(&result->pools, replay->catalog->pools.count - 1);
+    note_processes(replay);
     result->pools.items[result->pool] = result->totals;
+    warn_of_saturation(replay);
     describe_faults(&result->faults, &result->health);
     ARRAY_RELEASE(&replay->store.blocks); // a caller may keep the result during another replay
     return true;

@@ -56,14 +56,21 @@ struct heap_totals {
     uint64_t temporary_allocations;
     uint64_t live_blocks; // BLOCK_LIVE and BLOCK_LIVE_AT_STOP
     uint64_t live_bytes;
+    uint64_t left_blocks; // the part of those two that is of processes which have ended
+    uint64_t left_bytes;
+    uint32_t leaver_count; // those processes
+    uint32_t last_leaver;
     uint64_t held_bytes; // at this point of the replay, by processes that have not ended
     uint64_t peak_bytes; // the greatest `held_bytes`
     struct moment peak;  // the earliest on a tie
 
+    uint64_t sample_interval_bytes; // set after the run; 0 if these totals are exact
+    uint64_t sample_count;
     // Of the estimates in a sampled trace; the square root is the standard error.
     double allocations_variance;
     double allocated_bytes_variance;
     double live_bytes_variance;
+    double left_bytes_variance;
 };
 
 struct process_result {
@@ -92,6 +99,7 @@ struct replay_faults {
     uint64_t too_deep_spans;
     uint64_t crowded_processes; // past MAX_THREADS
     uint64_t deep_forks;
+    uint64_t oversized_blocks;
     uint64_t null_names;
     uint64_t cut_names;
 };
@@ -103,6 +111,7 @@ struct replay_result {
     struct heap_totals totals;
     ARRAY(struct heap_totals) pools;  // by pool id; after the run, one for each of the catalog's
     struct process_result *processes; // one for each of the trace's
+    uint32_t running_count;           // of processes, when the trace ended
     uint32_t thread_count;
     uint64_t span_count;
     uint64_t tracer_ns;

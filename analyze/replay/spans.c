@@ -69,10 +69,10 @@ static void add_metrics(struct span_metrics *sum, const struct span_metrics *mor
     sum->corrected_time_ns += more->corrected_time_ns;
     sum->span_count += more->span_count;
     sum->allocations += more->allocations;
-    sum->allocated_bytes += more->allocated_bytes;
+    add_saturating(&sum->allocated_bytes, more->allocated_bytes);
     sum->deallocations += more->deallocations;
-    sum->freed_bytes += more->freed_bytes;
-    sum->net_bytes += more->net_bytes;
+    add_saturating(&sum->freed_bytes, more->freed_bytes);
+    add_saturating(&sum->net_bytes, more->net_bytes);
 }
 
 static void finish_instance(struct replay *replay, struct thread_state *thread) {

@@ -37,7 +37,7 @@ static bool absorb(struct box *box, const struct box *next, uint64_t resolution_
         return false;
     box->end_ns = next->end_ns;
     box->count += next->count;
-    box->allocated_bytes += next->allocated_bytes;
+    add_saturating(&box->allocated_bytes, next->allocated_bytes);
     box->name = box->name == next->name ? box->name : NO_ID;
     free(box->detail);
     box->detail = NULL;

@@ -256,7 +256,7 @@ static void write_record(struct json *json, const struct costs *costs) {
     for (size_t i = 0; i < METRIC_COUNT; i++)
         json_uint(json, NULL, costs->value[i]);
     for (size_t i = 0, count = is_estimate(costs) ? METRIC_COUNT : 0; i < count; i++)
-        json_double(json, NULL, ceilf(sqrtf(fmaxf(costs->variance[i], 0))));
+        json_double(json, NULL, ceil(sqrt(fmax(costs->variance[i], 0))));
     json_end_array(json);
 }
 

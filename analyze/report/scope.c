@@ -100,6 +100,8 @@ void json_input_totals(struct json *json, struct report_input *input) {
     json_caveats(json, &caveats);
     caveats_release(&caveats);
     json_heap_totals(json, &analysis->result->totals);
+    json_boolean(json, "splits_live", live_needs_splitting(&analysis->result->totals));
+    json_uint(json, "running_processes", analysis->result->running_count);
     json_uint(json, "span_count", analysis->result->span_count);
     json_uint(json, "thread_count", analysis->result->thread_count);
 }

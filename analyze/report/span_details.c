@@ -120,7 +120,7 @@ static void write_sites(struct json *json, const struct report_input *input, uin
         write_site_costs(json, &site->costs);
         json_end_object(json);
         for (size_t metric = 0; metric < METRIC_COUNT; metric++)
-            rest.value[metric] -= site->costs.value[metric];
+            subtract_saturating(&rest.value[metric], site->costs.value[metric]);
     }
     if (rest.value[METRIC_ALLOCATIONS]) {
         json_begin_object(json, NULL);

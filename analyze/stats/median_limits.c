@@ -3,6 +3,7 @@
 #include "analyze/print/terminal.h"
 #include "analyze/stats/stats_json.h"
 #include "analyze/stats/stats_text.h"
+#include "analyze/support/estimate.h"
 
 #include <math.h>
 #include <string.h>
@@ -74,6 +75,18 @@ static bool is_over(const struct median_limit *limit, const struct median_change
     return worsening(change) > allowed + 1e-12 * fabs(change->old_median);
 }
 
+// In a sampled trace each instance's value is an estimate, and most are 0 whatever the truth.
+static bool may_be_over(const struct median_limit *limit, const struct selection *selection,
+                        const struct median_change *change) {
+    uint64_t interval_bytes = selection->analysis->result->totals.sample_interval_bytes;
+    if (!interval_bytes || !stat_is_of_heap(change->metric))
+        return false;
+    struct median_change worst = *change;
+    worst.new_median +=
+        margin_above(widest_variance(change->new_median, interval_bytes), interval_bytes);
+    return is_over(limit, &worst);
+}
+
 static int compare_offenders(const void *first, const void *second) {
     const struct median_change *a = *(const struct median_change *const *)first;
     const struct median_change *b = *(const struct median_change *const *)second;
@@ -98,6 +111,9 @@ void median_limit_check(struct median_limit *limit, const struct selection *sele
             limit->why_unchecked = "a median of the baseline was not measured this time";
         else if (is_over(limit, change) && (change->stands_out || ignores_noise))
             ARRAY_PUSH(&limit->offenders, change);
+        else if (may_be_over(limit, selection, change))
+            limit->why_unchecked = "the samples of the heap leave a median open; record without "
+                                   "SPANTRACE_SAMPLE, or limit other metrics";
         else
             limit->within_noise_count += is_over(limit, change);
     }

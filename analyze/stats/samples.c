@@ -153,8 +153,8 @@ static void give_sample(struct sampler *sampler, const struct sampled_thread *th
                                  .counter_count = span->counters.count};
     set_value(&sample, STAT_TIME, span->total.time_ns);
     set_value(&sample, STAT_ALLOCATIONS, span->total.allocations);
-    set_value(&sample, STAT_ALLOCATED_BYTES, span->total.allocated_bytes);
-    set_value(&sample, STAT_PERSISTENT_BYTES, span->total.persistent_bytes);
+    set_value(&sample, STAT_ALLOCATED_BYTES, saturating_signed(span->total.allocated_bytes));
+    set_value(&sample, STAT_PERSISTENT_BYTES, saturating_signed(span->total.persistent_bytes));
     // An instance that never ended lacks its last measurement.
     if (open->measured.reading_count && !span->is_unfinished)
         set_measured(&sample, &open->measured);

@@ -1,10 +1,10 @@
 #include "analyze/views/cost_output.h"
 
+#include "analyze/support/estimate.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-#define STANDARD_ERRORS_FOR_95_PERCENT 1.96
 
 struct number_text format_metric(enum metric metric, uint64_t value) {
     enum metric_unit unit = metric_infos[metric].unit;
@@ -17,16 +17,34 @@ struct number_text with_error(struct number_text text, uint64_t value, double va
     if (variance > 0 && value) {
         size_t length = strlen(text.text);
         snprintf(text.text + length, sizeof text.text - length, " ±%.0f%%",
-                 ceil(100 * STANDARD_ERRORS_FOR_95_PERCENT * sqrt(variance) / (double)value));
+                 ceil(100 * margin_below(variance) / (double)value));
     }
     return text;
 }
 
-// A block of size s, sampled at the interval R, adds s^2 / (e^(s/R) - 1), which is at most s R.
+struct number_text format_estimate(struct number_text (*format)(uint64_t), uint64_t value,
+                                   double variance, uint64_t interval_bytes) {
+    uint64_t bound = upper_bound(value, variance, interval_bytes);
+    // An interval that reaches 0 reaches much farther up than down.
+    if (!interval_bytes || margin_below(variance) < (double)value)
+        return with_error(format(value), value, variance);
+    struct number_text text;
+    if (value)
+        snprintf(text.text, sizeof text.text, "%.13s (<%.13s)", format(value).text,
+                 format(bound).text);
+    else
+        snprintf(text.text, sizeof text.text, "<%.30s", format(bound).text);
+    return text;
+}
+
+struct number_text format_bytes_of(const struct heap_totals *totals, uint64_t bytes) {
+    uint64_t interval_bytes = totals->sample_interval_bytes;
+    return format_estimate(format_bytes, bytes, widest_variance((double)bytes, interval_bytes),
+                           interval_bytes);
+}
+
 struct number_text format_heap_bytes(const struct analysis *analysis, uint64_t bytes) {
-    uint64_t interval_bytes =
-        analysis->result->pool == HEAP_POOL ? analysis->trace->sample_interval_bytes : 0;
-    return with_error(format_bytes(bytes), bytes, (double)bytes * (double)interval_bytes);
+    return format_bytes_of(&analysis->result->totals, bytes);
 }
 
 struct number_text format_cost(const struct costs *costs, enum metric metric) {
@@ -111,7 +129,7 @@ void json_costs(struct json *json, const char *key, const struct costs *costs,
         json_begin_object(json, "standard_errors");
         for (size_t i = 0; i < metric_count; i++)
             if (costs->variance[i] > 0)
-                json_double(json, metric_infos[i].key, ceilf(sqrtf(costs->variance[i])));
+                json_double(json, metric_infos[i].key, ceil(sqrt(costs->variance[i])));
         json_end_object(json);
     }
     json_end_object(json);

@@ -10,7 +10,13 @@
 struct number_text format_metric(enum metric metric, uint64_t value);
 // Adds "±4%", a 95% interval, to the text of an estimate; an exact number has no variance.
 struct number_text with_error(struct number_text text, uint64_t value, double variance);
-// For a sum of the latest replay's blocks whose variance was not kept: the widest it could be.
+// The same, but one that rests on few samples or none has its bound: "512 KiB (<2.77 MiB)",
+// "<1.92 MiB". An exact number has no interval.
+struct number_text format_estimate(struct number_text (*format)(uint64_t), uint64_t value,
+                                   double variance, uint64_t interval_bytes);
+// For a sum of blocks whose variance was not kept, with the widest error that it could have.
+struct number_text format_bytes_of(const struct heap_totals *totals, uint64_t bytes);
+// The same, of the latest replay's totals.
 struct number_text format_heap_bytes(const struct analysis *analysis, uint64_t bytes);
 struct number_text format_cost(const struct costs *costs, enum metric metric);
 

@@ -1,6 +1,7 @@
 #include "analyze/views/cost_view.h"
 
 #include "analyze/print/terminal.h"
+#include "analyze/views/processes.h"
 
 enum { OWN_FRAMES, ALL_FRAMES };
 
@@ -119,6 +120,8 @@ void print_cost_view_heading(const struct cost_view *view, const char *title) {
     const char *pool = option_text(view->arguments, "pool");
     char *window = describe_window(view->arguments, view->analysis);
     print_health(view->analysis);
+    if (!view->table.live_means_held)
+        print_live_note(view->analysis, "Live");
     print_paragraph(STYLE_BOLD, "%s by %s%s%s%s%s%s, sorted by %s", title,
                     view->tree->kind == BY_BOTH ? "span and stack" : kind_names[view->tree->kind],
                     focus ? " of " : "", focus ? focus : "", pool ? " in the pool " : "",

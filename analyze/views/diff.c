@@ -5,6 +5,7 @@
 #include "analyze/views/limits.h"
 #include "analyze/views/outline_output.h"
 #include "analyze/views/path_output.h"
+#include "analyze/views/processes.h"
 
 #include <string.h>
 
@@ -220,6 +221,8 @@ static void print_section(const struct comparison *comparison, enum tree_kind ki
 
 static void print_text(struct comparison *comparison) {
     print_caveats(&comparison->caveats);
+    print_live_note(comparison->traces[OLD_SIDE].analysis, "The old trace's live");
+    print_live_note(comparison->traces[NEW_SIDE].analysis, "The new trace's live");
     print_totals(comparison);
     print_section(comparison, BY_SPAN);
     print_section(comparison, BY_STACK);

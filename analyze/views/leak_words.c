@@ -18,10 +18,17 @@ static bool is_unsettled(const struct leaks *leaks) {
     uint64_t unsettled_bytes = 0, held_bytes = 0;
     for (size_t i = 0; i < leaks->findings.count; i++) {
         const struct finding *finding = &leaks->findings.items[i];
-        unsettled_bytes += finding->is_unsettled ? finding->held_bytes : 0;
-        held_bytes += finding->is_runtime ? 0 : finding->held_bytes;
+        add_saturating(&unsettled_bytes, finding->is_unsettled ? finding->held_bytes : 0);
+        add_saturating(&held_bytes, finding->is_runtime ? 0 : finding->held_bytes);
     }
     return unsettled_bytes > held_bytes / 10;
+}
+
+bool leaks_lack_samples(const struct leaks *leaks) {
+    enum { SAMPLES_IN_A_RISE = 16 }; // a rise must be four standard errors
+    const struct heap_totals *totals = &leaks->analysis->result->totals;
+    return totals->sample_interval_bytes &&
+           (leaks->is_too_short || totals->sample_count < SAMPLES_IN_A_RISE);
 }
 
 char *leaks_conclusion(const struct leaks *leaks) {
@@ -32,9 +39,10 @@ char *leaks_conclusion(const struct leaks *leaks) {
     bool is_sampled = leaks->analysis->trace->sample_interval_bytes > 0;
     if (leaks->is_blind)
         return xstrdup("Some allocations could not be seen, so a leak cannot be ruled out");
+    if (leaks_lack_samples(leaks))
+        return xstrdup("The run has too few samples to tell what grows");
     if (leaks->is_too_short)
-        return xstrdup(is_sampled ? "The run has too few samples to tell what grows"
-                                  : "The run is too short to tell what grows");
+        return xstrdup("The run is too short to tell what grows");
     if (is_unsettled(leaks))
         return xstrdup("Memory accumulates, but the run is too short to tell why: its work had "
                        "not begun to repeat");

@@ -94,8 +94,8 @@ static void add_healthy_rows(struct table *table, const struct leaks *leaks, enu
             add_healthy_row(table, leaks, names[kind], finding);
             continue;
         }
-        rest.held_bytes += finding->held_bytes;
-        rest.live_bytes += finding->live_bytes;
+        add_saturating(&rest.held_bytes, finding->held_bytes);
+        add_saturating(&rest.live_bytes, finding->live_bytes);
         rest.live_bytes_variance += finding->live_bytes_variance;
         rest.live_blocks += finding->live_blocks;
     }
@@ -228,6 +228,9 @@ static bool passes(const struct arguments *arguments, const struct leaks *leaks,
         !option_given(arguments, "allow-incomplete"))
         return FAIL(error, "--fail-on could not be checked, as the trace is incomplete; "
                            "--allow-incomplete lets it pass");
+    if (option_given(arguments, "fail-on") && leaks_lack_samples(leaks))
+        return FAIL(error, "--fail-on could not be checked, as the run has too few samples to tell "
+                           "what grows; record with a smaller SPANTRACE_SAMPLE, or without it");
     return true;
 }
 

@@ -67,8 +67,17 @@ static struct number_text format_amount(const struct limit *limit, amount value)
     return text;
 }
 
+static amount least_value(const struct limit *limit) {
+    return fmaxl(limit->value - limit->margin_below, 0);
+}
+
 // The excess is spelt out, as the value and the limit may round to the same text.
 static char *describe(const struct limit *limit) {
+    if (limit->is_too_uncertain)
+        return xasprintf("between %s and %s, where %s is allowed: %s",
+                         format_amount(limit, floorl(least_value(limit))).text,
+                         format_amount(limit, ceill(limit->value + limit->margin_above)).text,
+                         format_amount(limit, limit->allowed).text, limit->obstacle);
     if (limit->outcome == LIMIT_UNCHECKED)
         return xstrdup(limit->obstacle);
     char *margin =
@@ -109,7 +118,12 @@ void json_limit(struct json *json, const struct limit *limit) {
     json_string(json, "outcome", outcome_names[limit->outcome]);
     if (limit->outcome == LIMIT_UNCHECKED) {
         json_string(json, "reason", limit->obstacle);
-        return;
+        if (!limit->is_too_uncertain)
+            return;
+    }
+    if (limit->margin_above > 0) {
+        write_amount(json, "lower_bound", least_value(limit));
+        write_amount(json, "upper_bound", limit->value + limit->margin_above);
     }
     if (limit->is_growth)
         write_amount(json, "old_value", limit->old_value);

@@ -1,5 +1,6 @@
 #include "analyze/views/processes.h"
 
+#include "analyze/support/estimate.h"
 #include "analyze/views/cost_output.h"
 
 #include <inttypes.h>
@@ -38,6 +39,23 @@ size_t count_chosen_processes(const struct analysis *analysis) {
     for (size_t i = 0; i < analysis->trace->processes.count; i++)
         count += analysis->result->processes[i].is_chosen;
     return count;
+}
+
+bool live_needs_splitting(const struct heap_totals *totals) {
+    return totals->leaver_count > (totals->live_blocks > totals->left_blocks ? 0 : 1);
+}
+
+void print_live_note(const struct analysis *analysis, const char *prefix) {
+    const struct heap_totals *totals = &analysis->result->totals;
+    if (!live_needs_splitting(totals))
+        return;
+    print_paragraph(STYLE_PLAIN,
+                    "%s includes %s that %s ended process%s left, so it can exceed the peak. "
+                    "Running processes hold %s.",
+                    prefix, format_bytes_of(totals, totals->left_bytes).text,
+                    format_count(totals->leaver_count).text, totals->leaver_count == 1 ? "" : "es",
+                    format_bytes(totals->live_bytes - totals->left_bytes).text);
+    putchar('\n');
 }
 
 struct tree_place {
@@ -111,13 +129,15 @@ static void add_row(struct table *table, const struct analysis *analysis, struct
     table_text(table, format_process_end(process).text);
     table->style = STYLE_PLAIN;
     table_number(table, format_duration(duration_ns(process, result)));
+    uint64_t interval_bytes = totals->sample_interval_bytes;
     table_number(table, with_error(format_count(totals->allocations), totals->allocations,
                                    totals->allocations_variance));
-    table_number(table, with_error(format_bytes(totals->allocated_bytes), totals->allocated_bytes,
-                                   totals->allocated_bytes_variance));
-    table_number(table, format_bytes(totals->peak_bytes));
-    table_number(table, with_error(format_bytes(totals->live_bytes), totals->live_bytes,
-                                   totals->live_bytes_variance));
+    table_number(table, format_estimate(format_bytes, totals->allocated_bytes,
+                                        totals->allocated_bytes_variance, interval_bytes));
+    table_number(table, format_bytes_of(totals, totals->peak_bytes));
+    table_number(table,
+                 format_estimate(format_bytes, totals->live_bytes, totals->live_bytes_variance,
+                                 process->end == PROCESS_EXECED ? 0 : interval_bytes));
 }
 
 void print_processes(const struct analysis *analysis, uint64_t limit) {
@@ -144,6 +164,27 @@ void print_processes(const struct analysis *analysis, uint64_t limit) {
     free(is_shown);
 }
 
+static void write_upper_bounds(struct json *json, const struct heap_totals *totals) {
+    uint64_t interval_bytes = totals->sample_interval_bytes;
+    const struct {
+        const char *key;
+        uint64_t bytes;
+        double variance;
+    } estimates[] = {
+        {"allocated_bytes", totals->allocated_bytes, totals->allocated_bytes_variance},
+        {"freed_bytes", totals->freed_bytes,
+         widest_variance((double)totals->freed_bytes, interval_bytes)},
+        {"live_bytes", totals->live_bytes, totals->live_bytes_variance},
+        {"peak_bytes", totals->peak_bytes,
+         widest_variance((double)totals->peak_bytes, interval_bytes)},
+    };
+    json_begin_object(json, "upper_bounds");
+    for (size_t i = 0; i < COUNT_OF(estimates); i++)
+        json_uint(json, estimates[i].key,
+                  upper_bound(estimates[i].bytes, estimates[i].variance, interval_bytes));
+    json_end_object(json);
+}
+
 void json_heap_totals(struct json *json, const struct heap_totals *totals) {
     json_begin_object(json, "totals");
     json_uint(json, "allocations", totals->allocations);
@@ -152,9 +193,14 @@ void json_heap_totals(struct json *json, const struct heap_totals *totals) {
     json_uint(json, "freed_bytes", totals->freed_bytes);
     json_uint(json, "live_blocks", totals->live_blocks);
     json_uint(json, "live_bytes", totals->live_bytes);
+    json_uint(json, "left_blocks", totals->left_blocks);
+    json_uint(json, "left_bytes", totals->left_bytes);
+    json_uint(json, "left_by_processes", totals->leaver_count);
     json_uint(json, "peak_bytes", totals->peak_bytes);
     json_uint(json, "peak_time_ns", totals->peak.time_ns);
     json_uint(json, "temporary_allocations", totals->temporary_allocations);
+    if (totals->sample_interval_bytes)
+        write_upper_bounds(json, totals);
     if (totals->allocated_bytes_variance > 0 || totals->allocations_variance > 0) {
         json_begin_object(json, "standard_errors");
         json_double(json, "allocations", ceil(sqrt(totals->allocations_variance)));

@@ -5,6 +5,8 @@
 #include "analyze/views/processes.h"
 #include "analyze/views/trace_options.h"
 
+#include <math.h>
+
 enum { BRIEF_PROCESS_ROWS = 100 };
 
 // What a program that only started another, such as `env`, ran in the end. NULL if there is none.
@@ -38,6 +40,17 @@ static void begin_fact(struct table *table, const char *name) {
     table->style = STYLE_PLAIN;
 }
 
+// A daemon's first process exits at once, which is not the end of the run.
+static char *describe_end(const struct analysis *analysis, const struct trace_process *process) {
+    uint32_t running = analysis->result->running_count;
+    if (process->end == PROCESS_RUNNING)
+        return xstrdup("still running");
+    if (running)
+        return xasprintf("%s still running (first process: %s)", format_count(running).text,
+                         format_process_end(process).text);
+    return xasprintf("ended: %s", format_process_end(process).text);
+}
+
 static void add_run_facts(struct table *table, const struct analysis *analysis) {
     const struct replay_result *result = analysis->result;
     const struct trace_process *process = main_process(analysis);
@@ -46,13 +59,14 @@ static void add_run_facts(struct table *table, const struct analysis *analysis) 
         return;
     begin_fact(table, "command");
     table_text(table, process->command);
+    char *end = describe_end(analysis, process);
     begin_fact(table, "run");
-    table_format(table, "%s, %s process%s, %s thread%s, %s span%s; %s%s",
+    table_format(table, "%s, %s process%s, %s thread%s, %s span%s; %s",
                  format_duration(duration_ns(analysis)).text, format_count(processes).text,
                  processes == 1 ? "" : "es", format_count(result->thread_count).text,
                  plural(result->thread_count), format_count(result->span_count).text,
-                 plural(result->span_count), process->end == PROCESS_RUNNING ? "still " : "ended: ",
-                 format_process_end(process).text);
+                 plural(result->span_count), end);
+    free(end);
     if (result->pool != HEAP_POOL) {
         begin_fact(table, "pool");
         table_text(table, analysis->options.pool);
@@ -66,30 +80,75 @@ static bool saw_nothing_of_heap(const struct analysis *analysis) {
            !analysis->result->totals.allocations;
 }
 
+// `remark` follows "1.50 KiB in 3 blocks". A count that rests on no sample says nothing.
+static void add_blocks_fact(struct table *table, const char *name, struct number_text size,
+                            uint64_t count, const char *noun, const char *remark) {
+    begin_fact(table, name);
+    if (!count && size.text[0] == '<')
+        table_format(table, "%s%s; no %s was sampled", size.text, remark, noun);
+    else
+        table_format(table, "%s in %s %s%s%s", size.text, format_count(count).text, noun,
+                     plural(count), remark);
+}
+
+static char *count_processes(const char *preposition, uint32_t count, const char *state) {
+    return xasprintf(" %s %s %s process%s", preposition, format_count(count).text, state,
+                     count == 1 ? "" : "es");
+}
+
+static void add_live_facts(struct table *table, const struct replay_result *result) {
+    const struct heap_totals *totals = &result->totals;
+    uint64_t interval_bytes = totals->sample_interval_bytes;
+    if (!live_needs_splitting(totals) && !result->running_count)
+        return add_blocks_fact(table, "live",
+                               format_estimate(format_bytes, totals->live_bytes,
+                                               totals->live_bytes_variance, interval_bytes),
+                               totals->live_blocks, "block", " at the end");
+    char *holders = count_processes("of", result->running_count, "running");
+    char *leavers = count_processes("never freed by", totals->leaver_count, "ended");
+    if (result->running_count) {
+        double variance = fmax(totals->live_bytes_variance - totals->left_bytes_variance, 0);
+        add_blocks_fact(table, "live",
+                        format_estimate(format_bytes, totals->live_bytes - totals->left_bytes,
+                                        variance, interval_bytes),
+                        totals->live_blocks - totals->left_blocks, "block", holders);
+    } else {
+        begin_fact(table, "live");
+        table_text(table, "0 B, as no process is running");
+    }
+    if (totals->leaver_count)
+        add_blocks_fact(table, "left",
+                        format_estimate(format_bytes, totals->left_bytes,
+                                        totals->left_bytes_variance, interval_bytes),
+                        totals->left_blocks, "block", leavers);
+    free(holders);
+    free(leavers);
+}
+
 static void add_heap_facts(struct table *table, const struct analysis *analysis) {
     const struct heap_totals *totals = &analysis->result->totals;
+    bool has_no_samples = totals->sample_interval_bytes && !totals->sample_count;
+    struct number_text allocated =
+        format_estimate(format_bytes, totals->allocated_bytes, totals->allocated_bytes_variance,
+                        totals->sample_interval_bytes);
     begin_fact(table, "allocated");
-    table_format(table, "%s in %s allocation%s, %s temporary",
-                 with_error(format_bytes(totals->allocated_bytes), totals->allocated_bytes,
-                            totals->allocated_bytes_variance)
-                     .text,
-                 with_error(format_count(totals->allocations), totals->allocations,
-                            totals->allocations_variance)
-                     .text,
-                 plural(totals->allocations), format_count(totals->temporary_allocations).text);
-    begin_fact(table, "freed");
-    table_format(table, "%s in %s deallocation%s",
-                 format_heap_bytes(analysis, totals->freed_bytes).text,
-                 format_count(totals->deallocations).text, plural(totals->deallocations));
+    if (has_no_samples)
+        table_format(table, "%s; no allocation was sampled", allocated.text);
+    else
+        table_format(table, "%s in %s allocation%s, %s temporary", allocated.text,
+                     with_error(format_count(totals->allocations), totals->allocations,
+                                totals->allocations_variance)
+                         .text,
+                     plural(totals->allocations), format_count(totals->temporary_allocations).text);
+    add_blocks_fact(table, "freed", format_bytes_of(totals, totals->freed_bytes),
+                    totals->deallocations, "deallocation", "");
     begin_fact(table, "peak");
-    table_format(table, "%s at %s", format_heap_bytes(analysis, totals->peak_bytes).text,
-                 format_duration(totals->peak.time_ns).text);
-    begin_fact(table, "live");
-    table_format(table, "%s in %s block%s at the end",
-                 with_error(format_bytes(totals->live_bytes), totals->live_bytes,
-                            totals->live_bytes_variance)
-                     .text,
-                 format_count(totals->live_blocks).text, plural(totals->live_blocks));
+    if (has_no_samples)
+        table_text(table, format_bytes_of(totals, 0).text);
+    else
+        table_format(table, "%s at %s", format_bytes_of(totals, totals->peak_bytes).text,
+                     format_duration(totals->peak.time_ns).text);
+    add_live_facts(table, analysis->result);
 }
 
 static void begin_facts(struct table *table, const struct analysis *analysis) {
@@ -123,6 +182,7 @@ void json_summary(struct json *json, const struct analysis *analysis) {
     const struct trace_process *process = main_process(analysis);
     json_string(json, "command", process ? process->command : NULL);
     json_uint(json, "duration_ns", duration_ns(analysis));
+    json_uint(json, "running_processes", result->running_count);
     json_uint(json, "thread_count", result->thread_count);
     json_uint(json, "span_count", result->span_count);
     json_uint(json, "event_count", analysis->trace->event_count);
@@ -148,6 +208,7 @@ static void print_pools(const struct analysis *analysis) {
     table_add_column(&table, "allocated", COLUMN_NUMBER, 3);
     table_add_column(&table, "peak", COLUMN_NUMBER, KEEP_COLUMN);
     table_add_column(&table, "live", COLUMN_NUMBER, 1);
+    table_add_column(&table, "left by ended", COLUMN_NUMBER, 1);
     for (size_t pool = 0; pool < analysis->result->pools.count; pool++) {
         const struct heap_totals *totals = &analysis->result->pools.items[pool];
         if (!is_other_pool(analysis->result, pool))
@@ -156,7 +217,9 @@ static void print_pools(const struct analysis *analysis) {
         table_number(&table, format_count(totals->allocations));
         table_number(&table, format_bytes(totals->allocated_bytes));
         table_number(&table, format_bytes(totals->peak_bytes));
-        table_number(&table, format_bytes(totals->live_bytes));
+        uint64_t left_bytes = live_needs_splitting(totals) ? totals->left_bytes : 0;
+        table_number(&table, format_bytes(totals->live_bytes - left_bytes));
+        table_number(&table, left_bytes ? format_bytes(left_bytes) : (struct number_text){""});
     }
     if (table.cells.count)
         putchar('\n');

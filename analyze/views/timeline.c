@@ -4,6 +4,7 @@
 #include "analyze/views/cost_output.h"
 #include "analyze/views/outline_output.h"
 #include "analyze/views/path_output.h"
+#include "analyze/views/processes.h"
 #include "analyze/views/trace_options.h"
 
 #include <string.h>
@@ -257,7 +258,7 @@ static void print_holders(const struct view *view) {
         add_holder_numbers(&table, view, holder);
         table_number(&table, format_heap_bytes(view->analysis, holder->greatest_bytes));
         rest.peak_bytes -= holder->peak_bytes;
-        rest.live_bytes -= holder->live_bytes;
+        subtract_saturating(&rest.live_bytes, holder->live_bytes);
     }
     if (shown < count) {
         table.style = STYLE_DIM;
@@ -293,6 +294,7 @@ static void print_text(const struct view *view) {
     const struct analysis *analysis = view->analysis;
     bool is_heap = analysis->result->pool == HEAP_POOL;
     print_health(analysis);
+    print_live_note(analysis, "The figure for the end");
     print_paragraph(STYLE_BOLD, "%s%s by %s: peak %s at %s, %s at the end",
                     is_heap ? "Live " : "Pool ", pool_name(analysis, analysis->result->pool),
                     kind_names[view->kind],

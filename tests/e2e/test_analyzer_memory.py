@@ -13,3 +13,24 @@ def test_analyzer_memory_follows_live_blocks_not_events(tmp_path):
     result = run("sh", "-c", 'ulimit -d 49152; exec "$@"', "sh",
                  SPANANALYZE, "graph", "--by", "span", "--json", trace.path)
     assert json.loads(result.stdout)["nodes"][0]["total"]["deallocations"] == 4_000_000
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("kind", ["marks", "distinct_marks", "labels", "handles"])
+def test_memory_does_not_follow_other_events(tmp_path, kind):
+    # A list of them would take 24 bytes for each, and so the whole limit.
+    trace = record(tmp_path, build("repeated_events.c"), kind, 2**20)
+    result = run("sh", "-c", 'ulimit -d 24576; exec "$@"', "sh",
+                 SPANANALYZE, "timeline", "--by", "span", trace.path)
+    assert "Live heap by span" in result.stdout
+
+
+def test_any_of_many_marks_names_a_moment(tmp_path):
+    trace = record(tmp_path, build("repeated_events.c"), "marks", 10_000)
+    assert ("late",) in trace.nodes("--by", "span", "--from", "tick#9999", "--to", "tick#last")
+    assert ("late",) not in trace.nodes("--by", "span", "--to", "tick#9999")
+    assert len(trace.json("timeline")["marks"]) == 10_000
+    assert "10,000 times" in trace.text("timeline")
+    trace = record(tmp_path, build("repeated_events.c"), "distinct_marks", 10_000)
+    assert ("late",) in trace.nodes("--by", "span", "--from", "n9998")
+    assert "9,974 more of other names" in trace.text("timeline")

@@ -129,7 +129,8 @@ def test_the_root_of_every_graph_has_the_totals_of_the_summary(traced, scenario,
     totals = traced(scenario).json("summary")["totals"]
     root = traced(scenario).nodes("--by", by)[()]["total"]
     assert (root["allocations"], root["allocated_bytes"]) == allocated
-    del totals["peak_time_ns"]
+    for key in ("peak_time_ns", "left_blocks", "left_bytes", "left_by_processes"):
+        del totals[key]
     assert {key: root[key] for key in totals} == totals
 
 

@@ -1,9 +1,6 @@
 // `repeated_events KIND N` makes N events of one kind, and keeps nothing of them.
 #include "testing.h"
 
-#include <sys/mman.h>
-#include <sys/prctl.h>
-
 static long count;
 
 static const char *numbered(long number) {
@@ -28,6 +25,10 @@ static void distinct_marks(void) {
     }
 }
 
+static void blocks(void) {
+    churn("blocks", count, 1000);
+}
+
 static void labels(void) {
     for (long i = 0; i < count; i++) {
         SPANTRACE_SCOPE("request");
@@ -46,27 +47,13 @@ static void handles(void) {
     }
 }
 
-static void thread_names(void) {
-    for (long i = 0; i < count; i++) {
-        CHECK(prctl(PR_SET_NAME, numbered(i)) == 0);
-        free(keep(malloc(1)));
-    }
-}
-
-static void mappings(void) {
-    for (long i = 0; i < count; i++)
-        CHECK(munmap(mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-                     4096) == 0);
-}
-
 int main(int argc, char **argv) {
     CHECK(argc == 3);
     count = strtol(argv[2], NULL, 10);
     SCENARIO(marks);
     SCENARIO(distinct_marks);
+    SCENARIO(blocks);
     SCENARIO(labels);
     SCENARIO(handles);
-    SCENARIO(thread_names);
-    SCENARIO(mappings);
     return 2;
 }

@@ -1,6 +1,7 @@
 #include "tests/unit/played.h"
 
 #include "tests/unit/trace_script.h"
+#include "tests/unit/unit.h"
 
 #include <string.h>
 
@@ -51,6 +52,7 @@ struct span_instance played_span(const struct played *played, const char *name, 
         if (strcmp(catalog_name(played->catalog, played->spans.items[i].name), name) == 0 &&
             nth-- == 0)
             return played->spans.items[i];
+    CU_FAIL("there is no such span");
     return (struct span_instance){0};
 }
 

@@ -26,7 +26,7 @@ struct played play_trace(struct trace *trace, const struct replay_options *optio
 struct played play_script(const char *script, const struct replay_options *options);
 void played_release(struct played *played);
 
-// The nth instance of that name to end, from 0; "" names the roots. All zero if there is none.
+// The nth instance of that name to end, from 0; "" names the roots. The test fails without one.
 struct span_instance played_span(const struct played *played, const char *name, int nth);
 bool warns_of(const struct health *health, const char *text);
 

@@ -71,7 +71,7 @@ static void add_rows(struct native_allocations *allocations, uint32_t id,
                      struct shared_tables *shared) {
     const struct slice_row *block = &allocations->blocks.rows.items[id];
     const uint32_t *key = block->key;
-    int64_t bytes = block->value[BLOCK_BYTES] < INT64_MAX ? block->value[BLOCK_BYTES] : INT64_MAX;
+    int64_t bytes = saturating_signed(block->value[BLOCK_BYTES]);
     if (key[ROW_THREAD] != NO_ID) {
         uint32_t stack = shared_site_stack(shared, key[BLOCK_PATH], key[BLOCK_STACK]);
         add_row(allocations,

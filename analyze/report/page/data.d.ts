@@ -18,10 +18,14 @@ interface Totals {
     freed_bytes: number;
     live_blocks: number;
     live_bytes: number;
+    left_blocks: number;
+    left_bytes: number;
+    left_by_processes: number;
     peak_bytes: number;
     peak_time_ns: number;
     temporary_allocations: number;
     standard_errors?: Record<string, number>;
+    upper_bounds?: Record<string, number>;
 }
 
 interface Replay {
@@ -29,6 +33,9 @@ interface Replay {
     warnings: string[];
     estimated: boolean;
     sample_interval_bytes: number;
+    zero_bound_bytes: number;
+    splits_live: boolean;
+    running_processes: number;
     totals: Totals;
     span_count: number;
     thread_count: number;

@@ -84,6 +84,7 @@ function healthBanner(replay, subject, showsNotes) {
         const interval = formatAmount(replay.sample_interval_bytes, "bytes");
         lines.push(
             `sampled every ${interval}: heap numbers are estimates, and ± is a 95% interval`,
+            `a 0 means less than ${formatAmount(replay.zero_bound_bytes, "bytes")}`,
         );
     }
     if (replay.complete && !lines.length) return undefined;

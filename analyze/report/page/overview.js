@@ -8,6 +8,24 @@ import { routeLink } from "./route.js";
 const MOST_PROCESS_INDENTS = 8;
 const TOTAL_TITLES = ["Allocations", "Allocated", "Peak", "Live"];
 
+/**
+ * A daemon's first process exits at once, which is not the end of the run.
+ * @param {Process} first
+ * @param {number} running
+ */
+function runEnd(first, running) {
+    if (first.end === "running") return "still running";
+    if (!running) return `ended: ${first.end}`;
+    return `${formatCount(running)} still running (first process: ${first.end})`;
+}
+
+/**
+ * @param {number} count
+ * @param {string} state
+ */
+const countProcesses = (count, state) =>
+    `${formatCount(count)} ${state} ${count === 1 ? "process" : "processes"}`;
+
 /** @param {Page} page */
 function runFacts({ report, scope }) {
     const images = report.processes.filter(
@@ -16,7 +34,7 @@ function runFacts({ report, scope }) {
     const last = images.sort((a, b) => b.id - a.id)[0];
     const facts = [
         report.file,
-        last && (last.end === "running" ? "still running" : `ended: ${last.end}`),
+        last && runEnd(last, scope.running_processes),
         !scope.pid && report.process_count > 1 && `${formatCount(report.process_count)} processes`,
         report.pool && `pool ${report.pool}`,
         report.thread && `thread ${report.thread}`,
@@ -47,16 +65,34 @@ function totalTiles({ report, scope }) {
     /** @param {"peak_bytes" | "live_bytes" | "allocated_bytes" | "freed_bytes"} key */
     const size = (key) => {
         const error = totals.standard_errors?.[key];
+        const bound = totals.upper_bounds?.[key];
+        const margin = error && 1.96 * error < totals[key] ? Math.ceil(1.96 * error) : 0;
+        const range = margin
+            ? `± ${formatAmount(margin, "bytes")}`
+            : bound && `at most ${formatAmount(bound, "bytes")}`;
         return [
             amount(totals[key], "bytes", key),
-            error
-                ? html("small", {}, `± ${formatAmount(Math.ceil(1.96 * error), "bytes")}`)
-                : undefined,
+            range ? html("small", {}, range) : undefined,
             before && changeOf(totals[key], before[key], "bytes"),
         ];
     };
     /** @param {"live_blocks" | "allocations" | "deallocations"} key */
     const count = (key) => amount(totals[key], "count", key);
+    const liveTiles = scope.splits_live
+        ? [
+              tile(
+                  "Live",
+                  [amount(totals.live_bytes - totals.left_bytes, "bytes")],
+                  `in ${countProcesses(scope.running_processes, "running")}`,
+              ),
+              tile(
+                  "Left behind",
+                  [amount(totals.left_bytes, "bytes", "left_bytes")],
+                  `by ${countProcesses(totals.left_by_processes, "ended")}; `,
+                  "other views count it as live",
+              ),
+          ]
+        : [tile("Live at the end", size("live_bytes"), count("live_blocks"), " blocks")];
     const resident = scope.heap.peak_resident_bytes;
     return html(
         "dl",
@@ -67,7 +103,7 @@ function totalTiles({ report, scope }) {
             "at ",
             amount(totals.peak_time_ns, "ns", "peak_time_ns"),
         ),
-        tile("Live at the end", size("live_bytes"), count("live_blocks"), " blocks"),
+        ...liveTiles,
         tile("Allocated", size("allocated_bytes"), count("allocations"), " allocations"),
         tile("Freed", size("freed_bytes"), count("deallocations"), " deallocations"),
         tile(
