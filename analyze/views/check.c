@@ -3,6 +3,7 @@
 #include "analyze/views/cost_output.h"
 #include "analyze/views/costed_trace.h"
 #include "analyze/views/limits.h"
+#include "analyze/views/processes.h"
 
 enum { SHOWN_SITES = 3 };
 
@@ -100,8 +101,17 @@ static void print_offenders(struct check *check, const struct limit *limit) {
     flat_release(&offenders.flat);
 }
 
+static bool limits_live(const struct limits *limits) {
+    for (size_t i = 0; i < limits->all.count; i++)
+        if (limits->all.items[i].key.metric == METRIC_LIVE_BYTES)
+            return true;
+    return false;
+}
+
 static void print_text(struct check *check) {
     print_health(check->trace.analysis);
+    if (limits_live(&check->limits))
+        print_live_note(check->trace.analysis, "Live");
     print_limits(&check->limits);
     for (size_t i = 0; i < check->limits.all.count; i++)
         print_offenders(check, &check->limits.all.items[i]);

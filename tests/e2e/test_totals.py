@@ -27,7 +27,8 @@ def test_what_ended_processes_left_is_not_shown_as_live(tmp_path):
     for view in ("overview", "summary"):
         assert ("live 0 B, as no process is running left 20.0 MiB in 20 blocks never freed by "
                 "20 ended processes") in words(trace.text(view))
-    for view in (["graph"], ["flat"], ["bottom-up"], ["timeline"], ["diff", trace.path]):
+    for view in (["graph"], ["flat"], ["bottom-up"], ["timeline"], ["diff", trace.path],
+                 ["check", "--limit", "live=1G"]):
         assert "includes 20.0 MiB that 20 ended processes left" in words(trace.text(*view))
     assert "ended processes" not in trace.text("graph", "--at", "peak")
 

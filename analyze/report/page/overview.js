@@ -78,21 +78,25 @@ function totalTiles({ report, scope }) {
     };
     /** @param {"live_blocks" | "allocations" | "deallocations"} key */
     const count = (key) => amount(totals[key], "count", key);
-    const liveTiles = scope.splits_live
-        ? [
-              tile(
-                  "Live",
-                  [amount(totals.live_bytes - totals.left_bytes, "bytes")],
-                  `in ${countProcesses(scope.running_processes, "running")}`,
-              ),
-              tile(
-                  "Left behind",
-                  [amount(totals.left_bytes, "bytes", "left_bytes")],
-                  `by ${countProcesses(totals.left_by_processes, "ended")}; `,
-                  "other views count it as live",
-              ),
-          ]
-        : [tile("Live at the end", size("live_bytes"), count("live_blocks"), " blocks")];
+    const liveTiles = () => {
+        if (!scope.splits_live) {
+            return [tile("Live at the end", size("live_bytes"), count("live_blocks"), " blocks")];
+        }
+        const leavers = `by ${countProcesses(totals.left_by_processes, "ended")}; “live” elsewhere`;
+        if (!scope.running_processes) {
+            return [
+                tile("Left behind", size("live_bytes"), count("live_blocks"), " blocks, ", leavers),
+            ];
+        }
+        return [
+            tile(
+                "Live",
+                [amount(totals.live_bytes - totals.left_bytes, "bytes")],
+                `in ${countProcesses(scope.running_processes, "running")}`,
+            ),
+            tile("Left behind", [amount(totals.left_bytes, "bytes", "left_bytes")], leavers),
+        ];
+    };
     const resident = scope.heap.peak_resident_bytes;
     return html(
         "dl",
@@ -103,7 +107,7 @@ function totalTiles({ report, scope }) {
             "at ",
             amount(totals.peak_time_ns, "ns", "peak_time_ns"),
         ),
-        ...liveTiles,
+        ...liveTiles(),
         tile("Allocated", size("allocated_bytes"), count("allocations"), " allocations"),
         tile("Freed", size("freed_bytes"), count("deallocations"), " deallocations"),
         tile(
