@@ -26,7 +26,8 @@ static void end_down_to(struct recorder *recorder, size_t count) {
         // A hook's usual reserve does not cover a long jump.
         if (writer_room(&recorder->stream.writer) == 0)
             stream_flush(&recorder->stream);
-        write_span_end(recorder);
+        if (!recorder->stream.is_stuck)
+            write_span_end(recorder);
     }
 }
 
@@ -34,9 +35,9 @@ static bool has_vanished(struct recorder *recorder, const struct open_function *
                          const uintptr_t *hook_frame, bool may_be_tail_call) {
     if (!entry->return_slot)
         return entry->hook_frame < hook_frame && !may_be_tail_call;
-    const uintptr_t *slot =
+    struct return_slot slot =
         capture_return_slot(&recorder->capture, &recorder->stream, hook_frame, entry->return_slot);
-    return slot && (slot != entry->return_slot || *slot != entry->call_site);
+    return slot.place && (slot.place != entry->return_slot || slot.address != entry->call_site);
 }
 
 static void end_vanished(struct recorder *recorder, const uintptr_t *hook_frame,
@@ -64,10 +65,10 @@ static void end_earlier_call(struct recorder *recorder, const struct open_functi
 static void enter(struct recorder *recorder, uintptr_t function, uintptr_t call_site,
                   const uintptr_t *hook_frame) {
     struct stream *stream = &recorder->stream;
-    const uintptr_t *slot =
+    struct return_slot slot =
         capture_return_slot(&recorder->capture, stream, hook_frame, hook_frame + 2);
     struct open_function entered = {function, call_site, hook_frame[1], hook_frame,
-                                    slot && *slot == call_site ? slot : NULL};
+                                    slot.address == call_site ? slot.place : NULL};
     end_vanished(recorder, hook_frame, false);
     end_earlier_call(recorder, &entered);
     size_t index = recorder->functions.count;

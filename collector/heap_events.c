@@ -20,8 +20,15 @@ ALWAYS_INLINE void write_allocation(struct recorder *recorder, unsigned op, uint
         write_hidden(stream, op, pool, block);
         return;
     }
-    // Where the stream is the order, the time of a realloc's free serves its allocation too.
-    struct heap_stamp stamp = earlier && earlier->is_untimed ? *earlier : stream_heap_stamp(stream);
+    // Where the stream is the order, the time of a realloc's free serves its allocation too. But
+    // meanwhile a second thread may have begun to record, and have freed this address.
+    struct heap_stamp stamp;
+    if (!earlier || !earlier->is_untimed)
+        stamp = stream_heap_stamp(stream);
+    else if (unlikely(process.has_several_streams))
+        stamp = (struct heap_stamp){read_ordered_ticks(&process.clock), false};
+    else
+        stamp = *earlier;
     uint32_t stack = capture_stack(&recorder->capture, stream, hook_frame);
     put_pool(&stream->writer, op, pool);
     writer_put(&stream->writer, COLUMN_SITES, stack);

@@ -8,7 +8,10 @@
 #include "collector/resident.h"
 #include "collector/sampler.h"
 #include "collector/stack/libunwind_walk.h"
+#include "collector/system/aside.h"
 #include "collector/system/complain.h"
+#include "collector/system/descriptor_numbers.h"
+#include "collector/system/text.h"
 
 #include <limits.h>
 #include <sys/auxv.h>
@@ -32,14 +35,12 @@ static struct {
 } description;
 
 static __thread uint64_t fork_ticks;
+static __thread uint64_t fork_count;
+static _Atomic int exit_status;
 
 static void describe(const struct program *program) {
-    struct dl_find_object executable;
-    size_t path_bytes = 0;
-    if (_dl_find_object((void *)getauxval(AT_ENTRY), &executable) == 0) {
-        path_bytes = module_path(&executable, description.bytes, PATH_MAX);
-        process.literals = module_literals(&executable);
-    }
+    size_t path_bytes = module_path(_r_debug.r_map, description.bytes, PATH_MAX);
+    process.literals = module_literals(_r_debug.r_map);
     char *command = description.bytes + path_bytes;
     size_t command_bytes = 0;
     description.flags = program->flags;
@@ -67,15 +68,41 @@ static void take_identity(void) {
     process.pid = (uint32_t)KERNEL(getpid);
     // Cut to 32 bits, because the same bytes guard the program's stack.
     uint64_t seed = hash_pair(random, process.pid) >> 32;
-    process.key = hash_pair(seed << 32 | process.pid, read_clock_ns(CLOCK_MONOTONIC_RAW)) | 1;
+    process.key = hash_pair(seed << 32 | process.pid, read_machine_ns(&process.clock)) | 1;
+    struct stat status = {0};
+    KERNEL(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
+    process.pid_namespace = status.st_ino;
+    numbers_start();
+    descriptors_note_threads(false);
+}
+
+// The pid that a parent outside our namespace knows us by, if /proc is still that parent's; or 0.
+static uint64_t find_outer_pid(void) {
+    char status[4096];
+    const char *cursor = read_small_file("/proc/self/status", status, sizeof status)
+                             ? strstr(status, "NSpid:")
+                             : NULL;
+    uint64_t outer = 0;
+    uint64_t inner = 0;
+    for (uint64_t pid; cursor && *(cursor += strcspn(cursor, "\t\n")) == '\t'; inner = pid) {
+        cursor++;
+        text_take_number(&cursor, 10, &pid);
+        outer = inner;
+    }
+    return outer;
 }
 
 static void announce_process(struct fork_origin origin) {
+    long parent_pid = KERNEL(getppid);
     struct entry entry = {
         ENTRY_PROCESS,
-        ENTRY_NUMBERS(process.pid, (uint64_t)KERNEL(getppid), origin.process, origin.ticks,
-                      origin.thread, description.flags, process.settings.sample_interval_bytes),
+        ENTRY_NUMBERS(process.pid, parent_pid > 0 ? (uint64_t)parent_pid : 0, origin.process,
+                      origin.ticks, origin.thread, description.flags,
+                      process.settings.sample_interval_bytes),
         .text_count = MAX_ENTRY_TEXTS,
+        .later_numbers = {process.pid_namespace, parent_pid ? 0 : find_outer_pid(),
+                          getauxval(AT_PAGESZ)},
+        .later_count = MAX_LATER_NUMBERS,
     };
     memcpy(entry.texts, description.texts, sizeof entry.texts);
     process.recording = true;
@@ -95,56 +122,66 @@ static bool start_unwinder(void) {
     return false;
 }
 
-void lifecycle_start(const struct program *program) {
-    uint64_t mask = signals_block();
+static void start(void *program) {
     take_identity();
     describe(program);
-    if (start_unwinder() && trace_path_open()) {
+    own_stack_note_first_thread();
+    if (!chunk_packer_start()) {
+        complain("not tracing", NULL, ENOMEM);
+    } else if (start_unwinder() && trace_path_open()) {
         KERNEL(madvise, &gate, sizeof gate, MADV_WIPEONFORK);
         announce_process((struct fork_origin){0});
         gate.epoch = 1;
     }
-    signals_restore(mask);
+}
+
+void lifecycle_start(struct program *program) {
+    run_aside(start, program);
 }
 
 void lifecycle_before_fork(void) {
     lifecycle_notice_fork();
-    fork_ticks = read_ordered_ticks(process.clock);
+    fork_count++;
+    fork_ticks = read_ordered_ticks(&process.clock);
 }
 
 void lifecycle_after_fork_in_parent(void) {
     fork_ticks = 0;
 }
 
-static void start_child(void) {
-    uint64_t mask = signals_block();
+static void start_child(void *unused) {
+    (void)unused;
     struct fork_origin origin = {process.key, fork_ticks, this_thread.number};
     // Without the handlers, all we know is that the fork came after this thread's last event.
     if (!origin.ticks)
         origin.ticks = this_thread.recorder
                            ? this_thread.recorder->stream.writer.ticks + FORK_MIN_TICKS
-                           : read_ordered_ticks(process.clock);
+                           : read_ordered_ticks(&process.clock);
+    // Nor was such a fork counted.
+    uint64_t fork_number = fork_ticks ? fork_count : (uint64_t)KERNEL(getpid) << 32;
     fork_ticks = 0;
     take_identity();
+    trace_file_notice_time_namespace();
     process.exit_phase = NOT_EXITING;
     recorders_after_fork();
     stream_after_fork();
     chunk_packer_after_fork();
     capture_after_fork();
     resident_after_fork();
-    sampler_after_fork();
+    sampler_after_fork(hash_pair(fork_number, origin.thread));
     announce_process(origin);
     // Above any epoch of an ancestor, which a thread may still hold.
     static uint64_t generation;
     gate.epoch = ++generation << 40;
-    signals_restore(mask);
 }
 
 void lifecycle_notice_fork(void) {
     if (likely(gate.epoch) || !process.recording)
         return;
-    if (!atomic_exchange(&gate.child_is_starting, true))
-        start_child();
+    if (!atomic_exchange(&gate.child_is_starting, true)) {
+        pool_after_fork(&aside_stacks);
+        run_aside(start_child, NULL);
+    }
     for (int i = 0; i < WAIT_ROUNDS && !gate.epoch; i++)
         sleep_us(WAIT_US);
 }
@@ -158,50 +195,61 @@ void lifecycle_after_fork_in_child(void) {
     lifecycle_notice_fork();
 }
 
-static void append_if_recording(const struct entry *entry) {
+static void append(void *entry) {
+    trace_file_append(entry);
+}
+
+void lifecycle_note(struct entry *entry) {
     lifecycle_notice_fork();
     if (process.recording)
-        trace_file_append(entry);
+        run_aside(append, entry);
 }
 
-void lifecycle_note_exec(uint32_t pid, const char *path, struct clock_pair before) {
-    bool readable = address_is_readable((uintptr_t)path & -sizeof(uintptr_t));
-    append_if_recording(&(struct entry){
-        ENTRY_EXEC, .written = before, ENTRY_NUMBERS(pid ? pid : (uint64_t)KERNEL(getpid)),
-        .texts = {{(void *)path, readable ? strnlen(path, PATH_MAX) : 0}}, .text_count = 1});
+static void hold_files_open(void *unused) {
+    (void)unused;
+    descriptor_hold_open(trace_file_descriptor());
+    descriptor_hold_open(pending_file_descriptor());
 }
 
-void lifecycle_note_exec_failed(void) {
-    append_if_recording(
-        &(struct entry){ENTRY_EXEC_FAILED, ENTRY_NUMBERS((uint64_t)KERNEL(getpid))});
+void lifecycle_before_losing_access(void) {
+    lifecycle_notice_fork();
+    if (process.recording)
+        run_aside(hold_files_open, NULL);
 }
 
-void lifecycle_note_child_end(uint32_t pid, int wait_status) {
-    append_if_recording(
-        &(struct entry){ENTRY_CHILD_END, ENTRY_NUMBERS(pid, (uint32_t)wait_status)});
+static bool append_exit(int status) {
+    return trace_file_append(&(struct entry){ENTRY_EXIT, ENTRY_NUMBERS(status & 0xff)});
 }
 
 static void flush_and_leave(int status) {
     stream_claim_exit();
     recorders_flush_for_exit();
     capture_report_checks();
-    bool whole = trace_file_append(&(struct entry){ENTRY_EXIT, ENTRY_NUMBERS(status & 0xff)});
     // Chunks that could not be written stay in the pending file, unless the user set the limit.
-    if (whole || trace_file_reached_size_limit())
+    bool is_whole = !chunk_packer_has_failed() && append_exit(status);
+    if (is_whole || trace_file_reached_size_limit())
         pending_file_leave();
     trace_file_seal();
 }
 
-void lifecycle_exit(int status) {
-    if (!gate.epoch || KERNEL(getpid) != process.pid)
-        return;
-    uint64_t mask = signals_block();
+static void end(void *context) {
+    int status = *(int *)context;
     enum exit_phase phase = NOT_EXITING;
     if (atomic_compare_exchange_strong(&process.exit_phase, &phase, EXIT_FLUSHING)) {
+        exit_status = status;
         flush_and_leave(status);
         process.exit_phase = EXIT_FLUSHED;
+    } else if (phase == EXIT_FLUSHED && status != exit_status && !chunk_packer_has_failed()) {
+        append_exit(exit_status = status); // a late exit handler has called _exit
     }
     for (int i = 0; i < WAIT_ROUNDS && process.exit_phase == EXIT_FLUSHING; i++)
         sleep_us(WAIT_US);
-    signals_restore(mask);
+}
+
+void lifecycle_exit(int status) {
+    if (!gate.epoch)
+        return;
+    long pid = KERNEL(getpid);
+    if (pid == process.pid || pid < 0)
+        run_aside(end, &status);
 }

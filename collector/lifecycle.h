@@ -3,6 +3,7 @@
 #ifndef COLLECTOR_LIFECYCLE_H
 #define COLLECTOR_LIFECYCLE_H
 
+#include "collector/file/trace_file.h"
 #include "collector/process_state.h"
 
 struct program {
@@ -12,7 +13,7 @@ struct program {
 };
 
 // With process.settings in place. If it fails it complains, and nothing is recorded.
-void lifecycle_start(const struct program *program);
+void lifecycle_start(struct program *program);
 
 // The handlers for pthread_atfork.
 void lifecycle_before_fork(void);
@@ -22,12 +23,12 @@ void lifecycle_after_fork_in_child(void);
 // Starts a child that was forked without those handlers. Quick when there is nothing to do.
 void lifecycle_notice_fork(void);
 
-// `pid` is 0 for the caller's own, which after vfork is not the traced process's.
-void lifecycle_note_exec(uint32_t pid, const char *path, struct clock_pair before);
-void lifecycle_note_exec_failed(void);
-void lifecycle_note_child_end(uint32_t pid, int wait_status);
+// Appends the entry, if the process is being recorded.
+void lifecycle_note(struct entry *entry);
+// The host is about to change its user, its root or its namespaces.
+void lifecycle_before_losing_access(void);
 
-// Does nothing after vfork, or a second time.
+// Does nothing after vfork. A second call only corrects the status.
 void lifecycle_exit(int status);
 
 #endif

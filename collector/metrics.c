@@ -1,6 +1,8 @@
 #include "collector/metrics.h"
 
-#include "collector/system/descriptor.h"
+#include "collector/system/aside.h"
+#include "collector/system/descriptor_numbers.h"
+#include "collector/system/text.h"
 
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
@@ -29,71 +31,139 @@ static void set_value(struct metric_reading *reading, enum span_metric metric, u
 }
 
 // Perf events share one inode with eventfds and the like, so only the event's id proves it ours.
-static bool is_still_ours(const struct perf_event *event) {
+static struct descriptor_use use_event(struct perf_event *event) {
     uint64_t id = 0;
-    return KERNEL(ioctl, event->fd, PERF_EVENT_IOC_ID, &id) == 0 && id == event->id;
+    struct descriptor_use use = descriptor_use(&event->descriptor, NULL);
+    if (use.fd < 0 || (KERNEL(ioctl, use.fd, PERF_EVENT_IOC_ID, &id) == 0 && id == event->id))
+        return use;
+    descriptor_done(use);
+    return (struct descriptor_use){.fd = -ESTALE};
 }
 
-static long open_event(struct thread_metrics *metrics, enum span_metric metric) {
+static void close_last_event(struct perf_group *group) {
+    struct perf_event *event = &group->events[--group->count];
+    struct descriptor_use use = use_event(event);
+    event->descriptor.fd = 0;
+    use.closes = true;
+    descriptor_done(use);
+}
+
+// The kernel's number for each kind of core. Where there is one kind, 0 stands for it.
+struct core_kinds {
+    size_t count;
+    uint64_t types[MAX_CORE_KINDS];
+};
+
+static struct core_kinds find_core_kinds(void) {
+    static const char *const paths[MAX_CORE_KINDS] = {
+        "/sys/bus/event_source/devices/cpu_core/type",
+        "/sys/bus/event_source/devices/cpu_atom/type",
+    };
+    struct core_kinds kinds = {.count = MAX_CORE_KINDS};
+    for (size_t i = 0; i < MAX_CORE_KINDS; i++) {
+        char text[16];
+        const char *cursor = text;
+        if (!read_small_file(paths[i], text, sizeof text) ||
+            !text_take_number(&cursor, 10, &kinds.types[i]))
+            return (struct core_kinds){.count = 1};
+    }
+    return kinds;
+}
+
+static long open_event(struct perf_group *group, enum span_metric metric, uint64_t core_type) {
+    bool is_hardware = perf_kinds[metric].type == PERF_TYPE_HARDWARE;
     struct perf_event_attr attributes = {
         .type = perf_kinds[metric].type,
         .size = PERF_ATTR_SIZE_VER0,
-        .config = perf_kinds[metric].config,
+        .config = perf_kinds[metric].config | (is_hardware ? core_type << 32 : 0),
         .read_format =
             PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
         .exclude_kernel = 1,
         .exclude_hv = 1,
     };
-    int leader = metrics->event_count ? metrics->events[0].fd : -1;
-    struct descriptor descriptor = {0};
-    long result = descriptor_adopt(&descriptor, (int)KERNEL(perf_event_open, &attributes, 0, -1,
-                                                            leader, PERF_FLAG_FD_CLOEXEC));
-    if (result < 0)
-        return result;
-    struct perf_event event = {.fd = descriptor.fd, .metric = metric};
-    uint64_t group[3 + SPAN_METRIC_COUNT];
-    result = KERNEL(ioctl, event.fd, PERF_EVENT_IOC_ID, &event.id);
+    int leader = group->count ? group->events[0].descriptor.fd : -1;
+    numbers_begin_opening();
+    struct descriptor_use use =
+        descriptor_take(KERNEL(perf_event_open, &attributes, 0, -1, leader, PERF_FLAG_FD_CLOEXEC));
+    numbers_end_opening();
+    struct perf_event *event = &group->events[group->count];
+    event->metric = metric;
+    uint64_t values[3 + SPAN_METRIC_COUNT];
+    long result = use.fd < 0 ? use.fd : KERNEL(ioctl, use.fd, PERF_EVENT_IOC_ID, &event->id);
     if (result >= 0)
-        result = KERNEL(read, event.fd, group, sizeof group);
-    if (result < 0)
-        KERNEL(close, event.fd);
-    else
-        metrics->events[metrics->event_count++] = event;
+        result = KERNEL(read, use.fd, values, sizeof values);
+    if (result >= 0)
+        result = descriptor_keep(&event->descriptor, use, NULL, 0);
+    descriptor_done(use);
+    group->count += result >= 0;
     return result;
 }
 
-static void read_events(const struct thread_metrics *metrics, struct metric_reading *reading) {
-    struct {
-        uint64_t count, enabled_ns, running_ns, values[SPAN_METRIC_COUNT];
-    } group = {0};
-    if (!metrics->event_count || !is_still_ours(&metrics->events[0]) ||
-        KERNEL(read, metrics->events[0].fd, &group, sizeof group) <= 0 ||
-        group.count != metrics->event_count)
-        return;
-    reading->has_events = true;
-    reading->enabled_ns = group.enabled_ns;
-    reading->running_ns = group.running_ns;
-    for (size_t i = 0; i < metrics->event_count; i++)
-        set_value(reading, metrics->events[i].metric, group.values[i]);
+// A count from one kind of core alone would be wrong, so it is all of them or none.
+static long open_on_each_kind(struct thread_metrics *metrics, enum span_metric metric,
+                              struct core_kinds kinds) {
+    // Unless a hardware event leads its group, a software event counts on every core.
+    if (perf_kinds[metric].type == PERF_TYPE_SOFTWARE && !metrics->groups[0].count)
+        kinds.count = 1;
+    for (size_t i = 0; i < kinds.count; i++) {
+        long result = open_event(&metrics->groups[i], metric, kinds.types[i]);
+        if (result >= 0)
+            continue;
+        while (i-- > 0)
+            close_last_event(&metrics->groups[i]);
+        return result;
+    }
+    return 0;
 }
 
-static struct metric_reading read_all(const struct thread_metrics *metrics) {
+static bool add_group(struct perf_group *group, struct metric_reading *reading) {
+    struct {
+        uint64_t count, enabled_ns, running_ns, values[SPAN_METRIC_COUNT - SPAN_METRIC_CYCLES];
+    } answer = {0};
+    struct descriptor_use use = use_event(&group->events[0]);
+    if (use.fd >= 0)
+        KERNEL(read, use.fd, &answer, sizeof answer);
+    descriptor_done(use);
+    // Each group is due all of the time, and they share the running of it.
+    reading->enabled_ns = reading->enabled_ns ? reading->enabled_ns : answer.enabled_ns;
+    reading->running_ns += answer.running_ns;
+    for (size_t i = 0; i < group->count; i++)
+        reading->values[group->events[i].metric] += answer.values[i];
+    return answer.count == group->count;
+}
+
+static void read_events(struct thread_metrics *metrics, struct metric_reading *reading) {
+    const struct perf_group *first = &metrics->groups[0];
+    reading->has_events = first->count;
+    for (size_t i = 0; i < MAX_CORE_KINDS && metrics->groups[i].count; i++)
+        reading->has_events &= add_group(&metrics->groups[i], reading);
+    for (size_t i = 0; reading->has_events && i < first->count; i++)
+        reading->known |= 1U << first->events[i].metric;
+}
+
+static NOINLINE void read_usage(struct metric_reading *reading) {
+    struct rusage usage = {0};
+    if (KERNEL(getrusage, RUSAGE_THREAD, &usage) == 0) {
+        set_value(reading, SPAN_METRIC_PAGE_FAULTS, usage.ru_minflt + usage.ru_majflt);
+        set_value(reading, SPAN_METRIC_CONTEXT_SWITCHES, usage.ru_nvcsw + usage.ru_nivcsw);
+    }
+}
+
+static struct metric_reading read_all(struct thread_metrics *metrics) {
     struct metric_reading reading = {0};
     read_events(metrics, &reading);
-    uint64_t cpu_ns = is_wanted(SPAN_METRIC_CPU_TIME) ? read_clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
+    uint64_t cpu_ns = is_wanted(SPAN_METRIC_CPU_TIME)
+                          ? read_clock_ns(&process.clock, CLOCK_THREAD_CPUTIME_ID)
+                          : 0;
     if (cpu_ns)
         set_value(&reading, SPAN_METRIC_CPU_TIME, cpu_ns);
-    struct rusage usage = {0};
-    if ((is_wanted(SPAN_METRIC_PAGE_FAULTS) || is_wanted(SPAN_METRIC_CONTEXT_SWITCHES)) &&
-        KERNEL(getrusage, RUSAGE_THREAD, &usage) == 0) {
-        set_value(&reading, SPAN_METRIC_PAGE_FAULTS, usage.ru_minflt + usage.ru_majflt);
-        set_value(&reading, SPAN_METRIC_CONTEXT_SWITCHES, usage.ru_nvcsw + usage.ru_nivcsw);
-    }
+    if (is_wanted(SPAN_METRIC_PAGE_FAULTS) || is_wanted(SPAN_METRIC_CONTEXT_SWITCHES))
+        read_usage(&reading);
     return reading;
 }
 
 // With more events than counters the kernel takes turns, so a count is scaled to the whole time.
-static struct metric_reading used_since_baseline(const struct thread_metrics *metrics) {
+static struct metric_reading used_since_baseline(struct thread_metrics *metrics) {
     struct metric_reading used = read_all(metrics);
     used.known &= metrics->baseline.known;
     used.has_events &= metrics->baseline.has_events;
@@ -138,14 +208,25 @@ static void record_overhead(struct thread_metrics *metrics, struct stream *strea
     record(stream, METRICS_OVERHEAD, &least);
 }
 
-static void open_all(struct thread_metrics *metrics, struct stream *stream) {
-    uint64_t mask = signals_block();
+struct opening {
+    struct thread_metrics *metrics;
+    struct stream *stream;
+};
+
+static void open_all(void *context) {
+    struct thread_metrics *metrics = ((struct opening *)context)->metrics;
+    struct stream *stream = ((struct opening *)context)->stream;
+    metrics_close(metrics);
+    struct core_kinds kinds = {0};
+    if (process.settings.metrics >> SPAN_METRIC_CYCLES)
+        kinds = find_core_kinds();
     struct metric_reading refusals = {0};
     uint32_t readable = read_all(metrics).known;
     for (enum span_metric metric = 0; metric < SPAN_METRIC_COUNT; metric++) {
         if (!is_wanted(metric) || readable >> metric & 1)
             continue;
-        long result = metric >= SPAN_METRIC_CYCLES ? open_event(metrics, metric) : -EPERM;
+        long result =
+            metric >= SPAN_METRIC_CYCLES ? open_on_each_kind(metrics, metric, kinds) : -EPERM;
         if (result < 0)
             set_value(&refusals, metric, (uint64_t)-result);
     }
@@ -153,7 +234,6 @@ static void open_all(struct thread_metrics *metrics, struct stream *stream) {
         record(stream, METRICS_REFUSED, &refusals);
     record_overhead(metrics, stream);
     metrics->is_open = true;
-    signals_restore(mask);
 }
 
 // A label or a new stack that finds no room flushes on the spot, where it would count for the span.
@@ -166,16 +246,14 @@ static void keep_room_for_records(struct stream *stream) {
 
 void metrics_suspend(struct thread_metrics *metrics, struct stream *stream) {
     if (!metrics->is_open) {
-        open_all(metrics, stream);
+        run_aside(open_all, &(struct opening){metrics, stream});
         return;
     }
     struct metric_reading used = used_since_baseline(metrics);
     record(stream, used.running_ns < used.enabled_ns ? METRICS_SCALED : 0, &used);
     // The host has closed or replaced a descriptor, as a daemon does when it starts.
-    if (metrics->event_count && !used.has_events) {
-        metrics_close(metrics);
-        open_all(metrics, stream);
-    }
+    if (metrics->groups[0].count && !used.has_events)
+        run_aside(open_all, &(struct opening){metrics, stream});
     keep_room_for_records(stream);
 }
 
@@ -184,9 +262,8 @@ void metrics_resume(struct thread_metrics *metrics) {
 }
 
 void metrics_close(struct thread_metrics *metrics) {
-    for (size_t i = 0; i < metrics->event_count; i++)
-        if (is_still_ours(&metrics->events[i]))
-            KERNEL(close, metrics->events[i].fd);
-    metrics->event_count = 0;
+    for (size_t i = 0; i < MAX_CORE_KINDS; i++)
+        while (metrics->groups[i].count)
+            close_last_event(&metrics->groups[i]);
     metrics->is_open = false;
 }

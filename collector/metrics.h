@@ -5,26 +5,34 @@
 
 #include "collector/format/metrics.h"
 #include "collector/stream/stream.h"
+#include "collector/system/descriptor.h"
 
 struct metric_reading {
     uint64_t values[SPAN_METRIC_COUNT];
     uint32_t known;  // a bit for each
-    bool has_events; // the group of perf events answered
+    bool has_events; // the perf events answered
     uint64_t enabled_ns;
     uint64_t running_ns;
 };
 
 struct perf_event {
-    int fd;
+    struct descriptor descriptor;
     uint64_t id;
     enum span_metric metric;
 };
 
+struct perf_group {
+    size_t count;
+    struct perf_event events[SPAN_METRIC_COUNT - SPAN_METRIC_CYCLES]; // the first leads
+};
+
+// A hybrid processor's two kinds of core each have their own counters.
+enum { MAX_CORE_KINDS = 2 };
+
 struct thread_metrics {
     bool is_open;
     struct metric_reading baseline;
-    size_t event_count;
-    struct perf_event events[SPAN_METRIC_COUNT]; // the first leads the group
+    struct perf_group groups[MAX_CORE_KINDS]; // each counts while the thread is on its kind of core
 };
 
 // The tracer's work between these two is left out. The first records what came before it.

@@ -24,25 +24,22 @@ enum exit_phase { NOT_EXITING, EXIT_FLUSHING, EXIT_FLUSHED };
 
 struct process_state {
     struct settings settings;
-    enum trace_clock clock;
+    struct clock_source clock;
     uint64_t key;
     uint32_t pid;
+    uint64_t pid_namespace; // its inode; 0 without /proc
     struct address_range own_code;
     struct address_range loader_code;
     struct address_range literals; // the executable's, which can neither change nor be unloaded
     _Atomic bool recording;
-    _Atomic bool several_streams_a_thread; // so even a lone thread's events need exact times
+    _Atomic bool has_several_streams; // with one, its order is the order, and times may lag
+    // The smallest stack that a thread was given without a guard page below it, or 0.
+    _Atomic size_t unguarded_stack_bytes;
     _Atomic int pause_depth;
     _Atomic enum exit_phase exit_phase;
 };
 
 extern HIDDEN struct process_state process;
-
-#ifdef __aarch64__
-#define LARGEST_PAGE_BYTES 65536
-#else
-#define LARGEST_PAGE_BYTES 4096
-#endif
 
 // A thread stays on the fast path while the epoch is the one it last saw, so raising it makes every
 // thread look at the process again. The kernel zeroes this page in a forked child.
@@ -62,10 +59,10 @@ static inline void gate_announce_change(void) {
 // May run ahead of earlier loads: right for durations, not for the order between threads.
 ALWAYS_INLINE uint64_t read_quick_ticks(void) {
 #ifdef __x86_64__
-    if (likely(process.clock == TRACE_CLOCK_CYCLES))
+    if (likely(process.clock.kind == TRACE_CLOCK_CYCLES))
         return __builtin_ia32_rdtsc();
 #endif
-    return read_clock_ns(CLOCK_MONOTONIC_RAW);
+    return read_machine_ns(&process.clock);
 }
 
 #endif

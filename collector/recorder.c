@@ -5,6 +5,7 @@
 #include "collector/lifecycle.h"
 #include "collector/resident.h"
 #include "collector/stack/libunwind_walk.h"
+#include "collector/system/aside.h"
 #include "collector/system/descriptor.h"
 #include "collector/system/text.h"
 
@@ -16,55 +17,76 @@ enum {
     THREAD_NAME_BYTES = 16,
     FLUSH_WAIT_US = 100,
     FLUSH_WAIT_ROUNDS = 20000,
-    TOUCHED_BYTES = 256 << 10,
+    // Ample time for a store that another core has made to become visible.
+    SETTLE_US = 1000,
+    TOUCHED_BYTES = 16 << 10, // besides the tables that count themselves
 };
 
 __thread struct thread_state this_thread = {.epoch = EPOCH_STALE};
 
 static _Atomic(struct recorder *) recorders;
 static _Atomic(struct recorder *) last_looked_at;
+static _Atomic bool has_a_recorder;
 static _Atomic uint32_t thread_count;
 static pthread_key_t thread_end_key;
 static _Atomic bool thread_end_key_exists;
 static const struct recorder *forking_recorder; // in the parent; its thread is our number 1
 
-static struct recorder *create_recorder(uint32_t holder) {
+static void release_tables(struct recorder *recorder) {
+    metrics_close(&recorder->metrics);
+    capture_release(&recorder->capture);
+    pages_release(&recorder->names.store);
+    pages_release(&recorder->functions.entries);
+}
+
+static struct recorder *create_recorder(void) {
     struct recorder *recorder = pages_map(sizeof *recorder);
-    if (!recorder || !frame_table_start(&recorder->capture.frames) ||
-        !stream_open(&recorder->stream, recorder->unread_slot)) {
+    if (!recorder || !capture_start(&recorder->capture) || !stream_open(&recorder->stream)) {
+        if (recorder)
+            release_tables(recorder);
+        pages_unmap(recorder, sizeof *recorder);
         trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
         return NULL;
     }
     pages_note_touched(TOUCHED_BYTES);
     recorder->process = process.key;
-    recorder->holder = holder;
+    recorder->holder = HOLDER_BORROWER;
     recorder->next = recorders;
     while (!atomic_compare_exchange_weak(&recorders, &recorder->next, recorder)) {
     }
     return recorder;
 }
 
+static bool change_holder(struct recorder *recorder, uint32_t from, uint32_t to) {
+    return recorder->holder == from && atomic_compare_exchange_strong(&recorder->holder, &from, to);
+}
+
+static bool is_a_thread(uint32_t holder) {
+    return holder != HOLDER_NONE && holder < HOLDER_RETIRED;
+}
+
 // A thread whose first event came after its destructors never gave its recorder back. Looking at
 // one recorder for each that is about to be created keeps their number in proportion.
-static struct recorder *take_from_dead_thread(uint32_t new_holder) {
+static struct recorder *take_from_dead_thread(void) {
     struct recorder *recorder = last_looked_at;
     last_looked_at = recorder = recorder && recorder->next ? recorder->next : recorders;
     uint32_t holder = recorder ? recorder->holder : HOLDER_NONE;
-    if (holder == HOLDER_NONE || holder == HOLDER_BORROWER ||
-        KERNEL(tgkill, process.pid, holder, 0) != -ESRCH)
-        return NULL;
-    return atomic_compare_exchange_strong(&recorder->holder, &holder, new_holder) ? recorder : NULL;
+    bool is_taken = is_a_thread(holder) && KERNEL(tgkill, process.pid, holder, 0) == -ESRCH &&
+                    change_holder(recorder, holder, HOLDER_BORROWER);
+    return is_taken ? recorder : NULL;
 }
 
-static struct recorder *acquire(uint32_t holder) {
-    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next) {
-        uint32_t none = HOLDER_NONE;
-        if (recorder->holder == none &&
-            atomic_compare_exchange_strong(&recorder->holder, &none, holder))
+static struct recorder *acquire(void) {
+    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next)
+        if (change_holder(recorder, HOLDER_NONE, HOLDER_BORROWER))
             return recorder;
-    }
-    struct recorder *recorder = take_from_dead_thread(holder);
-    return recorder ? recorder : create_recorder(holder);
+    struct recorder *recorder = take_from_dead_thread();
+    if (recorder)
+        return recorder;
+    if (atomic_exchange(&has_a_recorder, true) &&
+        !atomic_exchange(&process.has_several_streams, true))
+        gate_announce_change();
+    return create_recorder();
 }
 
 static void forget_definitions(struct recorder *recorder) {
@@ -77,7 +99,8 @@ static void catch_up_with_process(struct recorder *recorder) {
     recorder->epoch = gate.epoch;
     recorder->hides_allocations =
         process.pause_depth > 0 || this_thread.in_tracer || libunwind_is_running();
-    recorder->stream.may_be_untimed = !process.several_streams_a_thread;
+    recorder->stream.may_be_untimed = !process.has_several_streams;
+    capture_catch_up(&recorder->capture);
     if (module_table_is_stale(&recorder->capture.frames.modules))
         forget_definitions(recorder);
     stream_request_checkpoint(&recorder->stream);
@@ -96,17 +119,21 @@ static void record_own_name(struct recorder *recorder) {
 
 static struct recorder *acquire_for_this_thread(bool borrowed) {
     uint32_t tid = (uint32_t)KERNEL(gettid);
-    struct recorder *recorder = acquire(borrowed ? HOLDER_BORROWER : tid);
+    struct recorder *recorder = acquire();
     if (!recorder)
         return NULL;
     if (!this_thread.number)
         this_thread.number = ++thread_count;
     recorder->borrowed = borrowed;
+    if (recorder->stream.thread != this_thread.number)
+        capture_change_thread(&recorder->capture);
     catch_up_with_process(recorder);
     stream_serve(&recorder->stream, this_thread.number, tid);
     span_path_reset(&recorder->path, !borrowed);
     recorder->functions.count = 0;
     metrics_close(&recorder->metrics);
+    recorder->holders_epoch = &this_thread.epoch;
+    recorder->holder = borrowed ? HOLDER_BORROWER : tid;
     return recorder;
 }
 
@@ -115,7 +142,6 @@ static struct recorder *attach(void) {
     if (!recorder)
         return NULL;
     this_thread.recorder = recorder;
-    this_thread.epoch = EPOCH_IN_HOOK;
     if (forking_recorder && this_thread.number == 1) {
         recorder->path = forking_recorder->path;
         recorder->functions = forking_recorder->functions;
@@ -127,15 +153,9 @@ static struct recorder *attach(void) {
     return recorder;
 }
 
-static struct recorder *borrow(void) {
-    if (!atomic_exchange(&process.several_streams_a_thread, true))
-        gate_announce_change();
-    return acquire_for_this_thread(true);
-}
-
 // Either a signal handler is calling, or one jumped out of a hook, which will never finish.
 static struct recorder *take_while_in_hook(void) {
-    struct recorder *borrowed = borrow();
+    struct recorder *borrowed = acquire_for_this_thread(true);
     if (!borrowed || this_thread.in_tracer || capture_may_be_inside_hook(&borrowed->capture))
         return borrowed;
     borrowed->holder = HOLDER_NONE;
@@ -146,36 +166,56 @@ static struct recorder *take_while_in_hook(void) {
     return own;
 }
 
-static struct recorder *take_with_signals_blocked(void) {
-    if (!this_thread.recorder) {
-        // After vfork the thread's kernel id is the child's, which is about to go.
-        bool lasting = !this_thread.ended && KERNEL(getpid) == process.pid;
-        return lasting ? attach() : borrow();
-    }
-    if (this_thread.epoch == EPOCH_IN_HOOK)
-        return take_while_in_hook();
-    this_thread.epoch = EPOCH_IN_HOOK;
-    catch_up_with_process(this_thread.recorder);
-    return this_thread.recorder;
-}
+struct taking {
+    bool was_in_hook;
+    struct recorder *recorder;
+};
 
-struct recorder *recorder_take_slowly(void) {
-    lifecycle_notice_fork();
+static void take_aside(void *context) {
+    struct taking *taking = context;
+    // Again, since a fork or a signal handler's hook may have come in between.
+    this_thread.epoch = EPOCH_IN_HOOK;
     if (!process.recording)
-        return NULL;
-    uint64_t mask = signals_block();
+        return;
     // After a fork that bypassed the C library, a new thread may have been the first to notice.
     if (this_thread.recorder && this_thread.recorder->process != process.key)
-        this_thread = (struct thread_state){.epoch = EPOCH_STALE};
-    struct recorder *recorder = take_with_signals_blocked();
+        this_thread = (struct thread_state){.epoch = EPOCH_IN_HOOK};
+    struct recorder *recorder = this_thread.recorder;
+    if (!recorder) {
+        // After vfork the thread's kernel id is the child's, which is about to go.
+        bool lasting = !this_thread.ended && KERNEL(getpid) == process.pid;
+        recorder = lasting ? attach() : acquire_for_this_thread(true);
+    } else if (taking->was_in_hook) {
+        recorder = take_while_in_hook();
+    } else {
+        catch_up_with_process(recorder);
+    }
     // Recording may have stopped between our look at it and the recorder's look at the epoch.
-    if (recorder && !process.recording)
-        recorder->epoch = EPOCH_STALE;
-    signals_restore(mask);
-    return recorder;
+    taking->recorder = process.recording ? recorder : NULL;
+    if (recorder && recorder->borrowed && !taking->recorder)
+        recorder->holder = HOLDER_NONE;
 }
 
-static void flush(struct recorder *recorder) {
+static void retire_own_and_idle(void *unused);
+
+struct recorder *recorder_take_slowly(uint64_t epoch) {
+    lifecycle_notice_fork();
+    struct taking taking = {.was_in_hook = epoch == EPOCH_IN_HOOK};
+    if (process.recording)
+        run_aside(take_aside, &taking);
+    if (taking.recorder && !taking.recorder->borrowed)
+        return taking.recorder;
+    bool interrupts_hook = taking.was_in_hook && this_thread.recorder;
+    this_thread.epoch = interrupts_hook ? EPOCH_IN_HOOK : EPOCH_STALE;
+    if (!taking.recorder && gate.epoch && !interrupts_hook && !this_thread.has_retired_recorders) {
+        this_thread.has_retired_recorders = true;
+        run_aside(retire_own_and_idle, NULL);
+    }
+    return taking.recorder;
+}
+
+static void flush(void *context) {
+    struct recorder *recorder = context;
     bool measuring = recorder->metrics.is_open;
     if (measuring)
         metrics_suspend(&recorder->metrics, &recorder->stream);
@@ -190,7 +230,7 @@ static void pass_checkpoint(struct recorder *recorder) {
     struct stream *stream = &recorder->stream;
     resident_record_if_due(stream);
     if (writer_room(&stream->writer) == 0 || process.exit_phase != NOT_EXITING)
-        flush(recorder);
+        run_aside(flush, recorder);
     uint32_t room = writer_room(&stream->writer);
     room = room < MAX_EVENTS_BETWEEN_CHECKPOINTS ? room : MAX_EVENTS_BETWEEN_CHECKPOINTS;
     // The exiting thread sets the phase and then zeroes this, so one of the two takes effect.
@@ -217,8 +257,10 @@ static void end_thread(void *unused) {
     record_own_name(recorder);
     stream_record_numbers(&recorder->stream, RECORD_THREAD_END, NULL, 0);
     metrics_close(&recorder->metrics);
-    if (!recorder->borrowed)
+    if (!recorder->borrowed) {
+        recorder->holder = HOLDER_BORROWER;
         this_thread = (struct thread_state){EPOCH_STALE, NULL, this_thread.number, .ended = true};
+    }
     recorder->borrowed = true;
     recorder_give_back_slowly(recorder);
     signals_restore(mask);
@@ -233,6 +275,66 @@ void recorders_watch_thread_ends(void) {
         pthread_setspecific(thread_end_key, this_thread.recorder);
 }
 
+void recorders_exclude(struct address_range range) {
+    bool concerns_one = false;
+    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next)
+        concerns_one |= capture_exclude(&recorder->capture, range);
+    if (concerns_one)
+        gate_announce_change();
+}
+
+bool recorders_have_buffer_at(struct address_range range) {
+    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next) {
+        uintptr_t chunk = (uintptr_t)recorder->stream.writer.chunk;
+        if (chunk && range_contains((struct address_range){chunk, SLOT_BYTES}, range))
+            return true;
+    }
+    return false;
+}
+
+void recorder_unlock_own(void) {
+    struct recorder *recorder = recorder_take();
+    if (!recorder)
+        return;
+    KERNEL(munlock, recorder, sizeof *recorder);
+    KERNEL(munlock, recorder->stream.writer.chunk, SLOT_BYTES);
+    recorder_give_back(recorder);
+}
+
+// The thread may be gone, and its variables with it.
+static bool holder_is_in_hook(const struct recorder *recorder) {
+    uint64_t epoch = 0;
+    return host_copy(&epoch, (uintptr_t)recorder->holders_epoch, sizeof epoch) &&
+           epoch == EPOCH_IN_HOOK;
+}
+
+static void retire(struct recorder *recorder) {
+    uint32_t holder = recorder->holder;
+    bool is_idle = holder == HOLDER_NONE || (is_a_thread(holder) && !holder_is_in_hook(recorder));
+    if (is_idle && change_holder(recorder, holder, HOLDER_RETIRED) &&
+        stream_close(&recorder->stream))
+        release_tables(recorder);
+}
+
+void recorders_retire_all(void) {
+    // The gate has changed. A thread that missed this had marked itself before, without a fence.
+    sleep_us(SETTLE_US);
+    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next)
+        retire(recorder);
+    chunk_packer_shrink();
+    pool_shrink(&aside_stacks, ASIDE_STACK_BYTES);
+}
+
+// A thread that was in a hook when all were retired comes here with its next one.
+static void retire_own_and_idle(void *unused) {
+    (void)unused;
+    static _Atomic bool has_begun;
+    if (this_thread.recorder && this_thread.recorder->process == process.key)
+        retire(this_thread.recorder);
+    if (!atomic_exchange(&has_begun, true))
+        recorders_retire_all();
+}
+
 // A thread is often named after its first allocation, and may have been idle since.
 static void record_other_name(struct recorder *own, const struct recorder *other) {
     char path[48];
@@ -240,13 +342,9 @@ static void record_other_name(struct recorder *own, const struct recorder *other
     text_add(&text, "/proc/self/task/");
     text_add_number(&text, other->stream.tid, 10);
     text_add(&text, "/comm");
-    char name[THREAD_NAME_BYTES + 1] = "";
-    int fd = open_carefully(path, O_RDONLY);
-    if (fd < 0)
-        return;
-    if (KERNEL(read, fd, name, THREAD_NAME_BYTES) > 0)
+    char name[THREAD_NAME_BYTES + 1];
+    if (read_small_file(path, name, sizeof name))
         record_thread_name(own, other->stream.thread, name);
-    KERNEL(close, fd);
 }
 
 static void record_last_words(void) {
@@ -270,7 +368,8 @@ void recorders_flush_for_exit(void) {
     for (struct recorder *recorder = recorders; recorder; recorder = recorder->next) {
         for (int i = 0; i < FLUSH_WAIT_ROUNDS && recorder->stream.flushing; i++)
             sleep_us(FLUSH_WAIT_US);
-        chunk_append(recorder->stream.writer.chunk);
+        if (recorder->stream.writer.chunk)
+            chunk_append(recorder->stream.writer.chunk);
     }
 }
 
@@ -287,6 +386,7 @@ void recorders_after_fork(void) {
         metrics_close(&recorder->metrics);
     recorders = NULL;
     last_looked_at = NULL;
+    has_a_recorder = process.has_several_streams = false;
     thread_count = 1;
     this_thread = (struct thread_state){.epoch = EPOCH_STALE, .number = 1};
 }

@@ -20,15 +20,15 @@ struct recorder {
     struct stream stream;
     struct recorder *next;
     uint64_t process;
-    _Atomic uint32_t holder; // a thread's kernel id, or one of enum holder
+    _Atomic uint32_t holder;       // a thread's kernel id, or one of enum holder
+    const uint64_t *holders_epoch; // in the holder's struct thread_state
     struct thread_metrics metrics;
     struct name_table names;
     struct span_path path;
     struct stack_capture capture;
-    _Alignas(struct slot_chunk) uint8_t unread_slot[SLOT_BYTES];
 };
 
-enum holder { HOLDER_NONE = 0, HOLDER_BORROWER = INT32_MAX };
+enum holder { HOLDER_NONE = 0, HOLDER_RETIRED = INT32_MAX - 1, HOLDER_BORROWER = INT32_MAX };
 
 // Values that the process's epoch never has.
 #define EPOCH_STALE UINT64_MAX
@@ -39,16 +39,27 @@ struct thread_state {
     struct recorder *recorder;
     uint32_t number;
     bool ended;
+    bool has_retired_recorders;
     bool in_tracer; // what the thread allocates now is the tracer's own
 };
 
 extern HIDDEN __thread struct thread_state this_thread;
 
-struct recorder *recorder_take_slowly(void);
+// `epoch` is what the thread's was before the hook.
+struct recorder *recorder_take_slowly(uint64_t epoch);
 void recorder_give_back_slowly(struct recorder *recorder);
 
 // From now on threads hand their recorders on when they end. Calls pthread_key_create.
 void recorders_watch_thread_ends(void);
+// The host is about to make these addresses unreadable, and a thread's stack may be among them.
+void recorders_exclude(struct address_range range);
+bool recorders_have_buffer_at(struct address_range range);
+// Takes the calling thread's recorder out of the host's mlockall.
+void recorder_unlock_own(void);
+
+// Call the next three aside.
+// After recording has stopped: writes out and unmaps every recorder that is not in a hook.
+void recorders_retire_all(void);
 // Gets every thread's events into the trace, and has later ones written at once.
 void recorders_flush_for_exit(void);
 // Leaves the parent's recorders behind; the thread goes on inside its open spans.
@@ -56,10 +67,12 @@ void recorders_after_fork(void);
 
 // NULL if nothing is being recorded.
 ALWAYS_INLINE struct recorder *recorder_take(void) {
-    if (unlikely(this_thread.epoch != atomic_load_explicit(&gate.epoch, memory_order_relaxed)))
-        return recorder_take_slowly();
+    uint64_t epoch = this_thread.epoch;
+    // The mark comes before the look at the gate: retiring does the two the other way round.
     this_thread.epoch = EPOCH_IN_HOOK;
     signal_fence();
+    if (unlikely(epoch != atomic_load_explicit(&gate.epoch, memory_order_relaxed)))
+        return recorder_take_slowly(epoch);
     return this_thread.recorder;
 }
 

@@ -5,7 +5,16 @@
 
 #include "collector/stream/stream.h"
 
+struct process_size {
+    uint64_t mapped_bytes;
+    uint64_t resident_bytes;
+    uint64_t file_backed_bytes;
+};
+
+// Call these two aside.
+bool resident_read(struct process_size *size);
 void resident_record(struct stream *stream);
+
 void resident_record_if_due(struct stream *stream);
 void resident_after_fork(void);
 

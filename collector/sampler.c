@@ -17,6 +17,7 @@ _Atomic uint8_t sample_filter[1 << SAMPLE_FILTER_BITS];
 
 static __thread uint64_t random_state;
 static _Atomic uint64_t seeded_threads;
+static uint64_t lineage; // which fork of which fork this process is
 static _Atomic(set_slot *) levels[LEVEL_COUNT];
 
 // libm's would make every traced program load libm.
@@ -45,7 +46,7 @@ static void draw_distance(void) {
 bool sampler_takes(size_t size) {
     if (!random_state) {
         uint64_t seed = process.settings.sample_seed ? process.settings.sample_seed : process.key;
-        random_state = hash_pair(seed, ++seeded_threads) | 1;
+        random_state = hash_pair(seed, lineage + ++seeded_threads) | 1;
         draw_distance();
         if (sampler_skips(size))
             return false;
@@ -54,9 +55,10 @@ bool sampler_takes(size_t size) {
     return true;
 }
 
-void sampler_after_fork(void) {
+void sampler_after_fork(uint64_t fork_number) {
     // Workers that do the same work must not all sample the same blocks.
-    seeded_threads = process.key;
+    lineage = hash_pair(lineage, fork_number);
+    seeded_threads = 0;
     random_state = bytes_until_sample = 0;
 }
 

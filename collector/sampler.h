@@ -32,7 +32,8 @@ bool sampler_takes(size_t size);
 void sampler_remember(const void *block);
 // Whether the block was sampled. Call it before the block is freed.
 bool sampler_forget(const void *block);
-void sampler_after_fork(void);
+// `fork_number` tells this child from its parent's others, the same way in every run.
+void sampler_after_fork(uint64_t fork_number);
 
 // Neighbouring blocks share a cache line of the filter, which leaves the cache to the program.
 ALWAYS_INLINE _Atomic uint8_t *sample_filter_of(const void *block) {

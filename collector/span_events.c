@@ -56,7 +56,7 @@ static void record_text(enum record_kind kind, const char *text) {
     if (!recorder)
         return;
     uint8_t *end = put_name(stream_record_start(&recorder->stream), text);
-    stream_record_at(&recorder->stream, kind, end, read_ordered_ticks(process.clock));
+    stream_record_at(&recorder->stream, kind, end, read_ordered_ticks(&process.clock));
     recorder_give_back(recorder);
 }
 

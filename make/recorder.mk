@@ -8,10 +8,11 @@ RECORDER_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchron
 
 # zstd is linked in and hidden, so the host's copy and ours never meet.
 # -z now: no symbol is looked up while recording.
+# -z separate-code: the symbol table, which is edited at load time, shares no page with code.
 $(BUILD)/libspantrace.so: $(RECORDER_OBJECTS) preload/exports.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(RECORDER_OBJECTS) -l:libzstd.a \
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(RECORDER_OBJECTS) -l:libzstd.a $(RECORDER_LIBS) \
 		-Wl,--version-script=preload/exports.map,--exclude-libs=ALL,--gc-sections \
-		-Wl,-z,now,-z,defs,-z,nodelete,-soname,libspantrace.so
+		-Wl,-z,now,-z,separate-code,-z,defs,-z,nodelete,-soname,libspantrace.so
 
 $(BUILD)/recorder/%.o: %.c
 	@mkdir -p $(@D)
@@ -20,4 +21,5 @@ $(BUILD)/recorder/%.o: %.c
 -include $(RECORDER_OBJECTS:.o=.d)
 
 # The parts that stand alone are also tested alone.
-UNIT_EXTRA_SOURCES += collector/stream/writer.c collector/stack/cfi.c collector/stack/memo.c
+UNIT_EXTRA_SOURCES += collector/stream/writer.c collector/stack/cfi.c collector/stack/memo.c \
+	$(addprefix collector/system/,host_memory.c kernel.c pages.c)

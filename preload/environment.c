@@ -2,9 +2,11 @@
 
 #include "collector/file/trace_path.h"
 #include "collector/format/metrics.h"
-#include "collector/stack/modules.h"
+#include "collector/stack/loaded_module.h"
 #include "collector/system/complain.h"
+#include "collector/system/pages.h"
 #include "collector/system/text.h"
+#include "preload/linking/next.h"
 
 #include <limits.h>
 #include <link.h>
@@ -164,19 +166,18 @@ void environment_prepare_for_descendants(void) {
     size_t room_bytes =
         MAX_ADDED_VARIABLES * (NAME_ROOM_BYTES + PATH_MAX) + (preload ? strlen(preload) : 0);
     char **list = pages_map(list_bytes + room_bytes);
-    struct dl_find_object library;
-    if (!list || _dl_find_object(&process, &library) != 0)
+    if (!list)
         return;
     memcpy(list, inherited, count * sizeof *list);
     *locate(list, SESSION_VARIABLE) = trace_path_session_assignment();
 
     struct text room = text_in((char *)list + list_bytes, room_bytes);
     const char *path = room.bytes;
-    room.length = module_path(&library, room.bytes, PATH_MAX - 1) + 1;
+    room.length = module_path(own_module(), room.bytes, PATH_MAX - 1) + 1;
     for (size_t i = 0; i < sizeof injection_variables / sizeof *injection_variables; i++)
         if (!*locate(list, injection_variables[i]))
             add_assignment(list, &room, injection_variables[i], path);
     if (preload)
-        make_preload_absolute(list, &room, preload, library.dlfo_link_map->l_name, path);
+        make_preload_absolute(list, &room, preload, own_module()->l_name, path);
     environ = list;
 }

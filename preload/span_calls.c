@@ -2,8 +2,9 @@
 #define SPANTRACE_BUILDING_LIBRARY
 #include "preload/spantrace.h"
 
+#include "collector/heap_events.h"
 #include "collector/span_events.h"
-#include "preload/allocator.h"
+#include "preload/linking/next.h"
 #include "preload/start.h"
 
 void spantrace_begin(const char *name) {

@@ -2,8 +2,10 @@
 
 #include "collector/lifecycle.h"
 #include "collector/system/complain.h"
-#include "preload/allocator.h"
+#include "preload/allocators/allocator.h"
+#include "preload/allocators/unseen.h"
 #include "preload/environment.h"
+#include "preload/linking/withdrawal.h"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -21,30 +23,30 @@ extern const char spantrace_never_trace __attribute__((weak, visibility("default
 static bool python_uses_its_own_pools(void) {
     const char *choice = environment_find("PYTHONMALLOC");
     return !(choice && strncmp(choice, "malloc", strlen("malloc")) == 0) &&
-           dlsym(RTLD_DEFAULT, "PyObject_Malloc");
+           first_symbol("PyObject_Malloc");
 }
 
 static void start(void) {
+    withdraw_unbacked_hooks();
+    next_find_all();
     process.own_code = module_range_of(&process);
     process.loader_code = module_range_of((const void *)_r_debug.r_brk);
     struct program program = {.arguments = environment_arguments(), .allocator = allocator_find()};
     bool malloc_is_hooked = hook_is_in_effect("malloc");
-    heap_hooks_start();
-    jemalloc_hooks_start();
-    mapping_hooks_start();
-    function_hooks_start();
-    process_hooks_start();
-    program.flags = (malloc_is_hooked ? 0 : PROCESS_OWN_MALLOC) |
-                    (cxx_hooks_start(malloc_is_hooked) ? 0 : PROCESS_OWN_NEW) |
-                    (python_uses_its_own_pools() ? PROCESS_PYTHON_POOLS : 0);
+    program.flags =
+        (malloc_is_hooked ? 0 : PROCESS_OWN_MALLOC) |
+        (cxx_hooks_start(malloc_is_hooked && hook_is_in_effect("free")) ? 0 : PROCESS_OWN_NEW) |
+        (python_uses_its_own_pools() ? PROCESS_PYTHON_POOLS : 0);
     // In a setuid program the variables, and the directory, are an attacker's choice.
     if (!&spantrace_never_trace && !getauxval(AT_SECURE)) {
         complain_start();
         environment_read_settings(&process.settings);
+        // The program's own clock_gettime may give made-up times, or allocate.
+        process.clock.get_time =
+            process.settings.portable_clock ? clock_gettime : libc_symbol("clock_gettime");
         lifecycle_start(&program);
+        unseen_start(malloc_is_hooked);
     }
-    // A lookup that succeeds clears what a failed one left for the program's dlerror.
-    next_symbol("malloc");
     allocator_publish();
 }
 

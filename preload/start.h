@@ -13,14 +13,8 @@ ALWAYS_INLINE bool library_start(void) {
     return likely(library_is_started) || library_start_slowly();
 }
 
-// Each file of hooks looks up its real functions.
-void heap_hooks_start(void);
-// Returns false if the executable replaces one of the operators.
+// Returns false if the program replaces one of the operators.
 bool cxx_hooks_start(bool malloc_is_hooked);
-void jemalloc_hooks_start(void);
-void mapping_hooks_start(void);
-void function_hooks_start(void);
-void process_hooks_start(void);
 // Called from the constructor, since registering a handler takes the C library's locks.
 void process_hooks_register_handlers(void);
 

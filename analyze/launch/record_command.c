@@ -59,15 +59,21 @@ static void warn_if_untraceable(const char *name) {
     free(path);
 }
 
+// That file is removed once every process has said how it ended.
+static bool has_pending_file(const char *trace) {
+    char *pending = xasprintf("%s" PENDING_SUFFIX, trace);
+    bool exists = access(pending, F_OK) == 0;
+    free(pending);
+    return exists;
+}
+
 static void name_the_trace(const char *trace) {
     char *quoted = text_quote_for_shell(trace);
-    char *pending = xasprintf("%s" PENDING_SUFFIX, trace);
-    if (access(pending, F_OK) == 0)
-        tell(xasprintf("the last events are in %s: keep it with the trace, or join them with "
-                       "'spananalyze pack'",
-                       pending));
+    if (has_pending_file(trace))
+        tell(xasprintf("the last events are in %s" PENDING_SUFFIX ": keep it with the trace, or "
+                       "join them with 'spananalyze pack'",
+                       trace));
     tell(xasprintf("wrote %s; read it with: spananalyze %s", trace, quoted));
-    free(pending);
     free(quoted);
 }
 
@@ -92,7 +98,8 @@ static int run_record(const struct arguments *arguments, struct error *error) {
     set_variables(arguments);
     warn_if_untraceable(program[0]);
 
-    uint64_t launch_unix_ns = read_clock_ns(CLOCK_REALTIME);
+    uint64_t launch_unix_ns =
+        read_clock_ns(&(struct clock_source){.get_time = clock_gettime}, CLOCK_REALTIME);
     struct child child;
     if (!child_run(program, STDOUT_FILENO, &child, error))
         return child.start_errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
@@ -103,9 +110,11 @@ static int run_record(const struct arguments *arguments, struct error *error) {
     const char *output = getenv("SPANTRACE_OUTPUT");
     char *trace =
         find_written_trace(output && *output ? output : "trace.zst", child.pid, launch_unix_ns);
-    if (WIFSIGNALED(child.wait_status)) {
+    bool is_signalled = WIFSIGNALED(child.wait_status);
+    bool is_unsaid =
+        trace && (is_signalled || has_pending_file(trace)) && !append_child_end(trace, &child);
+    if (is_signalled) {
         char *ending = describe_wait_status(child.wait_status);
-        bool is_unsaid = trace && !append_child_end(trace, &child);
         tell(xasprintf("%s %s%s", program[0], ending,
                        is_unsaid ? ", which could not be added to the trace" : ""));
         free(ending);

@@ -1,11 +1,12 @@
 #include "analyze/launch/written_trace.h"
 
 #include "analyze/read/cursor.h"
+#include "analyze/read/trace.h"
 #include "analyze/support/memory.h"
-#include "collector/format/ticks.h"
 #include "collector/format/varint.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // Returns the descriptor, or -1 if the file is not a trace.
@@ -20,21 +21,32 @@ static int open_trace(const char *path, int flags, struct trace_header *header) 
     return -1;
 }
 
+// In containers many commands have the same pid at once, but each in a namespace of its own.
+static bool is_our_child(struct cursor body, pid_t pid) {
+    enum { OTHER_NUMBERS = 5, TEXTS = 3 };
+    uint64_t first_pid = cursor_varint(&body);
+    uint64_t parent_pid = cursor_varint(&body);
+    for (int i = 0; i < OTHER_NUMBERS; i++)
+        cursor_varint(&body);
+    for (int i = 0; i < TEXTS; i++)
+        cursor_text(&body);
+    uint64_t pid_namespace = cursor_varint(&body);
+    struct stat own;
+    return (first_pid == (uint64_t)pid || parent_pid == (uint64_t)pid) &&
+           (!pid_namespace || stat("/proc/self/ns/pid", &own) != 0 || own.st_ino == pid_namespace);
+}
+
 static bool first_process_is(int descriptor, const struct trace_header *header, pid_t pid) {
-    struct {
+    static struct {
         struct entry_envelope envelope;
-        uint8_t body[2 * MAX_VARINT_BYTES];
+        uint8_t body[MAX_ENTRY_BODY_BYTES];
     } entry;
     for (off_t offset = SKIPPABLE_PREFIX_BYTES + (off_t)header->frame_bytes;;) {
         ssize_t size = pread(descriptor, &entry, sizeof entry, offset);
         if (size < (ssize_t)sizeof entry.envelope || entry.envelope.magic != ENTRY_MAGIC)
             return false;
-        struct cursor body = cursor_over(entry.body, (size_t)size - sizeof entry.envelope);
-        if (entry.envelope.kind == ENTRY_PROCESS) {
-            uint64_t first_pid = cursor_varint(&body);
-            uint64_t parent_pid = cursor_varint(&body);
-            return first_pid == (uint64_t)pid || parent_pid == (uint64_t)pid;
-        }
+        if (entry.envelope.kind == ENTRY_PROCESS)
+            return is_our_child(cursor_over(entry.body, (size_t)size - sizeof entry.envelope), pid);
         offset += SKIPPABLE_PREFIX_BYTES + (off_t)entry.envelope.frame_bytes +
                   entry.envelope.packed_bytes;
     }
@@ -62,25 +74,33 @@ static char *expand_pid(const char *pattern, pid_t pid) {
     return name;
 }
 
-// The recorder's choice when another program is still writing `name`.
-static char *name_with_pid(const char *name, pid_t pid) {
+// The recorder's choices, from 1, when other programs are still writing `name`.
+static char *name_with_pid(const char *name, pid_t pid, unsigned choice) {
     const char *suffix = strrchr(name, '.');
     if (!suffix || strcmp(suffix, ".zst") != 0)
         suffix = name + strlen(name);
-    return xasprintf("%.*s.%d%s", (int)(suffix - name), name, pid, suffix);
+    int stem_length = (int)(suffix - name);
+    return choice == 1 ? xasprintf("%.*s.%d%s", stem_length, name, pid, suffix)
+                       : xasprintf("%.*s.%d-%u%s", stem_length, name, pid, choice, suffix);
 }
 
 char *find_written_trace(const char *pattern, pid_t pid, uint64_t launch_unix_ns) {
     char *name = expand_pid(pattern, pid);
-    char *candidates[] = {name_with_pid(name, pid), name};
-    char *found = NULL;
-    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
-        if (!found && is_written_by(candidates[i], pid, launch_unix_ns))
-            found = candidates[i];
-        else
-            free(candidates[i]);
+    for (unsigned choice = 1;; choice++) {
+        char *candidate = name_with_pid(name, pid, choice);
+        if (is_written_by(candidate, pid, launch_unix_ns)) {
+            free(name);
+            return candidate;
+        }
+        bool exists = access(candidate, F_OK) == 0;
+        free(candidate);
+        if (!exists)
+            break;
     }
-    return found;
+    if (is_written_by(name, pid, launch_unix_ns))
+        return name;
+    free(name);
+    return NULL;
 }
 
 bool append_child_end(const char *path, const struct child *child) {
@@ -91,7 +111,7 @@ bool append_child_end(const char *path, const struct child *child) {
     struct {
         struct entry_envelope envelope;
         uint8_t body[2 * MAX_VARINT_BYTES];
-    } entry = {.envelope = {.kind = ENTRY_CHILD_END, .written = read_clock_pair(header.clock)}};
+    } entry = {.envelope = {.kind = ENTRY_CHILD_END, .written = trace_clock_now(header.clock)}};
     uint8_t *end = put_varint(entry.body, (uint32_t)child->pid);
     size_t body_bytes = (size_t)(put_varint(end, (uint32_t)child->wait_status) - entry.body);
     entry_finish(&entry.envelope, entry.body, body_bytes);

@@ -29,6 +29,7 @@ static bool read_entry(struct scan *scan, uint64_t offset, struct trace_entry *e
         .offset = offset,
         .process_key = envelope.process,
         .written = envelope.written,
+        .unix_s = envelope.unix_s,
         .kind = envelope.kind,
         .body_bytes = envelope.frame_bytes - (ENVELOPE_BYTES - SKIPPABLE_PREFIX_BYTES),
         .packed_bytes = envelope.packed_bytes,

@@ -4,6 +4,7 @@
 #define ANALYZE_READ_OPENING_H
 
 #include "analyze/read/trace.h"
+#include "collector/format/ticks.h"
 
 #include <inttypes.h>
 
@@ -19,10 +20,14 @@ bool read_exactly(int fd, void *buffer, size_t size, uint64_t offset);
 
 // pending_file.c: copies the chunks that threads were filling, and notes whether any still runs.
 void read_pending_file(struct trace *trace);
-bool pid_is_alive(uint32_t pid);
+bool process_may_be_alive(const struct trace_process *process);
 
 // entry_index.c: adds the entries from `indexed_bytes` to the file's present end.
 void index_entries(struct opening *opening);
+
+// clock.c
+void fix_tick_rate(struct trace *trace);
+void check_clock(struct trace *trace);
 
 // chunk_index.c: adds the entries' chunks to the pending ones, and orders them all.
 void index_chunks(struct trace *trace);

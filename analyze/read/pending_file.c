@@ -2,16 +2,16 @@
 #include "analyze/read/opening.h"
 
 #include "collector/format/pending.h"
-#include "collector/format/ticks.h"
 #include "collector/format/varint.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-bool pid_is_alive(uint32_t pid) {
+static bool pid_is_alive(uint32_t pid) {
     if (pid == 0 || pid > INT32_MAX || (kill((pid_t)pid, 0) != 0 && errno == ESRCH))
         return false;
     char *path = xasprintf("/proc/%u/stat", pid);
@@ -30,6 +30,16 @@ bool pid_is_alive(uint32_t pid) {
     for (int skipped = 0; field && skipped < 18; skipped++)
         field = strchr(field + 1, ' ');
     return field && strtol(field, NULL, 10) > 1;
+}
+
+// A pid of another namespace says nothing here, so such a process lives until the trace tells.
+bool process_may_be_alive(const struct trace_process *process) {
+    struct stat own = {0};
+    if (process->was_salvaged)
+        return false;
+    bool is_elsewhere = process->pid_namespace && stat("/proc/self/ns/pid", &own) == 0 &&
+                        (uint32_t)own.st_ino != process->pid_namespace;
+    return is_elsewhere || pid_is_alive(process->pid);
 }
 
 static bool has_writers(int fd) {
@@ -95,7 +105,7 @@ static void read_slots(struct trace *trace, int fd, const struct pending_header 
         trace->pending_loss = header->loss;
     trace->is_running = has_writers(fd);
     if (trace->is_running) {
-        trace->latest = read_clock_pair(trace->header.clock);
+        trace->latest = trace_clock_now(trace->header.clock);
         trace->snapshot_ticks = trace->latest.ticks;
     }
     // Slots may have been added since the header was read, but not beyond the file's end.

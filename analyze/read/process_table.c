@@ -10,19 +10,26 @@ enum { LOADING_GRACE_NS = 500 * 1000 * 1000 };
 
 #define REMOVED_ID (NO_ID - 1) // an id_map cannot forget a key
 
+enum { SHELL_PID = 0, SMALLEST_PAGE_BYTES = 4096 };
+
 struct exec_attempt {
-    uint32_t pid;
+    struct untraced_program program;
+    uint32_t pid_namespace;
     uint32_t writer;
+    uint32_t earlier_shell; // of the same writer, still open when this one began; or NO_ID
     uint64_t time_ns;
-    char *path;
+    bool is_open;
     bool is_explained; // it failed, or the new program is in the trace
 };
 
+// A pid is unique only in its namespace, so the keys of these maps hold both.
 struct table_builder {
     struct trace *trace;
     struct id_map by_key;
-    struct id_map by_pid;          // the latest image, until it is reaped
-    struct id_map attempts_by_pid; // those still open
+    struct id_map by_pid;               // the latest image, until it is reaped
+    struct id_map attempts_by_pid;      // the latest
+    struct id_map attempts_by_bare_pid; // for a program whose namespace is new or unknown
+    struct id_map shells_by_writer;     // the latest attempt of system or popen that is open
     ARRAY(struct exec_attempt) attempts;
     uint64_t malformed_entries;
 };
@@ -31,9 +38,21 @@ static struct trace_process *process_at(const struct table_builder *builder, uin
     return &builder->trace->processes.items[id];
 }
 
-static uint32_t find_pid(const struct table_builder *builder, uint32_t pid) {
-    uint32_t id = id_map_find(&builder->by_pid, pid);
+static uint32_t find_pid(const struct table_builder *builder, uint32_t pid_namespace,
+                         uint32_t pid) {
+    uint32_t id = id_map_find(&builder->by_pid, id_pair(pid_namespace, pid));
     return id == REMOVED_ID ? NO_ID : id;
+}
+
+// `spananalyze record` writes without a key, from the namespace of the first process.
+static uint32_t namespace_of(const struct table_builder *builder, uint32_t writer) {
+    writer = writer == NO_ID ? 0 : writer;
+    return writer < builder->trace->processes.count ? process_at(builder, writer)->pid_namespace
+                                                    : 0;
+}
+
+static uint64_t optional_varint(struct cursor *body, uint64_t otherwise) {
+    return cursor_left(body) ? cursor_varint(body) : otherwise;
 }
 
 static char *copy_text(struct byte_range text) {
@@ -50,6 +69,8 @@ static char *join_arguments(struct byte_range arguments) {
 
 static uint32_t add_process(struct table_builder *builder, struct trace_process process) {
     process.successor = NO_ID;
+    if (process.page_bytes < SMALLEST_PAGE_BYTES || process.page_bytes & (process.page_bytes - 1))
+        process.page_bytes = SMALLEST_PAGE_BYTES;
     process.end_ns = process.start_ns;
     ARRAY_PUSH(&builder->trace->processes, process);
     uint32_t id = (uint32_t)builder->trace->processes.count - 1;
@@ -80,38 +101,78 @@ static void set_end(struct trace_process *process, enum process_end end, int cod
     process->end_ns = time_ns > process->start_ns ? time_ns : process->start_ns;
 }
 
+static struct exec_attempt *open_attempt(const struct table_builder *builder,
+                                         const struct id_map *map, uint64_t key) {
+    uint32_t index = id_map_find(map, key);
+    return index < builder->attempts.count && builder->attempts.items[index].is_open
+               ? &builder->attempts.items[index]
+               : NULL;
+}
+
 // The pid's open attempt, or NULL. It is then no longer open.
-static struct exec_attempt *take_attempt(struct table_builder *builder, uint32_t pid) {
-    uint32_t index = id_map_find(&builder->attempts_by_pid, pid);
-    if (index >= builder->attempts.count)
-        return NULL;
-    id_map_set(&builder->attempts_by_pid, pid, REMOVED_ID);
-    return &builder->attempts.items[index];
+static struct exec_attempt *take_attempt(struct table_builder *builder, uint32_t pid_namespace,
+                                         uint32_t pid) {
+    struct exec_attempt *attempt =
+        open_attempt(builder, &builder->attempts_by_pid, id_pair(pid_namespace, pid));
+    if (attempt)
+        attempt->is_open = false;
+    return attempt;
 }
 
 static bool replaces_its_writer(const struct table_builder *builder,
                                 const struct exec_attempt *attempt) {
-    return attempt->writer != NO_ID && process_at(builder, attempt->writer)->pid == attempt->pid;
+    return attempt->writer != NO_ID &&
+           process_at(builder, attempt->writer)->pid == attempt->program.pid;
+}
+
+static struct exec_attempt *take_attempt_for(struct table_builder *builder,
+                                             const struct trace_process *process,
+                                             uint32_t outer_pid) {
+    struct exec_attempt *attempt = take_attempt(builder, process->pid_namespace, process->pid);
+    if (attempt)
+        return attempt;
+    // The first process of a namespace was spawned under its outer pid, or came from vfork.
+    attempt = outer_pid ? open_attempt(builder, &builder->attempts_by_bare_pid, outer_pid) : NULL;
+    if (!attempt)
+        attempt = open_attempt(builder, &builder->attempts_by_bare_pid, process->pid);
+    if (!attempt || (process->pid_namespace && attempt->pid_namespace &&
+                     (process->parent_pid || replaces_its_writer(builder, attempt))))
+        return NULL;
+    attempt->is_open = false;
+    return attempt;
+}
+
+static void explain_shell_of(struct table_builder *builder, uint32_t writer) {
+    struct exec_attempt *shell = open_attempt(builder, &builder->shells_by_writer, writer);
+    if (!shell)
+        return;
+    shell->is_explained = true;
+    id_map_set(&builder->shells_by_writer, writer,
+               shell->earlier_shell == NO_ID ? REMOVED_ID : shell->earlier_shell);
 }
 
 // Finds who started an image that was not forked.
-static void link_new_program(struct table_builder *builder, struct trace_process *process) {
-    struct exec_attempt *attempt = take_attempt(builder, process->pid);
-    uint32_t same_pid = find_pid(builder, process->pid);
+static void link_new_program(struct table_builder *builder, struct trace_process *process,
+                             uint32_t outer_pid) {
+    struct exec_attempt *attempt = take_attempt_for(builder, process, outer_pid);
+    uint32_t same_pid = find_pid(builder, process->pid_namespace, process->pid);
     uint64_t exec_ns = process->start_ns;
     if (attempt) {
         attempt->is_explained = true;
         process->parent = attempt->writer;
         process->is_exec = replaces_its_writer(builder, attempt);
         exec_ns = attempt->time_ns;
-    } else if (same_pid != NO_ID && process_at(builder, same_pid)->end == PROCESS_VANISHED) {
-        process->parent = same_pid; // by a bare system call, which no hook saw
-        process->is_exec = true;
     } else {
-        process->parent = find_pid(builder, process->parent_pid);
+        process->parent = find_pid(builder, process->pid_namespace, process->parent_pid);
+        explain_shell_of(builder, process->parent);
+        // By a call that no hook saw.
+        process->is_exec =
+            same_pid != NO_ID && process_at(builder, same_pid)->end == PROCESS_VANISHED;
+        process->parent = process->is_exec ? same_pid : process->parent;
     }
     if (process->is_exec) {
         struct trace_process *replaced = process_at(builder, process->parent);
+        process->outer_pid_key = replaced->outer_pid_key;
         set_end(replaced, PROCESS_EXECED, 0, exec_ns);
         replaced->successor = (uint32_t)builder->trace->processes.count;
     }
@@ -130,6 +191,9 @@ static void read_process(struct table_builder *builder, uint64_t key, uint64_t t
     struct byte_range executable = cursor_text(body);
     struct byte_range arguments = cursor_text(body);
     struct byte_range allocator = cursor_text(body);
+    process.pid_namespace = (uint32_t)optional_varint(body, 0);
+    uint32_t outer_pid = (uint32_t)optional_varint(body, 0);
+    process.page_bytes = optional_varint(body, 0);
     if (key == forked_from || id_map_find(&builder->by_key, key) != NO_ID)
         cursor_fail(body);
     if (body->failed)
@@ -141,30 +205,55 @@ static void read_process(struct table_builder *builder, uint64_t key, uint64_t t
         process.is_fork = true;
         process.fork_ns = fork_ns < time_ns ? fork_ns : time_ns;
         process.parent = find_or_add_placeholder(builder, forked_from, process.fork_ns);
-        take_attempt(builder, process.pid); // the pid was reused
     } else {
-        link_new_program(builder, &process);
+        link_new_program(builder, &process, outer_pid);
     }
-    id_map_set(&builder->by_pid, process.pid, add_process(builder, process));
+    // Without /proc a process cannot tell its namespace.
+    if (!process.pid_namespace && process.parent != NO_ID &&
+        (process.parent_pid || process.is_exec))
+        process.pid_namespace = namespace_of(builder, process.parent);
+    if (outer_pid && process.parent != NO_ID && !process.is_exec)
+        process.outer_pid_key = id_pair(namespace_of(builder, process.parent), outer_pid);
+    if (process.is_fork)
+        take_attempt(builder, process.pid_namespace, process.pid); // the pid was reused
+    uint32_t id = add_process(builder, process);
+    id_map_set(&builder->by_pid, id_pair(process.pid_namespace, process.pid), id);
+    if (process.outer_pid_key)
+        id_map_set(&builder->by_pid, process.outer_pid_key, id);
 }
 
 static void read_exec(struct table_builder *builder, uint64_t key, uint64_t time_ns,
                       struct cursor *body) {
-    struct exec_attempt attempt = {.writer = id_map_find(&builder->by_key, key),
-                                   .time_ns = time_ns};
-    attempt.pid = cursor_varint32(body);
+    struct exec_attempt attempt = {
+        .writer = id_map_find(&builder->by_key, key), .time_ns = time_ns, .is_open = true};
+    uint32_t pid = attempt.program.pid = cursor_varint32(body);
     struct byte_range path = cursor_text(body);
+    attempt.program.is_diagnosed = cursor_left(body);
+    uint64_t obstacle = optional_varint(body, OBSTACLE_NONE);
+    attempt.program.obstacle = obstacle < OBSTACLE_COUNT ? obstacle : OBSTACLE_NONE;
+    attempt.program.user = (uint32_t)optional_varint(body, 0);
     if (body->failed)
         return;
-    attempt.path = copy_text(path);
-    id_map_set(&builder->attempts_by_pid, attempt.pid, (uint32_t)builder->attempts.count);
+    attempt.program.path = copy_text(path);
+    attempt.pid_namespace = namespace_of(builder, attempt.writer);
+    uint32_t index = (uint32_t)builder->attempts.count;
+    if (pid != SHELL_PID) {
+        id_map_set(&builder->attempts_by_pid, id_pair(attempt.pid_namespace, pid), index);
+        id_map_set(&builder->attempts_by_bare_pid, pid, index);
+    } else if (attempt.writer != NO_ID) {
+        attempt.program.pid = process_at(builder, attempt.writer)->pid;
+        attempt.earlier_shell = id_map_find(&builder->shells_by_writer, attempt.writer);
+        if (attempt.program.obstacle == OBSTACLE_NONE)
+            id_map_set(&builder->shells_by_writer, attempt.writer, index);
+    }
     ARRAY_PUSH(&builder->attempts, attempt);
-    if (replaces_its_writer(builder, &attempt))
+    if (pid != SHELL_PID && replaces_its_writer(builder, &attempt))
         set_end(process_at(builder, attempt.writer), PROCESS_EXECED, 0, time_ns);
 }
 
-static void read_exec_failed(struct table_builder *builder, struct cursor *body) {
-    struct exec_attempt *attempt = take_attempt(builder, cursor_varint32(body));
+static void read_exec_failed(struct table_builder *builder, uint32_t pid_namespace,
+                             struct cursor *body) {
+    struct exec_attempt *attempt = take_attempt(builder, pid_namespace, cursor_varint32(body));
     if (!attempt)
         return;
     attempt->is_explained = true;
@@ -175,16 +264,19 @@ static void read_exec_failed(struct table_builder *builder, struct cursor *body)
         writer->end = PROCESS_VANISHED;
 }
 
-static void read_child_end(struct table_builder *builder, uint64_t time_ns, struct cursor *body) {
+static void read_child_end(struct table_builder *builder, uint32_t pid_namespace, uint64_t time_ns,
+                           struct cursor *body) {
     uint32_t pid = cursor_varint32(body);
     int status = (int)(cursor_varint(body) & 0xffff);
     if (body->failed || !(WIFEXITED(status) || WIFSIGNALED(status)))
         return;
-    uint32_t id = find_pid(builder, pid);
-    id_map_set(&builder->by_pid, pid, REMOVED_ID);
-    if (take_attempt(builder, pid) || id == NO_ID)
+    uint32_t id = find_pid(builder, pid_namespace, pid);
+    id_map_set(&builder->by_pid, id_pair(pid_namespace, pid), REMOVED_ID);
+    if (take_attempt(builder, pid_namespace, pid) || id == NO_ID)
         return; // what ended was not traced
     struct trace_process *process = process_at(builder, id);
+    if (take_attempt(builder, process->pid_namespace, process->pid))
+        return;
     uint64_t end_ns = process->has_exit_entry ? process->end_ns : time_ns;
     if (WIFSIGNALED(status))
         set_end(process, PROCESS_SIGNALLED, WTERMSIG(status), end_ns);
@@ -203,6 +295,11 @@ static void read_notice(struct trace_process *process, struct cursor *body) {
         process->stacks_checked += count;
     else if (notice == NOTICE_STACKS_DIFFERED)
         process->stacks_differed += count;
+    else if (notice >= NOTICE_INNER_ALLOCATOR && notice <= NOTICE_DEEP_BINDING &&
+             !process->bypass) {
+        process->bypass = (enum process_notice)notice;
+        process->bypass_subject = copy_text(cursor_text(body));
+    }
 }
 
 static void read_own_entry(struct trace_process *process, uint32_t kind, uint64_t time_ns,
@@ -221,15 +318,16 @@ static void read_entry_body(struct table_builder *builder, const struct trace_en
                             struct cursor *body) {
     uint64_t key = entry->process_key;
     uint64_t time_ns = trace_time_ns(builder->trace, entry->written.ticks);
+    uint32_t pid_namespace = namespace_of(builder, id_map_find(&builder->by_key, key));
     switch (entry->kind) {
     case ENTRY_PROCESS:
         return read_process(builder, key, time_ns, body);
     case ENTRY_EXEC:
         return read_exec(builder, key, time_ns, body);
     case ENTRY_EXEC_FAILED:
-        return read_exec_failed(builder, body);
+        return read_exec_failed(builder, pid_namespace, body);
     case ENTRY_CHILD_END:
-        return read_child_end(builder, time_ns, body);
+        return read_child_end(builder, pid_namespace, time_ns, body);
     default:
         return read_own_entry(process_at(builder, find_or_add_placeholder(builder, key, time_ns)),
                               entry->kind, time_ns, body);
@@ -305,9 +403,9 @@ static void list_untraced_programs(struct table_builder *builder) {
         struct exec_attempt *attempt = &builder->attempts.items[i];
         if (attempt->is_explained ||
             (trace->is_running && attempt->time_ns + LOADING_GRACE_NS > trace->end_ns))
-            free(attempt->path);
+            free(attempt->program.path);
         else
-            ARRAY_PUSH(&trace->untraced, (struct untraced_program){attempt->pid, attempt->path});
+            ARRAY_PUSH(&trace->untraced, attempt->program);
     }
 }
 
@@ -330,6 +428,8 @@ void build_process_table(struct opening *opening) {
     id_map_release(&builder.by_key);
     id_map_release(&builder.by_pid);
     id_map_release(&builder.attempts_by_pid);
+    id_map_release(&builder.attempts_by_bare_pid);
+    id_map_release(&builder.shells_by_writer);
 }
 
 void release_process_table(struct trace *trace) {
@@ -337,6 +437,7 @@ void release_process_table(struct trace *trace) {
         free(trace->processes.items[i].executable);
         free(trace->processes.items[i].command);
         free(trace->processes.items[i].allocator);
+        free(trace->processes.items[i].bypass_subject);
     }
     for (size_t i = 0; i < trace->untraced.count; i++)
         free(trace->untraced.items[i].path);

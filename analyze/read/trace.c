@@ -51,26 +51,13 @@ static bool read_header(struct trace *trace, struct error *error) {
     return true;
 }
 
-static void fix_tick_rate(struct trace *trace) {
-    struct clock_pair start = trace->header.start;
-    for (size_t i = 0; i < trace->entries.count; i++)
-        if (trace->entries.items[i].written.ticks > trace->latest.ticks)
-            trace->latest = trace->entries.items[i].written;
-    trace->ns_per_tick_q32 = UINT64_C(1) << 32;
-    if (trace->header.clock == TRACE_CLOCK_CYCLES && trace->latest.ticks > start.ticks &&
-        trace->latest.ns > start.ns)
-        trace->ns_per_tick_q32 =
-            (uint64_t)(((unsigned __int128)(trace->latest.ns - start.ns) << 32) /
-                       (trace->latest.ticks - start.ticks));
-}
-
 // A process that is gone by now may have written its exit since we looked, so look again.
 static void find_running_processes(struct opening *opening) {
     struct trace *trace = opening->trace;
     build_process_table(opening);
     for (size_t i = 0; i < trace->processes.count; i++) {
         const struct trace_process *process = &trace->processes.items[i];
-        if (process->end == PROCESS_VANISHED && pid_is_alive(process->pid))
+        if (process->end == PROCESS_VANISHED && process_may_be_alive(process))
             id_map_set(&opening->running_keys, process->key, 0);
     }
     index_entries(opening);

@@ -25,6 +25,9 @@ struct trace_process {
     uint64_t key;
     uint32_t pid;
     uint32_t parent_pid;
+    uint32_t pid_namespace; // 0 if unknown
+    uint64_t outer_pid_key; // its parent's namespace and its pid there, if those differ; or 0
+    uint64_t page_bytes;
     uint32_t parent;     // in the tree: who forked or spawned it, or the image before; or NO_ID
     uint32_t successor;  // the image that replaced it by exec, or NO_ID
     bool is_fork;        // it began as a copy of `parent`
@@ -52,12 +55,19 @@ struct trace_process {
     bool has_private_buffer; // one that the pending file does not hold
     bool has_chunks;
     uint64_t abandoned_events;
+    // The first sign that allocations went past the hooks, and the module or function; or 0 and
+    // NULL.
+    enum process_notice bypass;
+    char *bypass_subject;
 };
 
 // A program that was started, but never wrote to the trace.
 struct untraced_program {
-    uint32_t pid;
+    uint32_t pid; // of its parent, if it is the shell of system or popen
     char *path;
+    enum exec_obstacle obstacle;
+    uint32_t user;
+    bool is_diagnosed; // format 1.0 has no obstacles
 };
 
 // An entry whose envelope and body are sound. Its zstd frame is checked when it is unpacked.
@@ -65,6 +75,7 @@ struct trace_entry {
     uint64_t offset; // of the envelope; the body and the frame follow it
     uint64_t process_key;
     struct clock_pair written;
+    uint32_t unix_s;
     uint32_t kind; // enum entry_kind
     uint32_t body_bytes;
     uint32_t packed_bytes;
@@ -89,8 +100,8 @@ struct trace {
     struct ZSTD_DCtx_s *unpacker; // so one thread at a time may use a trace
     uint64_t file_bytes;
     struct trace_header header;
-    struct clock_pair latest; // with `header.start`, it fixes the rate of ticks
-    uint64_t ns_per_tick_q32; // that rate, times 2^32
+    struct clock_pair latest;
+    uint64_t ns_per_tick_q32; // the rate of ticks, times 2^32
 
     ARRAY(struct trace_entry) entries; // in file order
     // By process, stream and sequence, without duplicates. Pending chunks are among them.
@@ -114,6 +125,9 @@ struct trace {
 // NULL if the file is missing, empty, foreign or of a newer format. Damage is only a warning.
 struct trace *trace_open(const char *path, struct error *error);
 void trace_close(struct trace *trace);
+
+// The present moment, on a trace's clock.
+struct clock_pair trace_clock_now(enum trace_clock kind);
 
 // These two return bytes for the caller to free, or NULL if the entry cannot be read or is damaged.
 // The body is `entry->body_bytes` long; the frame unpacks to at most MAX_PLAIN_BYTES.

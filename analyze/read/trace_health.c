@@ -1,6 +1,7 @@
 // Puts into words what opening a trace found wrong with the file and with its processes.
 #include "analyze/read/opening.h"
 
+#include <errno.h>
 #include <string.h>
 
 static const char *base_name(const char *path) {
@@ -52,13 +53,16 @@ static void check_loss(struct health *health, const struct loss_mark *loss) {
         [LOSS_REOPEN_FAILED] = "the trace could not be opened again",
         [LOSS_OUT_OF_MEMORY] = "the tracer ran out of memory",
         [LOSS_SIZE_LIMIT] = "the trace reached its size limit, SPANTRACE_MAX_SIZE",
+        [LOSS_GAVE_WAY] = "the program reached a limit on its memory, and the tracer gave way",
     };
     if (loss->cause == LOSS_NONE || loss->check != CHECK_OF(loss))
         return;
-    health_warn(health, HEALTH_INCOMPLETE, "recording stopped early in process %u: %s%s%s",
+    bool is_locked_out = loss->cause == LOSS_REOPEN_FAILED && loss->error_number == EACCES;
+    health_warn(health, HEALTH_INCOMPLETE, "recording stopped early in process %u: %s%s%s%s",
                 loss->pid, loss->cause < COUNT_OF(causes) ? causes[loss->cause] : "unknown cause",
                 loss->error_number ? ": " : "",
-                loss->error_number ? strerror((int)loss->error_number) : "");
+                loss->error_number ? strerror((int)loss->error_number) : "",
+                is_locked_out ? "; start it as the user that it changes to" : "");
 }
 
 enum ailment {
@@ -69,6 +73,9 @@ enum ailment {
     AILMENT_PRIVATE_BUFFER,
     AILMENT_PLACEHOLDER,
     AILMENT_OWN_MALLOC,
+    AILMENT_INNER_ALLOCATOR,
+    AILMENT_UNKNOWN_ENTRY_POINT,
+    AILMENT_DEEP_BINDING,
     AILMENT_ABANDONED_EVENTS,
     AILMENT_PYTHON_POOLS,
     AILMENT_STACKS_DIFFERED,
@@ -82,11 +89,16 @@ static const struct {
 } ailments[AILMENT_COUNT] = {
     {HEALTH_INCOMPLETE, "is still running"},
     {HEALTH_INCOMPLETE, "was killed by signal"},
-    {HEALTH_INCOMPLETE, "did not exit: it was killed, or the trace stops before its end"},
+    {HEALTH_INCOMPLETE,
+     "did not exit: it was killed, or the trace stops before its end, or it left by "
+     "a bare system call as Go does; 'spananalyze record' notes how a command ends"},
     {HEALTH_INCOMPLETE, "left its last events in the trace's .pending file, which is missing"},
     {HEALTH_INCOMPLETE, "had buffers outside the .pending file, so its last events are missing"},
     {HEALTH_INCOMPLETE, "has events, but the record of its start is lost"},
     {HEALTH_INCOMPLETE, "has its own malloc: its allocations could not be seen"},
+    {HEALTH_INCOMPLETE, "uses an allocator inside"},
+    {HEALTH_INCOMPLETE, "calls"},
+    {HEALTH_INCOMPLETE, "loaded"},
     {HEALTH_INCOMPLETE, "jumped out of the tracer from a signal handler, which may lose events"},
     {HEALTH_NOTE, "keeps small objects in Python's own allocator: set PYTHONMALLOC=malloc to see "
                   "them"},
@@ -110,6 +122,12 @@ static bool has_ailment(const struct trace *trace, const struct trace_process *p
         return process->is_placeholder;
     case AILMENT_OWN_MALLOC:
         return process->flags & PROCESS_OWN_MALLOC;
+    case AILMENT_INNER_ALLOCATOR:
+        return process->bypass == NOTICE_INNER_ALLOCATOR;
+    case AILMENT_UNKNOWN_ENTRY_POINT:
+        return process->bypass == NOTICE_UNKNOWN_ENTRY_POINT;
+    case AILMENT_DEEP_BINDING:
+        return process->bypass == NOTICE_DEEP_BINDING;
     case AILMENT_ABANDONED_EVENTS:
         return process->abandoned_events > 0;
     case AILMENT_PYTHON_POOLS:
@@ -124,6 +142,22 @@ static char *describe_others(uint64_t count) {
     return count > 1 ? xasprintf(" (and %" PRIu64 " more like it)", count - 1) : xstrdup("");
 }
 
+static char *describe_detail(const struct trace_process *process, enum ailment ailment) {
+    static const char *const bypasses[AILMENT_COUNT] = {
+        [AILMENT_INNER_ALLOCATOR] =
+            "whose allocations could not be seen: link the program with the "
+            "allocator's shared library, or add that to LD_PRELOAD",
+        [AILMENT_UNKNOWN_ENTRY_POINT] = "which has no hook: its blocks could not be seen",
+        [AILMENT_DEEP_BINDING] = "which calls the C library's malloc directly, as under "
+                                 "RTLD_DEEPBIND: its allocations could not be seen",
+    };
+    if (ailment == AILMENT_SIGNALLED)
+        return xasprintf(" %d (%s)", process->end_code, strsignal(process->end_code));
+    if (bypasses[ailment])
+        return xasprintf(" %s, %s", base_name(process->bypass_subject), bypasses[ailment]);
+    return xstrdup("");
+}
+
 static void check_processes(struct trace *trace, enum ailment ailment) {
     const struct trace_process *first = NULL;
     uint64_t count = 0;
@@ -135,9 +169,7 @@ static void check_processes(struct trace *trace, enum ailment ailment) {
     char *subject = first->is_placeholder
                         ? xstrdup("an unknown process")
                         : xasprintf("process %u (%s)", first->pid, base_name(first->executable));
-    char *detail = ailment == AILMENT_SIGNALLED
-                       ? xasprintf(" %d (%s)", first->end_code, strsignal(first->end_code))
-                       : xstrdup("");
+    char *detail = describe_detail(first, ailment);
     char *others = describe_others(count);
     health_warn(&trace->health, ailments[ailment].effect, "%s %s%s%s", subject,
                 ailments[ailment].text, detail, others);
@@ -146,15 +178,51 @@ static void check_processes(struct trace *trace, enum ailment ailment) {
     free(others);
 }
 
-static void check_untraced_programs(struct trace *trace) {
-    if (trace->untraced.count == 0)
+static char *describe_obstacle(const struct untraced_program *program) {
+    if (!program->is_diagnosed)
+        return xstrdup(
+            "it is static or setuid, LD_PRELOAD was cleared, or it could not open the trace");
+    switch (program->obstacle) {
+    case OBSTACLE_NO_PRELOAD:
+        return xstrdup("LD_PRELOAD was cleared; pass it on, with SPANTRACE_SESSION");
+    case OBSTACLE_OTHER_TRACE:
+        return xstrdup("SPANTRACE_SESSION was cleared or SPANTRACE_OUTPUT changed, so it writes a "
+                       "trace of its own");
+    case OBSTACLE_STATIC:
+        return xstrdup("it is linked statically; link it dynamically");
+    case OBSTACLE_SETUID:
+        return xstrdup("it starts with raised privileges, as a setuid program does, and then the "
+                       "loader ignores LD_PRELOAD");
+    case OBSTACLE_OTHER_MACHINE:
+        return xstrdup("it is built for another kind of processor, or for 32 bits");
+    case OBSTACLE_LIBRARY_UNREADABLE:
+        return xasprintf("user %u cannot read the preloaded libspantrace.so; put it in a folder "
+                         "that this user can reach",
+                         program->user);
+    case OBSTACLE_TRACE_OUT_OF_REACH:
+        return xasprintf("user %u cannot open the trace, and the tracer's descriptor had been "
+                         "closed; start the program as that user",
+                         program->user);
+    default:
+        return xstrdup("it ended before the tracer had started, or could not open the trace; the "
+                       "tracer then names the cause on its standard error");
+    }
+}
+
+static void check_untraced_programs(struct trace *trace, enum exec_obstacle obstacle) {
+    const struct untraced_program *first = NULL;
+    uint64_t count = 0;
+    for (size_t i = 0; i < trace->untraced.count; i++)
+        if (trace->untraced.items[i].obstacle == obstacle && count++ == 0)
+            first = &trace->untraced.items[i];
+    if (!first)
         return;
-    const struct untraced_program *first = &trace->untraced.items[0];
-    char *others = describe_others(trace->untraced.count);
+    char *cause = describe_obstacle(first);
+    char *others = describe_others(count);
     health_warn(&trace->health, HEALTH_INCOMPLETE,
-                "process %u ran %s, whose allocations could not be seen: it is static or setuid, "
-                "or LD_PRELOAD was cleared%s",
-                first->pid, first->path, others);
+                "process %u ran %s, whose allocations could not be seen: %s%s", first->pid,
+                first->path, cause, others);
+    free(cause);
     free(others);
 }
 
@@ -163,9 +231,11 @@ void check_trace_health(const struct opening *opening) {
     check_loss(&trace->health, &trace->header.loss);
     check_loss(&trace->health, &trace->pending_loss);
     check_file(opening);
+    check_clock(trace);
     for (enum ailment ailment = 0; ailment < AILMENT_COUNT; ailment++)
         check_processes(trace, ailment);
-    check_untraced_programs(trace);
+    for (enum exec_obstacle obstacle = 0; obstacle < OBSTACLE_COUNT; obstacle++)
+        check_untraced_programs(trace, obstacle);
     if (trace->is_running && !trace->health.incomplete)
         health_warn(&trace->health, HEALTH_INCOMPLETE, "the trace is still being written");
 }

@@ -51,11 +51,21 @@ static struct piece range_of(uint64_t address, uint64_t bytes) {
                           NULL};
 }
 
+// The kernel takes a range that starts at a page, and rounds its length up to whole ones.
+static struct piece whole_pages(const struct thread_state *thread, struct piece range) {
+    uint64_t in_page = thread->process->info->page_bytes - 1;
+    uint64_t spare_bytes = -range.end & in_page;
+    if (!(range.start & in_page) && range.end + spare_bytes > range.end)
+        range.end += spare_bytes;
+    return range;
+}
+
 // True if any of the range was known.
 static bool unmap_range(struct replay *replay, struct thread_state *thread, struct piece range,
                         struct deallocation freed) {
     struct process_state *process = thread->process;
     bool was_known = false;
+    range = whole_pages(thread, range);
     struct piece **found = NULL;
     while (range.start < range.end && (found = tfind(&range, &process->mappings, compare_pieces))) {
         struct piece *piece = *found;

@@ -2,7 +2,9 @@
 
 #include "collector/file/trace_file.h"
 #include "collector/format/varint.h"
+#include "collector/process_state.h"
 #include "collector/system/pages.h"
+#include "collector/system/pool.h"
 
 #include <errno.h>
 #define ZSTD_STATIC_LINKING_ONLY
@@ -17,58 +19,64 @@ enum {
     OWN_BLOCK_MIN_BYTES = 256,
     PACKED_CAPACITY = ZSTD_COMPRESSBOUND(SLOT_BYTES),
     TOUCHED_BYTES = 256 << 10,
+    ALWAYS_COMPRESS_LITERALS = 1, // zstd's name for it changed in 1.5.1
 };
 
-// There are only as many as threads ever compressed at once.
 struct compressor {
-    struct compressor *next;
-    _Atomic bool taken;
+    struct pool_item item;
     ZSTD_CCtx *context;
     _Alignas(64) uint8_t packed[PACKED_CAPACITY];
     _Alignas(64) uint8_t workspace[];
 };
 
-static _Atomic(struct compressor *) compressors;
+static struct pool compressors;
+static _Atomic bool has_failed;
 
-static struct compressor *create_compressor(void) {
-    ZSTD_compressionParameters sizes = ZSTD_getCParams(1, 1 << WINDOW_LOG, 0);
-    size_t workspace_bytes = ZSTD_estimateCStreamSize_usingCParams(sizes);
-    struct compressor *compressor = pages_map(sizeof *compressor + workspace_bytes);
-    ZSTD_CCtx *context =
-        compressor ? ZSTD_initStaticCCtx(compressor->workspace, workspace_bytes) : NULL;
-    if (!context)
-        return NULL;
+static size_t workspace_bytes(void) {
+    return ZSTD_estimateCStreamSize_usingCParams(ZSTD_getCParams(1, 1 << WINDOW_LOG, 0));
+}
+
+static size_t compressor_bytes(void) {
+    return sizeof(struct compressor) + workspace_bytes();
+}
+
+static void set_up(struct compressor *compressor) {
+    ZSTD_CCtx *context = ZSTD_initStaticCCtx(compressor->workspace, workspace_bytes());
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, WINDOW_LOG);
     ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, HASH_LOG);
     ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, MIN_MATCH_BYTES);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, ALWAYS_COMPRESS_LITERALS);
     // A static context leaves this at 0, which would drop the size from the frame's header.
     ZSTD_CCtx_setParameter(context, ZSTD_c_contentSizeFlag, 1);
     pages_note_touched(TOUCHED_BYTES);
     compressor->context = context;
-    compressor->taken = true;
-    compressor->next = compressors;
-    while (!atomic_compare_exchange_weak(&compressors, &compressor->next, compressor)) {
-    }
-    return compressor;
+    compressor->item.is_set_up = true;
 }
 
-static struct compressor *take_compressor(void) {
-    for (struct compressor *compressor = compressors; compressor; compressor = compressor->next)
-        if (!atomic_exchange(&compressor->taken, true))
-            return compressor;
-    return create_compressor();
+bool chunk_packer_start(void) {
+    struct pool_item *item = pool_take(&compressors, compressor_bytes());
+    if (item)
+        pool_give_back(item);
+    return item;
+}
+
+bool chunk_packer_has_failed(void) {
+    return has_failed;
+}
+
+void chunk_packer_shrink(void) {
+    pool_shrink(&compressors, compressor_bytes());
+}
+
+void chunk_packer_unlock(void) {
+    pool_unlock(&compressors, compressor_bytes());
 }
 
 void chunk_packer_after_fork(void) {
-    for (struct compressor **link = (struct compressor **)&compressors; *link;) {
-        if ((*link)->taken)
-            *link = (*link)->next;
-        else
-            link = &(*link)->next;
-    }
+    pool_after_fork(&compressors);
+    has_failed = false;
 }
 
 // The output has room for the worst case, so zstd takes all of the input at once.
@@ -110,7 +118,7 @@ static size_t compress(ZSTD_CCtx *context, const struct slot_chunk *chunk, const
     return fed ? plain_bytes : 0;
 }
 
-bool chunk_append(const struct slot_chunk *chunk) {
+static bool compress_and_append(const struct slot_chunk *chunk) {
     // These loads pair with the stores of writer_commit and writer_start_chunk.
     uint32_t sequence = __atomic_load_n(&chunk->sequence, __ATOMIC_ACQUIRE);
     uint32_t stream = __atomic_load_n(&chunk->stream, __ATOMIC_ACQUIRE);
@@ -120,11 +128,13 @@ bool chunk_append(const struct slot_chunk *chunk) {
     struct slot_chunk copy = *chunk;
     copy.length[COLUMN_OPS] = event_count;
 
-    struct compressor *compressor = take_compressor();
+    struct compressor *compressor = pool_take(&compressors, compressor_bytes());
     if (!compressor) {
         trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
         return false;
     }
+    if (!compressor->item.is_set_up)
+        set_up(compressor);
     ZSTD_outBuffer output = {compressor->packed, sizeof compressor->packed, 0};
     size_t plain_bytes = compress(compressor->context, &copy, (const uint8_t *)chunk, &output);
     atomic_thread_fence(memory_order_acquire);
@@ -136,6 +146,13 @@ bool chunk_append(const struct slot_chunk *chunk) {
             .packed = {output.dst, output.pos}});
     else if (!appended)
         trace_file_stop(LOSS_WRITE_FAILED, EIO);
-    compressor->taken = false;
+    pool_give_back(&compressor->item);
+    return appended;
+}
+
+bool chunk_append(const struct slot_chunk *chunk) {
+    bool appended = compress_and_append(chunk);
+    if (!appended && chunk->process == process.key)
+        has_failed = true;
     return appended;
 }

@@ -1,14 +1,24 @@
 // Compresses a slot's chunk and appends it to the trace. Makes system calls; takes no lock.
-// Call it with signals blocked.
+// Call it aside.
 #ifndef COLLECTOR_FILE_CHUNK_PACKER_H
 #define COLLECTOR_FILE_CHUNK_PACKER_H
 
 #include "collector/format/pending.h"
 #include "collector/system/compiler.h"
 
+// Sets one compressor's memory apart, so that events can be written when the host has taken the
+// rest.
+bool chunk_packer_start(void);
+
 // True if the chunk's events, as they stood, are in the trace. Another thread may be filling it.
 bool chunk_append(const struct slot_chunk *chunk);
 
+// Whether a chunk of this process could not be appended.
+bool chunk_packer_has_failed(void);
+
+// These do for the compressors what pool_shrink and pool_unlock do.
+void chunk_packer_shrink(void);
+void chunk_packer_unlock(void);
 // In a forked child: the threads that were compressing are gone.
 void chunk_packer_after_fork(void);
 

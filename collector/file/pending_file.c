@@ -23,7 +23,7 @@ static struct {
     const char *path;
     struct descriptor descriptor;
     struct pending_header *header;
-    uint64_t pid_namespace;
+    long creating_user; // a file made after a change of user would show events to that user
     _Atomic int unused_slot;
     _Atomic bool told_of_private_buffer;
 } pending;
@@ -34,12 +34,12 @@ static long lock_first_byte(int fd, int command, struct flock *lock) {
 }
 
 bool pending_file_in_use(const char *path) {
-    int fd = open_carefully(path, O_RDONLY);
-    if (fd < 0)
-        return fd == -EACCES; // another user's
+    struct descriptor_use use = descriptor_open(path, O_RDONLY);
+    if (use.fd < 0)
+        return use.fd == -EACCES; // another user's
     struct flock lock = {.l_type = F_WRLCK};
-    bool locked = lock_first_byte(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-    KERNEL(close, fd);
+    bool locked = lock_first_byte(use.fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    descriptor_done(use);
     return locked;
 }
 
@@ -50,7 +50,7 @@ static bool reserve_disk(int fd, uint64_t offset, size_t size_bytes) {
         void *zeros = pages_map(size_bytes);
         result = KERNEL(pwrite64, fd, zeros, size_bytes, offset);
         result = result >= 0 && (size_t)result < size_bytes ? -ENOSPC : result;
-        pages_unmap(zeros, zeros ? size_bytes : 0);
+        pages_unmap(zeros, size_bytes);
     }
     signals_discard_for(result);
     return result >= 0;
@@ -69,42 +69,69 @@ static struct pending_header *create_header(int fd) {
     return header;
 }
 
+static uint64_t read_trace_id(int fd) {
+    uint64_t trace_id = 0;
+    KERNEL(pread64, fd, &trace_id, sizeof trace_id, offsetof(struct pending_header, trace_id));
+    return trace_id;
+}
+
+static bool belongs_to_trace(int fd, uint64_t trace_id) {
+    return read_trace_id(fd) == trace_id;
+}
+
 static struct pending_header *join_header(int fd) {
     struct stat status = {0};
     uint64_t trace_id = 0;
     // Its creator may be between making the file and writing the id.
     for (int i = 0; i < DECISION_TRIES; i++) {
-        if (descriptor_check(&pending.descriptor, &status) < 0 || !S_ISREG(status.st_mode) ||
+        if (file_check(pending.descriptor.file, fd, &status) < 0 || !S_ISREG(status.st_mode) ||
             status.st_uid != trace_file_owner() || status.st_nlink != 1)
             return NULL;
-        KERNEL(pread64, fd, &trace_id, sizeof trace_id, offsetof(struct pending_header, trace_id));
-        if (trace_id)
+        if ((trace_id = read_trace_id(fd)))
             break;
         sleep_us(DECISION_WAIT_US);
     }
     return trace_id == trace_file_id() ? pages_map_file(fd, 0, PENDING_HEADER_BYTES) : NULL;
 }
 
-void pending_file_open(const char *path) {
+static void attach(const char *path, struct descriptor_use use, bool created) {
     pending.path = path;
     pending.header = NULL;
     descriptor_close(&pending.descriptor);
-    int fd = open_carefully(path, O_RDWR | O_CREAT | O_EXCL);
-    bool created = fd >= 0;
-    if (descriptor_adopt(&pending.descriptor, created ? fd : open_carefully(path, O_RDWR)) == 0) {
-        fd = pending.descriptor.fd;
-        // The mapping keeps this lock, even if the host closes the descriptor.
-        lock_first_byte(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK});
-        pending.header = created ? create_header(fd) : join_header(fd);
+    if (descriptor_keep(&pending.descriptor, use, path, O_RDWR) == 0) {
+        // The mapping keeps this lock, even if the descriptor is closed.
+        lock_first_byte(use.fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK});
+        pending.header = created ? create_header(use.fd) : join_header(use.fd);
     }
+    descriptor_done(use);
     if (!pending.header)
         descriptor_close(&pending.descriptor);
     trace_file_set_spare_loss_mark(pending.header ? &pending.header->loss : NULL);
 }
 
-static int pending_fd(void) {
-    struct stat status;
-    return descriptor_get(&pending.descriptor, pending.path, O_RDWR, &status);
+void pending_file_open(const char *path) {
+    long user = KERNEL(geteuid);
+    if (!pending.path)
+        pending.creating_user = user;
+    struct descriptor_use use = {.fd = -EEXIST};
+    if (user == pending.creating_user)
+        use = descriptor_open(path, O_RDWR | O_CREAT | O_EXCL);
+    bool created = use.fd >= 0;
+    attach(path, created ? use : descriptor_open(path, O_RDWR), created);
+}
+
+void pending_file_open_lent(const char *path) {
+    pending.creating_user = trace_file_owner();
+    attach(path, descriptor_find_lent(belongs_to_trace, trace_file_id()), false);
+}
+
+struct descriptor *pending_file_descriptor(void) {
+    return &pending.descriptor;
+}
+
+struct address_range pending_file_header_range(void) {
+    return (struct address_range){(uintptr_t)pending.header,
+                                  pending.header ? PENDING_HEADER_BYTES : 0};
 }
 
 static uint32_t slot_count(void) {
@@ -115,22 +142,23 @@ static uint32_t slot_count(void) {
 // A pid means nothing outside its namespace, so a process of another is taken to be alive.
 static bool owner_is_dead(struct slot_owner *owner) {
     uint32_t pid = LOAD(owner->pid);
-    if (!pid || !pending.pid_namespace || LOAD(owner->pid_namespace) != pending.pid_namespace)
+    if (!pid || !process.pid_namespace || LOAD(owner->pid_namespace) != process.pid_namespace)
         return false;
     return pid == process.pid || KERNEL(kill, pid, 0) == -ESRCH; // ours, before an exec
 }
 
 static bool rescue_chunk(uint32_t slot, uint64_t dead_process) {
-    int fd = pending_fd();
+    struct stat status;
+    struct descriptor_use use = descriptor_use(&pending.descriptor, &status);
     struct slot_chunk start = {0};
-    if (fd < 0 || KERNEL(pread64, fd, &start, sizeof start, slot_file_offset(slot)) < 0)
-        return false;
-    if (start.process != dead_process || start.length[COLUMN_OPS] == 0)
-        return true;
-    struct slot_chunk *chunk = pages_map_file(fd, slot_file_offset(slot), SLOT_BYTES);
-    bool rescued = chunk && chunk_append(chunk);
-    if (chunk)
-        pages_unmap(chunk, SLOT_BYTES);
+    bool is_read =
+        use.fd >= 0 && KERNEL(pread64, use.fd, &start, sizeof start, slot_file_offset(slot)) >= 0;
+    bool has_events = start.process == dead_process && start.length[COLUMN_OPS] > 0;
+    struct slot_chunk *chunk =
+        has_events ? pages_map_file(use.fd, slot_file_offset(slot), SLOT_BYTES) : NULL;
+    descriptor_done(use);
+    bool rescued = has_events ? chunk && chunk_append(chunk) : is_read;
+    pages_unmap(chunk, SLOT_BYTES);
     return rescued;
 }
 
@@ -171,7 +199,7 @@ static int claim_slot(void) {
         struct slot_owner *owner = &pending.header->owners[slot];
         if (LOAD(owner->process) || !SWAP_IF(owner->process, 0, process.key))
             continue;
-        STORE(owner->pid_namespace, pending.pid_namespace);
+        STORE(owner->pid_namespace, process.pid_namespace);
         STORE(owner->pid, process.pid);
         for (uint32_t count; (count = LOAD(pending.header->slot_count)) <= slot;)
             SWAP_IF(pending.header->slot_count, count, slot + 1);
@@ -187,9 +215,6 @@ static enum removal await_decision(void) {
 }
 
 void pending_file_enter(void) {
-    struct stat status = {0};
-    KERNEL(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
-    pending.pid_namespace = status.st_ino;
     pending.told_of_private_buffer = false;
     for (int i = 0; i < ENTER_TRIES && pending.header; i++) {
         reclaim_dead_slots();
@@ -201,16 +226,33 @@ void pending_file_enter(void) {
     pending.header = NULL;
 }
 
+struct slot_mapping {
+    uint64_t offset;
+    struct slot_chunk *chunk;
+    int fd;
+};
+
+static void map_slot(void *context) {
+    struct slot_mapping *mapping = context;
+    struct stat status;
+    struct descriptor_use use = descriptor_use(&pending.descriptor, &status);
+    mapping->fd = use.fd;
+    if (use.fd >= 0 && reserve_disk(use.fd, mapping->offset, SLOT_BYTES))
+        mapping->chunk = pages_map_file(use.fd, mapping->offset, SLOT_BYTES);
+    descriptor_done(use);
+}
+
 static struct slot_chunk *map_shared_slot(void) {
     if (!pending.header || process.exit_phase != NOT_EXITING)
         return NULL;
     int slot = atomic_exchange(&pending.unused_slot, NO_SLOT);
     if (slot == NO_SLOT && (slot = claim_slot()) == NO_SLOT)
         return NULL;
-    int fd = pending_fd();
-    uint64_t offset = slot_file_offset((uint32_t)slot);
-    return fd >= 0 && reserve_disk(fd, offset, SLOT_BYTES) ? pages_map_file(fd, offset, SLOT_BYTES)
-                                                           : NULL;
+    struct slot_mapping mapping = {.offset = slot_file_offset((uint32_t)slot)};
+    map_slot(&mapping);
+    if (mapping.fd == -EMFILE)
+        run_with_spare_descriptor(map_slot, &mapping);
+    return mapping.chunk;
 }
 
 struct slot_chunk *pending_file_take_slot(void) {
@@ -219,10 +261,11 @@ struct slot_chunk *pending_file_take_slot(void) {
         STORE(chunk->length[COLUMN_OPS], 0);
         return chunk;
     }
-    if (process.exit_phase == NOT_EXITING &&
+    chunk = pages_map(SLOT_BYTES);
+    if (chunk && process.exit_phase == NOT_EXITING &&
         !atomic_exchange(&pending.told_of_private_buffer, true))
         trace_file_notice(NOTICE_PRIVATE_BUFFER, 1);
-    return pages_map(SLOT_BYTES);
+    return chunk;
 }
 
 static bool is_still_needed(void) {
@@ -249,7 +292,7 @@ void pending_file_leave(void) {
         bool removed =
             !is_still_needed() &&
             KERNEL(newfstatat, AT_FDCWD, pending.path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            status.st_ino == pending.descriptor.inode &&
+            status.st_ino == pending.descriptor.file.inode &&
             KERNEL(unlinkat, AT_FDCWD, pending.path, 0) == 0;
         STORE(pending.header->removal, removed ? REMOVAL_DONE : REMOVAL_NONE);
         return;

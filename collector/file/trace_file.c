@@ -2,6 +2,7 @@
 
 #include "collector/format/varint.h"
 #include "collector/process_state.h"
+#include "collector/system/aside.h"
 #include "collector/system/complain.h"
 #include "collector/system/descriptor.h"
 
@@ -23,16 +24,37 @@ static struct {
 static enum trace_clock choose_clock(void) {
 #ifdef __x86_64__
     // The kernel uses the cycle counter only where it runs steadily and in step on all cores.
-    char name[8] = "";
-    int fd = open_carefully("/sys/devices/system/clocksource/clocksource0/current_clocksource", 0);
-    if (fd >= 0) {
-        KERNEL(read, fd, name, sizeof name - 1);
-        KERNEL(close, fd);
-    }
+    char name[8];
+    read_small_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", name,
+                    sizeof name);
     if (strcmp(name, "tsc\n") == 0 && !process.settings.portable_clock)
         return TRACE_CLOCK_CYCLES;
 #endif
     return TRACE_CLOCK_NANOSECONDS;
+}
+
+static uint64_t inode_at(const char *path) {
+    struct stat status = {0};
+    KERNEL(newfstatat, AT_FDCWD, path, &status, 0);
+    return status.st_ino;
+}
+
+void trace_file_notice_time_namespace(void) {
+    char offsets[64];
+    // The cycle counter knows no namespaces. The file describes the children's, which after
+    // unshare is not yet ours.
+    if (process.clock.kind == TRACE_CLOCK_CYCLES ||
+        !read_small_file(TIME_OFFSETS_PATH, offsets, sizeof offsets))
+        return;
+    uint64_t offset_ns = parse_time_offset_ns(offsets);
+    if (offset_ns != process.clock.offset_ns &&
+        inode_at("/proc/self/ns/time") == inode_at("/proc/self/ns/time_for_children"))
+        process.clock.offset_ns = offset_ns;
+}
+
+static void use_clock(enum trace_clock kind) {
+    process.clock.kind = kind;
+    trace_file_notice_time_namespace();
 }
 
 // One call, so that other writers' entries cannot come between the parts.
@@ -52,17 +74,16 @@ static long write_header(int fd) {
                        sizeof trace.header);
 }
 
-static long keep_open(const char *path, int fd) {
+static long keep_open(const char *path, struct descriptor_use use) {
     struct stat status = {0};
-    long result = descriptor_adopt(&trace.descriptor, fd);
-    if (result < 0 || (result = descriptor_check(&trace.descriptor, &status)) < 0)
+    long result = descriptor_keep(&trace.descriptor, use, path, APPEND_FLAGS);
+    if (result < 0 || (result = file_check(trace.descriptor.file, use.fd, &status)) < 0)
         return result;
     // A mapping outlives the descriptor, so no file of the host can ever get this inode's number.
-    KERNEL(mmap, NULL, 1, PROT_NONE, MAP_PRIVATE, trace.descriptor.fd);
+    KERNEL(mmap, NULL, 1, PROT_NONE, MAP_PRIVATE, use.fd);
     trace.path = path;
     trace.owner = status.st_uid;
     trace.size_bytes = (uint64_t)status.st_size;
-    process.clock = trace.header.clock;
     return 0;
 }
 
@@ -73,47 +94,62 @@ static struct size_seal seal_of(uint64_t size_bytes) {
 }
 
 long trace_file_create(const char *path) {
-    enum trace_clock clock = choose_clock();
+    use_clock(choose_clock());
     trace.header = (struct trace_header){
         .magic = HEADER_MAGIC,
         .frame_bytes = sizeof trace.header - SKIPPABLE_PREFIX_BYTES,
         .major = FORMAT_MAJOR,
         .minor = FORMAT_MINOR,
-        .clock = clock,
+        .clock = process.clock.kind,
         .trace_id = hash_pair(process.key, 0),
-        .start = read_clock_pair(clock),
-        .start_unix_ns = read_clock_ns(CLOCK_REALTIME),
+        .start = read_clock_pair(&process.clock),
+        .start_unix_ns = read_clock_ns(&process.clock, CLOCK_REALTIME),
         .seal = seal_of(sizeof trace.header),
     };
     memcpy(trace.header.signature, TRACE_SIGNATURE, sizeof trace.header.signature);
     trace.header.check = CHECK_OF(&trace.header);
     trace.header.loss.check = CHECK_OF(&trace.header.loss);
 
-    int fd = open_carefully(path, APPEND_FLAGS | O_CREAT | O_EXCL);
-    if (fd < 0)
-        return fd;
-    long result = write_header(fd);
-    if (result < 0) {
-        KERNEL(close, fd);
+    struct descriptor_use use = descriptor_open(path, APPEND_FLAGS | O_CREAT | O_EXCL);
+    if (use.fd < 0)
+        return use.fd;
+    long result = write_header(use.fd);
+    if (result < 0 || (result = keep_open(path, use)) < 0)
         KERNEL(unlinkat, AT_FDCWD, path, 0);
-        return result;
-    }
-    return keep_open(path, fd);
+    descriptor_done(use);
+    return result;
 }
 
-long trace_file_join(const char *path, uint64_t trace_id) {
-    int fd = open_carefully(path, APPEND_FLAGS);
-    if (fd < 0)
-        return fd;
-    if (KERNEL(pread64, fd, &trace.header, sizeof trace.header, 0) != sizeof trace.header ||
-        trace.header.trace_id != trace_id || trace.header.major != FORMAT_MAJOR) {
-        KERNEL(close, fd);
-        return -ESTALE;
-    }
+static bool read_header(int fd, uint64_t trace_id) {
+    return KERNEL(pread64, fd, &trace.header, sizeof trace.header, 0) == sizeof trace.header &&
+           trace.header.magic == HEADER_MAGIC && trace.header.trace_id == trace_id &&
+           trace.header.major == FORMAT_MAJOR;
+}
+
+static long join(const char *path, struct descriptor_use use) {
     // An ancestor has said so already, and the trace has no room for this process.
     trace.unwritable = trace.header.loss.cause == LOSS_SIZE_LIMIT;
     trace.loss = trace.unwritable ? LOSS_SIZE_LIMIT : LOSS_NONE;
-    return keep_open(path, fd);
+    use_clock(trace.header.clock);
+    return keep_open(path, use);
+}
+
+long trace_file_join(const char *path, uint64_t trace_id) {
+    struct descriptor_use use = descriptor_open(path, APPEND_FLAGS);
+    long result = use.fd < 0 ? use.fd : read_header(use.fd, trace_id) ? join(path, use) : -ESTALE;
+    descriptor_done(use);
+    return result;
+}
+
+long trace_file_join_lent(const char *path, uint64_t trace_id) {
+    struct descriptor_use use = descriptor_find_lent(read_header, trace_id);
+    long result = use.fd < 0 ? use.fd : join(path, use);
+    descriptor_done(use);
+    return result;
+}
+
+struct descriptor *trace_file_descriptor(void) {
+    return &trace.descriptor;
 }
 
 uint64_t trace_file_id(void) {
@@ -136,81 +172,118 @@ void trace_file_set_spare_loss_mark(struct loss_mark *mark) {
     trace.spare_loss_mark = mark;
 }
 
+struct header_change {
+    size_t offset;
+    const void *bytes;
+    size_t size;
+    long result;
+};
+
 // Through a descriptor of its own: on one that appends, Linux ignores the offset.
+static void write_change(void *context) {
+    struct header_change *change = context;
+    struct descriptor_use use = descriptor_open_again(&trace.descriptor, O_WRONLY);
+    change->result = use.fd;
+    if (use.fd >= 0)
+        change->result = KERNEL(pwrite64, use.fd, change->bytes, change->size, change->offset);
+    signals_discard_for(change->result);
+    descriptor_done(use);
+}
+
 static bool overwrite_header(size_t offset, const void *bytes, size_t size) {
-    int fd = descriptor_open_again(&trace.descriptor, trace.path, O_WRONLY);
-    if (fd < 0)
-        return false;
-    long written = KERNEL(pwrite64, fd, bytes, size, offset);
-    signals_discard_for(written);
-    KERNEL(close, fd);
-    return written == (long)size;
+    struct header_change change = {offset, bytes, size, 0};
+    write_change(&change);
+    if (change.result == -EMFILE)
+        run_with_spare_descriptor(write_change, &change);
+    return change.result == (long)size;
 }
 
 void trace_file_seal(void) {
     struct size_seal seal = seal_of(trace.size_bytes);
-    uint64_t mask = signals_block();
     if (!trace.unwritable)
         overwrite_header(offsetof(struct trace_header, seal), &seal, sizeof seal);
-    signals_restore(mask);
 }
 
-void trace_file_stop(enum loss_cause cause, int error_number) {
+static void report_loss(void *context) {
     static const char *const explanations[] = {
         [LOSS_WRITE_FAILED] = "stopped tracing: cannot write",
         [LOSS_TRACE_DELETED] = "stopped tracing: something deleted",
         [LOSS_TRACE_TRUNCATED] = "stopped tracing: something truncated",
-        [LOSS_REOPEN_FAILED] = "stopped tracing: the program closed, and cannot open again,",
+        [LOSS_REOPEN_FAILED] = "stopped tracing: cannot open again",
         [LOSS_OUT_OF_MEMORY] = "stopped tracing: no memory to record",
         [LOSS_SIZE_LIMIT] = "stopped tracing: SPANTRACE_MAX_SIZE reached by",
+        [LOSS_GAVE_WAY] = "stopped tracing: the program needs the memory that served to record",
     };
+    struct loss_mark *mark = context;
+    mark->check = CHECK_OF(mark);
+    bool marked = overwrite_header(offsetof(struct trace_header, loss), mark, sizeof *mark);
+    if (!marked && trace.spare_loss_mark)
+        *trace.spare_loss_mark = *mark;
+    complain(explanations[mark->cause], trace.path, (int)mark->error_number);
+}
+
+void trace_file_stop(enum loss_cause cause, int error_number) {
     process.recording = false;
     gate_announce_change();
     enum loss_cause none = LOSS_NONE;
-    if (!atomic_compare_exchange_strong(&trace.loss, &none, cause))
-        return;
-    struct loss_mark mark = {cause, (uint32_t)error_number, process.pid, 0};
-    mark.check = CHECK_OF(&mark);
-    uint64_t mask = signals_block();
-    bool marked = overwrite_header(offsetof(struct trace_header, loss), &mark, sizeof mark);
-    if (!marked && trace.spare_loss_mark)
-        *trace.spare_loss_mark = mark;
-    complain(explanations[cause], trace.path, error_number);
-    signals_restore(mask);
+    if (atomic_compare_exchange_strong(&trace.loss, &none, cause))
+        run_aside(report_loss, &(struct loss_mark){cause, (uint32_t)error_number, process.pid, 0});
 }
 
-static bool give_up(enum loss_cause cause, long result) {
-    trace.unwritable = true;
-    trace_file_stop(cause, (int)-result);
-    return false;
-}
+struct append {
+    struct iovec parts[4 + 2 * MAX_ENTRY_TEXTS];
+    size_t part_count;
+    size_t size_bytes;
+    enum loss_cause failure;
+    long error;
+};
 
-static bool append_parts(const struct iovec *parts, size_t count, size_t size_bytes) {
-    uint64_t least_bytes = trace.size_bytes;
-    struct stat status = {0};
-    int fd = descriptor_get(&trace.descriptor, trace.path, APPEND_FLAGS, &status);
-    if (fd < 0)
-        return give_up(LOSS_REOPEN_FAILED, fd);
-    if (status.st_nlink == 0)
-        return give_up(LOSS_TRACE_DELETED, 0);
-    uint64_t file_bytes = (uint64_t)status.st_size;
+static enum loss_cause append_to(int fd, const struct stat *status, uint64_t least_bytes,
+                                 struct append *append) {
+    if (status->st_nlink == 0)
+        return LOSS_TRACE_DELETED;
+    uint64_t file_bytes = (uint64_t)status->st_size;
     if (file_bytes < least_bytes) {
         // With a header the file still opens, and says what happened to it.
         if (file_bytes < sizeof trace.header && KERNEL(ftruncate, fd, 0) == 0)
             write_header(fd);
-        return give_up(LOSS_TRACE_TRUNCATED, 0);
+        return LOSS_TRACE_TRUNCATED;
     }
-    uint64_t limit_bytes = process.settings.max_size_bytes;
-    if (limit_bytes && file_bytes + size_bytes > limit_bytes)
-        return give_up(LOSS_SIZE_LIMIT, 0);
-    long result = write_whole(fd, parts, count, size_bytes);
-    if (result < 0)
-        return give_up(LOSS_WRITE_FAILED, result);
-    while (
-        least_bytes < file_bytes + size_bytes &&
-        !atomic_compare_exchange_weak(&trace.size_bytes, &least_bytes, file_bytes + size_bytes)) {
+    uint64_t new_bytes = file_bytes + append->size_bytes;
+    if (process.settings.max_size_bytes && new_bytes > process.settings.max_size_bytes)
+        return LOSS_SIZE_LIMIT;
+    append->error = write_whole(fd, append->parts, append->part_count, append->size_bytes);
+    if (append->error < 0)
+        return LOSS_WRITE_FAILED;
+    while (least_bytes < new_bytes &&
+           !atomic_compare_exchange_weak(&trace.size_bytes, &least_bytes, new_bytes)) {
     }
-    return true;
+    return LOSS_NONE;
+}
+
+static void open_and_append(void *context) {
+    struct append *append = context;
+    uint64_t least_bytes = trace.size_bytes;
+    struct stat status = {0};
+    struct descriptor_use use = descriptor_use(&trace.descriptor, &status);
+    append->error = use.fd < 0 ? use.fd : 0;
+    append->failure =
+        use.fd < 0 ? LOSS_REOPEN_FAILED : append_to(use.fd, &status, least_bytes, append);
+    descriptor_done(use);
+}
+
+static void add_part(struct append *append, const void *start, size_t size_bytes) {
+    append->parts[append->part_count++] = (struct iovec){(void *)start, size_bytes};
+    append->size_bytes += size_bytes;
+}
+
+static uint8_t *add_numbers(struct append *append, uint8_t *room, const uint64_t *numbers,
+                            size_t count) {
+    uint8_t *end = room;
+    for (size_t i = 0; i < count; i++)
+        end = put_varint(end, numbers[i]);
+    add_part(append, room, (size_t)(end - room));
+    return end;
 }
 
 bool trace_file_append(const struct entry *entry) {
@@ -221,34 +294,36 @@ bool trace_file_append(const struct entry *entry) {
         .kind = entry->kind,
         .packed_bytes = (uint32_t)entry->packed.iov_len,
         .process = entry->process ? entry->process : process.key,
-        .written = entry->written.ns ? entry->written : read_clock_pair(process.clock),
+        .written = entry->written,
     };
-    uint8_t varints[(MAX_ENTRY_NUMBERS + MAX_ENTRY_TEXTS) * MAX_VARINT_BYTES];
-    uint8_t *end = varints;
-    for (size_t i = 0; i < entry->number_count; i++)
-        end = put_varint(end, entry->numbers[i]);
-    struct iovec parts[3 + 2 * MAX_ENTRY_TEXTS] = {{&envelope, sizeof envelope},
-                                                   {varints, (size_t)(end - varints)}};
-    size_t count = 2;
+    if (!envelope.written.ns) {
+        envelope.written = read_clock_pair(&process.clock);
+        envelope.unix_s = (uint32_t)(read_clock_ns(&process.clock, CLOCK_REALTIME) / NS_PER_SECOND);
+    }
+    struct append append = {0};
+    uint8_t varints[(MAX_ENTRY_NUMBERS + MAX_ENTRY_TEXTS + MAX_LATER_NUMBERS) * MAX_VARINT_BYTES];
+    add_part(&append, &envelope, sizeof envelope);
+    uint8_t *room = add_numbers(&append, varints, entry->numbers, entry->number_count);
     for (size_t i = 0; i < entry->text_count; i++) {
-        uint8_t *length = end;
-        end = put_varint(length, entry->texts[i].iov_len);
-        parts[count++] = (struct iovec){length, (size_t)(end - length)};
-        parts[count++] = entry->texts[i];
+        room = add_numbers(&append, room, &(uint64_t){entry->texts[i].iov_len}, 1);
+        add_part(&append, entry->texts[i].iov_base, entry->texts[i].iov_len);
     }
-    size_t size_bytes = sizeof envelope;
-    envelope.check = entry_check(&envelope, NULL, 0);
-    for (size_t i = 1; i < count; i++) {
-        envelope.check = check_more(envelope.check, parts[i].iov_base, parts[i].iov_len);
-        size_bytes += parts[i].iov_len;
-    }
-    envelope.frame_bytes = (uint32_t)(size_bytes - SKIPPABLE_PREFIX_BYTES);
-    parts[count++] = entry->packed;
+    add_numbers(&append, room, entry->later_numbers, entry->later_count);
+    envelope.frame_bytes = (uint32_t)(append.size_bytes - SKIPPABLE_PREFIX_BYTES);
+    uint32_t check = entry_check(&envelope, NULL, 0);
+    for (size_t i = 1; i < append.part_count; i++)
+        check = check_more(check, append.parts[i].iov_base, append.parts[i].iov_len);
+    envelope.check = check;
+    add_part(&append, entry->packed.iov_base, entry->packed.iov_len);
 
-    uint64_t mask = signals_block();
-    bool appended = append_parts(parts, count, size_bytes + entry->packed.iov_len);
-    signals_restore(mask);
-    return appended;
+    open_and_append(&append);
+    if (append.error == -EMFILE)
+        run_with_spare_descriptor(open_and_append, &append);
+    if (append.failure == LOSS_NONE)
+        return true;
+    trace.unwritable = true;
+    trace_file_stop(append.failure, (int)-append.error);
+    return false;
 }
 
 void trace_file_notice(enum process_notice notice, uint64_t count) {

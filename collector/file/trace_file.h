@@ -1,17 +1,23 @@
 // Appending to the trace, which every process of the tree shares. A failure stops the recording and
-// is noted in the file. Makes system calls; takes no lock and does not allocate.
+// is noted in the file. Makes system calls; takes no lock and does not allocate. Call it aside,
+// except for trace_file_stop.
 #ifndef COLLECTOR_FILE_TRACE_FILE_H
 #define COLLECTOR_FILE_TRACE_FILE_H
 
 #include "collector/format/container.h"
-#include "collector/system/compiler.h"
+#include "collector/system/descriptor.h"
 
 #include <sys/uio.h>
 
-// Both keep `path` and set the process's clock. They return 0 or a negative error number.
+// These keep `path` and set the process's clock. They return 0 or a negative error number.
 long trace_file_create(const char *path);
 long trace_file_join(const char *path, uint64_t trace_id);
+// Through the descriptor that the program before the exec has lent.
+long trace_file_join_lent(const char *path, uint64_t trace_id);
+// In a forked child, which may be in another time namespace.
+void trace_file_notice_time_namespace(void);
 
+struct descriptor *trace_file_descriptor(void);
 uint64_t trace_file_id(void);
 uint32_t trace_file_owner(void);
 uint64_t trace_file_size_bytes(void);
@@ -19,7 +25,7 @@ bool trace_file_reached_size_limit(void);
 // A loss that could not be written into the trace goes here instead.
 void trace_file_set_spare_loss_mark(struct loss_mark *mark);
 
-enum { MAX_ENTRY_TEXTS = 3, MAX_ENTRY_NUMBERS = 7 };
+enum { MAX_ENTRY_TEXTS = 3, MAX_ENTRY_NUMBERS = 7, MAX_LATER_NUMBERS = 3 };
 
 struct entry {
     enum entry_kind kind;
@@ -29,6 +35,8 @@ struct entry {
     size_t number_count;
     struct iovec texts[MAX_ENTRY_TEXTS];
     size_t text_count;
+    uint64_t later_numbers[MAX_LATER_NUMBERS]; // after the texts
+    size_t later_count;
     struct iovec packed;
 };
 

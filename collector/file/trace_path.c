@@ -10,20 +10,21 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #define OLD_SUFFIX ".old"
 #define ZSTD_SUFFIX ".zst"
 
 enum { DIRECTORY_LOCK_TRIES = 200, DIRECTORY_LOCK_WAIT_US = 1000, SESSION_PREFIX_BYTES = 64 };
+enum { MAX_NAME_TRIES = 10000 };
 
 static char trace_path[PATH_MAX];
 static char pending_path[PATH_MAX];
 static char session_assignment[SESSION_PREFIX_BYTES + PATH_MAX];
 
 // A descendant that sets SPANTRACE_OUTPUT to something else wants a trace of its own.
-static uint64_t output_setting_check(void) {
-    const char *output = process.settings.output ? process.settings.output : "";
-    return check_more(CHECK_SEED, output, strlen(output));
+static uint64_t check_of_output(const char *output) {
+    return check_more(CHECK_SEED, output, output ? strlen(output) : 0);
 }
 
 static const char *with_suffix(char *into, const char *path, const char *suffix) {
@@ -34,17 +35,47 @@ static const char *with_suffix(char *into, const char *path, const char *suffix)
 }
 
 // A session is TRACE_ID:OUTPUT_CHECK:PATH. Returns the path, if this process should join.
-static const char *parse_session(uint64_t *trace_id) {
-    const char *cursor = process.settings.session;
+static const char *parse_session(const char *cursor, const char *output, uint64_t *trace_id) {
     uint64_t output_check = 0;
     if (!cursor || !text_take_number(&cursor, 16, trace_id) || *cursor++ != ':' ||
         !text_take_number(&cursor, 16, &output_check) || *cursor++ != ':')
         return NULL;
-    return !process.settings.output || output_check == output_setting_check() ? cursor : NULL;
+    return !output || output_check == check_of_output(output) ? cursor : NULL;
+}
+
+bool trace_path_is_named_by(const char *session, const char *output) {
+    uint64_t trace_id = 0;
+    return parse_session(session, output, &trace_id) && trace_id == trace_file_id();
+}
+
+// Privileges that the process has kept so far may not survive its exec, so only ownership counts.
+static bool is_the_users(const char *path, struct stat *status) {
+    return KERNEL(newfstatat, AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           status->st_uid == KERNEL(geteuid) && KERNEL(faccessat, AT_FDCWD, path, R_OK | W_OK) == 0;
+}
+
+bool trace_path_is_in_reach(void) {
+    struct stat status = {0};
+    return is_the_users(trace_path, &status) &&
+           status.st_ino == trace_file_descriptor()->file.inode;
+}
+
+static bool join_lent(uint64_t trace_id) {
+    if (trace_file_join_lent(trace_path, trace_id) < 0)
+        return false;
+    pending_file_open_lent(with_suffix(pending_path, trace_path, PENDING_SUFFIX));
+    return true;
 }
 
 static bool join(const char *path, uint64_t trace_id) {
-    long result = trace_file_join(with_suffix(trace_path, path, ""), trace_id);
+    // A descriptor is lent when the path may not work, and must then be taken in hand.
+    struct stat status = {0};
+    bool is_own = is_the_users(with_suffix(trace_path, path, ""), &status);
+    if (!is_own && join_lent(trace_id))
+        return true;
+    long result = trace_file_join(trace_path, trace_id);
+    if (result < 0 && is_own && join_lent(trace_id))
+        return true;
     // Between two programs of the tree nobody holds the lock, so a newer run may have moved it.
     if (result < 0 && trace_file_join(with_suffix(trace_path, path, OLD_SUFFIX), trace_id) < 0) {
         complain("not tracing: cannot join", path, (int)-result);
@@ -73,15 +104,27 @@ static void expand_output(struct text *path) {
     }
 }
 
-static void insert_pid(struct text *path) {
+static bool is_being_written(void) {
+    return pending_file_in_use(with_suffix(pending_path, trace_path, PENDING_SUFFIX));
+}
+
+// NAME.PID.zst, then NAME.PID-2.zst and so on: in containers, many processes have the same pid.
+static void choose_free_name(struct text *path) {
     size_t suffix_length = strlen(ZSTD_SUFFIX);
     bool has_suffix = path->length > suffix_length &&
                       strcmp(path->bytes + path->length - suffix_length, ZSTD_SUFFIX) == 0;
-    if (has_suffix)
-        path->length -= suffix_length;
-    text_add(path, ".");
-    text_add_number(path, process.pid, 10);
-    text_add(path, has_suffix ? ZSTD_SUFFIX : "");
+    size_t stem_length = path->length - (has_suffix ? suffix_length : 0);
+    for (unsigned i = 1; is_being_written() && !path->overflowed; i++) {
+        path->overflowed = i > MAX_NAME_TRIES;
+        path->length = stem_length;
+        text_add(path, ".");
+        text_add_number(path, process.pid, 10);
+        if (i > 1) {
+            text_add(path, "-");
+            text_add_number(path, i, 10);
+        }
+        text_add(path, has_suffix ? ZSTD_SUFFIX : "");
+    }
 }
 
 // Programs that start together take turns. The wait is bounded: anyone may lock a directory.
@@ -108,10 +151,7 @@ static long move_to_old(const char *path, const char *old_suffix) {
 }
 
 static bool create_in_locked_directory(struct text *path) {
-    if (pending_file_in_use(with_suffix(pending_path, trace_path, PENDING_SUFFIX))) {
-        insert_pid(path);
-        with_suffix(pending_path, trace_path, PENDING_SUFFIX);
-    }
+    choose_free_name(path);
     struct stat status = {0};
     long result = path->overflowed ? -ENAMETOOLONG : 0;
     if (!result && KERNEL(newfstatat, AT_FDCWD, trace_path, &status, AT_SYMLINK_NOFOLLOW) == 0) {
@@ -146,7 +186,7 @@ static bool create(void) {
 
 bool trace_path_open(void) {
     uint64_t trace_id = 0;
-    const char *path = parse_session(&trace_id);
+    const char *path = parse_session(process.settings.session, process.settings.output, &trace_id);
     return path ? join(path, trace_id) : create();
 }
 
@@ -155,7 +195,7 @@ char *trace_path_session_assignment(void) {
     text_add(&text, SESSION_VARIABLE "=");
     text_add_number(&text, trace_file_id(), 16);
     text_add(&text, ":");
-    text_add_number(&text, output_setting_check(), 16);
+    text_add_number(&text, check_of_output(process.settings.output), 16);
     text_add(&text, ":");
     text_add(&text, trace_path);
     return session_assignment;

@@ -1,5 +1,5 @@
 // Where the trace goes: choosing its name, making way for it, and telling descendants.
-// Runs once, at the start. Makes system calls; does not allocate.
+// Makes system calls; does not allocate. Call it aside.
 #ifndef COLLECTOR_FILE_TRACE_PATH_H
 #define COLLECTOR_FILE_TRACE_PATH_H
 
@@ -13,5 +13,10 @@ bool trace_path_open(void);
 
 // "SPANTRACE_SESSION=...", by which descendants find the trace.
 char *trace_path_session_assignment(void);
+// Whether a program with these values of SPANTRACE_SESSION and SPANTRACE_OUTPUT joins our trace.
+// Either may be NULL.
+bool trace_path_is_named_by(const char *session, const char *output);
+// Whether the program after an exec can open the trace by its path.
+bool trace_path_is_in_reach(void);
 
 #endif

@@ -9,7 +9,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the structs here are the file's bytes");
 
-enum { FORMAT_MAJOR = 1, FORMAT_MINOR = 0 };
+enum { FORMAT_MAJOR = 1, FORMAT_MINOR = 1 };
 
 // Both are magic numbers of skippable zstd frames, which keeps the whole file valid zstd.
 enum { HEADER_MAGIC = 0x184D2A53, ENTRY_MAGIC = 0x184D2A54, SKIPPABLE_PREFIX_BYTES = 8 };
@@ -41,6 +41,7 @@ enum loss_cause {
     LOSS_REOPEN_FAILED, // the program closed our descriptor and the path no longer opens
     LOSS_OUT_OF_MEMORY,
     LOSS_SIZE_LIMIT, // SPANTRACE_MAX_SIZE
+    LOSS_GAVE_WAY,   // the program ran out of memory, and got the tracer's
 };
 
 // Why a process stopped recording early. It is written in place, so a full disk has room for it.
@@ -80,12 +81,14 @@ enum entry_kind {
     ENTRY_CHUNK = 1,
     // pid, parent_pid, forked_from (a process key; 0 after exec), fork_ticks, forking_thread,
     // flags, sample_interval_bytes, executable (text), arguments (text, each ended by NUL),
-    // allocator (text: the module that serves malloc)
+    // allocator (text: the module that serves malloc); from 1.1: pid_namespace, outer_pid (as a
+    // parent in another namespace knows it), page_bytes
     ENTRY_PROCESS,
     // status (the argument of exit); every earlier event of the process is in the file
     ENTRY_EXIT,
     // pid, path (text): `pid` is about to exec, or was spawned; it differs from the writer's own
-    // after vfork and posix_spawn. The time is from before the call.
+    // after vfork and posix_spawn. The time is from before the call. From 1.1: enum exec_obstacle,
+    // user id; and pid 0 is a shell that system or popen started.
     ENTRY_EXEC,
     // pid: its last ENTRY_EXEC came to nothing
     ENTRY_EXEC_FAILED,
@@ -93,7 +96,7 @@ enum entry_kind {
     ENTRY_CHILD_END,
     // no fields: the buffers that this process left when it died are now in the file
     ENTRY_SALVAGED,
-    // notice (enum process_notice), count
+    // notice (enum process_notice), count; from 1.1, for some, a module's path (text)
     ENTRY_NOTICE,
     // written by `spananalyze pack`; the zstd frame holds one module's symbols
     ENTRY_SYMBOLS,
@@ -109,10 +112,26 @@ enum process_flag {
 };
 
 enum process_notice {
-    NOTICE_PRIVATE_BUFFER = 1, // a buffer is outside the pending file: a kill loses its events
-    NOTICE_EVENTS_ABANDONED,   // a signal handler jumped out of a hook, which may lose its event
-    NOTICE_STACKS_CHECKED,     // SPANTRACE_UNWIND=check: stacks compared with libunwind's
-    NOTICE_STACKS_DIFFERED,    // and those among them that were not equal
+    NOTICE_PRIVATE_BUFFER = 1,  // a buffer is outside the pending file: a kill loses its events
+    NOTICE_EVENTS_ABANDONED,    // a signal handler jumped out of a hook, which may lose its event
+    NOTICE_STACKS_CHECKED,      // SPANTRACE_UNWIND=check: stacks compared with libunwind's
+    NOTICE_STACKS_DIFFERED,     // and those among them that were not equal
+    NOTICE_INNER_ALLOCATOR,     // the module has an allocator in use whose calls cannot be hooked
+    NOTICE_UNKNOWN_ENTRY_POINT, // in place of a path, an allocator's function that has no hook
+    NOTICE_DEEP_BINDING,        // the module's calls go straight to the C library's malloc
+};
+
+// Why the program of an exec will not be traced, as far as its caller can tell.
+enum exec_obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_NO_PRELOAD,
+    OBSTACLE_OTHER_TRACE, // its variables do not lead to this one
+    OBSTACLE_STATIC,
+    OBSTACLE_SETUID,
+    OBSTACLE_OTHER_MACHINE, // a 32-bit program, for one
+    OBSTACLE_LIBRARY_UNREADABLE,
+    OBSTACLE_TRACE_OUT_OF_REACH, // it cannot open the trace, and may not inherit it
+    OBSTACLE_COUNT
 };
 
 //   | envelope | body | zstd frame of packed_bytes, if any |
@@ -123,7 +142,7 @@ struct entry_envelope {
     uint32_t check;       // of the bytes from `kind` to the end of the body
     uint32_t kind;
     uint32_t packed_bytes;
-    uint32_t reserved;
+    uint32_t unix_s;  // the date at `written`, which shows when the clock jumps; 0 if unknown
     uint64_t process; // the key of one program image: unique in the trace, 0 for none
     struct clock_pair written;
 };

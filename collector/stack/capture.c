@@ -2,8 +2,11 @@
 
 #include "collector/file/trace_file.h"
 #include "collector/stack/libunwind_walk.h"
+#include "collector/system/aside.h"
 
-enum walk_end { WALK_WHOLE, WALK_CUT, WALK_TOO_HARD };
+enum { FIRST_DEPTH_CAPACITY = 360 }; // what fits 32 KiB with ease
+
+enum walk_end { WALK_WHOLE, WALK_CUT, WALK_TOO_DEEP, WALK_TOO_HARD };
 
 // A walk by cached rules. It notes its loads for the memo.
 struct rule_walk {
@@ -11,6 +14,7 @@ struct rule_walk {
     const uintptr_t *hook_frame;
     const uintptr_t *stack_pointer;
     const uintptr_t *rbp_place; // rbp is loaded only where a rule needs it: elsewhere it is data
+    struct stack_window window;
     uint32_t depth;
     uint32_t check_count;
     bool repeatable;
@@ -19,11 +23,61 @@ struct rule_walk {
 static _Atomic uint64_t checked_count;
 static _Atomic uint64_t differing_count;
 
+static bool make_room(struct stack_capture *capture, uint32_t depth_capacity) {
+    size_t count = depth_capacity + 1;
+    size_t bytes_per_frame =
+        2 * sizeof(struct walked_frame) + sizeof(uint32_t) + 2 * sizeof(struct memo_check);
+    if (!pages_reserve(&capture->room, count * bytes_per_frame))
+        return false;
+    capture->depth_capacity = depth_capacity;
+    capture->walks[0] = capture->room.start;
+    capture->walks[1] = capture->walks[0] + count;
+    capture->frame_ids = (uint32_t *)(capture->walks[1] + count);
+    capture->checks = (struct memo_check *)(capture->frame_ids + count);
+    capture->walks[capture->last_walk][0] = (struct walked_frame){0};
+    return true;
+}
+
+bool capture_start(struct stack_capture *capture) {
+    return frame_table_start(&capture->frames) && make_room(capture, FIRST_DEPTH_CAPACITY);
+}
+
+void capture_release(struct stack_capture *capture) {
+    frame_table_release(&capture->frames);
+    stack_tree_release(&capture->tree);
+    pages_release(&capture->room);
+    pages_release(&capture->memo.cells);
+}
+
+// The memo loads without asking, which is safe only on the stack that it has learnt from.
+void capture_change_thread(struct stack_capture *capture) {
+    own_stack_find(&capture->own_stack);
+    memo_forget(&capture->memo);
+}
+
+bool capture_exclude(struct stack_capture *capture, struct address_range range) {
+    if (!own_stack_exclude(&capture->own_stack, range))
+        return false;
+    capture->own_stack_has_shrunk = true;
+    return true;
+}
+
+void capture_catch_up(struct stack_capture *capture) {
+    if (atomic_exchange(&capture->own_stack_has_shrunk, false))
+        memo_forget(&capture->memo);
+}
+
+ALWAYS_INLINE struct rule_walk walk_from(struct stack_capture *capture,
+                                         const uintptr_t *hook_frame) {
+    return (struct rule_walk){capture, hook_frame, hook_frame + 2, hook_frame,
+                              .window = window_at(&capture->own_stack, hook_frame)};
+}
+
 ALWAYS_INLINE bool load_and_note(struct rule_walk *walk, const uintptr_t *place, uintptr_t *value) {
-    if (unlikely(!safe_load(&walk->capture->readable, (uintptr_t)place, value)))
+    if (unlikely(!window_load(&walk->window, (uintptr_t)place, value)))
         return walk->repeatable = false;
     size_t words = ((uintptr_t)place - (uintptr_t)walk->hook_frame) / sizeof *place;
-    if (likely(words <= UINT16_MAX && walk->check_count < MEMO_MAX_CHECKS))
+    if (likely(words <= UINT16_MAX && walk->check_count < 2 * walk->capture->depth_capacity))
         walk->capture->checks[walk->check_count++] = (struct memo_check){*value, (uint16_t)words};
     else
         walk->repeatable = false;
@@ -62,8 +116,8 @@ ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream 
             return WALK_CUT;
         if (unlikely(!return_address))
             return WALK_WHOLE;
-        if (unlikely(walk->depth == MAX_STACK_DEPTH))
-            return WALK_CUT;
+        if (unlikely(walk->depth == capture->depth_capacity))
+            return walk->depth == MAX_STACK_DEPTH ? WALK_CUT : WALK_TOO_DEEP;
         // The outer frames are mostly the last walk's, whose rules are in a row and not all over a
         // table.
         while (earlier->stack_pointer && earlier->stack_pointer < walk->stack_pointer)
@@ -74,6 +128,8 @@ ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream 
         walked[walk->depth] = (struct walked_frame){walk->stack_pointer, *frame};
         if (walk->depth || !range_holds(&process.own_code, return_address))
             capture->frame_ids[walk->depth++] = frame->id;
+        if (unlikely(walk->window.is_unproven) && frame->rule != RULE_NO_MODULE)
+            window_note_frame(&walk->window, (uintptr_t)(walk->stack_pointer - 1));
         if (unlikely(frame->rule >= RULE_OUTERMOST)) {
             if (frame->rule == RULE_NEEDS_FULL_WALK)
                 return WALK_TOO_HARD;
@@ -85,10 +141,10 @@ ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream 
 }
 
 static uint32_t intern_frame_ids(struct stack_capture *capture, struct stream *stream,
-                                 uint32_t depth, bool cut) {
+                                 uint32_t *frame_ids, uint32_t depth, bool cut) {
     if (cut)
-        capture->frame_ids[depth++] = CUT_FRAME;
-    return stack_tree_intern(&capture->tree, stream, capture->frame_ids, depth);
+        frame_ids[depth++] = CUT_FRAME;
+    return stack_tree_intern(&capture->tree, stream, frame_ids, depth);
 }
 
 static size_t count_leading_own_frames(const struct call_addresses *calls) {
@@ -98,54 +154,90 @@ static size_t count_leading_own_frames(const struct call_addresses *calls) {
     return count;
 }
 
-static uint32_t intern_calls(struct stack_capture *capture, struct stream *stream) {
-    const struct call_addresses *calls = &capture->calls;
-    size_t next = count_leading_own_frames(calls);
-    uint32_t depth = 0;
-    while (next < calls->count && depth < MAX_STACK_DEPTH)
-        capture->frame_ids[depth++] =
-            frame_find(&capture->frames, stream, calls->addresses[next++])->id;
-    return intern_frame_ids(capture, stream, depth, calls->cut || next < calls->count);
+// Without `hook_frame`, libunwind walks.
+static void walk_slowly(struct stack_capture *capture, const uintptr_t *hook_frame,
+                        struct call_addresses *calls) {
+    if (!hook_frame || process.settings.unwind == UNWIND_LIBUNWIND)
+        libunwind_walk(&capture->frames.modules, calls);
+    else
+        full_walk(hook_frame, window_at(&capture->own_stack, hook_frame), &capture->frames.modules,
+                  calls);
 }
 
-static void walk_slowly(struct stack_capture *capture, const uintptr_t *hook_frame) {
-    if (process.settings.unwind == UNWIND_LIBUNWIND)
-        libunwind_walk(&capture->calls);
-    else
-        full_walk(hook_frame, &capture->readable, &capture->calls);
+struct slow_capture {
+    struct stack_capture *capture;
+    struct stream *stream;
+    const uintptr_t *hook_frame;
+    uint32_t stack;
+};
+
+static void walk_and_intern(void *context) {
+    struct slow_capture *slow = context;
+    struct call_addresses calls;
+    uint32_t frame_ids[MAX_STACK_DEPTH + 1];
+    walk_slowly(slow->capture, slow->hook_frame, &calls);
+    size_t next = count_leading_own_frames(&calls);
+    uint32_t depth = 0;
+    while (next < calls.count && depth < MAX_STACK_DEPTH)
+        frame_ids[depth++] =
+            frame_find(&slow->capture->frames, slow->stream, calls.addresses[next++])->id;
+    slow->stack = intern_frame_ids(slow->capture, slow->stream, frame_ids, depth,
+                                   calls.cut || next < calls.count);
+}
+
+static NOINLINE uint32_t capture_slowly(struct stack_capture *capture, struct stream *stream,
+                                        const uintptr_t *hook_frame) {
+    struct slow_capture slow = {capture, stream, hook_frame, EMPTY_STACK};
+    run_aside(walk_and_intern, &slow);
+    return slow.stack;
 }
 
 uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
                            const uintptr_t *hook_frame, struct memo_miss miss) {
-    struct rule_walk walk = {capture, hook_frame, hook_frame + 2, hook_frame, .repeatable = true};
-    enum walk_end end =
-        process.settings.unwind == UNWIND_LIBUNWIND ? WALK_TOO_HARD : walk_by_rules(&walk, stream);
+    if (process.settings.unwind == UNWIND_LIBUNWIND)
+        return capture_slowly(capture, stream, hook_frame);
+    struct rule_walk walk = walk_from(capture, hook_frame);
+    bool began_on_own_stack = walk.window.is_own_stack;
+    if (unlikely(!began_on_own_stack)) {
+        uint32_t stack = EMPTY_STACK;
+        struct memo_miss careful_miss;
+        if (memo_find_carefully(&capture->memo, hook_frame, &stack, &careful_miss))
+            return stack;
+        miss = careful_miss;
+    }
+    walk.repeatable = true;
+    enum walk_end end = walk_by_rules(&walk, stream);
     capture->last_walk = !capture->last_walk;
     capture->walks[capture->last_walk][walk.depth] = (struct walked_frame){0};
-    if (end == WALK_TOO_HARD) {
-        walk_slowly(capture, hook_frame);
-        return intern_calls(capture, stream);
+    if (unlikely(end >= WALK_TOO_DEEP)) {
+        if (end == WALK_TOO_DEEP)
+            make_room(capture, MAX_STACK_DEPTH); // for the next time
+        return capture_slowly(capture, stream, hook_frame);
     }
-    uint32_t stack = intern_frame_ids(capture, stream, walk.depth, end == WALK_CUT);
-    if (walk.repeatable)
+    uint32_t stack =
+        intern_frame_ids(capture, stream, capture->frame_ids, walk.depth, end == WALK_CUT);
+    if (walk.repeatable && !walk.window.is_unproven &&
+        walk.window.is_own_stack == began_on_own_stack)
         memo_add(&capture->memo, miss, capture->checks, walk.check_count, stack);
     return stack;
 }
 
-const uintptr_t *capture_return_slot(struct stack_capture *capture, struct stream *stream,
-                                     const uintptr_t *hook_frame, const uintptr_t *lowest) {
-    struct rule_walk walk = {capture, hook_frame, hook_frame + 2, hook_frame, .repeatable = false};
+struct return_slot capture_return_slot(struct stack_capture *capture, struct stream *stream,
+                                       const uintptr_t *hook_frame, const uintptr_t *lowest) {
+    struct rule_walk walk = walk_from(capture, hook_frame);
     uintptr_t return_address = 0;
-    while (safe_load(&capture->readable, (uintptr_t)(walk.stack_pointer - 1), &return_address)) {
+    while (window_load(&walk.window, (uintptr_t)(walk.stack_pointer - 1), &return_address)) {
         const uintptr_t *stack_pointer = walk.stack_pointer;
         if (stack_pointer > lowest)
-            return stack_pointer - 1;
+            return (struct return_slot){stack_pointer - 1, return_address};
         const struct frame *frame = frame_find(&capture->frames, stream, return_address - 1);
-        if (frame->rule >= RULE_OUTERMOST || !step_by_rule(&walk, frame) ||
-            walk.stack_pointer <= stack_pointer)
+        if (frame->rule >= RULE_OUTERMOST)
+            break;
+        window_note_frame(&walk.window, (uintptr_t)(stack_pointer - 1));
+        if (!step_by_rule(&walk, frame) || walk.stack_pointer <= stack_pointer)
             break;
     }
-    return NULL;
+    return (struct return_slot){0};
 }
 
 void capture_forget(struct stack_capture *capture) {
@@ -153,24 +245,22 @@ void capture_forget(struct stack_capture *capture) {
     stack_tree_forget(&capture->tree);
     memo_forget(&capture->memo);
     capture->walks[capture->last_walk][0] = (struct walked_frame){0};
-    capture->readable = (struct readable_pages){0};
 }
 
 bool capture_may_be_inside_hook(struct stack_capture *capture) {
-    const struct call_addresses *calls = &capture->calls;
-    walk_slowly(capture, HOOK_FRAME);
-    for (size_t i = count_leading_own_frames(calls); i < calls->count; i++)
-        if (range_holds(&process.own_code, calls->addresses[i]))
+    struct call_addresses calls;
+    walk_slowly(capture, HOOK_FRAME, &calls);
+    for (size_t i = count_leading_own_frames(&calls); i < calls.count; i++)
+        if (range_holds(&process.own_code, calls.addresses[i]))
             return true;
-    return calls->cut;
+    return calls.cut;
 }
 
 // Equal stacks have equal ids, so this checks the memo, the rules and the tree at once.
 uint32_t capture_checked_stack(struct stack_capture *capture, struct stream *stream,
                                uint32_t stack) {
-    libunwind_walk(&capture->calls);
     checked_count++;
-    if (intern_calls(capture, stream) != stack)
+    if (capture_slowly(capture, stream, NULL) != stack)
         differing_count++;
     return stack;
 }

@@ -17,30 +17,46 @@ struct walked_frame {
     struct frame frame;
 };
 
-// Large, and resident only as far as stacks are deep and varied.
 struct stack_capture {
     struct frame_table frames;
-    struct readable_pages readable;
     struct stack_tree tree;
+    struct own_stack own_stack;
+    _Atomic bool own_stack_has_shrunk;
+    // The arrays below lie in `room`, which grows once if a stack is deeper than `depth_capacity`.
+    struct growing_pages room;
+    uint32_t depth_capacity;
     // The last walk by rules and the one in progress, innermost first; each ends with a zero entry.
     bool last_walk;
-    struct walked_frame walks[2][MAX_STACK_DEPTH + 1];
-    uint32_t frame_ids[MAX_STACK_DEPTH + 1];
-    struct memo_check checks[MEMO_MAX_CHECKS];
-    struct call_addresses calls;
+    struct walked_frame *walks[2];
+    uint32_t *frame_ids;
+    struct memo_check *checks; // two for each frame
     struct memo memo;
 };
+
+// False when there is no memory.
+bool capture_start(struct stack_capture *capture);
+void capture_release(struct stack_capture *capture);
+// The stacks from now on are the calling thread's.
+void capture_change_thread(struct stack_capture *capture);
+// For any thread to call, before the host makes the range unreadable. If it returns true,
+// capture_catch_up must come before the next stack.
+bool capture_exclude(struct stack_capture *capture, struct address_range range);
+void capture_catch_up(struct stack_capture *capture);
 
 uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
                            const uintptr_t *hook_frame, struct memo_miss miss);
 void capture_forget(struct stack_capture *capture);
 
-// The first place of a return address, on the stack above the hook, that is not below `lowest`.
-// NULL if the cached rules cannot tell.
-const uintptr_t *capture_return_slot(struct stack_capture *capture, struct stream *stream,
-                                     const uintptr_t *hook_frame, const uintptr_t *lowest);
+struct return_slot {
+    const uintptr_t *place; // NULL if the cached rules cannot tell
+    uintptr_t address;
+};
 
-// Whether another hook may be further up this stack, interrupted by a signal.
+// The first place of a return address, on the stack above the hook, that is not below `lowest`.
+struct return_slot capture_return_slot(struct stack_capture *capture, struct stream *stream,
+                                       const uintptr_t *hook_frame, const uintptr_t *lowest);
+
+// Whether another hook may be further up this stack, interrupted by a signal. Call it aside.
 bool capture_may_be_inside_hook(struct stack_capture *capture);
 
 // With SPANTRACE_UNWIND=check: writes the counts since the last call to the trace.

@@ -1,9 +1,12 @@
 #include "collector/stack/cfi.h"
 
+#include "collector/system/host_memory.h"
+
 #include <dwarf.h>
 #include <string.h>
 
-enum { MAX_REMEMBERED_STATES = 3, OPERAND_MASK = 0x3f, POINTER_FORMAT_MASK = 0x0f };
+enum { MAX_TABLE_HEADER_BYTES = 20, ENTRY_LENGTH_BYTES = 4 };
+enum { OPERAND_MASK = 0x3f, POINTER_FORMAT_MASK = 0x0f };
 
 // What the entries of many functions share: DWARF's CIE.
 struct common_entry {
@@ -20,8 +23,6 @@ struct interpreter {
     const struct common_entry *common;
     struct cfi_row *row;
     uintptr_t address;
-    struct cfi_rules initial;
-    struct cfi_rules remembered[MAX_REMEMBERED_STATES];
     size_t remembered_count;
 };
 
@@ -50,8 +51,8 @@ static uint64_t take_encoded(const uint8_t **cursor, uint8_t encoding) {
 
 // The entry of the last function that starts at or before the address.
 static const uint8_t *search_table(const uint8_t *header, uintptr_t address) {
-    if (header[0] != 1 || header[2] == DW_EH_PE_omit ||
-        header[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+    if (!module_part_is_readable(header, MAX_TABLE_HEADER_BYTES) || header[0] != 1 ||
+        header[2] == DW_EH_PE_omit || header[3] != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
         return NULL;
     const uint8_t *cursor = header + 4;
     take_encoded(&cursor, header[1]);
@@ -65,25 +66,33 @@ static const uint8_t *search_table(const uint8_t *header, uintptr_t address) {
         return NULL;
     while (count > 1) {
         size_t half = count / 2;
+        if (!module_part_is_readable(&table[half], sizeof *table))
+            return NULL;
         table += table[half].function <= wanted ? half : 0;
         count -= half;
     }
     return header + table->entry;
 }
 
-// Returns the entry's end, or NULL for the 64-bit form, which no linker writes here.
+// Returns the entry's end, or NULL if it cannot be read or has the 64-bit form, which no linker
+// writes here.
 static const uint8_t *take_length(const uint8_t **cursor) {
-    uint64_t length = cfi_take_fixed(cursor, 4, false);
-    return length == UINT32_MAX ? NULL : *cursor + length;
+    if (!module_part_is_readable(*cursor, ENTRY_LENGTH_BYTES))
+        return NULL;
+    uint64_t length = cfi_take_fixed(cursor, ENTRY_LENGTH_BYTES, false);
+    return length != UINT32_MAX && module_part_is_readable(*cursor, length) ? *cursor + length
+                                                                            : NULL;
 }
 
 static bool read_common_entry(const uint8_t *cursor, struct common_entry *common) {
     *common = (struct common_entry){.end = take_length(&cursor)};
+    if (!common->end)
+        return false;
     const char *augmentation = (const char *)cursor + 5; // after the id and the version
     cursor = (const uint8_t *)augmentation + strlen(augmentation) + 1;
     common->code_factor = cfi_take_unsigned(&cursor);
     common->data_factor = cfi_take_signed(&cursor);
-    if (!common->end || cfi_take_unsigned(&cursor) != CFI_RETURN_ADDRESS)
+    if (cfi_take_unsigned(&cursor) != CFI_RETURN_ADDRESS)
         return false;
     common->program = cursor;
     common->has_augmentation = augmentation[0] == 'z';
@@ -115,7 +124,7 @@ static void set_rule(struct interpreter *state, uint64_t number, enum cfi_place 
 
 static void restore_rule(struct interpreter *state, uint64_t number) {
     if (number < CFI_REGISTER_COUNT)
-        state->row->rules.registers[number] = state->initial.registers[number];
+        state->row->rules.registers[number] = state->row->initial.registers[number];
 }
 
 static int32_t skip_expression(const struct interpreter *state, const uint8_t **cursor) {
@@ -186,14 +195,14 @@ static bool run_instruction(struct interpreter *state, uint8_t code, const uint8
         *cfa = (struct cfi_rule){CFI_IS_EXPRESSION, 0, skip_expression(state, cursor)};
         return true;
     case DW_CFA_remember_state:
-        if (state->remembered_count == MAX_REMEMBERED_STATES)
+        if (state->remembered_count == CFI_MAX_REMEMBERED_STATES)
             return false;
-        state->remembered[state->remembered_count++] = state->row->rules;
+        state->row->remembered[state->remembered_count++] = state->row->rules;
         return true;
     case DW_CFA_restore_state:
         if (state->remembered_count == 0)
             return false;
-        state->row->rules = state->remembered[--state->remembered_count];
+        state->row->rules = state->row->remembered[--state->remembered_count];
         return true;
     case DW_CFA_GNU_args_size:
         cfi_take_unsigned(cursor);
@@ -247,10 +256,30 @@ bool cfi_find_row(const void *eh_frame_header, uintptr_t address, struct cfi_row
         cursor += size_bytes;
     }
 
-    *row = (struct cfi_row){.expressions = cursor, .is_signal_frame = common.is_signal_frame};
+    cfi_clear_row(row);
+    row->expressions = cursor;
+    row->is_signal_frame = common.is_signal_frame;
     struct interpreter state = {.common = &common, .row = row, .address = function.start};
     if (!run_program(&state, common.program, common.end, address))
         return false;
-    state.initial = row->rules;
+    row->initial = row->rules;
     return run_program(&state, cursor, end, address);
+}
+
+bool cfi_guess_row(uintptr_t address, struct cfi_row *row) {
+    static const uint8_t push_rbp = 0x55, copy_rsp_to_rbp[] = {0x48, 0x89, 0xe5};
+    enum { SEARCHED_BYTES = 64, MAX_GAP_BYTES = 16, WORD_BYTES = 8 };
+    const uint8_t *code = (const uint8_t *)address - SEARCHED_BYTES;
+    if (!module_part_is_readable(code - MAX_GAP_BYTES, MAX_GAP_BYTES + SEARCHED_BYTES))
+        return false;
+    const uint8_t *copy = code + SEARCHED_BYTES - sizeof copy_rsp_to_rbp;
+    while (copy >= code && memcmp(copy, copy_rsp_to_rbp, sizeof copy_rsp_to_rbp) != 0)
+        copy--;
+    if (copy < code || !memchr(copy - MAX_GAP_BYTES, push_rbp, MAX_GAP_BYTES))
+        return false;
+    cfi_clear_row(row);
+    row->rules.cfa = (struct cfi_rule){CFI_IS_REGISTER_OFFSET, CFI_RBP, 2 * WORD_BYTES};
+    row->rules.registers[CFI_RBP] = (struct cfi_rule){CFI_AT_CFA_OFFSET, 0, -2 * WORD_BYTES};
+    row->rules.registers[CFI_RETURN_ADDRESS] = (struct cfi_rule){CFI_AT_CFA_OFFSET, 0, -WORD_BYTES};
+    return true;
 }

@@ -1,6 +1,7 @@
 // Reads a module's .eh_frame: how to find the caller's registers at one x86-64 code address.
 // libunwind does this under the loader's lock, which a hook must not wait for. This reader does not
-// allocate, lock or make a system call. It trusts the tables as far as C++ exceptions do.
+// allocate or lock. It asks the kernel whether the tables can be read, and then trusts them as far
+// as C++ exceptions do.
 #ifndef COLLECTOR_STACK_CFI_H
 #define COLLECTOR_STACK_CFI_H
 
@@ -31,14 +32,28 @@ struct cfi_rules {
     struct cfi_rule registers[CFI_REGISTER_COUNT];
 };
 
+enum { CFI_MAX_REMEMBERED_STATES = 3 };
+
+// Too large for a hook to keep on the host's stack.
 struct cfi_row {
     struct cfi_rules rules;
     const uint8_t *expressions;
     bool is_signal_frame; // its caller was interrupted, and so is not after a call
+    // The reader's own, while it works the row out.
+    struct cfi_rules initial;
+    struct cfi_rules remembered[CFI_MAX_REMEMBERED_STATES];
 };
+
+static inline void cfi_clear_row(struct cfi_row *row) {
+    row->rules = (struct cfi_rules){0};
+    row->is_signal_frame = false;
+}
 
 // False if the module has no data for the address, or data of a kind that is not understood.
 bool cfi_find_row(const void *eh_frame_header, uintptr_t address, struct cfi_row *row);
+// For code without unwind data, such as the function that runs a library's destructors: true if it
+// has just set up a frame pointer.
+bool cfi_guess_row(uintptr_t address, struct cfi_row *row);
 
 static inline uint64_t cfi_take_unsigned(const uint8_t **cursor) {
     uint64_t value = 0;

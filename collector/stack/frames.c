@@ -1,11 +1,9 @@
 #include "collector/stack/frames.h"
 
 #include "collector/file/trace_file.h"
-#include "collector/stack/cfi.h"
 #include "collector/system/kernel.h"
 
 #include <dwarf.h>
-#include <link.h>
 
 enum { FIRST_BITS = 8, WORD_BYTES = sizeof(uintptr_t) };
 
@@ -22,7 +20,12 @@ bool frame_table_start(struct frame_table *table) {
 void frame_table_forget(struct frame_table *table) {
     memset(table->entries, 0, table_bytes(table->bits));
     table->count = 0;
-    table->modules.count = 0;
+    module_table_forget(&table->modules);
+}
+
+void frame_table_release(struct frame_table *table) {
+    pages_unmap(table->entries, table_bytes(table->bits));
+    pages_release(&table->modules.modules);
 }
 
 static bool grow(struct frame_table *table) {
@@ -30,14 +33,15 @@ static bool grow(struct frame_table *table) {
     if (!entries)
         return false;
     uint64_t mask = signals_block();
-    struct frame_table old = *table;
+    struct frame *old_entries = table->entries;
+    unsigned old_bits = table->bits;
     table->entries = entries;
     table->bits++;
-    for (size_t i = 0; i < 1U << old.bits; i++)
-        if (old.entries[i].address)
-            *frame_locate(table, old.entries[i].address) = old.entries[i];
-    pages_unmap(old.entries, table_bytes(old.bits));
-    pages_note_touched(table_bytes(old.bits));
+    for (size_t i = 0; i < 1U << old_bits; i++)
+        if (old_entries[i].address)
+            *frame_locate(table, old_entries[i].address) = old_entries[i];
+    pages_unmap(old_entries, table_bytes(old_bits));
+    pages_note_touched(table_bytes(old_bits));
     signals_restore(mask);
     return true;
 }
@@ -76,17 +80,24 @@ static enum frame_rule simplify(const struct cfi_row *row, int64_t *base_offset,
     return cfa.base_register == CFI_RBP ? BASE_FROM_RBP : RULE_NEEDS_FULL_WALK;
 }
 
-static void find_rule(struct frame *frame, const struct dl_find_object *module) {
-    struct cfi_row row;
-    if (!cfi_find_row(module->dlfo_eh_frame, frame->address, &row)) {
-        // The loader's entry point, under every library's constructor, has no unwind data.
-        if (range_holds(&process.loader_code, frame->address))
-            frame->rule = RULE_OUTERMOST;
+bool frame_find_row(const struct loaded_module *module, uintptr_t address, struct cfi_row *row) {
+    if (cfi_find_row(module->eh_frame_header, address, row))
+        return true;
+    if (!range_holds(&process.loader_code, address))
+        return cfi_guess_row(address, row);
+    // The loader's entry point, under every library's constructor, has no unwind data.
+    cfi_clear_row(row);
+    row->rules.registers[CFI_RETURN_ADDRESS].place = CFI_UNDEFINED;
+    return true;
+}
+
+static void find_rule(struct frame *frame, const struct loaded_module *module,
+                      struct cfi_row *row) {
+    if (!frame_find_row(module, frame->address, row))
         return;
-    }
     int64_t base_offset = 0;
     int64_t rbp_offset = 0;
-    frame->rule = simplify(&row, &base_offset, &rbp_offset);
+    frame->rule = simplify(row, &base_offset, &rbp_offset);
     frame->base_offset = (int16_t)(base_offset / WORD_BYTES);
     frame->rbp_offset = (int8_t)(rbp_offset / WORD_BYTES);
     if (frame->base_offset * WORD_BYTES != base_offset ||
@@ -95,25 +106,26 @@ static void find_rule(struct frame *frame, const struct dl_find_object *module) 
 }
 
 const struct frame *frame_add(struct frame_table *table, struct stream *stream, uintptr_t address) {
-    static const struct frame unknown = {.id = CUT_FRAME, .rule = RULE_MISSING};
+    static const struct frame unknown = {.id = CUT_FRAME, .rule = RULE_NO_MODULE};
     if (!address)
         return &unknown;
     if (table->count >= 1U << (table->bits - 1) && !grow(table)) {
         trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
         return &unknown;
     }
-    struct frame frame = {.address = address, .rule = RULE_MISSING};
-    uint32_t module_id = NO_MODULE;
+    struct frame frame = {.address = address, .rule = RULE_NO_MODULE};
+    uint32_t id = NO_MODULE;
     uintptr_t load_bias = 0;
-    struct dl_find_object module;
-    if (_dl_find_object((void *)address, &module) == 0) {
-        module_id = module_intern(&table->modules, stream, &module);
-        load_bias = module_id == NO_MODULE ? 0 : module.dlfo_link_map->l_addr;
+    struct known_module *module = module_find(&table->modules, address);
+    if (module) {
+        id = module_id(&table->modules, stream, module);
+        load_bias = module->loaded.link_map->l_addr;
+        frame.rule = RULE_MISSING;
         if (process.settings.unwind != UNWIND_LIBUNWIND)
-            find_rule(&frame, &module);
+            find_rule(&frame, &module->loaded, &table->row);
     }
     frame.id = ++table->count;
-    uint8_t *out = put_varint(put_varint(stream_record_start(stream), frame.id), module_id);
+    uint8_t *out = put_varint(put_varint(stream_record_start(stream), frame.id), id);
     stream_define(stream, RECORD_FRAME, put_varint(out, address - load_bias));
     struct frame *entry = frame_locate(table, address);
     *entry = frame;

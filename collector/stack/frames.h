@@ -3,6 +3,7 @@
 #ifndef COLLECTOR_STACK_FRAMES_H
 #define COLLECTOR_STACK_FRAMES_H
 
+#include "collector/stack/cfi.h"
 #include "collector/stack/modules.h"
 
 // How to find the frame's base, just above its return address.
@@ -12,6 +13,7 @@ enum frame_rule {
     BASE_SAVED_NEAR_RBP, // a frame that realigned the stack; `rbp_offset` is from rbp
     RULE_OUTERMOST,
     RULE_MISSING,
+    RULE_NO_MODULE,
     RULE_NEEDS_FULL_WALK,
 };
 
@@ -28,10 +30,14 @@ struct frame_table {
     unsigned bits;
     uint32_t count;
     struct module_table modules;
+    struct cfi_row row; // of the frame being added
 };
 
 bool frame_table_start(struct frame_table *table);
 void frame_table_forget(struct frame_table *table);
+void frame_table_release(struct frame_table *table);
+// The whole of what a rule stands for.
+bool frame_find_row(const struct loaded_module *module, uintptr_t address, struct cfi_row *row);
 const struct frame *frame_add(struct frame_table *table, struct stream *stream, uintptr_t address);
 
 // The address's entry, or the empty one where it belongs.

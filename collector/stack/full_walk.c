@@ -1,9 +1,7 @@
 #include "collector/stack/full_walk.h"
 
-#include "collector/process_state.h"
-#include "collector/stack/cfi.h"
+#include "collector/stack/frames.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 
 enum { MAX_OPERANDS = 8 };
@@ -58,7 +56,7 @@ static void apply_binary(struct operands *operands, uint8_t code) {
 }
 
 static bool evaluate(const uint8_t *cursor, const struct registers *registers,
-                     struct readable_pages *pages, uintptr_t cfa, uintptr_t *result) {
+                     struct stack_window *window, uintptr_t cfa, uintptr_t *result) {
     struct operands operands = {.values = {cfa}, .count = 1};
     size_t size_bytes = cfi_take_unsigned(&cursor);
     for (const uint8_t *end = cursor + size_bytes; cursor < end && !operands.failed;) {
@@ -73,7 +71,7 @@ static bool evaluate(const uint8_t *cursor, const struct registers *registers,
             unsigned form = code - DW_OP_const1u;
             push(&operands, cfi_take_fixed(&cursor, 1U << form / 2, form % 2));
         } else if (code == DW_OP_deref) {
-            bool loaded = safe_load(pages, pop(&operands), &value);
+            bool loaded = window_load(window, pop(&operands), &value);
             operands.failed |= !loaded;
             push(&operands, value);
         } else if (code == DW_OP_plus_uconst) {
@@ -89,11 +87,11 @@ static bool evaluate(const uint8_t *cursor, const struct registers *registers,
 }
 
 static bool follow_rule(const struct cfi_row *row, struct cfi_rule rule,
-                        const struct registers *registers, struct readable_pages *pages,
+                        const struct registers *registers, struct stack_window *window,
                         uintptr_t cfa, uintptr_t *value) {
     switch (rule.place) {
     case CFI_AT_CFA_OFFSET:
-        return safe_load(pages, cfa + (uintptr_t)rule.offset, value);
+        return window_load(window, cfa + (uintptr_t)rule.offset, value);
     case CFI_IS_CFA_OFFSET:
         *value = cfa + (uintptr_t)rule.offset;
         return true;
@@ -104,17 +102,17 @@ static bool follow_rule(const struct cfi_row *row, struct cfi_rule rule,
         return true;
     case CFI_AT_EXPRESSION:
     case CFI_IS_EXPRESSION:
-        return evaluate(row->expressions + rule.offset, registers, pages, cfa, value) &&
-               (rule.place == CFI_IS_EXPRESSION || safe_load(pages, *value, value));
+        return evaluate(row->expressions + rule.offset, registers, window, cfa, value) &&
+               (rule.place == CFI_IS_EXPRESSION || window_load(window, *value, value));
     default:
         return false;
     }
 }
 
 static bool step(const struct cfi_row *row, struct registers *registers,
-                 struct readable_pages *pages) {
+                 struct stack_window *window) {
     uintptr_t cfa = 0;
-    if (!follow_rule(row, row->rules.cfa, registers, pages, 0, &cfa))
+    if (!follow_rule(row, row->rules.cfa, registers, window, 0, &cfa))
         return false;
     struct registers caller = *registers;
     caller.values[CFI_RSP] = cfa;
@@ -123,15 +121,15 @@ static bool step(const struct cfi_row *row, struct registers *registers,
         struct cfi_rule rule = row->rules.registers[number];
         if (rule.place == CFI_UNCHANGED)
             continue;
-        bool found = follow_rule(row, rule, registers, pages, cfa, &caller.values[number]);
+        bool found = follow_rule(row, rule, registers, window, cfa, &caller.values[number]);
         caller.known = (caller.known & ~(1U << number)) | (uint32_t)found << number;
     }
     *registers = caller;
     return caller.known >> CFI_RETURN_ADDRESS & 1;
 }
 
-void full_walk(const uintptr_t *hook_frame, struct readable_pages *pages,
-               struct call_addresses *calls) {
+void full_walk(const uintptr_t *hook_frame, struct stack_window window,
+               struct module_table *modules, struct call_addresses *calls) {
     struct registers registers = {
         .values = {[CFI_RBP] = hook_frame[0],
                    [CFI_RSP] = (uintptr_t)(hook_frame + 2),
@@ -143,15 +141,18 @@ void full_walk(const uintptr_t *hook_frame, struct readable_pages *pages,
     for (calls->count = 0; registers.values[CFI_RETURN_ADDRESS];) {
         uintptr_t address = registers.values[CFI_RETURN_ADDRESS] - !row.is_signal_frame;
         calls->addresses[calls->count++] = address;
-        struct dl_find_object module;
-        if (_dl_find_object((void *)address, &module) != 0 ||
-            !cfi_find_row(module.dlfo_eh_frame, address, &row)) {
-            calls->cut = !range_holds(&process.loader_code, address); // its entry point has none
+        const struct known_module *module = module_find(modules, address);
+        // After a call, the return address lay just below the stack pointer.
+        struct cfi_rule return_rule = row.rules.registers[CFI_RETURN_ADDRESS];
+        if (module && return_rule.place == CFI_AT_CFA_OFFSET &&
+            row.rules.registers[CFI_RSP].place == CFI_UNCHANGED)
+            window_note_frame(&window, registers.values[CFI_RSP] + (uintptr_t)return_rule.offset);
+        calls->cut = !module || !frame_find_row(&module->loaded, address, &row);
+        if (calls->cut)
             return;
-        }
         if (row.rules.registers[CFI_RETURN_ADDRESS].place == CFI_UNDEFINED)
             return;
-        calls->cut = calls->count == WALK_CAPACITY || !step(&row, &registers, pages);
+        calls->cut = calls->count == WALK_CAPACITY || !step(&row, &registers, &window);
         if (calls->cut)
             return;
     }

@@ -1,10 +1,10 @@
 // Walks any stack, slowly: with all registers, DWARF expressions and signal frames, and no cache.
-// Does not allocate or lock.
+// Does not allocate or lock. Call it aside.
 #ifndef COLLECTOR_STACK_FULL_WALK_H
 #define COLLECTOR_STACK_FULL_WALK_H
 
-#include "collector/format/container.h"
-#include "collector/stack/safe_load.h"
+#include "collector/stack/modules.h"
+#include "collector/stack/stack_window.h"
 
 // Room for frames of the recorder's own, which come first and are dropped.
 enum { WALK_CAPACITY = MAX_STACK_DEPTH + 16 };
@@ -17,7 +17,7 @@ struct call_addresses {
 };
 
 // `hook_frame` points at a saved frame pointer, with the return address after it.
-void full_walk(const uintptr_t *hook_frame, struct readable_pages *pages,
-               struct call_addresses *calls);
+void full_walk(const uintptr_t *hook_frame, struct stack_window window,
+               struct module_table *modules, struct call_addresses *calls);
 
 #endif

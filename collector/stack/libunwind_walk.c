@@ -16,24 +16,21 @@ bool libunwind_is_running(void) {
     return running;
 }
 
-void libunwind_walk(struct call_addresses *calls) {
+void libunwind_walk(struct module_table *modules, struct call_addresses *calls) {
     calls->count = 0;
     calls->cut = true;
     if (running)
         return;
     int saved_errno = errno;
-    uint64_t mask = signals_block();
     running = true;
     int count = backtrace_function((void **)calls->addresses, WALK_CAPACITY);
     running = false;
-    signals_restore(mask);
     errno = saved_errno;
 
     calls->count = count > 0 ? (size_t)count : 0;
     // libunwind does not say why it stopped, and guesses its way through code outside every module.
     for (size_t i = 0; i < calls->count; i++) {
-        struct dl_find_object module;
-        if (_dl_find_object((void *)--calls->addresses[i], &module) != 0) {
+        if (!module_find(modules, --calls->addresses[i])) {
             calls->count = i + 1;
             return;
         }

@@ -9,7 +9,8 @@
 #define LIBUNWIND_NAME "libunwind.so.8"
 
 bool libunwind_load(void);
-void libunwind_walk(struct call_addresses *calls);
+// Call it aside.
+void libunwind_walk(struct module_table *modules, struct call_addresses *calls);
 // Whether this thread is inside libunwind, whose allocations are the tracer's.
 bool libunwind_is_running(void);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { FIRST_BYTES = 32 << 10, GROWTH = 4 };
+
 void memo_forget(struct memo *memo) {
     if (memo->used_cells)
         memset(memo->buckets, 0, sizeof memo->buckets);
@@ -16,18 +18,26 @@ void memo_add(struct memo *memo, struct memo_miss miss, const struct memo_check 
     checks += matched;
     count -= matched;
     size_t size_bytes = sizeof(struct memo_path) + (count + 1) * sizeof *checks;
-    uint32_t cell_count = (uint32_t)((size_bytes - 1) / sizeof memo->cells[0] + 1);
+    uint32_t cell_count = (uint32_t)((size_bytes - 1) / MEMO_CELL_BYTES + 1);
     uint32_t cell = memo->used_cells + 1;
-    if (cell + cell_count > MEMO_CELLS) {
-        // The stacks that matter come back at once.
+    if (cell + cell_count > memo->cells.size_bytes / MEMO_CELL_BYTES) {
+        // Cells point at each other, so they cannot move. The stacks that matter come back at once.
+        size_t grown_bytes = memo->cells.start ? GROWTH * memo->cells.size_bytes : FIRST_BYTES;
         memo_forget(memo);
+        pages_reserve(&memo->cells, grown_bytes < MEMO_MAX_BYTES ? grown_bytes : MEMO_MAX_BYTES);
         return;
     }
     memo->used_cells += cell_count;
-    struct memo_path *path = (struct memo_path *)memo->cells[cell];
+    struct memo_path *path = memo_path_at(memo, cell);
     uint16_t *bucket = memo_bucket(memo, miss.origin, checks[0].expected);
     *path = (struct memo_path){.origin = miss.origin, .stack = stack, .next = *bucket};
     memcpy(path->checks, checks, count * sizeof *checks);
     path->checks[count] = (struct memo_check){0, MEMO_RETURN_PLACE};
     *bucket = (uint16_t)cell;
+}
+
+bool memo_find_carefully(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,
+                         struct memo_miss *miss) {
+    struct checked_pages checked = {{page_start((uintptr_t)hook_frame), SMALLEST_PAGE_BYTES}};
+    return memo_search(memo, hook_frame, &checked, stack, miss);
 }

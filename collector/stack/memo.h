@@ -8,16 +8,17 @@
 //                              '--> [x] [y] [end]   stack 9: the third word was x, not c
 //
 // Checks run in the walk's order, so none reads where the walk would not have.
-// Does not allocate, lock or make a system call.
+// Takes no lock. Makes system calls when it grows, and on a stack that is not the thread's own.
 #ifndef COLLECTOR_STACK_MEMO_H
 #define COLLECTOR_STACK_MEMO_H
 
-#include "collector/system/compiler.h"
+#include "collector/system/host_memory.h"
+#include "collector/system/pages.h"
 
 enum {
     MEMO_BUCKET_BITS = 13,
-    MEMO_CELLS = 1 << 16, // of 16 bytes: a cell's number fits a uint16_t
-    MEMO_MAX_CHECKS = 8192,
+    MEMO_CELL_BYTES = 16,
+    MEMO_MAX_BYTES = MEMO_CELL_BYTES << 16, // a cell's number fits a uint16_t
     MEMO_RETURN_PLACE = 1, // of the hook's return address, which every walk loads first
 };
 
@@ -35,9 +36,9 @@ struct memo_path {
 };
 
 struct memo {
+    struct growing_pages cells; // cell 0 is not used
     uint32_t used_cells;
     uint16_t buckets[1 << MEMO_BUCKET_BITS];
-    _Alignas(64) uint64_t cells[MEMO_CELLS][2]; // cell 0 is not used
 };
 
 struct memo_miss {
@@ -49,42 +50,68 @@ struct memo_miss {
 void memo_add(struct memo *memo, struct memo_miss miss, const struct memo_check *checks,
               uint32_t count, uint32_t stack);
 void memo_forget(struct memo *memo);
+// As memo_find, for a stack whose surroundings may have been unmapped since the walk: asks the
+// kernel about each further page. What is added after its misses, memo_find never sees.
+bool memo_find_carefully(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,
+                         struct memo_miss *miss);
 
 ALWAYS_INLINE uint16_t *memo_bucket(struct memo *memo, uintptr_t origin, uintptr_t first) {
     return &memo->buckets[hash_to_bits(origin << 16 ^ first, MEMO_BUCKET_BITS)];
 }
 
-ALWAYS_INLINE bool memo_next_holds(const struct memo_check **check, const uintptr_t *hook_frame) {
-    ++*check;
-    return hook_frame[(*check)->place] == (*check)->expected;
+ALWAYS_INLINE struct memo_path *memo_path_at(const struct memo *memo, uint32_t cell) {
+    return (struct memo_path *)((char *)memo->cells.start + (size_t)cell * MEMO_CELL_BYTES);
 }
 
-// False if the stack is new, and then `miss` says where it left the known ones.
-ALWAYS_INLINE bool memo_find(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,
-                             struct memo_miss *miss) {
-    *miss = (struct memo_miss){(uintptr_t)hook_frame, 0};
+// With `checked`, a word that cannot be read counts as 1, at which a walk is cut just the same.
+ALWAYS_INLINE uintptr_t memo_load(const uintptr_t *word, struct checked_pages *checked) {
+    return !checked || range_holds(&checked->readable, (uintptr_t)word) ||
+                   host_is_readable(checked, word, sizeof *word)
+               ? *word
+               : 1;
+}
+
+ALWAYS_INLINE bool memo_next_holds(const struct memo_check **check, const uintptr_t *hook_frame,
+                                   struct checked_pages *checked) {
+    ++*check;
+    return memo_load(hook_frame + (*check)->place, checked) == (*check)->expected;
+}
+
+ALWAYS_INLINE bool memo_search(struct memo *memo, const uintptr_t *hook_frame,
+                               struct checked_pages *checked, uint32_t *stack,
+                               struct memo_miss *miss) {
+    *miss = (struct memo_miss){(uintptr_t)hook_frame + (checked != NULL), 0};
     uintptr_t first = hook_frame[MEMO_RETURN_PLACE];
     for (uint16_t cell = *memo_bucket(memo, miss->origin, first); likely(cell);) {
-        const struct memo_path *path = (const struct memo_path *)memo->cells[cell];
+        const struct memo_path *path = memo_path_at(memo, cell);
         if (unlikely(path->origin != miss->origin || path->checks[0].expected != first)) {
             cell = path->next;
             continue;
         }
         const struct memo_check *check = path->checks;
-        // NOLINTNEXTLINE(misc-redundant-expression): unrolled
-        while (memo_next_holds(&check, hook_frame) && memo_next_holds(&check, hook_frame) &&
-               memo_next_holds(&check, hook_frame) && memo_next_holds(&check, hook_frame)) {
+        // NOLINTBEGIN(misc-redundant-expression): unrolled
+        while (memo_next_holds(&check, hook_frame, checked) &&
+               memo_next_holds(&check, hook_frame, checked) &&
+               memo_next_holds(&check, hook_frame, checked) &&
+               memo_next_holds(&check, hook_frame, checked)) {
         }
+        // NOLINTEND(misc-redundant-expression)
         if (check->place == MEMO_RETURN_PLACE && !check->expected) {
             *stack = path->stack;
             return true;
         }
         miss->origin = (uintptr_t)check;
         miss->matched_bytes += (uint32_t)((const char *)check - (const char *)path->checks);
-        first = hook_frame[check->place];
+        first = memo_load(hook_frame + check->place, checked);
         cell = *memo_bucket(memo, miss->origin, first);
     }
     return false;
+}
+
+// False if the stack is new, and then `miss` says where it left the known ones.
+ALWAYS_INLINE bool memo_find(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,
+                             struct memo_miss *miss) {
+    return memo_search(memo, hook_frame, NULL, stack, miss);
 }
 
 #endif

@@ -5,6 +5,11 @@
 enum { FRAMES_PER_RECORD = 512, MAX_ID_BYTES = 5 };
 _Static_assert((FRAMES_PER_RECORD + 2) * MAX_ID_BYTES <= MAX_RECORD_BYTES, "a record must fit");
 
+struct level {
+    uint32_t frame;
+    uint32_t id;
+};
+
 static size_t branch_capacity(const struct stack_tree *tree) {
     return tree->branches.size_bytes / sizeof(uint32_t);
 }
@@ -47,8 +52,9 @@ static bool make_room(struct stack_tree *tree, uint32_t new_nodes) {
 // Adds a node for each of previous[level] to previous[depth - 1].
 static uint32_t add_chain(struct stack_tree *tree, struct stream *stream, uint32_t parent,
                           uint32_t level, uint32_t depth) {
+    struct level *previous = tree->previous.start;
     if (parent != tree->last_id) {
-        *locate_branch(tree, parent, tree->previous[level].frame) = tree->last_id + 1;
+        *locate_branch(tree, parent, previous[level].frame) = tree->last_id + 1;
         tree->branch_count++;
     }
     struct stack_node *nodes = tree->nodes.start;
@@ -56,9 +62,9 @@ static uint32_t add_chain(struct stack_tree *tree, struct stream *stream, uint32
         uint8_t *out = put_varint(stream_record_start(stream), tree->last_id + 1);
         out = put_varint(out, tree->last_id + 1 - parent);
         for (uint32_t end = level + FRAMES_PER_RECORD; level < depth && level < end; level++) {
-            uint32_t frame = tree->previous[level].frame;
+            uint32_t frame = previous[level].frame;
             nodes[tree->last_id + 1] = (struct stack_node){parent, frame};
-            parent = tree->previous[level].id = ++tree->last_id;
+            parent = previous[level].id = ++tree->last_id;
             out += store_varint(out, frame);
         }
         stream_define(stream, RECORD_STACKS, out);
@@ -66,27 +72,32 @@ static uint32_t add_chain(struct stack_tree *tree, struct stream *stream, uint32
     return parent;
 }
 
+static uint32_t give_up(struct stack_tree *tree) {
+    tree->previous_depth = 0;
+    trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
+    return EMPTY_STACK;
+}
+
 uint32_t stack_tree_intern(struct stack_tree *tree, struct stream *stream, const uint32_t *frames,
                            uint32_t depth) {
+    if (!pages_reserve(&tree->previous, depth * sizeof(struct level)))
+        return give_up(tree);
+    struct level *previous = tree->previous.start;
     uint32_t shared = 0;
     while (shared < depth && shared < tree->previous_depth &&
-           tree->previous[shared].frame == frames[depth - 1 - shared])
+           previous[shared].frame == frames[depth - 1 - shared])
         shared++;
     for (uint32_t level = shared; level < depth; level++)
-        tree->previous[level].frame = frames[depth - 1 - level];
+        previous[level].frame = frames[depth - 1 - level];
     tree->previous_depth = depth;
 
-    uint32_t id = shared ? tree->previous[shared - 1].id : EMPTY_STACK;
+    uint32_t id = shared ? previous[shared - 1].id : EMPTY_STACK;
     for (uint32_t level = shared; level < depth; level++) {
-        uint32_t child = find_child(tree, id, tree->previous[level].frame);
-        if (child == EMPTY_STACK) {
-            if (make_room(tree, depth - level))
-                return add_chain(tree, stream, id, level, depth);
-            tree->previous_depth = 0;
-            trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
-            return EMPTY_STACK;
-        }
-        id = tree->previous[level].id = child;
+        uint32_t child = find_child(tree, id, previous[level].frame);
+        if (child == EMPTY_STACK)
+            return make_room(tree, depth - level) ? add_chain(tree, stream, id, level, depth)
+                                                  : give_up(tree);
+        id = previous[level].id = child;
     }
     return id;
 }
@@ -95,4 +106,10 @@ void stack_tree_forget(struct stack_tree *tree) {
     if (tree->branches.start)
         memset(tree->branches.start, 0, tree->branches.size_bytes);
     tree->last_id = tree->branch_count = tree->previous_depth = 0;
+}
+
+void stack_tree_release(struct stack_tree *tree) {
+    pages_release(&tree->nodes);
+    pages_release(&tree->branches);
+    pages_release(&tree->previous);
 }

@@ -19,15 +19,13 @@ struct stack_tree {
     uint32_t branch_count;
     // The last stack's nodes, outermost first: what the next one shares with it needs no lookup.
     uint32_t previous_depth;
-    struct {
-        uint32_t frame;
-        uint32_t id;
-    } previous[MAX_STACK_DEPTH + 1];
+    struct growing_pages previous;
 };
 
 // `frames` are innermost first.
 uint32_t stack_tree_intern(struct stack_tree *tree, struct stream *stream, const uint32_t *frames,
                            uint32_t depth);
 void stack_tree_forget(struct stack_tree *tree);
+void stack_tree_release(struct stack_tree *tree);
 
 #endif

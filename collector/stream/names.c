@@ -1,19 +1,11 @@
 #include "collector/stream/names.h"
 
 #include "collector/file/trace_file.h"
-#include "collector/system/pages.h"
 
-enum { BUCKET_BITS = 13, STORE_BYTES = 2 << 20 };
+enum { FIRST_STORE_BYTES = 16 << 10, MAX_STORE_BYTES = 2 << 20, BYTES_PER_BUCKET = 256 };
 
 // A function's key has the length of no text, so the two cannot be taken for each other.
 enum { FUNCTION_KEY = MAX_NAME_BYTES + 2, NULL_KEY };
-
-// When it is full it starts again, and names that come back get new ids.
-struct name_store {
-    uint32_t used_bytes;
-    uint32_t buckets[1 << BUCKET_BITS]; // offsets plus one, as is `next`
-    _Alignas(struct name) char names[STORE_BYTES];
-};
 
 static uint64_t hash_text(const char *text, size_t length) {
     uint64_t hash = length;
@@ -33,10 +25,15 @@ uint8_t *put_name(uint8_t *out, const char *text) {
     return put_text(put_varint(out, cut ? NAME_WAS_CUT : 0), text, length - cut);
 }
 
+static size_t bucket_count(const struct name_table *table) {
+    return table->store.size_bytes / BYTES_PER_BUCKET;
+}
+
 static void empty_store(struct name_table *table) {
     memset(table->guesses, 0, sizeof table->guesses);
-    if (table->store && table->store->used_bytes)
-        memset(table->store, 0, offsetof(struct name_store, names));
+    table->used_bytes = (uint32_t)(bucket_count(table) * sizeof(uint32_t));
+    if (table->used_bytes)
+        memset(table->store.start, 0, table->used_bytes);
 }
 
 void name_table_forget(struct name_table *table) {
@@ -44,31 +41,40 @@ void name_table_forget(struct name_table *table) {
     table->last_id = 0;
 }
 
+static uint32_t *bucket_of(const struct name_table *table, uint64_t hash) {
+    return (uint32_t *)table->store.start + (hash_to_bits(hash, 32) & (bucket_count(table) - 1));
+}
+
+// A full store starts again, larger if it may be, and names that come back get new ids.
+static bool make_room(struct name_table *table) {
+    size_t grown_bytes = table->store.start ? 4 * table->store.size_bytes : FIRST_STORE_BYTES;
+    pages_reserve(&table->store, grown_bytes < MAX_STORE_BYTES ? grown_bytes : MAX_STORE_BYTES);
+    empty_store(table);
+    return table->store.start;
+}
+
 // Sets `added` if the name is new, and has yet to be defined.
 static struct name *find_or_add(struct name_table *table, uint64_t hash, const char *text,
                                 size_t length, bool *added) {
     static struct name unknown;
-    if (!table->store && !(table->store = pages_map(sizeof *table->store))) {
-        trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
-        return &unknown;
-    }
-    struct name_store *store = table->store;
-    uint32_t *bucket = &store->buckets[hash_to_bits(hash, BUCKET_BITS)];
-    for (uint32_t link = *bucket; link;) {
-        struct name *name = (struct name *)&store->names[link - 1];
+    for (uint32_t link = table->store.start ? *bucket_of(table, hash) : 0; link;) {
+        struct name *name = (struct name *)((char *)table->store.start + link);
         if (name->hash == hash && strncmp(name->text, text, length) == 0)
             return name;
         link = name->next;
     }
     size_t size = (sizeof(struct name) + length + _Alignof(struct name)) & -_Alignof(struct name);
-    if (store->used_bytes + size > STORE_BYTES)
-        empty_store(table);
-    struct name *name = (struct name *)&store->names[store->used_bytes];
+    if (table->used_bytes + size > table->store.size_bytes && !make_room(table)) {
+        trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
+        return &unknown;
+    }
+    uint32_t *bucket = bucket_of(table, hash);
+    struct name *name = (struct name *)((char *)table->store.start + table->used_bytes);
     *name = (struct name){.hash = hash, .id = ++table->last_id, .next = *bucket};
     memcpy(name->text, text, length);
     name->text[length] = '\0';
-    *bucket = store->used_bytes + 1;
-    store->used_bytes += (uint32_t)size;
+    *bucket = table->used_bytes;
+    table->used_bytes += (uint32_t)size;
     *added = true;
     return name;
 }

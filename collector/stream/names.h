@@ -4,6 +4,7 @@
 #define COLLECTOR_STREAM_NAMES_H
 
 #include "collector/stream/stream.h"
+#include "collector/system/pages.h"
 
 enum { NAME_GUESS_BITS = 7 };
 
@@ -18,7 +19,8 @@ struct name {
 struct name_table {
     // By the address of the caller's text, which is usually a literal.
     const struct name *guesses[1 << NAME_GUESS_BITS];
-    struct name_store *store;
+    struct growing_pages store; // buckets, then names; links are offsets in it
+    uint32_t used_bytes;
     uint32_t last_id;
 };
 

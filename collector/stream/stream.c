@@ -3,21 +3,22 @@
 #include "collector/file/chunk_packer.h"
 #include "collector/file/pending_file.h"
 #include "collector/file/trace_file.h"
-#include "collector/system/kernel.h"
+#include "collector/system/aside.h"
+#include "collector/system/pages.h"
 
 enum { EXIT_GRACE_US = 50000, EXIT_GRACE_ROUNDS = 40 };
 
 static _Atomic uint32_t stream_count;
 static __thread bool may_flush_during_exit;
+static uint8_t unread_record[MAX_RECORD_BYTES]; // where stuck streams write
 
 static void start_as_new_stream(struct stream *stream) {
-    stream->writer.ticks = read_ordered_ticks(process.clock);
+    stream->writer.ticks = read_ordered_ticks(&process.clock);
     writer_start_chunk(&stream->writer, stream_count++, 0, stream->thread, stream->tid);
     stream->writer.chunk->process = process.key;
 }
 
-bool stream_open(struct stream *stream, void *unread_slot) {
-    stream->unread_slot = unread_slot;
+bool stream_open(struct stream *stream) {
     stream->writer.chunk = pending_file_take_slot();
     if (stream->writer.chunk)
         start_as_new_stream(stream);
@@ -36,7 +37,7 @@ void stream_serve(struct stream *stream, uint32_t thread, uint32_t tid) {
         return;
     }
     struct slot_chunk *chunk = stream->writer.chunk;
-    stream->writer.ticks = read_ordered_ticks(process.clock);
+    stream->writer.ticks = read_ordered_ticks(&process.clock);
     writer_start_chunk(&stream->writer, chunk->stream, chunk->sequence, thread, tid);
 }
 
@@ -63,13 +64,6 @@ static void begin_flush(struct stream *stream) {
     stream->flushing = true;
 }
 
-// The chunk that could not be written stays in the pending file, where a reader finds it. What is
-// left of the hook writes to memory that nobody reads.
-static void abandon_chunk(struct stream *stream) {
-    stream->writer.chunk = stream->unread_slot;
-    writer_start_chunk(&stream->writer, 0, 0, 0, 0);
-}
-
 // Stops while the chunks of all threads still fit, so that the trace ends at one moment.
 static void stop_near_size_limit(void) {
     uint64_t limit_bytes = process.settings.max_size_bytes;
@@ -82,7 +76,7 @@ static void stop_near_size_limit(void) {
 
 static void append_and_empty(struct stream *stream) {
     struct slot_chunk *chunk = stream->writer.chunk;
-    if (writer_event_count(&stream->writer) == 0)
+    if (writer_event_count(&stream->writer) == 0 || stream->is_stuck)
         return;
     begin_flush(stream);
     // The chunk is another process's if a signal handler forked in the middle of this hook.
@@ -90,7 +84,7 @@ static void append_and_empty(struct stream *stream) {
         writer_start_chunk(&stream->writer, chunk->stream, chunk->sequence + 1, stream->thread,
                            stream->tid);
     else
-        abandon_chunk(stream);
+        stream->is_stuck = true;
     stream->flushing = false;
     stream_request_checkpoint(stream);
     if (process.exit_phase == EXIT_FLUSHED)
@@ -98,38 +92,64 @@ static void append_and_empty(struct stream *stream) {
     stop_near_size_limit();
 }
 
-void stream_flush(struct stream *stream) {
-    uint64_t start_ticks = read_quick_ticks();
-    uint64_t mask = signals_block();
+struct flush {
+    struct stream *stream;
+    uint64_t start_ticks;
+};
+
+static void flush_aside(void *context) {
+    const struct flush *flush = context;
+    struct stream *stream = flush->stream;
     append_and_empty(stream);
     if (process.exit_phase == NOT_EXITING) {
-        stream_record_at(stream, RECORD_FLUSH_BEGIN, stream_record_start(stream), start_ticks);
+        stream_record_at(stream, RECORD_FLUSH_BEGIN, stream_record_start(stream),
+                         flush->start_ticks);
         stream_record_numbers(stream, RECORD_FLUSH_END, NULL, 0);
     }
-    signals_restore(mask);
+}
+
+void stream_flush(struct stream *stream) {
+    if (!stream->is_stuck)
+        run_aside(flush_aside, &(struct flush){stream, read_quick_ticks()});
 }
 
 void stream_restart(struct stream *stream) {
-    uint64_t mask = signals_block();
     append_and_empty(stream);
-    if (stream->writer.chunk->process == process.key)
+    if (!stream->is_stuck && stream->writer.chunk->process == process.key)
         start_as_new_stream(stream);
-    signals_restore(mask);
+}
+
+bool stream_close(struct stream *stream) {
+    // As in begin_flush.
+    stream->flushing = true;
+    bool closes = process.exit_phase == NOT_EXITING;
+    if (closes) {
+        // If this fails the events stay in the pending file, where a reader finds them.
+        chunk_append(stream->writer.chunk);
+        pages_unmap(stream->writer.chunk, SLOT_BYTES);
+        stream->writer.chunk = NULL;
+    }
+    stream->flushing = false;
+    return closes;
 }
 
 uint8_t *stream_record_start(struct stream *stream) {
     if (unlikely(!writer_fits_record(&stream->writer)))
         stream_flush(stream);
-    return writer_record_start(&stream->writer);
+    return unlikely(stream->is_stuck) ? unread_record : writer_record_start(&stream->writer);
 }
 
 void stream_define(struct stream *stream, enum record_kind kind, const uint8_t *end) {
+    if (unlikely(stream->is_stuck))
+        return;
     writer_put_record(&stream->writer, kind, end);
     writer_commit(&stream->writer, OP_RECORD);
 }
 
 void stream_record_at(struct stream *stream, enum record_kind kind, const uint8_t *end,
                       uint64_t ticks) {
+    if (unlikely(stream->is_stuck))
+        return;
     writer_put_record(&stream->writer, kind, end);
     stream_commit_timed(stream, OP_RECORD, ticks);
 }
@@ -139,5 +159,5 @@ void stream_record_numbers(struct stream *stream, enum record_kind kind, const u
     uint8_t *end = stream_record_start(stream);
     for (size_t i = 0; i < count; i++)
         end = put_varint(end, numbers[i]);
-    stream_record_at(stream, kind, end, read_ordered_ticks(process.clock));
+    stream_record_at(stream, kind, end, read_ordered_ticks(&process.clock));
 }

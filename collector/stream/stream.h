@@ -6,29 +6,31 @@
 #include "collector/process_state.h"
 #include "collector/stream/writer.h"
 
-#include <sys/single_threaded.h>
-
 struct stream {
     // At this many events the hook leaves by the slow door. Other threads may set it to 0.
     _Atomic uint32_t checkpoint;
     bool may_be_untimed;
+    // Its chunk could not be written, and stays for a reader of the pending file. Recording has
+    // stopped; of the hook in progress, records are dropped and a few events still fit.
+    bool is_stuck;
     _Atomic bool flushing;
     uint32_t thread;
     uint32_t tid;
     struct writer writer;
-    void *unread_slot;
 };
 
 // A pause this long between two events is a reason to reach the checkpoint early.
 enum { LONG_PAUSE_TICKS = 1 << 20 };
 
-// `unread_slot` is SLOT_BYTES to write to after a failure, when even mmap may be refused.
-// False when there is no memory. Call it with signals blocked.
-bool stream_open(struct stream *stream, void *unread_slot);
+// False when there is no memory. Call it aside.
+bool stream_open(struct stream *stream);
+// Flushes, and unmaps the chunk. False if the process is ending, and may be reading it. Call it
+// aside.
+bool stream_close(struct stream *stream);
 // The events that follow are this thread's.
 void stream_serve(struct stream *stream, uint32_t thread, uint32_t tid);
 void stream_flush(struct stream *stream);
-// Flushes, and goes on as a new stream, in which no id is defined.
+// Flushes, and goes on as a new stream, in which no id is defined. Call it aside.
 void stream_restart(struct stream *stream);
 
 // Room for a payload of MAX_RECORD_BYTES. This may flush.
@@ -63,11 +65,11 @@ struct heap_stamp {
     bool is_untimed;
 };
 
-// With one thread the stream is the order, so heap events need neither a fence nor an exact time.
+// With one stream that is the order, so heap events need neither a fence nor an exact time.
 ALWAYS_INLINE struct heap_stamp stream_heap_stamp(const struct stream *stream) {
-    if (stream->may_be_untimed && __libc_single_threaded)
+    if (stream->may_be_untimed)
         return (struct heap_stamp){read_quick_ticks(), true};
-    return (struct heap_stamp){read_ordered_ticks(process.clock), false};
+    return (struct heap_stamp){read_ordered_ticks(&process.clock), false};
 }
 
 // Returns the bits that the event's op must have.
@@ -81,7 +83,7 @@ ALWAYS_INLINE unsigned stream_put_stamp(struct stream *stream, struct heap_stamp
         writer_put_step(&stream->writer, stamp.ticks);
         return 0;
     }
-    if (unlikely(process.clock != TRACE_CLOCK_CYCLES)) {
+    if (unlikely(process.clock.kind != TRACE_CLOCK_CYCLES)) {
         writer_put_time(&stream->writer, stamp.ticks);
         return OP_TIMED;
     }

@@ -14,6 +14,12 @@
 // On the declaration of a variable, so that it is reached without the global offset table.
 #define HIDDEN __attribute__((visibility("hidden")))
 
+#ifdef __aarch64__
+#define LARGEST_PAGE_BYTES 65536
+#else
+#define LARGEST_PAGE_BYTES 4096
+#endif
+
 // Orders this thread's memory accesses as its own signal handlers see them.
 #define signal_fence() atomic_signal_fence(memory_order_seq_cst)
 
@@ -36,6 +42,10 @@ struct address_range {
 
 ALWAYS_INLINE bool range_holds(const struct address_range *range, uintptr_t address) {
     return address - range->start < range->size;
+}
+
+static inline bool range_contains(struct address_range outer, struct address_range inner) {
+    return range_holds(&outer, inner.start) && inner.size <= outer.start + outer.size - inner.start;
 }
 
 #endif

@@ -8,10 +8,30 @@
 
 enum { SHOWN_SUBJECT_BYTES = 256 };
 
-static struct descriptor original_stderr;
+static struct file_identity original_stderr;
 
 void complain_start(void) {
-    descriptor_remember(&original_stderr, STDERR_FILENO);
+    original_stderr = file_identity_of(STDERR_FILENO);
+}
+
+// strerror follows the locale, for which it allocates and locks.
+static void add_error(struct text *line, int error_number) {
+    static const char *const reasons[] = {
+        [EPERM] = "Operation not permitted", [ENOENT] = "No such file or directory",
+        [EIO] = "Input/output error",        [ENOMEM] = "Cannot allocate memory",
+        [EACCES] = "Permission denied",      [EEXIST] = "File exists",
+        [ENOTDIR] = "Not a directory",       [EMFILE] = "Too many open files",
+        [EFBIG] = "File too large",          [ENOSPC] = "No space left on device",
+        [EROFS] = "Read-only file system",   [ENAMETOOLONG] = "File name too long",
+        [ELOOP] = "It is a symbolic link",   [ESTALE] = "It is another file now",
+        [EDQUOT] = "Disk quota exceeded",    [ENOSYS] = "Function not implemented",
+    };
+    bool is_named =
+        (size_t)error_number < sizeof reasons / sizeof *reasons && reasons[error_number];
+    text_add(line, ": ");
+    text_add(line, is_named ? reasons[error_number] : "error number ");
+    if (!is_named)
+        text_add_number(line, (uint64_t)error_number, 10);
 }
 
 void complain(const char *what, const char *subject, int error_number) {
@@ -24,16 +44,13 @@ void complain(const char *what, const char *subject, int error_number) {
         for (size_t i = 0; subject[i] && i < SHOWN_SUBJECT_BYTES; i++)
             text_add_bytes(&line, (unsigned char)subject[i] < ' ' ? "?" : &subject[i], 1);
     }
-    const char *reason = error_number ? strerrordesc_np(error_number) : NULL;
-    if (reason) {
-        text_add(&line, ": ");
-        text_add(&line, reason);
-    }
+    if (error_number)
+        add_error(&line, error_number);
     bytes[line.length++] = '\n';
 
     struct stat status;
     uint64_t mask = signals_block();
-    if (descriptor_check(&original_stderr, &status) >= 0)
+    if (file_check(original_stderr, STDERR_FILENO, &status) == 0)
         signals_discard_for(KERNEL(write, STDERR_FILENO, bytes, line.length));
     signals_restore(mask);
 }

@@ -1,25 +1,19 @@
 #include "collector/system/descriptor.h"
 
+#include "collector/system/descriptor_numbers.h"
+
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-// High, but below the point where the kernel's table of descriptors would double again.
+// Under a limit that we cannot get above, ours are high, but below the point where the kernel's
+// table would double again. With no more than that, the host may well need them all.
 enum { DESCRIPTOR_CEILING = 1024, DESCRIPTOR_HEADROOM = 16 };
+enum { SPARE_STACK_BYTES = 16 << 10 };
 
-int open_carefully(const char *path, int flags) {
-    return (int)KERNEL(openat, AT_FDCWD, path,
-                       flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0600);
-}
-
-static int move_high(int fd) {
-    struct rlimit limit = {.rlim_cur = DESCRIPTOR_CEILING};
-    KERNEL(prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-    long ceiling = limit.rlim_cur < DESCRIPTOR_CEILING ? (long)limit.rlim_cur : DESCRIPTOR_CEILING;
-    long moved = KERNEL(fcntl, fd, F_DUPFD_CLOEXEC, ceiling - DESCRIPTOR_HEADROOM);
-    if (moved < 0)
-        moved = KERNEL(fcntl, fd, F_DUPFD_CLOEXEC, ceiling / 2);
-    KERNEL(close, fd);
-    return (int)moved;
-}
+static _Atomic bool host_has_threads;
+static _Atomic bool paths_may_fail;
 
 // The call that the C library's fstat makes, which seccomp filters therefore expect.
 static long read_status(int fd, struct stat *status) {
@@ -27,64 +21,206 @@ static long read_status(int fd, struct stat *status) {
     return KERNEL(newfstatat, fd, "", status, AT_EMPTY_PATH);
 }
 
-long descriptor_remember(struct descriptor *descriptor, int fd) {
+struct file_identity file_identity_of(int fd) {
     struct stat status;
-    long result = read_status(fd, &status);
-    descriptor->fd = fd;
-    descriptor->device = status.st_dev;
-    descriptor->inode = status.st_ino;
-    return result;
+    read_status(fd, &status);
+    return (struct file_identity){status.st_dev, status.st_ino};
 }
 
-long descriptor_adopt(struct descriptor *descriptor, int fd) {
-    fd = fd < 0 ? fd : move_high(fd);
-    long result = fd < 0 ? fd : descriptor_remember(descriptor, fd);
-    if (result < 0 && fd >= 0)
-        KERNEL(close, fd);
-    return result;
-}
-
-static int same_file(const struct descriptor *descriptor, int fd, struct stat *status) {
-    long result = descriptor->inode ? read_status(fd, status) : -EBADF;
+long file_check(struct file_identity file, int fd, struct stat *status) {
+    long result = file.inode ? read_status(fd, status) : -EBADF;
     if (result < 0)
-        return (int)result;
-    bool same = status->st_dev == descriptor->device && status->st_ino == descriptor->inode;
-    return same ? fd : -ESTALE;
+        return result;
+    return status->st_dev == file.device && status->st_ino == file.inode ? 0 : -ESTALE;
 }
 
-int descriptor_check(const struct descriptor *descriptor, struct stat *status) {
-    return same_file(descriptor, descriptor->fd, status);
+struct descriptor_use descriptor_take(long fd) {
+    number_pin((int)fd);
+    return (struct descriptor_use){(int)fd, .closes = true};
 }
 
-int descriptor_open_again(const struct descriptor *descriptor, const char *path, int flags) {
-    int fd = open_carefully(path, flags);
-    if (fd < 0)
-        return fd;
-    struct stat status;
-    int result = same_file(descriptor, fd, &status);
-    if (result < 0)
-        KERNEL(close, fd);
-    return result;
+struct descriptor_use descriptor_open_at(int directory, const char *path, int flags) {
+    numbers_begin_opening();
+    struct descriptor_use use = descriptor_take(
+        KERNEL(openat, directory, path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600));
+    numbers_end_opening();
+    return use;
 }
 
-int descriptor_get(struct descriptor *descriptor, const char *path, int flags,
-                   struct stat *status) {
-    int taken = descriptor->fd;
-    if (same_file(descriptor, taken, status) >= 0)
-        return taken;
-    int fd = descriptor_open_again(descriptor, path, flags);
-    if (fd < 0 || (fd = move_high(fd)) < 0)
-        return fd;
+struct descriptor_use descriptor_open(const char *path, int flags) {
+    return descriptor_open_at(AT_FDCWD, path, flags | O_NOFOLLOW);
+}
+
+void descriptor_done(struct descriptor_use use) {
+    if (use.fd >= 0 && use.closes)
+        KERNEL(close, use.fd);
+    number_unpin(use.fd);
+}
+
+bool read_small_file(const char *path, char *text, size_t capacity) {
+    struct descriptor_use use = descriptor_open(path, O_RDONLY);
+    long size = use.fd < 0 ? 0 : KERNEL(read, use.fd, text, capacity - 1);
+    descriptor_done(use);
+    text[size > 0 ? size : 0] = '\0';
+    return size > 0;
+}
+
+// A descriptor above the limit works, takes none from the host, and cannot be replaced by it.
+static long copy_above_limit(int fd, struct rlimit limit) {
+    struct rlimit raised = {limit.rlim_cur + DESCRIPTOR_HEADROOM, limit.rlim_max};
+    raised.rlim_max = raised.rlim_max > raised.rlim_cur ? raised.rlim_max : raised.rlim_cur;
+    if (host_has_threads || limit.rlim_cur > TRACKED_NUMBERS - DESCRIPTOR_HEADROOM ||
+        KERNEL(prlimit64, 0, RLIMIT_NOFILE, &raised, NULL) < 0)
+        return -EMFILE;
+    long copy = KERNEL(fcntl, fd, F_DUPFD_CLOEXEC, limit.rlim_cur);
+    // A second try, since the host must not be left with another limit.
+    if (KERNEL(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL) < 0)
+        KERNEL(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+    return copy;
+}
+
+// Where it is least in the host's way, or an error if it is better left closed.
+static long copy_away(const struct descriptor *descriptor, int fd) {
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    KERNEL(prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    long copy = copy_above_limit(fd, limit);
+    if (copy >= 0 || (limit.rlim_cur <= DESCRIPTOR_CEILING && descriptor->path && !paths_may_fail))
+        return copy;
+    long ceiling = limit.rlim_cur < DESCRIPTOR_CEILING ? (long)limit.rlim_cur : DESCRIPTOR_CEILING;
+    if (ceiling > 2 * DESCRIPTOR_HEADROOM)
+        copy = KERNEL(fcntl, fd, F_DUPFD_CLOEXEC, ceiling - DESCRIPTOR_HEADROOM);
+    return copy >= 0 ? copy : KERNEL(fcntl, fd, F_DUPFD_CLOEXEC, ceiling / 2 + 1);
+}
+
+long descriptor_keep_copy(struct descriptor *descriptor, int fd, int lost_fd) {
+    if (!numbers_are_this_process())
+        return -ESRCH;
+    numbers_begin_opening();
+    long copy = copy_away(descriptor, fd);
     // Another thread may have been quicker. If it was given our old number, that is ours again.
-    int expected = taken;
-    if (!atomic_compare_exchange_strong(&descriptor->fd, &expected, fd) && expected != fd)
-        KERNEL(close, fd);
-    return descriptor_check(descriptor, status);
+    if (copy >= 0 &&
+        (atomic_compare_exchange_strong(&descriptor->fd, &lost_fd, (int)copy) || lost_fd == copy))
+        number_set_owner((int)copy, descriptor);
+    else if (copy >= 0)
+        KERNEL(close, copy);
+    numbers_end_opening();
+    return copy < 0 ? copy : 0;
+}
+
+long descriptor_keep(struct descriptor *descriptor, struct descriptor_use use, const char *path,
+                     int flags) {
+    if (use.fd < 0)
+        return use.fd;
+    *descriptor = (struct descriptor){0, file_identity_of(use.fd), path, flags, 0};
+    if (!descriptor->file.inode)
+        return -EBADF;
+    long result = descriptor_keep_copy(descriptor, use.fd, 0);
+    return path ? 0 : result;
+}
+
+static struct descriptor_use use_if_open(struct descriptor *descriptor, int fd,
+                                         struct stat *status) {
+    if (!fd)
+        return (struct descriptor_use){.fd = -EBADF};
+    // The pin comes first: the host moves the descriptor, and then waits for pins.
+    number_pin(fd);
+    long result = descriptor->fd == fd ? 0 : -EAGAIN;
+    if (result == 0 && status)
+        result = file_check(descriptor->file, fd, status);
+    if (result < 0)
+        number_unpin(fd);
+    return (struct descriptor_use){.fd = result < 0 ? (int)result : fd};
+}
+
+static struct descriptor_use open_checked(const struct descriptor *descriptor, int flags,
+                                          struct stat *status) {
+    struct descriptor_use use = descriptor_open(descriptor->path, flags);
+    long result = use.fd < 0 ? use.fd : file_check(descriptor->file, use.fd, status);
+    if (result == 0)
+        return use;
+    descriptor_done(use);
+    return (struct descriptor_use){.fd = (int)result};
+}
+
+struct descriptor_use descriptor_open_again(const struct descriptor *descriptor, int flags) {
+    struct stat status;
+    return open_checked(descriptor, flags, &status);
+}
+
+struct descriptor_use descriptor_use(struct descriptor *descriptor, struct stat *status) {
+    descriptor->ignored_closes = 0;
+    int fd = 0;
+    struct descriptor_use use;
+    do {
+        fd = descriptor->fd;
+        use = use_if_open(descriptor, fd, status);
+    } while (use.fd < 0 && descriptor->fd != fd);
+    if (use.fd >= 0 || !descriptor->path)
+        return use;
+    use = open_checked(descriptor, descriptor->flags, status);
+    if (use.fd >= 0)
+        descriptor_keep_copy(descriptor, use.fd, fd);
+    return use;
 }
 
 void descriptor_close(struct descriptor *descriptor) {
     struct stat status;
-    if (descriptor_check(descriptor, &status) >= 0)
-        KERNEL(close, descriptor->fd);
-    descriptor->inode = 0;
+    struct descriptor_use use = use_if_open(descriptor, descriptor->fd, &status);
+    descriptor->fd = 0;
+    descriptor->path = NULL;
+    use.closes = true;
+    descriptor_done(use);
+}
+
+void descriptor_hold_open(struct descriptor *descriptor) {
+    struct stat status;
+    paths_may_fail = true;
+    descriptor_done(descriptor_use(descriptor, &status));
+}
+
+bool descriptor_lend(struct descriptor *descriptor, bool lent) {
+    struct stat status;
+    struct descriptor_use use = use_if_open(descriptor, descriptor->fd, &status);
+    bool done = use.fd >= 0 && KERNEL(fcntl, use.fd, F_SETFD, lent ? 0 : FD_CLOEXEC) == 0;
+    descriptor_done(use);
+    return done;
+}
+
+struct descriptor_use descriptor_find_lent(bool (*is_it)(int fd, uint64_t clue), uint64_t clue) {
+    for (int fd = STDERR_FILENO + 1; fd < TRACKED_NUMBERS; fd++) {
+        // The host's own files are seldom opened like this.
+        long flags = KERNEL(fcntl, fd, F_GETFL);
+        if (flags >= 0 && (flags & O_ACCMODE) == O_RDWR && flags & O_NOFOLLOW && is_it(fd, clue)) {
+            paths_may_fail = true;
+            return descriptor_take(fd);
+        }
+    }
+    return (struct descriptor_use){.fd = -EBADF};
+}
+
+void descriptors_note_threads(bool has_threads) {
+    host_has_threads = has_threads;
+}
+
+struct spare_work {
+    void (*work)(void *context);
+    void *context;
+};
+
+static int work_in_child(void *context) {
+    const struct spare_work *spare = context;
+    KERNEL(close, 0); // the child's copy of it
+    spare->work(spare->context);
+    return 0;
+}
+
+void run_with_spare_descriptor(void (*work)(void *context), void *context) {
+    _Alignas(16) char stack[SPARE_STACK_BYTES];
+    int saved_errno = errno;
+    // With no signal for its end, the host's calls of wait do not see it.
+    int child = clone(work_in_child, stack + sizeof stack, CLONE_VM | CLONE_VFORK,
+                      &(struct spare_work){work, context});
+    errno = saved_errno;
+    if (child > 0)
+        KERNEL(wait4, child, NULL, __WCLONE);
 }

@@ -1,6 +1,7 @@
 #include "collector/system/kernel.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <time.h>
 
 long kernel_call(long number, long a, long b, long c, long d, long e, long f) {
@@ -57,7 +58,8 @@ void signals_discard_for(long result) {
     KERNEL(rt_sigtimedwait, &raised, NULL, &no_wait, sizeof raised);
 }
 
-bool address_is_readable(uintptr_t address) {
-    // The kernel loads the mask before it rejects the first argument.
-    return address && KERNEL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != -EFAULT;
+uint64_t soft_limit(int resource) {
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    KERNEL(prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur;
 }

@@ -10,6 +10,11 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+// Newer than glibc 2.28's headers. The number is the same on every architecture.
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+
 long kernel_call(long number, long a, long b, long c, long d, long e, long f);
 
 #define KERNEL_(number, a, b, c, d, e, f, ...)                                                     \
@@ -29,7 +34,7 @@ void signals_restore(uint64_t mask);
 // With signals blocked: drops the SIGXFSZ or SIGPIPE that a failed call of ours has raised.
 void signals_discard_for(long result);
 
-// Whether eight aligned bytes can be loaded.
-bool address_is_readable(uintptr_t address);
+// RLIM_INFINITY if there is none, or it cannot be read.
+uint64_t soft_limit(int resource);
 
 #endif

@@ -6,6 +6,7 @@
 
 // NULL when there is no memory.
 void *pages_map(size_t size_bytes);
+// `pages` may be NULL.
 void pages_unmap(void *pages, size_t size_bytes);
 // Puts fresh private pages in the place of a mapping. Does nothing if `pages` is not a page's
 // start.
@@ -18,8 +19,18 @@ struct growing_pages {
     size_t size_bytes;
 };
 
+bool pages_grow(struct growing_pages *pages, size_t size_bytes);
+void pages_release(struct growing_pages *pages);
+
 // Grows to at least `size_bytes`, keeping the contents, which may move.
-bool pages_reserve(struct growing_pages *pages, size_t size_bytes);
+ALWAYS_INLINE bool pages_reserve(struct growing_pages *pages, size_t size_bytes) {
+    return likely(size_bytes <= pages->size_bytes) || pages_grow(pages, size_bytes);
+}
+
+// The host has called mlockall. What is mapped from now on is left out of that.
+void pages_stay_unlocked(void);
+// The address space that these functions have taken and not given back.
+uint64_t pages_mapped_bytes(void);
 
 // An estimate of the private memory that the recorder has touched, to tell it from the host's.
 void pages_note_touched(size_t size_bytes);

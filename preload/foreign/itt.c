@@ -1,8 +1,8 @@
 // Intel's ITT tasks as spans. A program's copy of the ITT client loads the library that
 // INTEL_LIBITTNOTIFY64 names, and lets it fill in a table of function pointers.
 #include "collector/span_events.h"
-#include "preload/allocator.h"
 #include "preload/foreign/registered_names.h"
+#include "preload/linking/next.h"
 
 #include <pthread.h>
 
@@ -58,6 +58,37 @@ static void marker(UNUSED void *domain, UNUSED struct itt_id id, const struct it
     record_mark(text_of(name));
 }
 
+static void marker_at(UNUSED void *domain, UNUSED void *clock, UNUSED uint64_t time,
+                      UNUSED struct itt_id id, const struct itt_string *name) {
+    record_mark(text_of(name));
+}
+
+// Unlike ours, ITT's pauses do not nest.
+static _Atomic bool is_paused;
+
+static void pause_collection(void) {
+    if (!atomic_exchange(&is_paused, true))
+        record_pause();
+}
+
+static void resume_collection(void) {
+    if (atomic_exchange(&is_paused, false))
+        record_resume();
+}
+
+// The other scope is that of accelerators.
+enum { SCOPE_HOST = 1 };
+
+static void pause_scope(int scope) {
+    if (scope & SCOPE_HOST)
+        pause_collection();
+}
+
+static void resume_scope(int scope) {
+    if (scope & SCOPE_HOST)
+        resume_collection();
+}
+
 static struct itt_string *string_create(const char *text) {
     struct itt_domain *domain = register_name(text);
     return domain ? &domain->name : NULL;
@@ -77,6 +108,12 @@ void __itt_api_init(struct itt_client *client, UNUSED int groups) {
         {"__itt_task_end", record_span_end},
         {"__itt_task_end_ex", record_span_end},
         {"__itt_marker", marker},
+        {"__itt_marker_ex", marker_at},
+        {"__itt_pause", pause_collection},
+        {"__itt_resume", resume_collection},
+        {"__itt_pause_scoped", pause_scope},
+        {"__itt_resume_scoped", resume_scope},
+        {"__itt_detach", record_pause},
     };
     for (struct itt_function *entry = client->functions; entry->name; entry++) {
         *entry->pointer = entry->without_collector;

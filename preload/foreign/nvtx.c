@@ -1,8 +1,8 @@
 // NVTX's nested ranges as spans. The NVTX headers load the library that NVTX_INJECTION64_PATH
 // names, and let it fill in tables of function pointers.
 #include "collector/span_events.h"
-#include "preload/allocator.h"
 #include "preload/foreign/registered_names.h"
+#include "preload/linking/next.h"
 
 #include <wchar.h>
 

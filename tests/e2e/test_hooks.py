@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from checks import assert_churned, assert_healthy, churned, heap, library, scenario, warnings
+from checks import (ALLOCATORS, assert_churned, assert_healthy, assert_warns, churned, heap,
+                    installed_allocator, library, scenario)
 from harness import LIBSPANTRACE, PROGRAMS, WORKLOADS, build, record, run
 
 pytestmark = pytest.mark.recorder
@@ -11,7 +12,6 @@ pytestmark = pytest.mark.recorder
 FORM_SIZES = {"malloc": 101, "calloc": 102, "realloc": 103, "reallocarray": 104,
               "posix_memalign": 105, "aligned_alloc": 256, "memalign": 107, "valloc": 108,
               "strdup": 10}
-ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
 
 
 def heap_by_span(trace):
@@ -61,9 +61,9 @@ def test_calloc_that_calls_malloc_counts_once(tmp_path):
 def test_other_allocators_are_seen_once_and_still_serve(tmp_path, allocator, how):
     def traced(source, *arguments):
         if how == "linked":
-            program = build(source, "-Wl,--no-as-needed", f"-l:{allocator}")
+            program = build(source, "-Wl,--no-as-needed", installed_allocator(allocator))
             return record(tmp_path, program, *arguments)
-        env = {"LD_PRELOAD": f"{LIBSPANTRACE} {allocator}"}
+        env = {"LD_PRELOAD": f"{LIBSPANTRACE} {installed_allocator(allocator)}"}
         return record(tmp_path, build(source), *arguments, env=env)
 
     assert_every_c_form(traced("heap_calls.c", "forms"))
@@ -72,36 +72,36 @@ def test_other_allocators_are_seen_once_and_still_serve(tmp_path, allocator, how
 
 
 def test_mallocx_family_is_seen(tmp_path):
-    program = build("other_allocator.cpp", "-Wl,--no-as-needed", "-l:libjemalloc.so.2")
+    program = build("other_allocator.cpp", "-Wl,--no-as-needed", installed_allocator("jemalloc"))
     trace = record(tmp_path, program, "jemalloc_calls")
     assert heap(trace.node("work")["self"]) == (4, 54300, 4, 54300)
     assert_healthy(trace)
 
 
-def test_program_that_finds_our_mallocx_without_jemalloc_is_still_served(tmp_path):
-    trace = scenario(tmp_path, "other_allocator.cpp", "jemalloc_calls")
-    assert heap(trace.node("work")["self"]) == (4, 54300, 4, 54300)
-
-
 def test_executable_with_its_own_malloc_is_reported_as_unseen(tmp_path):
     trace = record(tmp_path, build("families.c", PROGRAMS / "bump_allocator.c"), "child")
     assert not trace.json("summary")["complete"]
-    assert "malloc" in warnings(trace)
+    assert_warns(trace, "its own malloc")
 
 
 def test_library_exports_only_hooks_and_span_calls():
-    names = run("nm", "-D", "--defined-only", "-j", LIBSPANTRACE).stdout.split()
+    def defined(path):
+        return {name.split("@")[0] for name in run("nm", "-D", "--defined-only", "-j",
+                                                   path).stdout.split()}
+
+    names = defined(LIBSPANTRACE)
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
-    wrapped = {name.split("@")[0] for name in run("nm", "-D", "-j", libc).stdout.split()}
-    ours = r"spantrace_|_Z(nw|na|dl|da)|(m|r|x|s|d|sd)allocx$|__cyg_profile_|__itt|Initialize|free_"
-    assert {"malloc", "free", "spantrace_begin", "_Znwm"} <= set(names)
-    assert [name for name in names if name not in wrapped and not re.match(ours, name)] == []
-    assert not {"dlopen", "dlsym", "backtrace", "memcpy"} & set(names)
+    wrapped = defined(libc).union(*(defined(installed_allocator(name)) for name in ALLOCATORS))
+    ours = r"spantrace_|GLIBC_|_Z(nw|na|dl|da)|__itt|Initialize|(mi|tc|free)_|__aligned_alloc$"
+    assert {"malloc", "free", "spantrace_begin", "_Znwm"} <= names
+    assert [name for name in names - wrapped if not re.match(ours, name)] == []
+    assert not {"dlopen", "dlsym", "backtrace", "memcpy"} & names
 
 
 def test_library_brings_no_other_library_into_the_host():
     needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", LIBSPANTRACE).stdout)
-    assert [name for name in needed if not re.match(r"libc\.|ld-linux|libgcc_s", name)] == []
+    assert "libc.so.6" in needed
+    assert [name for name in needed if not re.match(r"lib(c|dl|pthread|gcc_s)\.|ld-", name)] == []
 
 
 @pytest.mark.parametrize("command", [

@@ -3,14 +3,14 @@ import shutil
 
 import pytest
 
-from checks import assert_churned, assert_healthy, function_bytes, library, scenario, warnings
+from checks import assert_churned, assert_healthy, assert_warns, function_bytes, library, scenario
 from harness import LIBSPANTRACE, build, record
 
 pytestmark = pytest.mark.recorder
 
 
 def test_allocating_while_another_thread_holds_the_loader_lock_does_not_hang(tmp_path):
-    trace = scenario(tmp_path, "loader_host.c", "inside_callback", timeout=10)
+    trace = scenario(tmp_path, "loader_host.c", "inside_callback")
     assert_churned(trace, "callback", 10, 30)
     assert_churned(trace, "other", 10, 40)
 
@@ -21,10 +21,14 @@ def test_allocating_during_dlopen_does_not_hang(tmp_path):
     assert_healthy(trace)
 
 
-def test_blocks_from_before_start_up_can_be_freed_after_exit(tmp_path):
-    env = {"LD_PRELOAD": f"{LIBSPANTRACE} {library('early_and_late.c', '-O2')}"}
+# Loading libunwind is the one part of the start that calls dlsym.
+@pytest.mark.parametrize("unwind", ["rules", "libunwind"])
+def test_blocks_from_before_start_up_can_be_freed_after_exit(tmp_path, unwind):
+    env = {"LD_PRELOAD": f"{LIBSPANTRACE} {library('early_and_late.c', '-O2')}",
+           "SPANTRACE_UNWIND": unwind}
     trace = scenario(tmp_path, "families.c", "child", env=env)
-    assert function_bytes(trace)["allocate_early"] == 5000
+    rows = {row["name"]: row for row in trace.json("flat", "--by", "stack")["rows"]}
+    assert rows["allocate_early"]["self"]["allocated_bytes"] == 5000
     assert assert_healthy(trace)["totals"]["live_bytes"] == 0
 
 
@@ -46,7 +50,8 @@ def test_dlopen_by_bare_name_uses_the_callers_runpath(tmp_path):
 
 def test_deepbind_plugin_gives_a_report_of_unmatched_events(tmp_path):
     trace = scenario(tmp_path, "loader_host.c", "deep_binding", library("loader_plugin.c"))
-    assert "free" in warnings(trace)
+    assert_warns(trace, "unmatched frees?")
+    assert_warns(trace, "loaded loader_plugin, which calls the C library's malloc directly")
     assert not trace.json("summary")["complete"]
     assert trace.node("after")["self"]["allocated_bytes"] == 900
 

@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from checks import assert_churned, assert_healthy, file_names, heap, needs_root, scenario, warnings
+from checks import (assert_churned, assert_healthy, assert_warns, file_names, heap, needs_root,
+                    scenario, steady_clock)
 from harness import LIBSPANTRACE, Trace, build, record, run
 
 
@@ -79,7 +80,7 @@ def test_child_that_outlives_the_first_process_stays_in_its_trace(tmp_path):
 
 
 def test_two_thousand_processes_cost_what_their_events_do(tmp_path):
-    trace = scenario(tmp_path, "families.c", "many_children")
+    trace = scenario(tmp_path, "families.c", "many_children", env=steady_clock())
     assert_churned(trace, "child", 2000 * 5, 100)
     assert len(assert_healthy(trace)["processes"]) == 2001
     assert trace.path.stat().st_size < 2000 * 1500
@@ -101,7 +102,7 @@ def test_static_child_is_reported_as_unseen(tmp_path):
     program = build("families.c", "-static", name="static_child")
     trace = record(tmp_path, "sh", "-c", '"$0" child; true', program)
     assert not trace.json("summary")["complete"]
-    assert "static_child" in warnings(trace)
+    assert_warns(trace, r"static_child, whose .* linked statically")
 
 
 @needs_root
@@ -111,4 +112,4 @@ def test_setuid_child_is_reported_as_unseen(tmp_path):
     program.chmod(0o4755)
     trace = record(tmp_path, "sh", "-c", '"$0" child; true', program)
     assert not trace.json("summary")["complete"]
-    assert "setuid_child" in warnings(trace)
+    assert_warns(trace, r"setuid_child, whose .* raised privileges")

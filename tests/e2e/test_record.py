@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from harness import LIBSPANTRACE, SPANANALYZE, Trace, build, run, started
+from harness import LIBSPANTRACE, SPANANALYZE, TIMEOUT_S, Trace, build, run, started
 
 
 def installed(root, library_folder):
@@ -60,7 +60,7 @@ def test_a_signal_is_passed_on_and_the_end_is_the_commands(tmp_path, launcher, a
     with started(*launcher, app, cwd=tmp_path) as process:
         assert process.stdout.readline() == "ready\n"
         process.send_signal(sent)
-        assert process.wait(timeout=30) == status
+        assert process.wait(timeout=TIMEOUT_S) == status
         assert_holds_the_work(named_trace(tmp_path, process.stderr.read()))
 
 

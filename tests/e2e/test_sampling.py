@@ -4,6 +4,7 @@ import statistics
 
 import pytest
 
+from checks import steady_clock
 from harness import build, record
 
 SEEDS = range(1, 1 + int(os.environ.get("SAMPLING_SEEDS", 100)))
@@ -51,7 +52,8 @@ def test_a_block_is_not_temporary_because_the_events_around_it_went_unsampled(tm
 
 
 def test_unsampled_blocks_write_nothing_and_raise_no_warning(tmp_path):
-    trace = record(tmp_path, build("hand_over.c"), 1_000_000, env={"SPANTRACE_SAMPLE": "512K"})
+    trace = record(tmp_path, build("hand_over.c"), 1_000_000,
+                   env=steady_clock(SPANTRACE_SAMPLE="512K"))
     summary = trace.json("summary")
     assert (summary["complete"], summary["warnings"]) == (True, [])
     assert summary["totals"]["allocations"] > 0

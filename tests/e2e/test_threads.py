@@ -3,7 +3,8 @@ import time
 
 import pytest
 
-from checks import assert_churned, assert_healthy, function_bytes, heap, library, scenario
+from checks import (assert_churned, assert_healthy, function_bytes, heap, library, scenario,
+                    steady_clock)
 from harness import LIBSPANTRACE, build, run
 
 pytestmark = pytest.mark.recorder
@@ -14,7 +15,7 @@ def with_signal_safe_allocator():
 
 
 def test_first_allocation_inside_pthread_getattr_np_does_not_hang(tmp_path):
-    trace = scenario(tmp_path, "thread_lives.c", "attributes_first", timeout=10)
+    trace = scenario(tmp_path, "thread_lives.c", "attributes_first")
     assert_churned(trace, "work", 20, 10)
     assert_healthy(trace)
 
@@ -33,7 +34,7 @@ def test_single_threaded_program_stays_single_threaded(tmp_path):
 
 
 def test_process_ends_with_its_last_thread(tmp_path):
-    trace = scenario(tmp_path, "thread_lives.c", "main_exits_first", timeout=10)
+    trace = scenario(tmp_path, "thread_lives.c", "main_exits_first")
     assert_churned(trace, "work", 10, 10)
     assert_healthy(trace)
 
@@ -110,7 +111,7 @@ def test_durations_stay_sane_when_a_thread_changes_cores(tmp_path, clock):
 
 def test_ten_thousand_threads_are_kept_apart_and_share_buffers(tmp_path):
     few_kib = int(scenario(tmp_path, "thread_lives.c", "hundred_threads").result.stdout)
-    trace = scenario(tmp_path, "thread_lives.c", "ten_thousand_threads")
+    trace = scenario(tmp_path, "thread_lives.c", "ten_thousand_threads", env=steady_clock())
     assert int(trace.result.stdout) < few_kib + 2048
     assert trace.path.stat().st_size < 10000 * 40
     assert_churned(trace, "work", 10000, 10)

@@ -1,14 +1,16 @@
 """The trace's name and safety, and what happens when it cannot be written."""
 import os
 import re
+import resource
 import shutil
 import stat
 
 import pytest
 
-from checks import (ENTRY_CHUNK, assert_churned, assert_healthy, entries, file_names, needs_root,
-                    scenario, varints, warnings)
-from harness import LIBSPANTRACE, ROOT, Trace, analyze, build, preloaded, record, run, started
+from checks import (ENTRY_CHUNK, assert_churned, assert_healthy, assert_warns, entries, file_names,
+                    needs_root, scenario, varints, warnings)
+from harness import (LIBSPANTRACE, ROOT, TIMEOUT_S, Trace, analyze, build, preloaded, record, run,
+                     started)
 
 pytestmark = pytest.mark.recorder
 
@@ -69,7 +71,7 @@ def test_trace_in_use_is_left_alone(tmp_path):
         assert first.stdout.readline() == "ready\n"
         assert stat.S_IMODE((tmp_path / "trace.zst.pending").stat().st_mode) == 0o600
         second = scenario(tmp_path, "families.c", "child").result
-        first.communicate(timeout=10)
+        first.communicate(timeout=TIMEOUT_S)
     assert file_names(tmp_path) == [f"trace.{second.pid}.zst", "trace.zst"]
     assert_churned(Trace(tmp_path / "trace.zst"), "after", 3, 10)
     assert_churned(Trace(tmp_path / f"trace.{second.pid}.zst"), "child", 5, 100)
@@ -97,7 +99,7 @@ def test_nothing_is_written_through_a_planted_link(tmp_path, name, link):
                          ids=["symlink", "fifo", "directory"])
 def test_name_that_is_no_regular_file_is_refused_in_one_line(tmp_path, plant):
     plant(tmp_path / "trace.zst")
-    assert_one_complaint(scenario(tmp_path, "families.c", "child", timeout=10).result)
+    assert_one_complaint(scenario(tmp_path, "families.c", "child").result)
     assert file_names(tmp_path) == ["trace.zst"]
 
 
@@ -129,18 +131,39 @@ def test_environment_values_are_not_recorded(tmp_path):
     assert b"by_system" in contents and b"not-for-the-trace" not in contents
 
 
-@pytest.mark.parametrize("name", ["close_all", "replace_all"])
-def test_program_that_takes_our_descriptors_gets_none_of_our_bytes(tmp_path, name):
-    trace = disturbed(tmp_path, name)
+def limit_descriptors(soft, hard=None):
+    """For `preexec_fn`. The tracer's descriptors go above a soft limit, if the hard one allows."""
+    return lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard or soft))
+
+
+# Above the limit; among the program's; and, with so few, opened for each use.
+LIMITS = pytest.mark.parametrize("limits", [(1024, 2048), (2048,), (64,)], ids=str)
+
+
+@LIMITS
+@pytest.mark.parametrize("name", ["close_all", "replace_all", "replace_meanwhile"])
+def test_program_that_takes_our_descriptors_gets_none_of_our_bytes(tmp_path, name, limits):
+    trace = disturbed(tmp_path, name, preexec_fn=limit_descriptors(*limits))
     assert (tmp_path / "own").read_bytes() == b""
     assert (allocations(trace, "before"), allocations(trace, "after")) == (BLOCKS, BLOCKS)
     assert_healthy(trace)
 
 
-@pytest.mark.parametrize("name", ["daemon_closes",
-                                  pytest.param("daemon_drops_privileges", marks=needs_root)])
-def test_daemon_goes_on_in_the_same_trace(tmp_path, name):
-    trace = disturbed(tmp_path, name)
+@pytest.mark.parametrize("limits", [(64, 128), (64,)], ids=str)
+def test_program_gets_every_descriptor_that_its_limit_allows_and_stays_traced(tmp_path, limits):
+    options = {"preexec_fn": limit_descriptors(*limits)}
+    trace = disturbed(tmp_path, "uses_every_descriptor", **options)
+    assert trace.result.stderr == f"{64 - 3}\n"
+    assert [allocations(trace, span) for span in ("before", "thread", "after")] == [BLOCKS] * 3
+    assert_healthy(trace)
+
+
+@LIMITS
+@pytest.mark.parametrize("name", ["daemon_closes", "closes_unseen", "closes_until_gone", *(
+    pytest.param(name, marks=needs_root) for name in (
+        "daemon_drops_privileges", "daemon_drops_and_closes", "daemon_closes_and_drops"))])
+def test_daemon_goes_on_in_the_same_trace(tmp_path, name, limits):
+    trace = disturbed(tmp_path, name, preexec_fn=limit_descriptors(*limits))
     assert (allocations(trace, "before"), allocations(trace, "after")) == (BLOCKS, BLOCKS)
     assert_healthy(trace)
 
@@ -150,6 +173,7 @@ def test_daemon_that_can_no_longer_open_the_trace_is_reported(tmp_path):
     trace = disturbed(tmp_path, "daemon_locks_itself_out")
     assert_one_complaint(trace.result)
     assert not trace.json("summary")["complete"]
+    assert_warns(trace, "could not be opened again: Permission denied; start it as the user")
     assert allocations(trace, "before") == BLOCKS
 
 

@@ -2,7 +2,7 @@
 import pytest
 
 from checks import (NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED, assert_churned, assert_healthy,
-                    function_bytes, notice_count, scenario, warnings)
+                    assert_warns, function_bytes, notice_count, scenario)
 from harness import WORKLOADS, build, record, run
 
 pytestmark = pytest.mark.recorder
@@ -49,11 +49,11 @@ class TestOnBothPaths:
     def test_stack_that_cannot_be_walked_to_its_end_is_marked_as_cut(self, tmp_path, env, name):
         trace = scenario(tmp_path, "odd_stacks.c", name, env=env)
         assert function_bytes(trace)["allocate_here"] == 1001
-        assert "cut" in warnings(trace)
+        assert_warns(trace, "with a cut stack")
 
     @pytest.mark.parametrize("name", ["exceptions", "registered_frames", "out_of_memory", "jumps"])
     def test_programs_own_unwinding_works_as_untraced(self, tmp_path, env, name):
-        trace = scenario(tmp_path, "pass_through.cpp", name, env=env, timeout=10)
+        trace = scenario(tmp_path, "pass_through.cpp", name, env=env)
         assert trace.result.stdout == run(build("pass_through.cpp"), name).stdout
         assert_churned(trace, "after", 10, 10)
         assert_healthy(trace)

@@ -1,4 +1,5 @@
 // Takes the tracer's descriptors, file, space or system calls away between two spans.
+#include "bare_call.h"
 #include "testing.h"
 
 #include <errno.h>
@@ -9,7 +10,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-enum { BLOCKS = 300000, NOBODY = 65534 };
+enum { BLOCKS = 300000, NOBODY = 65534, MAX_DESCRIPTOR = 1100 };
 
 // Sizes vary, so that the events do not compress to nothing.
 static void work(const char *span) {
@@ -26,9 +27,28 @@ static void finish(void) {
     CHECK(write(STDOUT_FILENO, "done\n", 5) == 5);
 }
 
+static void *work_in_thread(void *unused) {
+    work("thread");
+    return unused;
+}
+
+static void close_from(int first) {
+#if __GLIBC_PREREQ(2, 34)
+    closefrom(first);
+#else
+    for (int fd = first; fd < MAX_DESCRIPTOR; fd++)
+        close(fd);
+#endif
+}
+
+static void close_unseen(void) {
+    for (int fd = 3; fd < MAX_DESCRIPTOR; fd++)
+        bare_call(SYS_close, fd, 0, 0);
+}
+
 static void close_all(void) {
     work("before");
-    closefrom(3);
+    close_from(3);
     CHECK(open("own", O_WRONLY | O_CREAT, 0600) == 3);
     finish();
     CHECK(open("own", O_RDONLY) == 4);
@@ -38,7 +58,7 @@ static void replace_all(void) {
     work("before");
     int own = open("own", O_RDWR | O_CREAT, 0600);
     long limit = sysconf(_SC_OPEN_MAX);
-    for (int descriptor = 3; descriptor < limit && descriptor < 70000; descriptor++)
+    for (int descriptor = 3; descriptor < limit && descriptor < MAX_DESCRIPTOR; descriptor++)
         if (fcntl(descriptor, F_GETFD) != -1)
             CHECK(dup2(own, descriptor) == descriptor);
     finish();
@@ -54,7 +74,7 @@ static void detach(void) {
 
 static void daemon_closes(void) {
     detach();
-    closefrom(3);
+    close_from(3);
     finish();
 }
 
@@ -64,10 +84,70 @@ static void daemon_drops_privileges(void) {
     finish();
 }
 
+static void daemon_drops_and_closes(void) {
+    detach();
+    CHECK(setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
+    close_from(3);
+    finish();
+}
+
+static void daemon_closes_and_drops(void) {
+    detach();
+    close_from(3);
+    CHECK(setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
+    finish();
+}
+
 static void daemon_locks_itself_out(void) {
     detach();
     CHECK(setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
-    closefrom(3);
+    close_unseen();
+    finish();
+}
+
+static void closes_unseen(void) {
+    work("before");
+    close_unseen();
+    finish();
+}
+
+// As a program does that wants nothing left, whatever it is told.
+static void closes_until_gone(void) {
+    work("before");
+    for (int fd = 3; fd < MAX_DESCRIPTOR; fd++)
+        while (fcntl(fd, F_GETFD) != -1)
+            CHECK(close(fd) == 0);
+    finish();
+}
+
+// Takes every descriptor that its limit allows, and prints their number.
+static void uses_every_descriptor(void) {
+    work("before");
+    int count = 0;
+    while (open("/dev/null", O_RDONLY) >= 0)
+        count++;
+    CHECK(errno == EMFILE);
+    join_thread(start_thread(work_in_thread, NULL));
+    fprintf(stderr, "%d\n", count);
+    finish();
+}
+
+static void *swap_descriptors(void *own) {
+    for (;;) {
+        for (int fd = 3; fd < MAX_DESCRIPTOR; fd++) {
+            if (fd == (intptr_t)own || fcntl(fd, F_GETFD) == -1)
+                continue;
+            CHECK(dup2((int)(intptr_t)own, fd) == fd || errno == EBADF || errno == EBUSY);
+            sched_yield();
+            close(fd);
+        }
+    }
+}
+
+// Another thread keeps putting the program's file wherever it finds a descriptor.
+static void replace_meanwhile(void) {
+    start_thread(swap_descriptors, (void *)(intptr_t)open("own", O_RDWR | O_CREAT, 0600));
+    work("before");
     finish();
 }
 
@@ -116,7 +196,13 @@ int main(int argc, char **argv) {
     SCENARIO(replace_all);
     SCENARIO(daemon_closes);
     SCENARIO(daemon_drops_privileges);
+    SCENARIO(daemon_drops_and_closes);
+    SCENARIO(daemon_closes_and_drops);
     SCENARIO(daemon_locks_itself_out);
+    SCENARIO(closes_unseen);
+    SCENARIO(closes_until_gone);
+    SCENARIO(uses_every_descriptor);
+    SCENARIO(replace_meanwhile);
     SCENARIO(size_limit);
     SCENARIO(deleted);
     SCENARIO(truncated);

@@ -9,19 +9,18 @@ static char *from_constructor;
 
 // Needs -O2: only a tail call leaves RTLD_NEXT relative to the caller.
 void *dlsym(void *restrict library, const char *restrict name) {
-    static int calls;
-    if (calls < 2) {
-        int call = calls++;
-        from_dlsym[call] = calloc(1, 32);
-        CHECK(from_dlsym[call] && from_dlsym[call][31] == 0);
-        strcpy(from_dlsym[call], "kept");
+    for (int i = 0; i < 2 && !from_dlsym[1]; i++) {
+        from_dlsym[i] = calloc(1, 32);
+        CHECK(from_dlsym[i] && from_dlsym[i][31] == 0);
+        strcpy(from_dlsym[i], "kept");
     }
-    void *(*real)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+    void *(*real)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
     return real(library, name);
 }
 
 __attribute__((constructor)) static void allocate_early(void) {
     from_constructor = malloc(5000);
+    CHECK(dlsym(RTLD_DEFAULT, "malloc"));
 }
 
 __attribute__((destructor)) static void free_late(void) {

@@ -2,7 +2,6 @@
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { WORDS = 64, BITS = 12 };
 
@@ -23,8 +22,8 @@ static uint32_t lay_out(uint32_t number, uint64_t noise, uintptr_t *frame,
 }
 
 TEST(a_stack_is_found_exactly_when_it_was_added) {
-    struct memo *memo = aligned_alloc(_Alignof(struct memo), sizeof *memo);
-    memset(memo, 0, sizeof *memo);
+    struct memo *memo = calloc(1, sizeof *memo);
+    CU_ASSERT_FATAL(memo && pages_reserve(&memo->cells, MEMO_MAX_BYTES));
     bool added[1 << BITS] = {0};
     uintptr_t frame[WORDS];
     struct memo_check checks[BITS];
@@ -39,5 +38,6 @@ TEST(a_stack_is_found_exactly_when_it_was_added) {
             memo_add(memo, miss, checks, count, number);
         added[number] = true;
     }
+    pages_release(&memo->cells);
     free(memo);
 }

@@ -1,9 +1,7 @@
-// Every form of C++ new and delete, by its mangled name.
-#include "preload/allocator.h"
-#include "preload/start.h"
-
-#include <link.h>
-#include <stdlib.h>
+// Every form of C++ new and delete, by its mangled name. In a program that starts without them,
+// these hooks are withdrawn: a plug-in's operators are its own affair, and malloc's hook sees their
+// calls.
+#include "preload/allocators/allocator.h"
 
 // Each form: its name, its parameters, its arguments, and for new its alignment.
 #define NEW_FORMS(FORM)                                                                            \
@@ -35,7 +33,7 @@ static const char *const form_names[] = {NEW_FORMS(FORM_NAME) DELETE_FORMS(FORM_
 
 enum treatment {
     NOT_STARTED,
-    // The C++ runtime's operators only call malloc and free, so we do. It may not be loaded yet.
+    // The C++ runtime's operators only call malloc and free, so we do.
     AS_MALLOC,
     // An allocator's own operator: call it, and record the call.
     WRAP,
@@ -48,36 +46,6 @@ static struct {
     enum treatment treatment;
     void *next;
 } forms[FORM_COUNT];
-
-// In a C program the runtime comes with a plug-in, where a search from here does not find it.
-static void *runtime_operator(enum form form) {
-    static const char *const runtimes[] = {"libstdc++.so.6", "libc++abi.so.1", "libc++.so.1"};
-    void *function = forms[form].next;
-    for (size_t i = 0; !function && i < sizeof runtimes / sizeof *runtimes; i++) {
-        void *runtime = dlopen(runtimes[i], RTLD_LAZY | RTLD_NOLOAD);
-        function = runtime ? dlsym(runtime, form_names[form]) : NULL;
-    }
-    return function;
-}
-
-// A plug-in that was linked with the runtime's static library has the operator itself.
-static void *operator_of_caller(enum form form, uintptr_t caller) {
-    struct dl_find_object module;
-    void *plug_in = _dl_find_object((void *)caller, &module) == 0
-                        ? dlopen(module.dlfo_link_map->l_name, RTLD_LAZY | RTLD_NOLOAD)
-                        : NULL;
-    void *function = plug_in ? dlsym(plug_in, form_names[form]) : NULL;
-    return range_holds(&process.own_code, (uintptr_t)function) ? NULL : function;
-}
-
-// For what only the runtime can do after a failure: run the new-handler, and throw bad_alloc.
-static NOINLINE void *original_operator(enum form form, uintptr_t caller) {
-    void *function = forms[form].next ? forms[form].next : operator_of_caller(form, caller);
-    function = function ? function : runtime_operator(form);
-    if (!function)
-        abort();
-    return function;
-}
 
 static NOINLINE void *traced_aligned_new(size_t size, size_t align) {
     void *block = NULL;
@@ -101,8 +69,9 @@ ALWAYS_INLINE enum treatment treatment_of(enum form form) {
                                       : hooked_malloc(size, HOOK_CALLER);                          \
             if (likely(block))                                                                     \
                 return block;                                                                      \
+            /* Only the runtime can run the new-handler, and throw bad_alloc. */                   \
         }                                                                                          \
-        void *(*original)parameters = original_operator(FORM##name, HOOK_CALLER);                  \
+        void *(*original)parameters = forms[FORM##name].next;                                      \
         return treatment == WRAP ? TRACE_ALLOCATION(size, original arguments)                      \
                                  : original arguments;                                             \
     }
@@ -115,7 +84,7 @@ ALWAYS_INLINE enum treatment treatment_of(enum form form) {
             hooked_free(block, HOOK_CALLER);                                                       \
             return;                                                                                \
         }                                                                                          \
-        void(*original) parameters = original_operator(FORM##name, HOOK_CALLER);                   \
+        void(*original) parameters = forms[FORM##name].next;                                       \
         if (treatment == WRAP)                                                                     \
             TRACE_FREE(block, HOOK_CALLER, original arguments);                                    \
         else                                                                                       \
@@ -128,24 +97,27 @@ DELETE_FORMS(DEFINE_DELETE)
 
 bool cxx_hooks_start(bool malloc_is_hooked) {
     bool replaced = false;
-    // Most programs are not C++, and a failed lookup is slow.
-    bool is_cxx = next_symbol(form_names[FORM_Znwm]);
-    for (enum form form = 0; is_cxx && form < FORM_COUNT; form++) {
-        forms[form].next = next_symbol(form_names[form]);
-        replaced |= !hook_is_in_effect(form_names[form]);
+    bool is_cxx = false;
+    for (enum form form = 0; form < FORM_COUNT; form++) {
+        forms[form].next = next_symbol(form_names[form], NULL);
+        is_cxx |= forms[form].next != NULL;
+        replaced |= forms[form].next && !hook_is_in_effect(form_names[form]);
     }
-    bool is_allocators = range_holds(&allocator_code, (uintptr_t)forms[FORM_Znwm].next);
-    bool is_runtimes = true;
-    if (is_cxx && !is_allocators) {
-        struct address_range code = module_range_of(forms[FORM_Znwm].next);
-        is_runtimes = range_holds(&code, (uintptr_t)next_symbol("_ZSt15set_new_handlerPFvvE"));
+    if (!is_cxx)
+        return true;
+    struct address_range runtime = module_range_of(next_symbol("_ZSt15set_new_handlerPFvvE", NULL));
+    bool are_runtimes = true;
+    for (enum form form = 0; form < FORM_COUNT; form++) {
+        uintptr_t next = (uintptr_t)forms[form].next;
+        are_runtimes &= !next || range_holds(&runtime, next);
+        replaced |= next && !range_holds(&runtime, next) && !is_allocator_code(next);
     }
     for (enum form form = 0; form < FORM_COUNT; form++) {
-        if (!is_allocators && is_runtimes && malloc_is_hooked && !replaced)
-            forms[form].treatment = AS_MALLOC;
+        if (is_allocator_code((uintptr_t)forms[form].next) && !are_runtimes)
+            forms[form].treatment = WRAP;
         else
             forms[form].treatment =
-                range_holds(&allocator_code, (uintptr_t)forms[form].next) ? WRAP : STAND_ASIDE;
+                are_runtimes && malloc_is_hooked && !replaced ? AS_MALLOC : STAND_ASIDE;
     }
-    return !replaced && is_runtimes;
+    return !replaced;
 }

@@ -1,18 +1,20 @@
-#include "preload/allocator.h"
+#include "preload/allocators/allocator.h"
 
-#include "preload/start.h"
-
-#include <gnu/libc-version.h>
-#include <link.h>
+#include <errno.h>
 
 enum { BOOTSTRAP_ALIGNMENT = 16 };
 
-struct address_range allocator_code;
 __thread bool in_allocator;
 _Alignas(BOOTSTRAP_ALIGNMENT) char bootstrap_memory[BOOTSTRAP_BYTES];
 
 static size_t bootstrap_used_bytes; // only the starting thread gets here
 static struct allocator found;
+
+// A function of each allocator, by which its module is found.
+static const char *const allocator_marks[] = {"malloc", "free_sized", "mallocx", "mi_malloc",
+                                              "tc_malloc"};
+static struct address_range allocator_modules[sizeof allocator_marks / sizeof *allocator_marks];
+static size_t allocator_module_count;
 
 static void *bootstrap_allocate(size_t size) {
     if (size > BOOTSTRAP_BYTES - bootstrap_used_bytes - BOOTSTRAP_ALIGNMENT ||
@@ -73,36 +75,50 @@ static void *first_pvalloc(size_t size) {
 }
 
 struct allocator real = {
-    first_malloc,        first_calloc,   first_realloc, first_free,    first_posix_memalign,
-    first_aligned_alloc, first_memalign, first_valloc,  first_pvalloc,
+    first_malloc,         first_calloc,        first_realloc,  first_free,
+    first_posix_memalign, first_aligned_alloc, first_memalign, first_valloc,
+    first_pvalloc,        first_malloc,        first_realloc,
 };
 
-void *next_symbol(const char *name) {
-    return dlsym(RTLD_NEXT, name);
+bool is_allocator_code(uintptr_t address) {
+    for (size_t i = 0; i < allocator_module_count; i++)
+        if (range_holds(&allocator_modules[i], address))
+            return true;
+    return false;
 }
 
-bool hook_is_in_effect(const char *name) {
-    void *first = dlsym(RTLD_DEFAULT, name);
-    if (range_holds(&process.own_code, (uintptr_t)first))
-        return true;
-    // An executable that takes the function's address has a stub for it, but no definition.
-    Dl_info info;
-    const Elf64_Sym *symbol = NULL;
-    return !dladdr1(first, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
-           symbol->st_shndx == SHN_UNDEF;
+// An allocator may build malloc on another of its functions, whose hook must not sample it again.
+static void *guarded_malloc(size_t size) {
+    bool was_in_allocator = in_allocator;
+    in_allocator = true;
+    void *block = real.malloc(size);
+    in_allocator = was_in_allocator;
+    return block;
+}
+
+static void *guarded_realloc(void *block, size_t size) {
+    bool was_in_allocator = in_allocator;
+    in_allocator = true;
+    block = real.realloc(block, size);
+    in_allocator = was_in_allocator;
+    return block;
 }
 
 const char *allocator_find(void) {
+    for (size_t i = 0; i < sizeof allocator_marks / sizeof *allocator_marks; i++) {
+        void *mark = next_symbol(allocator_marks[i], NULL);
+        if (mark && !is_in_libc(mark) && !is_allocator_code((uintptr_t)mark))
+            allocator_modules[allocator_module_count++] = module_range_of(mark);
+    }
+#define FIND(name) .name = next_symbol(#name, NULL)
     found = (struct allocator){
-        next_symbol("malloc"),   next_symbol("calloc"),         next_symbol("realloc"),
-        next_symbol("free"),     next_symbol("posix_memalign"), next_symbol("aligned_alloc"),
-        next_symbol("memalign"), next_symbol("valloc"),         next_symbol("pvalloc"),
+        FIND(malloc),        FIND(calloc),   FIND(realloc), FIND(free),    FIND(posix_memalign),
+        FIND(aligned_alloc), FIND(memalign), FIND(valloc),  FIND(pvalloc),
     };
-    struct address_range code = module_range_of(found.malloc);
-    if (!range_holds(&code, (uintptr_t)gnu_get_libc_version()))
-        allocator_code = code;
-    struct dl_find_object module;
-    return _dl_find_object(found.malloc, &module) == 0 ? module.dlfo_link_map->l_name : "";
+    found.unsampled_malloc = is_in_libc(found.malloc) ? found.malloc : guarded_malloc;
+    found.unsampled_realloc = is_in_libc(found.realloc) ? found.realloc : guarded_realloc;
+    struct loaded_module module;
+    return module_locate((uintptr_t)found.malloc, &module) ? module.link_map->l_name : "";
 }
 
 void allocator_publish(void) {
@@ -111,7 +127,10 @@ void allocator_publish(void) {
 
 NOINLINE void *traced_malloc(size_t size, uintptr_t caller) {
     enum hook_duty duty = allocation_begin_unskipped(size, caller);
-    return allocation_end(duty, real.malloc(size), size, HOOK_FRAME);
+    void *block = real.malloc(size);
+    if (unlikely(!block) && gives_way(duty, size))
+        block = real.malloc(size);
+    return allocation_end(duty, block, size, HOOK_FRAME);
 }
 
 NOINLINE void traced_free(void *block, uintptr_t caller) {
@@ -127,7 +146,7 @@ struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t
     struct reallocation reallocation = {.duty = DUTY_NESTED};
     if (is_nested_call(caller))
         return reallocation;
-    reallocation.old_is_known = !sampler_is_on() || sampler_forget(block);
+    reallocation.old_is_known = block && (!sampler_is_on() || sampler_forget(block));
     reallocation.duty = allocation_begin(size, caller);
     if (reallocation.old_is_known || reallocation.duty == DUTY_RECORD)
         reallocation.release = release_begin(caller, hook_frame);
