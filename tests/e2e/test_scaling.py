@@ -10,7 +10,7 @@ SPANS_PER_FORK, BLOCKS_PER_FORK, BLOCK_BYTES = 20, 200, 24  # scaled_inputs.c
 
 
 def instructions(directory, shape, size, *view):
-    trace = record_steadily(directory, build("scaled_inputs.c"), shape, size, step_ns=5000)
+    trace = record_steadily(directory, build("scaled_inputs.c"), shape, size)
     result = run("valgrind", "--tool=cachegrind", "--cache-sim=no",
                  "--cachegrind-out-file=/dev/null", SPANANALYZE, *view, trace.path)
     return int(re.search(r"I\s+refs:\s+([\d,]+)", result.stderr)[1].replace(",", ""))
@@ -25,12 +25,12 @@ def test_five_times_the_forks_take_about_five_times_the_work(tmp_path, shape, fo
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("format", ["chrome", "firefox"])
-def test_names_that_cannot_merge_cost_little_more_than_those_that_fit(tmp_path, format):
+@pytest.mark.parametrize("format, factor", [("chrome", 1.3), ("firefox", 1.12)])
+def test_names_that_cannot_merge_cost_little_more_than_those_that_fit(tmp_path, format, factor):
     export = ("export", "--format", format, "-o", "-", "--max-events")
-    fitting, excessive = (instructions(tmp_path, "names", 1500, *export, limit)
-                          for limit in (10_000, 1250))
-    assert excessive < 1.3 * fitting
+    fitting, excessive = (instructions(tmp_path, "names", 3000, *export, limit)
+                          for limit in (10_000, 2900))
+    assert excessive < factor * fitting
 
 
 def test_totals_include_the_outer_spans_of_deep_forks(tmp_path):
