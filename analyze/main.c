@@ -1,10 +1,10 @@
 // spananalyze: parses the command line, runs one command, and prints its error if it has one.
 #include "analyze/cli/help.h"
 #include "analyze/cli/parse.h"
-#include "analyze/print/progress.h"
-#include "analyze/print/terminal.h"
-#include "analyze/print/text.h"
+#include "analyze/present/output/progress.h"
+#include "analyze/present/output/terminal.h"
 #include "analyze/support/memory_guard.h"
+#include "analyze/support/text.h"
 
 #include <errno.h>
 #include <poll.h>

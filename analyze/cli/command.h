@@ -70,7 +70,7 @@ struct command {
     int (*run)(const struct arguments *arguments, struct error *error);
 };
 
-// Shared tables. Those of trace views are in analyze/views/.
+// Shared tables. Those of trace views are in options/.
 extern const struct option_spec json_options[];   // --json
 extern const struct option_spec output_options[]; // -o, --output FILE
 

@@ -1,7 +1,7 @@
 #include "analyze/cli/help.h"
 
 #include "analyze/cli/commands.h"
-#include "analyze/print/terminal.h"
+#include "analyze/present/output/terminal.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "analyze/model/analysis.h"
 
-#include "analyze/model/pattern.h"
-#include "analyze/model/resident_gap.h"
+#include "analyze/model/heap_curve/resident_gap.h"
+#include "analyze/symbols/function_pattern.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // Any text is refused with a message, or gives functions whose counts add up to the totals.
-#include "analyze/cachegrind/profile.h"
+#include "analyze/commands/cachegrind/profile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,5 +1,5 @@
 // Any text is refused with a message, or gives nodes that can be found by path and compared.
-#include "analyze/stats/snapshot.h"
+#include "analyze/model/stats/snapshot.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 // Any bytes are refused with a message, or give lines none of which hides everything by accident.
-#include "analyze/leaks/suppressions.h"
-#include "analyze/model/pattern.h"
+#include "analyze/model/leaks/suppressions.h"
+#include "analyze/support/pattern.h"
 
 #include <string.h>
 

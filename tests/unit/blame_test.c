@@ -1,6 +1,6 @@
-#include "analyze/model/blame.h"
-#include "analyze/model/library_names.h"
-#include "analyze/model/pattern.h"
+#include "analyze/model/naming/blame.h"
+#include "analyze/model/naming/library_names.h"
+#include "analyze/symbols/function_pattern.h"
 #include "analyze/symbols/names.h"
 #include "tests/unit/unit.h"
 

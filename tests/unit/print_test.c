@@ -1,7 +1,7 @@
-#include "analyze/print/json.h"
-#include "analyze/print/output_file.h"
-#include "analyze/print/text.h"
+#include "analyze/present/output/json.h"
+#include "analyze/present/output/output_file.h"
 #include "analyze/support/memory.h"
+#include "analyze/support/text.h"
 #include "analyze/support/units.h"
 #include "tests/unit/unit.h"
 

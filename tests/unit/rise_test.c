@@ -1,4 +1,4 @@
-#include "analyze/leaks/rise.h"
+#include "analyze/model/leaks/rise.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
+#include "analyze/model/stats/span_stats.h"
+#include "analyze/model/stats/summary.h"
 #include "analyze/replay/replay.h"
-#include "analyze/stats/span_stats.h"
-#include "analyze/stats/summary.h"
 #include "tests/unit/trace_script.h"
 #include "tests/unit/unit.h"
 

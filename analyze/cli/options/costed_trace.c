@@ -1,0 +1,29 @@
+#include "analyze/cli/options/costed_trace.h"
+
+bool costed_trace_open(struct costed_trace *trace, const struct arguments *arguments,
+                       const char *path, struct error *error) {
+    *trace = (struct costed_trace){.analysis = open_trace(arguments, path, error)};
+    if (!trace->analysis)
+        return false;
+    trace->blame = open_blame(arguments, trace->analysis);
+    struct listener listener = cost_table_listener(&trace->table);
+    if (!analysis_replay(trace->analysis, &listener, 1, error))
+        return false;
+    cost_table_finish(&trace->table);
+    return true;
+}
+
+void costed_trace_close(struct costed_trace *trace) {
+    for (size_t kind = 0; kind < COUNT_OF(trace->trees); kind++)
+        cost_tree_destroy(trace->trees[kind]);
+    cost_table_release(&trace->table);
+    blame_destroy(trace->blame);
+    analysis_close(trace->analysis);
+}
+
+const struct cost_tree *costed_trace_tree(struct costed_trace *trace, enum tree_kind kind) {
+    struct tree_settings settings = {.kind = kind, .blame = trace->blame};
+    if (!trace->trees[kind])
+        trace->trees[kind] = cost_tree_build_unwrapped(trace->analysis, &trace->table, &settings);
+    return trace->trees[kind];
+}

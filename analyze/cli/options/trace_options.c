@@ -1,0 +1,100 @@
+#include "analyze/cli/options/trace_options.h"
+
+#include "analyze/present/output/progress.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+const struct option_spec trace_options[] = {
+    {"pid", 0, OPTION_POSITIVE, "PID", "only this process"},
+    {"thread", 0, OPTION_TEXT, "TID|NAME", "only the threads with this id or name"},
+    {"pool", 0, OPTION_TEXT, "NAME", "a pool, such as mmap, in place of the heap"},
+    {"functions", 0, OPTION_TEXT, "PATTERN",
+     "keep only the matching spans of -finstrument-functions; may be repeated"},
+    {"sysroot", 0, OPTION_TEXT, "DIR", "look for the traced binaries under DIR"},
+    {"debug-dir", 0, OPTION_TEXT, "DIR", "look for debug files in DIR; may be repeated"},
+    {0},
+};
+
+const struct option_spec blame_options[] = {
+    {"skip", 0, OPTION_TEXT, "PATTERN",
+     "step over the frames of a matching function, file or module; may be repeated"},
+    {0},
+};
+
+static void show_progress(void *context, uint64_t done, uint64_t total) {
+    (void)context;
+    progress_update("reading the trace", done, total);
+}
+
+// A mistyped directory would otherwise only show as missing names.
+static bool check_directories(const struct arguments *arguments, struct error *error) {
+    for (size_t i = 0; i < arguments->options.count; i++) {
+        const struct given_option *option = &arguments->options.items[i];
+        const char *name = option->spec->name;
+        struct stat status;
+        if ((strcmp(name, "sysroot") == 0 || strcmp(name, "debug-dir") == 0) &&
+            (stat(option->text, &status) != 0 || !S_ISDIR(status.st_mode)))
+            return FAIL(error, "--%s: %s is not a directory", name, option->text);
+    }
+    return true;
+}
+
+struct analysis *open_trace(const struct arguments *arguments, const char *path,
+                            struct error *error) {
+    uint64_t pid = option_number(arguments, "pid", 0);
+    if (pid > UINT32_MAX) {
+        error_set(error, "--pid: %s is not a process id", option_text(arguments, "pid"));
+        return NULL;
+    }
+    if (!check_directories(arguments, error))
+        return NULL;
+    struct analysis_settings settings = {
+        .replay = {.pid = (uint32_t)pid,
+                   .thread = option_text(arguments, "thread"),
+                   .pool = option_text(arguments, "pool"),
+                   .on_progress = show_progress},
+        .symbols.sysroot = option_text(arguments, "sysroot"),
+    };
+    const char **debug_dirs =
+        option_texts(arguments, "debug-dir", &settings.symbols.debug_dir_count);
+    const char **patterns = option_texts(arguments, "functions", &settings.function_pattern_count);
+    settings.symbols.debug_dirs = debug_dirs;
+    settings.function_patterns = patterns;
+    struct analysis *analysis = analysis_open(path, &settings, error);
+    free(debug_dirs);
+    free(patterns);
+    return analysis;
+}
+
+struct blame *open_blame(const struct arguments *arguments, struct analysis *analysis) {
+    size_t count;
+    const char **patterns = option_texts(arguments, "skip", &count);
+    struct blame *blame = blame_create(analysis, patterns, count);
+    free(patterns);
+    return blame;
+}
+
+void collect_caveats(const struct analysis *analysis, struct caveats *caveats) {
+    caveats->incomplete |= analysis->health.incomplete;
+    for (size_t i = 0; i < analysis->health.warnings.count; i++)
+        caveats_add(caveats, analysis->health.warnings.items[i]);
+    bool is_heap = !analysis->result || analysis->result->pool == HEAP_POOL; // pools stay exact
+    if (is_heap && analysis->trace->sample_interval_bytes > caveats->sample_interval_bytes)
+        caveats->sample_interval_bytes = analysis->trace->sample_interval_bytes;
+}
+
+void print_health(const struct analysis *analysis) {
+    struct caveats caveats = {0};
+    collect_caveats(analysis, &caveats);
+    print_caveats(&caveats);
+    caveats_release(&caveats);
+}
+
+struct json *json_begin_trace_view(const struct analysis *analysis) {
+    struct caveats caveats = {0};
+    collect_caveats(analysis, &caveats);
+    struct json *json = json_begin_view(&caveats);
+    caveats_release(&caveats);
+    return json;
+}

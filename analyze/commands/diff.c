@@ -1,0 +1,338 @@
+// `diff`: what changed between two traces, by span path and by function.
+#include "analyze/cli/options/costed_trace.h"
+#include "analyze/cli/options/limits.h"
+#include "analyze/model/diff/diff_rows.h"
+#include "analyze/present/costs.h"
+#include "analyze/present/outline.h"
+#include "analyze/present/processes.h"
+#include "analyze/present/span_path.h"
+
+#include <string.h>
+
+enum { BRIEF_ROWS = 15 };
+
+static const char *const side_names[DIFF_SIDES] = {"old", "new"};
+
+struct comparison {
+    const struct arguments *arguments;
+    struct costed_trace traces[DIFF_SIDES];
+    struct diff_rows sections[BY_STACK + 1]; // the span paths, and the functions
+    bool is_shown[BY_STACK + 1];
+    struct limits limits;
+    struct caveats caveats;
+};
+
+static void build_section(struct comparison *comparison, enum tree_kind kind, bool keeps_all) {
+    struct diff_rows *section = &comparison->sections[kind];
+    (kind == BY_SPAN ? tree_diff_build : tree_diff_build_flat)(
+        &section->diff, costed_trace_tree(&comparison->traces[OLD_SIDE], kind),
+        costed_trace_tree(&comparison->traces[NEW_SIDE], kind));
+    diff_rows_choose(section, option_text(comparison->arguments, "search"), keeps_all);
+}
+
+static size_t count_shown(const struct comparison *comparison, const struct diff_rows *section,
+                          uint64_t if_absent) {
+    uint64_t top = option_number(comparison->arguments, "top", if_absent);
+    return section->nodes.count < top ? section->nodes.count : top;
+}
+
+static const struct costs *totals_of(struct comparison *comparison, enum diff_side side) {
+    return node_total(costed_trace_tree(&comparison->traces[side], BY_SPAN), ROOT_NODE);
+}
+
+static void write_values(struct json *json, const char *key, const uint64_t *values) {
+    struct costs costs = {0};
+    memcpy(costs.value, values, sizeof costs.value);
+    json_costs(json, key, &costs, METRIC_COUNT);
+}
+
+static const char *step_in_diff(const void *tree, uint32_t *id) {
+    const struct diff_node *node = &((const struct tree_diff *)tree)->nodes.items[*id];
+    *id = node->parent;
+    return node->name;
+}
+
+static void write_row(struct json *json, const struct tree_diff *diff, uint32_t id) {
+    const struct diff_node *node = &diff->nodes.items[id];
+    json_begin_object(json, NULL);
+    if (node->kind == LABEL_SPAN)
+        json_path(json, "path", diff, step_in_diff, id);
+    else
+        json_string(json, "name", node->name);
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+        if (!node->sides[side].is_present) {
+            json_null(json, side_names[side]);
+            continue;
+        }
+        json_begin_object(json, side_names[side]);
+        json_uint(json, "count", node->sides[side].count);
+        write_values(json, "self", node->sides[side].self);
+        write_values(json, "total", node->sides[side].total);
+        json_end_object(json);
+    }
+    json_end_object(json);
+}
+
+static bool write_json(struct comparison *comparison, struct error *error) {
+    uint64_t path_names = 0;
+    for (enum diff_side side = 0; comparison->is_shown[BY_SPAN] && side < DIFF_SIDES; side++) {
+        const struct catalog *catalog = comparison->traces[side].analysis->catalog;
+        for (size_t path = 0; path < catalog->paths.count; path++)
+            path_names += catalog->paths.items[path].depth;
+    }
+    if (path_names > MAX_PATH_NAMES && !option_given(comparison->arguments, "top"))
+        return FAIL(error, "the span paths are too deep to print whole; use --top");
+    struct json *json = json_begin_view(&comparison->caveats);
+    json_begin_object(json, "totals");
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+        json_costs(json, side_names[side], totals_of(comparison, side), METRIC_COUNT);
+    json_end_object(json);
+    for (enum tree_kind kind = BY_SPAN; kind <= BY_STACK; kind++) {
+        const struct diff_rows *section = &comparison->sections[kind];
+        json_begin_array(json, kind == BY_SPAN ? "spans" : "functions");
+        for (size_t i = 0, count = count_shown(comparison, section, UINT64_MAX); i < count; i++)
+            write_row(json, &section->diff, section->nodes.items[i]);
+        json_end_array(json);
+    }
+    json_boolean(json, "passed", limits_hold(&comparison->limits));
+    json_begin_array(json, "limits");
+    for (size_t i = 0; i < comparison->limits.all.count; i++) {
+        json_begin_object(json, NULL);
+        json_limit(json, &comparison->limits.all.items[i]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_view(json);
+    return true;
+}
+
+static __typeof__(format_count) *formatter_of(const struct sort_key *key) {
+    enum metric_unit unit = key->by_count ? UNIT_COUNT : metric_infos[key->metric].unit;
+    return unit == UNIT_BYTES ? format_bytes : unit == UNIT_COUNT ? format_count : format_duration;
+}
+
+static void add_change_cell(struct table *table, const struct diff_node *node,
+                            const struct sort_key *key) {
+    int64_t change = diff_change(node, key);
+    table->style = change > 0 ? STYLE_BAD : STYLE_GOOD;
+    table_text(table, change ? format_change(change, formatter_of(key)).text : "");
+    table->style = STYLE_PLAIN;
+}
+
+static void add_comparison_columns(struct table *table, const char *title) {
+    table_add_column(table, title, COLUMN_NAME, KEEP_COLUMN);
+    table_add_column(table, "old", COLUMN_NUMBER, 2);
+    table_add_column(table, "new", COLUMN_NUMBER, 1);
+    table_add_column(table, "change", COLUMN_NUMBER, KEEP_COLUMN);
+    table_add_column(table, "", COLUMN_NUMBER, KEEP_COLUMN);
+}
+
+static void add_comparison_cells(struct table *table, const struct diff_node *node,
+                                 const struct sort_key *key) {
+    const struct diff_costs *old = &node->sides[OLD_SIDE], *new = &node->sides[NEW_SIDE];
+    table_number(table, formatter_of(key)(diff_value(old, key)));
+    table_number(table, formatter_of(key)(diff_value(new, key)));
+    add_change_cell(table, node, key);
+    int64_t change = diff_change(node, key);
+    if (old->is_present != new->is_present)
+        table_text(table, new->is_present ? "new" : "gone");
+    else if (change && diff_value(old, key))
+        table_format(table, "%+.1f%%", 100.0 * (double)change / (double)diff_value(old, key));
+    else
+        table_text(table, "");
+}
+
+static void print_totals(struct comparison *comparison) {
+    static const enum metric metrics[] = {METRIC_PEAK_BYTES, METRIC_LIVE_BYTES,
+                                          METRIC_ALLOCATED_BYTES, METRIC_ALLOCATIONS, METRIC_TIME};
+    static const char *const names[] = {"peak", "live at the end", "allocated", "allocations",
+                                        "time in spans"};
+    struct diff_node whole = {0};
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+        memcpy(whole.sides[side].total, totals_of(comparison, side)->value,
+               sizeof whole.sides[side].total);
+    struct table table = {0};
+    add_comparison_columns(&table, "");
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        if (metrics[i] == METRIC_TIME && !comparison->traces[OLD_SIDE].table.has_spans &&
+            !comparison->traces[NEW_SIDE].table.has_spans)
+            continue;
+        table_text(&table, names[i]);
+        add_comparison_cells(&table, &whole, &(struct sort_key){.metric = metrics[i]});
+    }
+    table_print(&table);
+}
+
+static void print_rows(const struct diff_rows *section, enum tree_kind kind, size_t shown) {
+    const struct sort_key *sort = &section->sort;
+    struct sort_key others[] = {{.by_count = true},
+                                {METRIC_ALLOCATED_BYTES, sort->by_self, false},
+                                {METRIC_ALLOCATIONS, sort->by_self, false},
+                                {METRIC_PEAK_BYTES, sort->by_self, false},
+                                {METRIC_LIVE_BYTES, sort->by_self, false}};
+    size_t count = 0;
+    struct table table = {0};
+    add_comparison_columns(&table, kind == BY_SPAN ? "span" : "function");
+    for (size_t i = kind == BY_SPAN ? 0 : 1; i < COUNT_OF(others); i++) {
+        if (others[i].by_count == sort->by_count &&
+            (sort->by_count || others[i].metric == sort->metric))
+            continue;
+        table_add_column(&table, others[i].by_count ? "runs" : metric_infos[others[i].metric].title,
+                         COLUMN_NUMBER, 3);
+        others[count++] = others[i];
+    }
+    for (size_t i = 0; i < shown; i++) {
+        const struct diff_node *node = &section->diff.nodes.items[section->nodes.items[i]];
+        char *path = format_path(&section->diff, step_in_diff, section->nodes.items[i]);
+        table_text(&table, path);
+        free(path);
+        add_comparison_cells(&table, node, sort);
+        for (size_t j = 0; j < count; j++)
+            add_change_cell(&table, node, &others[j]);
+    }
+    table_print(&table);
+}
+
+static void print_section(const struct comparison *comparison, enum tree_kind kind) {
+    const struct diff_rows *section = &comparison->sections[kind];
+    const struct sort_key *sort = &section->sort;
+    if (section->diff.nodes.count <= 1)
+        return;
+    putchar('\n');
+    if (!section->nodes.count) {
+        print_paragraph(STYLE_PLAIN, "No %s%s has changed.",
+                        option_given(comparison->arguments, "search") ? "matching " : "",
+                        kind == BY_SPAN ? "span" : "function");
+        return;
+    }
+    print_paragraph(STYLE_BOLD, "%s, by the change in %s%s",
+                    kind == BY_SPAN ? "Spans" : "Functions",
+                    sort->by_count  ? ""
+                    : sort->by_self ? "self "
+                                    : "total ",
+                    sort->by_count ? "count" : metric_infos[sort->metric].phrase);
+    size_t shown = count_shown(
+        comparison, section, option_given(comparison->arguments, "all") ? UINT64_MAX : BRIEF_ROWS);
+    print_rows(section, kind, shown);
+    if (shown < section->nodes.count)
+        print_paragraph(STYLE_DIM, "… and %s more; see --top and --all.",
+                        format_count(section->nodes.count - shown).text);
+}
+
+static void print_text(struct comparison *comparison) {
+    print_caveats(&comparison->caveats);
+    print_live_note(comparison->traces[OLD_SIDE].analysis, "The old trace's live");
+    print_live_note(comparison->traces[NEW_SIDE].analysis, "The new trace's live");
+    print_totals(comparison);
+    print_section(comparison, BY_SPAN);
+    print_section(comparison, BY_STACK);
+    if (comparison->limits.all.count)
+        putchar('\n');
+    print_limits(&comparison->limits);
+}
+
+static bool choose_sections(struct comparison *comparison, struct error *error) {
+    const char *text = option_text(comparison->arguments, "sort");
+    for (enum tree_kind kind = BY_SPAN; kind <= BY_STACK; kind++) {
+        struct diff_rows *section = &comparison->sections[kind];
+        section->sort = (struct sort_key){METRIC_ALLOCATED_BYTES, kind == BY_STACK, false};
+        if (text && !sort_key_parse(text, &section->sort, error))
+            return false;
+        bool can_sort = kind == BY_SPAN || !metric_infos[section->sort.metric].needs_spans;
+        if (!can_sort && option_number(comparison->arguments, "by", BY_SPAN) == BY_STACK)
+            return FAIL(error, "--sort %s needs spans, and --by stack has none", text);
+        comparison->is_shown[kind] =
+            can_sort && option_number(comparison->arguments, "by", kind) == kind;
+    }
+    return true;
+}
+
+static bool open_side(struct comparison *comparison, enum diff_side side, struct error *error) {
+    const char *path = comparison->arguments->files.items[side];
+    struct error cause;
+    if (!costed_trace_open(&comparison->traces[side], comparison->arguments, path, &cause))
+        return FAIL(error, "%s trace: %s", side_names[side], cause.message);
+    if (comparison->is_shown[BY_STACK])
+        costed_trace_tree(&comparison->traces[side], BY_STACK); // reading symbols may add warnings
+    struct caveats own = {0}, *both = &comparison->caveats;
+    collect_caveats(comparison->traces[side].analysis, &own);
+    both->incomplete |= own.incomplete;
+    if (own.sample_interval_bytes > both->sample_interval_bytes)
+        both->sample_interval_bytes = own.sample_interval_bytes;
+    for (size_t i = 0; i < own.warnings.count; i++) {
+        char *warning = xasprintf("%s trace: %s", side_names[side], own.warnings.items[i]);
+        caveats_add(both, warning);
+        free(warning);
+    }
+    if (side == OLD_SIDE && comparison->is_shown[BY_STACK] &&
+        comparison->traces[side].analysis->lacks_binaries)
+        caveats_add(both, "functions without names in the old trace cannot be matched, and show as "
+                          "gone and new: run 'spananalyze pack' on a baseline before rebuilding");
+    caveats_release(&own);
+    return true;
+}
+
+static int compare(struct comparison *comparison, struct error *error) {
+    const struct arguments *arguments = comparison->arguments;
+    if (!choose_sections(comparison, error) ||
+        !limits_read(&comparison->limits, arguments, "max-growth", "", true, error) ||
+        !open_side(comparison, OLD_SIDE, error) || !open_side(comparison, NEW_SIDE, error))
+        return STATUS_FAILED;
+    bool is_json = option_given(arguments, "json");
+    for (enum tree_kind kind = BY_SPAN; kind <= BY_STACK; kind++)
+        if (comparison->is_shown[kind])
+            build_section(comparison, kind, is_json || option_given(arguments, "all"));
+    enum tree_kind by = option_number(arguments, "by", BY_SPAN);
+    limits_judge(&comparison->limits, arguments,
+                 costed_trace_tree(&comparison->traces[OLD_SIDE], by),
+                 costed_trace_tree(&comparison->traces[NEW_SIDE], by));
+    if (!is_json)
+        print_text(comparison);
+    else if (!write_json(comparison, error))
+        return STATUS_FAILED;
+    return limits_status(&comparison->limits, error);
+}
+
+static int run(const struct arguments *arguments, struct error *error) {
+    struct comparison comparison = {.arguments = arguments};
+    int status = compare(&comparison, error);
+    for (size_t i = 0; i < COUNT_OF(comparison.sections); i++)
+        diff_rows_release(&comparison.sections[i]);
+    for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+        costed_trace_close(&comparison.traces[side]);
+    limits_release(&comparison.limits);
+    caveats_release(&comparison.caveats);
+    return status;
+}
+
+static const struct option_spec options[] = {
+    {"by", 0, OPTION_CHOICE, "span|stack",
+     "only span paths, or only functions, which the paths of limits then name too"},
+    {"sort", 0, OPTION_TEXT, "METRIC",
+     "count, " METRIC_ALIASES "; self.METRIC or total.METRIC says which (default: bytes; total "
+     "for spans, self for functions)"},
+    {"top", 0, OPTION_POSITIVE, "N", "only the N greatest changes of each kind"},
+    {"search", 0, OPTION_TEXT, "TEXT", "only names that contain TEXT"},
+    {"all", 0, OPTION_FLAG, NULL, "print every row, changed or not, as --json does"},
+    {"max-growth", 0, OPTION_TEXT, "LIMIT",
+     "[PATH:]METRIC[/run]=VALUE: status 1 if it grew by more than VALUE, which may be a "
+     "percentage; may be repeated"},
+    {0},
+};
+
+const struct command diff_command = {
+    .name = "diff",
+    .summary = "compare two traces by span path and by function",
+    .operands = "OLD NEW",
+    .description = "Rows match by name, so rebuilds, moved lines and address randomization change "
+                   "nothing. If the old binary will be overwritten, 'pack' the old trace first.",
+    .options = {options, limit_options, blame_options, trace_options, json_options},
+    .examples =
+        {{"diff old.zst new.zst", "what allocates more, and what less"},
+         {"diff --sort live old.zst new.zst", "what leaves more behind"},
+         {"diff --max-growth peak=5% --max-growth request:allocations/run=0 old.zst new.zst",
+          "fail on a regression"}},
+    .min_files = 2,
+    .max_files = 2,
+    .run = run,
+};

@@ -1,0 +1,257 @@
+// The Firefox Profiler's processed profile. It is written by thread and by column, so its rows are
+// gathered first; --max-events bounds each kind of them.
+#include "analyze/commands/export/firefox/allocations.h"
+#include "analyze/commands/export/firefox/columns.h"
+#include "analyze/commands/export/firefox/markers.h"
+#include "analyze/commands/export/firefox/samples.h"
+#include "analyze/commands/export/survey.h"
+#include "analyze/model/heap_curve/memory_curves.h"
+
+#include <string.h>
+
+// The viewer upgrades older versions itself.
+enum { PROCESSED_PROFILE_VERSION = 60, GECKO_PROFILE_VERSION = 32 };
+
+// It leaves out what happens at the very end of the profile's range.
+enum { END_MARGIN_NS = 1000 };
+
+static const struct {
+    const char *name, *color;
+} categories[] = {
+    [CATEGORY_OTHER] = {"Other", "grey"},
+    [CATEGORY_SPAN] = {"Span", "blue"},
+    [CATEGORY_FUNCTION] = {"Function", "yellow"},
+    [CATEGORY_MARK] = {"Mark", "red"},
+};
+
+struct firefox {
+    struct analysis *analysis;
+    const struct tracks *tracks;
+    struct shared_tables shared;
+    struct markers markers;
+    struct time_samples samples;
+    struct native_allocations allocations;
+    ARRAY(ARRAY(struct curve_point)) heaps; // by process
+    ARRAY(uint32_t) thread_indexes;         // by thread: its place in the profile
+    struct json *json;
+};
+
+static void add_point(void *context, uint32_t process, enum curve_kind kind,
+                      struct curve_point point) {
+    struct firefox *firefox = context;
+    __auto_type heap = ARRAY_AT(&firefox->heaps, process);
+    if (kind == CURVE_HEAP)
+        ARRAY_PUSH(heap, point);
+}
+
+static bool gather(const struct export_job *job, const struct survey *survey,
+                   struct firefox *firefox, struct error *error) {
+    struct mark_table marks = {.slices.limit = job->max_events};
+    struct memory_curves curves = {&survey->tracks, job->max_events, add_point, firefox, {0}};
+    struct span_events *spans = span_events_create(job->analysis->catalog, &survey->plan,
+                                                   markers_add_span, &firefox->markers);
+    struct listener listeners[] = {
+        span_events_listener(spans),
+        time_samples_listener(&firefox->samples),
+        native_allocations_listener(&firefox->allocations),
+        memory_curves_listener(&curves),
+        mark_listener(&marks),
+    };
+    bool is_played = analysis_replay(job->analysis, listeners, COUNT_OF(listeners), error);
+    if (is_played) {
+        struct health *health = &job->analysis->health;
+        markers_add_marks(&firefox->markers, &marks);
+        time_samples_finish(&firefox->samples);
+        native_allocations_finish(&firefox->allocations, &firefox->shared);
+        survey_report(job, survey);
+        slice_table_report(&firefox->samples.stretches, "stretches of time", health);
+        slice_table_report(&firefox->allocations.blocks, "blocks", health);
+        slice_table_report(&marks.slices, "marks", health);
+    }
+    span_events_destroy(spans);
+    memory_curves_release(&curves);
+    mark_table_release(&marks);
+    return is_played;
+}
+
+static void write_empty_array(struct json *json, const char *key) {
+    json_begin_array(json, key);
+    json_end_array(json);
+}
+
+static void write_pid(struct json *json, const struct track *process) {
+    char *pid = xasprintf("%llu", (unsigned long long)process->id);
+    json_string(json, "pid", pid);
+    free(pid);
+}
+
+static void write_thread(struct firefox *firefox, uint32_t id) {
+    struct json *json = firefox->json;
+    const struct track *thread = &firefox->tracks->threads.items[id];
+    const struct track *process = process_track_of(firefox->tracks, id);
+    uint32_t process_id = firefox->analysis->catalog->threads.items[id].process;
+    json_begin_object(json, NULL);
+    json_string(json, "name", thread_track_name(firefox->tracks, id));
+    json_string(json, "processName", firefox->analysis->trace->processes.items[process_id].command);
+    json_string(json, "processType", "default");
+    write_pid(json, process);
+    json_uint(json, "tid", thread->id);
+    json_boolean(json, "isMainThread", process->main_thread == id);
+    json_boolean(json, "showMarkersInTimeline", true);
+    write_ms(json, "processStartupTime", process->start_ns);
+    write_ms(json, "processShutdownTime", process->end_ns);
+    write_ms(json, "registerTime", thread->start_ns);
+    write_ms(json, "unregisterTime", thread->end_ns);
+    write_empty_array(json, "pausedRanges");
+    time_samples_write(&firefox->samples, id, &firefox->shared, json);
+    markers_write(&firefox->markers, id, json);
+    if (process->main_thread == id)
+        native_allocations_write(&firefox->allocations, process_id, json);
+    json_end_object(json);
+}
+
+static void write_threads(struct firefox *firefox) {
+    uint32_t count = 0;
+    json_begin_array(firefox->json, "threads");
+    for (uint32_t id = 0; id < firefox->tracks->threads.count; id++) {
+        if (firefox->tracks->threads.items[id].is_shown) {
+            *ARRAY_AT(&firefox->thread_indexes, id) = count++;
+            write_thread(firefox, id);
+        }
+    }
+    json_end_array(firefox->json);
+}
+
+// Its samples are changes. The viewer discards the first, which is why a curve starts at 0.
+static void write_memory_track(struct firefox *firefox, uint32_t id) {
+    struct json *json = firefox->json;
+    const struct track *process = &firefox->tracks->processes.items[id];
+    if (!process->is_shown || process->main_thread == NO_ID)
+        return;
+    size_t count = ARRAY_AT(&firefox->heaps, id)->count;
+    const struct curve_point *points = firefox->heaps.items[id].items;
+    json_begin_object(json, NULL);
+    json_string(json, "name", firefox->analysis->options.pool ?: "heap");
+    json_string(json, "category", "Memory");
+    json_string(json, "description", "Bytes allocated and not yet freed");
+    write_pid(json, process);
+    json_uint(json, "mainThreadIndex", *ARRAY_AT(&firefox->thread_indexes, process->main_thread));
+    begin_table(json, "samples", count);
+    COLUMN(json, "time", count, write_ms(json, NULL, points[i].time_ns));
+    COLUMN(json, "count", count,
+           json_int(json, NULL, i ? (int64_t)(points[i].bytes - points[i - 1].bytes) : 0));
+    json_end_object(json);
+    json_end_object(json);
+}
+
+static void write_category(struct json *json, enum category category) {
+    json_begin_object(json, NULL);
+    json_string(json, "name", categories[category].name);
+    json_string(json, "color", categories[category].color);
+    COLUMN(json, "subcategories", 1, json_string(json, NULL, "Other"));
+    json_end_object(json);
+}
+
+static void write_warning(struct json *json, const char *warning) {
+    json_begin_object(json, NULL);
+    json_string(json, "label", "Warning");
+    json_string(json, "format", "string");
+    json_string(json, "value", warning);
+    json_end_object(json);
+}
+
+// They show in the viewer's Profile Info.
+static void write_warnings(const struct analysis *analysis, struct json *json) {
+    struct caveats caveats = {0};
+    collect_written_warnings(analysis, &caveats);
+    json_begin_array(json, "extra");
+    if (caveats.warnings.count) {
+        json_begin_object(json, NULL);
+        json_string(json, "label", "spantrace");
+        COLUMN(json, "entries", caveats.warnings.count,
+               write_warning(json, caveats.warnings.items[i]));
+        json_end_object(json);
+    }
+    json_end_array(json);
+    caveats_release(&caveats);
+}
+
+static void write_meta(struct firefox *firefox, uint32_t thread_count) {
+    enum { MOST_THREADS_SHOWN = 20 };
+    struct json *json = firefox->json;
+    json_begin_object(json, "meta");
+    json_uint(json, "version", GECKO_PROFILE_VERSION);
+    json_uint(json, "preprocessedProfileVersion", PROCESSED_PROFILE_VERSION);
+    json_string(json, "product", basename(firefox->analysis->trace->processes.items[0].executable));
+    json_string(json, "importedFrom", "spantrace " SPANTRACE_VERSION);
+    json_uint(json, "processType", 0);
+    json_uint(json, "stackwalk", 0);
+    json_boolean(json, "symbolicated", true); // so it asks no symbol server
+    json_boolean(json, "symbolicationNotSupported", true);
+    json_boolean(json, "sourceCodeIsNotOnSearchfox", true);
+    write_ms(json, "interval", END_MARGIN_NS);
+    write_ms(json, "startTime", firefox->analysis->trace->header.start_unix_ns);
+    write_ms(json, "profilingStartTime", firefox->tracks->start_ns);
+    write_ms(json, "profilingEndTime", firefox->tracks->end_ns + END_MARGIN_NS);
+    if (firefox->samples.has_cpu_time) {
+        json_begin_object(json, "sampleUnits");
+        json_string(json, "time", "ms");
+        json_string(json, "eventDelay", "ms");
+        json_string(json, "threadCPUDelta", "ns");
+        json_end_object(json);
+    }
+    // Left to itself, the viewer hides threads without spans as idle.
+    if (thread_count <= MOST_THREADS_SHOWN)
+        COLUMN(json, "initialVisibleThreads", thread_count, write_index(json, i));
+    COLUMN(json, "categories", COUNT_OF(categories), write_category(json, i));
+    markers_write_schema(json);
+    write_warnings(firefox->analysis, json);
+    json_end_object(json);
+}
+
+static void write_profile(struct firefox *firefox, FILE *out) {
+    struct json *json = firefox->json = json_open(out);
+    json_begin_object(json, NULL);
+    write_meta(firefox, firefox->analysis->result->thread_count);
+    write_empty_array(json, "libs");
+    write_threads(firefox);
+    COLUMN(json, "counters", firefox->tracks->processes.count, write_memory_track(firefox, i));
+    shared_tables_write(&firefox->shared, json);
+    json_end_view(json);
+}
+
+static bool write_surveyed(const struct export_job *job, const struct survey *survey,
+                           struct error *error) {
+    if (!survey->tracks.threads.count)
+        return FAIL(error,
+                    "there are no events to export, and the Firefox Profiler needs a thread");
+    struct firefox firefox = {
+        .analysis = job->analysis,
+        .tracks = &survey->tracks,
+        .shared.labels = labels_create(job->analysis, NULL, true),
+        .markers = {.catalog = job->analysis->catalog, .strings = &firefox.shared.strings},
+        .samples.stretches.limit = 2 * job->max_events, // a span has two edges
+        .allocations = {.blocks.limit = job->max_events, .tracks = &survey->tracks},
+    };
+    bool is_gathered = gather(job, survey, &firefox, error);
+    if (is_gathered)
+        write_profile(&firefox, job->out);
+    shared_tables_release(&firefox.shared);
+    markers_release(&firefox.markers);
+    time_samples_release(&firefox.samples);
+    native_allocations_release(&firefox.allocations);
+    for (size_t i = 0; i < firefox.heaps.count; i++)
+        free(firefox.heaps.items[i].items);
+    free(firefox.heaps.items);
+    free(firefox.thread_indexes.items);
+    return is_gathered;
+}
+
+static bool write_firefox(const struct export_job *job, struct error *error) {
+    struct survey survey;
+    bool is_written = survey_trace(job, &survey, error) && write_surveyed(job, &survey, error);
+    survey_release(&survey);
+    return is_written;
+}
+
+const struct export_format firefox_format = {.write = write_firefox, .default_max_events = 250000};

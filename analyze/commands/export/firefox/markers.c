@@ -1,0 +1,188 @@
+#include "analyze/commands/export/firefox/markers.h"
+
+#include "analyze/commands/export/export.h"
+#include "analyze/commands/export/firefox/columns.h"
+
+enum marker_phase { PHASE_INSTANT, PHASE_INTERVAL };
+
+struct marker {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t merged;      // how many it stands for; 0 for a single one
+    uint64_t allocations; // these four are totals
+    uint64_t allocated_bytes;
+    uint64_t freed_bytes;
+    uint64_t persistent_bytes;
+    uint32_t name; // these two are the profile's strings
+    uint32_t label;
+    uint32_t first_counter;
+    uint32_t counter_count;
+    enum category category;
+    enum marker_phase phase;
+    const char *state; // or NULL
+};
+
+static const struct {
+    const char *key, *label, *format;
+} fields[] = {
+    {"label", "Label", "unique-string"},         {"state", "State", "string"},
+    {"merged", "Merged instances", "integer"},   {"allocations", "Allocations", "integer"},
+    {"allocated_bytes", "Allocated", "bytes"},   {"freed_bytes", "Freed", "bytes"},
+    {"persistent_bytes", "Persistent", "bytes"},
+};
+
+static void add_marker(struct markers *markers, uint32_t thread, const struct marker *marker) {
+    __auto_type list = ARRAY_AT(&markers->threads, thread);
+    ARRAY_PUSH(list, *marker);
+}
+
+static const char *state_of(const struct span_instance *span) {
+    if (span->is_unfinished)
+        return "unfinished";
+    return span->kind == SPAN_CARRIED     ? "carried"
+           : span->kind == SPAN_INHERITED ? "inherited"
+                                          : NULL;
+}
+
+void markers_add_span(void *context, const struct span_instance *span, bool is_merged) {
+    struct markers *markers = context;
+    bool is_root = span->kind == SPAN_ROOT;
+    const struct span_metrics *metrics = is_root ? &span->self : &span->total;
+    const char *name = is_root ? "[no span]" : catalog_name(markers->catalog, span->name);
+    struct marker marker = {
+        .start_ns = is_root ? span->end_ns : span->start_ns,
+        .end_ns = span->end_ns,
+        .merged = is_merged ? span->self.span_count : 0,
+        .allocations = metrics->allocations,
+        .allocated_bytes = metrics->allocated_bytes,
+        .freed_bytes = metrics->freed_bytes,
+        .persistent_bytes = metrics->persistent_bytes,
+        .name = string_intern(markers->strings, name),
+        .label = span->label ? string_intern(markers->strings, span->label) : NO_ID,
+        .first_counter = markers->counters.count,
+        .counter_count = span->counters.count,
+        .category = is_root || span->path == NO_ID ? CATEGORY_OTHER : CATEGORY_SPAN,
+        .phase = is_root ? PHASE_INSTANT : PHASE_INTERVAL,
+        .state = state_of(span),
+    };
+    for (size_t i = 0; i < span->counters.count; i++)
+        ARRAY_PUSH(&markers->counters, span->counters.items[i]);
+    add_marker(markers, span->thread, &marker);
+}
+
+void markers_add_marks(struct markers *markers, const struct mark_table *marks) {
+    for (size_t i = 0; i < marks->slices.rows.count; i++) {
+        const struct slice_row *row = &marks->slices.rows.items[i];
+        const char *name = string_text(&marks->names, row->key[MARK_NAME]);
+        struct marker marker = {
+            .start_ns = row->start_ns,
+            .end_ns = row->start_ns,
+            .merged = row->value[MARK_COUNT] > 1 ? row->value[MARK_COUNT] : 0,
+            .name = string_intern(markers->strings, name),
+            .label = NO_ID,
+            .category = CATEGORY_MARK,
+            .phase = PHASE_INSTANT,
+        };
+        add_marker(markers, row->key[ROW_THREAD], &marker);
+    }
+}
+
+static void write_counter_column(struct json *json, const char *type) {
+    json_begin_object(json, NULL);
+    json_string(json, "type", type);
+    json_end_object(json);
+}
+
+static void write_fields(struct json *json) {
+    json_begin_array(json, "fields");
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        json_begin_object(json, NULL);
+        json_string(json, "key", fields[i].key);
+        json_string(json, "label", fields[i].label);
+        json_string(json, "format", fields[i].format);
+        json_end_object(json);
+    }
+    json_begin_object(json, NULL);
+    json_string(json, "key", "counters");
+    json_string(json, "label", "Counters");
+    json_begin_object(json, "format");
+    json_string(json, "type", "table");
+    COLUMN(json, "columns", 2, write_counter_column(json, i ? "integer" : "string"));
+    json_end_object(json);
+    json_end_object(json);
+    json_end_array(json);
+}
+
+// Only marks show above a thread's track, which spans would fill.
+static void write_type(struct json *json, bool is_mark) {
+    static const char *const places[] = {"marker-chart", "marker-table", "timeline-overview"};
+    json_begin_object(json, NULL);
+    json_string(json, "name", is_mark ? "Mark" : "Span");
+    json_string(json, "chartLabel", "{marker.data.label}");
+    json_string(json, "tableLabel", "{marker.data.label}");
+    COLUMN(json, "display", COUNT_OF(places) - !is_mark, json_string(json, NULL, places[i]));
+    write_fields(json);
+    json_end_object(json);
+}
+
+void markers_write_schema(struct json *json) {
+    COLUMN(json, "markerSchema", 2, write_type(json, i));
+}
+
+static void write_unless_zero(struct json *json, const char *key, uint64_t value) {
+    if (value)
+        json_uint(json, key, value);
+}
+
+static void write_counter(const struct markers *markers, size_t index, struct json *json) {
+    json_begin_array(json, NULL);
+    json_string(json, NULL, catalog_name(markers->catalog, markers->counters.items[index].name));
+    json_int(json, NULL, markers->counters.items[index].value);
+    json_end_array(json);
+}
+
+static void write_data(const struct markers *markers, const struct marker *marker,
+                       struct json *json) {
+    json_begin_object(json, NULL);
+    json_string(json, "type", marker->category == CATEGORY_MARK ? "Mark" : "Span");
+    if (marker->label != NO_ID)
+        json_uint(json, "label", marker->label);
+    if (marker->state)
+        json_string(json, "state", marker->state);
+    write_unless_zero(json, "merged", marker->merged);
+    write_unless_zero(json, "allocations", marker->allocations);
+    write_unless_zero(json, "allocated_bytes", marker->allocated_bytes);
+    write_unless_zero(json, "freed_bytes", marker->freed_bytes);
+    write_unless_zero(json, "persistent_bytes", marker->persistent_bytes);
+    if (marker->counter_count)
+        COLUMN(json, "counters", marker->counter_count,
+               write_counter(markers, marker->first_counter + i, json));
+    json_end_object(json);
+}
+
+static int compare_markers(const void *left, const void *right) {
+    const struct marker *a = left, *b = right;
+    return compare_numbers(a->start_ns, b->start_ns) ?: compare_numbers(b->end_ns, a->end_ns);
+}
+
+void markers_write(struct markers *markers, uint32_t thread, struct json *json) {
+    size_t count = ARRAY_AT(&markers->threads, thread)->count;
+    struct marker *list = markers->threads.items[thread].items;
+    if (count)
+        qsort(list, count, sizeof *list, compare_markers);
+    begin_table(json, "markers", count);
+    COLUMN(json, "name", count, write_index(json, list[i].name));
+    COLUMN(json, "startTime", count, write_ms(json, NULL, list[i].start_ns));
+    COLUMN(json, "endTime", count, write_ms(json, NULL, list[i].end_ns));
+    COLUMN(json, "phase", count, write_index(json, list[i].phase));
+    COLUMN(json, "category", count, write_index(json, list[i].category));
+    COLUMN(json, "data", count, write_data(markers, &list[i], json));
+    json_end_object(json);
+}
+
+void markers_release(struct markers *markers) {
+    for (size_t i = 0; i < markers->threads.count; i++)
+        free(markers->threads.items[i].items);
+    free(markers->threads.items);
+    free(markers->counters.items);
+}

@@ -1,0 +1,23 @@
+// Spans as time-weighted samples. A stretch is the time between two span edges on a thread; it
+// weighs what it added to its span's self time.
+#ifndef ANALYZE_COMMANDS_EXPORT_FIREFOX_SAMPLES_H
+#define ANALYZE_COMMANDS_EXPORT_FIREFOX_SAMPLES_H
+
+#include "analyze/commands/export/firefox/stacks.h"
+#include "analyze/commands/export/slice_table.h"
+
+// Set `stretches.limit`; the rest starts as zero.
+struct time_samples {
+    struct slice_table stretches;
+    bool has_cpu_time;
+    ARRAY(struct sampled_thread) threads;
+};
+
+struct listener time_samples_listener(struct time_samples *samples);
+// After the replay, and before writing.
+void time_samples_finish(struct time_samples *samples);
+void time_samples_write(struct time_samples *samples, uint32_t thread, struct shared_tables *shared,
+                        struct json *json);
+void time_samples_release(struct time_samples *samples);
+
+#endif

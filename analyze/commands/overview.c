@@ -1,0 +1,201 @@
+// The overview: one screen of health, totals, leaks, the graph, the top sites and what to run next.
+#include "analyze/cli/options/trace_options.h"
+#include "analyze/model/costs/top_sites.h"
+#include "analyze/present/leaks/findings.h"
+#include "analyze/present/outline.h"
+#include "analyze/present/processes.h"
+#include "analyze/present/totals.h"
+#include "analyze/support/text.h"
+
+enum { GRAPH_ROWS = 10, SITE_ROWS = 8, PROCESS_ROWS = 4, SUSPECT_ROWS = 3 };
+
+struct overview {
+    const char *path;
+    struct analysis *analysis;
+    struct blame *blame;
+    struct cost_table table;
+    struct top_sites top;
+    struct leaks *leaks;
+};
+
+static void print_heading(const char *heading) {
+    putchar('\n');
+    print_line(STYLE_ACCENT, "%s", heading);
+}
+
+static void print_leaks(const struct leaks *leaks) {
+    char *conclusion = leaks_conclusion(leaks);
+    print_heading(conclusion);
+    free(conclusion);
+    print_suspects(leaks, SUSPECT_ROWS, true);
+}
+
+// Where the calls branch, or a good part of the bytes is allocated: the chain of callers above that
+// says nothing about memory, and would fill the screen.
+static uint32_t first_fork(const struct cost_tree *tree) {
+    const struct cost_node *nodes = tree->nodes.items;
+    uint64_t whole = node_total(tree, ROOT_NODE)->value[METRIC_ALLOCATED_BYTES];
+    uint32_t node = ROOT_NODE;
+    for (uint32_t child = nodes[node].first_child; child != NO_ID;) {
+        if (nodes[child].height &&
+            node_total(tree, child)->value[METRIC_ALLOCATED_BYTES] > whole - whole / 10) {
+            node = child;
+            child = nodes[node].first_child;
+        } else {
+            child = nodes[child].next_sibling;
+        }
+    }
+    return node;
+}
+
+static void print_graph(const struct overview *overview, struct costs *whole) {
+    bool has_spans = overview->table.has_spans;
+    struct tree_settings settings = {has_spans ? BY_SPAN : BY_STACK, overview->blame, false};
+    struct cost_tree *tree = cost_tree_build(overview->analysis, &overview->table, &settings);
+    struct sort_key sort = {.metric = has_spans ? METRIC_TIME : METRIC_ALLOCATED_BYTES};
+    struct outline_limits limits = outline_unlimited(sort);
+    limits.rows = GRAPH_ROWS;
+    uint32_t root = has_spans ? ROOT_NODE : first_fork(tree);
+    *whole = *node_total(tree, ROOT_NODE);
+    struct outline_style style = {graph_columns(tree->kind), sort, *whole, false};
+    struct outline outline;
+    outline_build(&outline, tree, &root, 1, &limits);
+    outline_drop_small_sums(&outline, tree, sort.metric, NO_LIMIT);
+    print_heading(has_spans ? "Spans" : "Calls (the program marks no spans)");
+    print_outline(overview->analysis->catalog, tree, &outline, &style);
+    outline_release(&outline);
+    cost_tree_destroy(tree);
+}
+
+static const char *site_name(const struct top_site *site) {
+    return site->is_own ? site->source.function->short_name : "[runtime]";
+}
+
+static void print_sites(const struct top_sites *top, const struct costs *whole) {
+    static const struct cost_column defaults[] = {
+        {METRIC_LIVE_BYTES, true, 1},
+        {METRIC_ALLOCATED_BYTES, true, 3},
+        {METRIC_ALLOCATIONS, true, 1},
+        {METRIC_TEMPORARY_ALLOCATIONS, true, 4},
+        {0},
+    };
+    struct sort_key sort = {.metric = METRIC_PEAK_BYTES, .by_self = true};
+    struct cost_columns columns = choose_columns(defaults, &sort, whole);
+    struct table table = {0};
+    table_add_column(&table, "function", COLUMN_NAME, KEEP_COLUMN);
+    table_add_column(&table, "line", COLUMN_NAME, KEEP_COLUMN);
+    add_cost_columns(&table, &columns, false);
+    for (size_t i = 0; i < top->sites.count; i++) {
+        const struct top_site *site = &top->sites.items[i];
+        table_text(&table, site_name(site));
+        add_location_cell(&table, site->source.file, site->source.line);
+        add_cost_cells(&table, &columns, &site->costs, NULL);
+    }
+    char *heading = xasprintf("Top sites, of %s", format_count(top->line_count).text);
+    print_heading(heading);
+    free(heading);
+    table_print(&table);
+}
+
+// Not a table: a command is of no use once it is cut.
+static void print_step(const char *command, const char *trace, const char *purpose) {
+    enum { COMMAND_WIDTH = 33 };
+    size_t used = print_styled(STYLE_PLAIN, "spananalyze %s %s", command, trace);
+    int gap = COMMAND_WIDTH - (int)text_width(command) + 2;
+    if (used + gap + text_width(purpose) <= terminal_width())
+        print_styled(STYLE_DIM, "%*s%s", gap, "", purpose);
+    putchar('\n');
+}
+
+static void print_next_steps(const struct overview *overview) {
+    char *trace = text_quote_for_shell(overview->path);
+    print_heading("Next");
+    print_step("leaks", trace, "# what leaks or grows");
+    print_step("bottom-up --by stack --sort peak", trace, "# who held the peak");
+    if (overview->table.has_spans)
+        print_step("bottom-up --sort persistent", trace, "# which spans kept it");
+    print_step("report -o report.html", trace, "# all, in a browser");
+    free(trace);
+}
+
+static void print_text(const struct overview *overview) {
+    struct costs whole = {0};
+    print_health(overview->analysis);
+    print_totals(overview->analysis);
+    if (count_chosen_processes(overview->analysis) > 1) {
+        print_heading("Processes");
+        print_processes(overview->analysis, PROCESS_ROWS);
+    }
+    print_leaks(overview->leaks);
+    if (overview->table.has_spans || overview->top.sites.count)
+        print_graph(overview, &whole);
+    if (overview->top.sites.count)
+        print_sites(&overview->top, &whole);
+    print_next_steps(overview);
+}
+
+static void write_json(const struct overview *overview) {
+    struct json *json = json_begin_trace_view(overview->analysis);
+    json_summary(json, overview->analysis);
+    json_begin_array(json, "top_sites");
+    for (size_t i = 0; i < overview->top.sites.count; i++) {
+        const struct top_site *site = &overview->top.sites.items[i];
+        json_begin_object(json, NULL);
+        json_string(json, "function", site->is_own ? site->source.function->name : site_name(site));
+        json_string(json, "file", site->source.file);
+        json_uint(json, "line", site->source.line);
+        json_costs(json, "self", &site->costs, METRIC_COUNT);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_begin_array(json, "findings");
+    for (size_t i = 0; i < overview->leaks->suspect_count && i < SUSPECT_ROWS; i++)
+        json_finding(json, overview->leaks, &overview->leaks->findings.items[i]);
+    json_end_array(json);
+    json_end_view(json);
+}
+
+static int run(const struct arguments *arguments, struct error *error) {
+    struct overview overview = {.path = arguments->files.items[0]};
+    overview.analysis = open_trace(arguments, overview.path, error);
+    if (!overview.analysis)
+        return STATUS_FAILED;
+    overview.blame = open_blame(arguments, overview.analysis);
+    struct leak_settings settings = {.ignores_frees = !option_given(arguments, "json")};
+    overview.leaks = leaks_create(overview.analysis, overview.blame, &settings);
+    struct listener listeners[] = {cost_table_listener(&overview.table),
+                                   leaks_listener(overview.leaks)};
+    bool done = analysis_replay(overview.analysis, listeners, COUNT_OF(listeners), error);
+    if (done) {
+        cost_table_finish(&overview.table);
+        leaks_finish(overview.leaks);
+        overview.top =
+            find_top_sites(overview.analysis, overview.blame, &overview.table, SITE_ROWS);
+        if (option_given(arguments, "json"))
+            write_json(&overview);
+        else
+            print_text(&overview);
+    }
+    free(overview.top.sites.items);
+    leaks_destroy(overview.leaks);
+    blame_destroy(overview.blame);
+    cost_table_release(&overview.table);
+    analysis_close(overview.analysis);
+    return done ? STATUS_DONE : STATUS_FAILED;
+}
+
+const struct command overview_command = {
+    .name = "overview",
+    .summary = "show the most important facts on one screen (the default)",
+    .operands = "TRACE",
+    .options = {blame_options, trace_options, json_options},
+    .examples = {{"trace.zst", "health, totals, leaks, the graph and the top sites"},
+                 {"graph trace.zst", "time and memory by span"},
+                 {"bottom-up --by stack --sort peak trace.zst",
+                  "the lines that held the heap at its peak"},
+                 {"leaks trace.zst", "what leaks or keeps growing"},
+                 {"record -- make -j4", "trace a command and all that it starts"}},
+    .min_files = 1,
+    .max_files = 1,
+    .run = run,
+};

@@ -1,0 +1,142 @@
+// spananalyze record: runs a command under the recorder, and ends as the command did.
+#include "analyze/cli/command.h"
+#include "analyze/commands/record/preload.h"
+#include "analyze/commands/record/written_trace.h"
+#include "analyze/support/text.h"
+#include "collector/format/pending.h"
+#include "collector/format/ticks.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL_BASE = 128 };
+
+static const struct option_spec record_options[] = {
+    {"output", 'o', OPTION_TEXT, "FILE", "the trace, in place of trace.zst; %p becomes the pid"},
+    {"sample", 0, OPTION_SIZE, "SIZE", "record a sample of the heap, one block in so many bytes"},
+    {"max-size", 0, OPTION_SIZE, "SIZE", "stop recording when the trace is this large"},
+    {"metrics", 0, OPTION_TEXT, "LIST", "also measure these for each span, as SPANTRACE_METRICS"},
+    {"function-depth", 0, OPTION_NUMBER, "N",
+     "levels of -finstrument-functions calls that become spans"},
+    {0},
+};
+
+static void set_variables(const struct arguments *arguments) {
+    static const char *const variables[] = {"SPANTRACE_OUTPUT", "SPANTRACE_SAMPLE",
+                                            "SPANTRACE_MAX_SIZE", "SPANTRACE_METRICS",
+                                            "SPANTRACE_FUNCTION_DEPTH"};
+    _Static_assert(COUNT_OF(variables) + 1 == COUNT_OF(record_options), "one for each option");
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const struct option_spec *option = &record_options[i];
+        if (!option_given(arguments, option->name))
+            continue;
+        char *number = xasprintf("%" PRIu64, option_number(arguments, option->name, 0));
+        setenv(variables[i],
+               option->kind == OPTION_TEXT ? option_text(arguments, option->name) : number, 1);
+        free(number);
+    }
+    unsetenv("SPANTRACE_SESSION"); // or the command would join the trace of whatever started us
+}
+
+// Frees `message`. Standard output is the command's.
+static void tell(char *message) {
+    char *escaped = text_escape(message);
+    fprintf(stderr, "spananalyze: %s\n", escaped);
+    free(escaped);
+    free(message);
+}
+
+static void warn_if_untraceable(const char *name) {
+    char *path = find_program(name);
+    const char *obstacle = path ? preload_obstacle(path) : NULL;
+    if (obstacle)
+        tell(xasprintf("warning: %s %s, so its allocations cannot be seen", path, obstacle));
+    free(path);
+}
+
+// That file is removed once every process has said how it ended.
+static bool has_pending_file(const char *trace) {
+    char *pending = xasprintf("%s" PENDING_SUFFIX, trace);
+    bool exists = access(pending, F_OK) == 0;
+    free(pending);
+    return exists;
+}
+
+static void name_the_trace(const char *trace) {
+    char *quoted = text_quote_for_shell(trace);
+    if (has_pending_file(trace))
+        tell(xasprintf("the last events are in %s" PENDING_SUFFIX ": keep it with the trace, or "
+                       "join them with 'spananalyze pack'",
+                       trace));
+    tell(xasprintf("wrote %s; read it with: spananalyze %s", trace, quoted));
+    free(quoted);
+}
+
+static int end_like(int wait_status) {
+    if (!WIFSIGNALED(wait_status))
+        return WEXITSTATUS(wait_status);
+    int number = WTERMSIG(wait_status);
+    prctl(PR_SET_DUMPABLE, 0); // our core would overwrite the command's
+    signal(number, SIG_DFL);
+    raise(number);
+    return STATUS_SIGNAL_BASE + number;
+}
+
+static int run_record(const struct arguments *arguments, struct error *error) {
+    char **program = arguments->program;
+    if (!program) {
+        error_set(error, "no command was named; usage: spananalyze record [OPTIONS] -- COMMAND...");
+        return STATUS_FAILED;
+    }
+    if (!preload_recorder(error))
+        return STATUS_FAILED;
+    set_variables(arguments);
+    warn_if_untraceable(program[0]);
+
+    uint64_t launch_unix_ns =
+        read_clock_ns(&(struct clock_source){.get_time = clock_gettime}, CLOCK_REALTIME);
+    struct child child;
+    if (!child_run(program, STDOUT_FILENO, &child, error))
+        return child.start_errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+
+    // Neither a closed pipe nor a file-size limit may cost the command's status.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    const char *output = getenv("SPANTRACE_OUTPUT");
+    char *trace =
+        find_written_trace(output && *output ? output : "trace.zst", child.pid, launch_unix_ns);
+    bool is_signalled = WIFSIGNALED(child.wait_status);
+    bool is_unsaid =
+        trace && (is_signalled || has_pending_file(trace)) && !append_child_end(trace, &child);
+    if (is_signalled) {
+        char *ending = describe_wait_status(child.wait_status);
+        tell(xasprintf("%s %s%s", program[0], ending,
+                       is_unsaid ? ", which could not be added to the trace" : ""));
+        free(ending);
+    }
+    if (trace)
+        name_the_trace(trace);
+    else
+        tell(xasprintf("%s wrote no trace", program[0]));
+    free(trace);
+    return end_like(child.wait_status);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "run a command and write its trace",
+    .operands = "-- COMMAND...",
+    .description = "Preloads libspantrace.so into the command and its descendants. Signals are "
+                   "passed on to the command, and its exit status becomes ours.",
+    .options = {record_options},
+    .examples = {{"record -- ./app --port 8080", "write trace.zst"},
+                 {"record -o build.zst -- make -j4", "one trace of a whole process tree"},
+                 {"record --sample 512K --max-size 1G -- ./server", "cheap enough to leave on"}},
+    .runs_program = true,
+    .run = run_record,
+};

@@ -1,0 +1,30 @@
+// Text from a trace as the page gets it: with control characters made visible, and of bounded
+// length. The names of spans and functions are written once, as `labels`, and used by index.
+#ifndef ANALYZE_COMMANDS_REPORT_NAMES_H
+#define ANALYZE_COMMANDS_REPORT_NAMES_H
+
+#include "analyze/model/naming/labels.h"
+#include "analyze/present/output/json.h"
+
+// All zero is an empty table.
+struct page_labels {
+    struct string_table keys; // a letter for the kind, then the whole name
+    ARRAY(struct page_label) all;
+    size_t size_bytes; // in the page, so far
+};
+
+uint32_t page_label(struct page_labels *labels, const struct label *label);
+uint32_t page_span_label(struct page_labels *labels, const char *name);
+void json_page_labels(struct json *json, const struct page_labels *labels);
+void page_labels_release(struct page_labels *labels);
+
+// `text` may be NULL.
+void json_page_text(struct json *json, const char *key, const char *text);
+// An object of function, file and line.
+void json_page_source(struct json *json, const char *key, const char *function, const char *file,
+                      uint32_t line);
+// "a > b", or null for the root.
+void json_page_path(struct json *json, const char *key, const struct catalog *catalog,
+                    uint32_t path);
+
+#endif

@@ -1,0 +1,74 @@
+#include "analyze/commands/report/page.h"
+
+#include <string.h>
+
+// The scripts are joined in this order into one module, so their top-level names must differ.
+// clang-format off
+#define INCLUDE(file) ".incbin \"analyze/commands/report/page/" file "\"\n"
+__asm__(".pushsection .rodata\n"
+        "report_markup:\n"
+        INCLUDE("page.html")
+        ".byte 0\n"
+        "report_styles:\n"
+        INCLUDE("page.css")
+        INCLUDE("views.css")
+        ".byte 0\n"
+        "report_scripts:\n"
+        INCLUDE("dom.js")
+        INCLUDE("format.js")
+        INCLUDE("route.js")
+        INCLUDE("controls.js")
+        INCLUDE("tooltip.js")
+        INCLUDE("colors.js")
+        INCLUDE("canvas.js")
+        INCLUDE("tree.js")
+        INCLUDE("findings.js")
+        INCLUDE("heap_chart.js")
+        INCLUDE("heap.js")
+        INCLUDE("overview.js")
+        INCLUDE("flame_layout.js")
+        INCLUDE("node_metrics.js")
+        INCLUDE("flame.js")
+        INCLUDE("span_details.js")
+        INCLUDE("table.js")
+        INCLUDE("thread_layout.js")
+        INCLUDE("threads.js")
+        INCLUDE("main.js")
+        ".byte 0\n"
+        ".popsection\n");
+// clang-format on
+
+__attribute__((visibility("hidden"))) extern const char report_markup[], report_styles[],
+    report_scripts[];
+
+static const char styles_slot[] = "/* styles */";
+static const char data_slot[] = "/* data */";
+static const char scripts_slot[] = "/* scripts */";
+
+static const char *after(const char *slot) {
+    return strstr(report_markup, slot) + strlen(slot);
+}
+
+static void write_up_to(FILE *out, const char *text, const char *end_mark) {
+    fwrite(text, 1, strstr(text, end_mark) - text, out);
+}
+
+// What the scripts import from each other is in scope already, once they are joined.
+static void write_without_imports(FILE *out, const char *scripts) {
+    for (const char *import; (import = strstr(scripts, "\nimport "));
+         scripts = strchr(import, ';') + 1)
+        fwrite(scripts, 1, import - scripts, out);
+    fputs(scripts, out);
+}
+
+void page_begin(FILE *out) {
+    write_up_to(out, report_markup, styles_slot);
+    fputs(report_styles, out);
+    write_up_to(out, after(styles_slot), data_slot);
+}
+
+void page_end(FILE *out) {
+    write_up_to(out, after(data_slot), scripts_slot);
+    write_without_imports(out, report_scripts);
+    fputs(after(scripts_slot), out);
+}

@@ -1,0 +1,178 @@
+#include "analyze/commands/stats/raw.h"
+
+#include "analyze/commands/stats/stats_json.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { BLOCK_BYTES = 1 << 16 };
+
+// The text of a thread's open iteration: whole blocks in the temporary file, and then the rest.
+struct iteration {
+    size_t open_count; // chosen instances that are open on the thread
+    ARRAY(off_t) blocks;
+    ARRAY(char) rest;
+    bool has_samples;
+};
+
+struct raw_writer {
+    const struct selection *selection;
+    FILE *out;
+    struct json *json;
+    ARRAY(struct iteration) threads;
+    uint64_t iteration_count;
+
+    FILE *scratch; // one sample's text
+    char *scratch_text;
+    size_t scratch_bytes;
+
+    FILE *spill; // NULL until it is needed
+    off_t spill_bytes;
+    ARRAY(off_t) unused_blocks;
+    int spill_errno;
+};
+
+static void spill_block(struct raw_writer *writer, struct iteration *iteration) {
+    off_t offset = writer->spill_bytes;
+    if (writer->unused_blocks.count)
+        offset = writer->unused_blocks.items[--writer->unused_blocks.count];
+    else
+        writer->spill_bytes += BLOCK_BYTES;
+    errno = ENOSPC; // a short write sets none
+    if (!writer->spill_errno &&
+        ((!writer->spill && !(writer->spill = tmpfile())) ||
+         pwrite(fileno(writer->spill), iteration->rest.items, BLOCK_BYTES, offset) != BLOCK_BYTES))
+        writer->spill_errno = errno;
+    ARRAY_PUSH(&iteration->blocks, offset);
+    iteration->rest.count -= BLOCK_BYTES;
+    memmove(iteration->rest.items, iteration->rest.items + BLOCK_BYTES, iteration->rest.count);
+}
+
+static void write_values(struct json *json, const struct selection *selection,
+                         const struct span_sample *sample) {
+    json_begin_object(json, "values");
+    for (uint32_t metric = 0; metric < STAT_COUNTER; metric++)
+        if (sample->present >> metric & 1 && selection_wants(selection, metric))
+            json_stat_value(json, stat_info(metric)->key, metric, sample->values[metric]);
+    for (size_t i = 0; i < sample->counter_count; i++) {
+        uint32_t metric = STAT_COUNTER + sample->counters[i].name;
+        char *key = stat_key(selection->analysis->catalog, metric);
+        if (selection_wants(selection, metric))
+            json_int(json, key, sample->counters[i].value);
+        free(key);
+    }
+    json_end_object(json);
+}
+
+static bool is_chosen(const struct raw_writer *writer, const struct span_instance *span) {
+    return span->path < writer->selection->path_count && writer->selection->levels[span->path];
+}
+
+static void add_sample(void *context, const struct span_sample *sample) {
+    struct raw_writer *writer = context;
+    const struct span_instance *span = sample->span;
+    if (!is_chosen(writer, span))
+        return;
+    struct iteration *iteration = &writer->threads.items[span->thread];
+    rewind(writer->scratch);
+    if (iteration->has_samples)
+        putc(',', writer->scratch);
+    iteration->has_samples = true;
+    struct json *json = json_open(writer->scratch);
+    json_begin_object(json, NULL);
+    json_stats_path(json, "path", writer->selection, span->path);
+    json_string(json, "label", span->label);
+    json_uint(json, "start_ns", span->start_ns);
+    json_boolean(json, "unfinished", span->is_unfinished);
+    write_values(json, writer->selection, sample);
+    json_end_object(json);
+    json_close(json);
+    if (fflush(writer->scratch) != 0)
+        exit_out_of_memory();
+    iteration->rest.items = array_reserve(iteration->rest.items, &iteration->rest.capacity,
+                                          iteration->rest.count + writer->scratch_bytes, 1);
+    memcpy(iteration->rest.items + iteration->rest.count, writer->scratch_text,
+           writer->scratch_bytes);
+    iteration->rest.count += writer->scratch_bytes;
+    while (iteration->rest.count >= BLOCK_BYTES)
+        spill_block(writer, iteration);
+}
+
+static void copy_samples(struct raw_writer *writer, const struct iteration *iteration) {
+    for (size_t i = 0; i < iteration->blocks.count && !writer->spill_errno; i++) {
+        char block[BLOCK_BYTES];
+        off_t offset = iteration->blocks.items[i];
+        if (pread(fileno(writer->spill), block, sizeof block, offset) == sizeof block)
+            fwrite(block, 1, sizeof block, writer->out);
+        else
+            writer->spill_errno = EIO;
+        ARRAY_PUSH(&writer->unused_blocks, offset);
+    }
+    fwrite(iteration->rest.items, 1, iteration->rest.count, writer->out);
+}
+
+static void on_span_begin(void *context, const struct span_instance *span) {
+    struct raw_writer *writer = context;
+    ARRAY_AT(&writer->threads, span->thread)->open_count += is_chosen(writer, span);
+}
+
+static void on_span_end(void *context, const struct span_instance *span) {
+    struct raw_writer *writer = context;
+    struct iteration *iteration = &writer->threads.items[span->thread];
+    if (!is_chosen(writer, span) || --iteration->open_count || !iteration->has_samples)
+        return;
+    struct json *json = writer->json;
+    json_begin_object(json, NULL);
+    json_uint(json, "index", writer->iteration_count++);
+    json_stats_path(json, "path", writer->selection, span->path);
+    json_stats_thread(json, writer->selection, span->thread);
+    json_uint(json, "start_ns", span->start_ns);
+    json_uint(json, "end_ns", span->end_ns);
+    json_begin_array(json, "instances");
+    putc('\n', writer->out);
+    copy_samples(writer, iteration);
+    json_end_array(json);
+    json_end_object(json);
+    free(iteration->blocks.items);
+    free(iteration->rest.items);
+    *iteration = (struct iteration){0};
+}
+
+bool write_raw_samples(const struct selection *selection, FILE *out, struct error *error) {
+    struct raw_writer writer = {.selection = selection, .out = out, .json = json_open(out)};
+    writer.scratch = open_memstream(&writer.scratch_text, &writer.scratch_bytes);
+    if (!writer.scratch)
+        exit_out_of_memory();
+    json_begin_object(writer.json, NULL);
+    json_stats_header(writer.json, selection, "spantrace-stats-raw");
+    json_begin_array(writer.json, "iterations");
+
+    // A replay starts the health afresh, and would drop the selection's warnings.
+    struct health health = {0};
+    health_merge(&health, &selection->analysis->health);
+    struct sampler sampler = {.on_sample = add_sample, .context = &writer};
+    struct listener listeners[] = {
+        sampler_listener(&sampler),
+        {.context = &writer, .on_span_begin = on_span_begin, .on_span_end = on_span_end}};
+    bool done = analysis_replay(selection->analysis, listeners, COUNT_OF(listeners), error);
+    health_merge(&selection->analysis->health, &health);
+    health_release(&health);
+    sampler_release(&sampler);
+
+    json_end_array(writer.json);
+    json_end_object(writer.json);
+    json_close(writer.json);
+    for (size_t i = 0; i < writer.threads.count; i++) {
+        free(writer.threads.items[i].blocks.items);
+        free(writer.threads.items[i].rest.items);
+    }
+    free(writer.threads.items);
+    free(writer.unused_blocks.items);
+    fclose(writer.scratch);
+    free(writer.scratch_text);
+    if (writer.spill)
+        fclose(writer.spill);
+    return done && (!writer.spill_errno || FAIL(error, "--raw: cannot use a file in %s: %s",
+                                                P_tmpdir, strerror(writer.spill_errno)));
+}

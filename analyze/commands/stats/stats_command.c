@@ -1,0 +1,276 @@
+// `stats`: how each span's instances are distributed, and how that compares with a baseline.
+#include "analyze/cli/options/limits.h"
+#include "analyze/cli/options/trace_options.h"
+#include "analyze/commands/stats/median_limits.h"
+#include "analyze/commands/stats/raw.h"
+#include "analyze/commands/stats/stats_json.h"
+#include "analyze/commands/stats/stats_text.h"
+#include "analyze/present/output/output_file.h"
+#include "analyze/present/output/terminal.h"
+#include "analyze/support/text.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { BRIEF_NODES = 20, DEFAULT_WORST = 3, MAX_WORST = 1000 };
+
+struct stats_run {
+    const struct arguments *arguments;
+    struct analysis *analysis;
+    struct stats_choice choice;
+    struct selection selection;
+    bool has_baseline;
+    struct snapshot baseline;
+    struct comparison comparison;
+    ARRAY(struct median_limit) limits;
+    struct output_file save, raw; // each has a stream while it is being written
+};
+
+static bool is_standard_output(const struct arguments *arguments, const char *option) {
+    return option_given(arguments, option) && strcmp(option_text(arguments, option), "-") == 0;
+}
+
+static bool check_options(const struct arguments *arguments, struct error *error) {
+    static const char *const comparing[] = {"max-growth", "drift", "ignore-noise"};
+    for (size_t i = 0; i < COUNT_OF(comparing); i++)
+        if (option_given(arguments, comparing[i]) && !option_given(arguments, "baseline"))
+            return FAIL(error, "--%s needs --baseline", comparing[i]);
+    const char *save = option_text(arguments, "save"), *raw = option_text(arguments, "raw");
+    if (save && raw && strcmp(save, raw) == 0)
+        return FAIL(error, "--save and --raw name the same file");
+    if (option_given(arguments, "json") &&
+        (is_standard_output(arguments, "save") || is_standard_output(arguments, "raw")))
+        return FAIL(error, "--json and a file named - would both go to standard output");
+    return option_number(arguments, "worst", 0) <= MAX_WORST ||
+           FAIL(error, "--worst takes at most %d", MAX_WORST);
+}
+
+static bool read_choice(struct stats_run *run, struct error *error) {
+    const struct arguments *arguments = run->arguments;
+    struct catalog *catalog = run->analysis->catalog;
+    struct stats_choice *choice = &run->choice;
+    *choice = (struct stats_choice){
+        .focus = option_text(arguments, "focus"),
+        .depth = option_number(arguments, "depth", UINT64_MAX),
+        .options.worst_count = option_number(arguments, "worst", DEFAULT_WORST),
+        .group = option_text(arguments, "group"),
+        .name = option_text(arguments, "name"),
+    };
+    for (size_t i = 0; i < arguments->options.count; i++) {
+        const struct given_option *option = &arguments->options.items[i];
+        if (strcmp(option->spec->name, "metric") == 0)
+            ARRAY_PUSH(&choice->metrics, stat_named(catalog, option->text));
+        if (strcmp(option->spec->name, "max-growth") != 0)
+            continue;
+        struct median_limit limit;
+        bool is_valid = median_limit_parse(&limit, option->text, catalog, error);
+        ARRAY_PUSH(&run->limits, limit);
+        if (!is_valid)
+            return false;
+        choice->looks_up_paths |= limit.path != NULL;
+    }
+    if (option_given(arguments, "sort"))
+        choice->options.worst_metric = stat_named(catalog, option_text(arguments, "sort"));
+    else if (choice->metrics.count)
+        choice->options.worst_metric = choice->metrics.items[0];
+    return true;
+}
+
+static bool read_baseline(struct stats_run *run, struct error *error) {
+    const char *path = option_text(run->arguments, "baseline");
+    run->has_baseline = path != NULL;
+    if (!path)
+        return true;
+    FILE *in = fopen(path, "re");
+    if (!in)
+        return FAIL(error, "cannot open the baseline %s: %s", path, strerror(errno));
+    bool done = snapshot_read(&run->baseline, in, path, error);
+    fclose(in);
+    return done;
+}
+
+// Saving over the baseline would make a second try pass a limit that the first failed.
+static bool open_output(const struct arguments *arguments, const char *option,
+                        struct output_file *file, struct error *error) {
+    const char *inputs[] = {arguments->files.items[0], option_text(arguments, "baseline")};
+    return !option_given(arguments, option) ||
+           output_file_open(file, option_text(arguments, option), inputs, inputs[1] ? 2 : 1, error);
+}
+
+static bool compare(struct stats_run *run, struct error *error) {
+    double drift = (double)option_number(run->arguments, "drift", DEFAULT_DRIFT_PERCENT) / 100;
+    if (!comparison_build(&run->comparison, &run->selection, &run->baseline, drift, error))
+        return false;
+    for (size_t i = 0; i < run->limits.count; i++) {
+        struct median_limit *limit = &run->limits.items[i];
+        median_limit_check(limit, &run->selection, &run->comparison,
+                           option_given(run->arguments, "ignore-noise"));
+        if (run->analysis->health.incomplete && !option_given(run->arguments, "allow-incomplete"))
+            limit->why_unchecked =
+                "the trace or the baseline is incomplete; see --allow-incomplete";
+    }
+    return true;
+}
+
+static bool write_files(struct stats_run *run, struct error *error) {
+    if ((run->save.stream || run->raw.stream || option_given(run->arguments, "json")) &&
+        !check_json_size(&run->selection, error))
+        return false;
+    if (run->save.stream && !write_snapshot(&run->selection, run->save.stream, error))
+        return false;
+    return !run->raw.stream || write_raw_samples(&run->selection, run->raw.stream, error);
+}
+
+static bool commit(struct output_file *file, struct error *error) {
+    bool done = !file->stream || output_file_commit(file, error);
+    *file = (struct output_file){0};
+    return done;
+}
+
+static void write_json(const struct stats_run *run, const struct node_order *order) {
+    struct json *json = json_open(stdout);
+    json_begin_object(json, NULL);
+    json_stats_header(json, &run->selection, SNAPSHOT_KIND);
+    json_stats_nodes(json, stdout, &run->selection, order, true);
+    if (run->has_baseline) {
+        json_comparison(json, &run->selection, &run->comparison, order);
+        json_begin_array(json, "limits");
+        for (size_t i = 0; i < run->limits.count; i++)
+            json_median_limit(json, &run->limits.items[i], &run->selection);
+        json_end_array(json);
+    }
+    json_end_view(json);
+}
+
+// The trace, after the options that decide which spans it has and what they hold.
+static char *tree_arguments(const struct arguments *arguments) {
+    char *text = text_quote_for_shell(arguments->files.items[0]);
+    for (size_t i = arguments->options.count; i-- > 0;)
+        for (const struct option_spec *spec = trace_options; spec->name; spec++) {
+            if (arguments->options.items[i].spec != spec || strcmp(spec->name, "thread") == 0)
+                continue;
+            char *value = text_quote_for_shell(arguments->options.items[i].text);
+            char *longer = xasprintf("--%s %s %s", spec->name, value, text);
+            free(value);
+            free(text);
+            text = longer;
+        }
+    return text;
+}
+
+static void print_text(const struct stats_run *run, const struct node_order *order, uint64_t top) {
+    print_health(run->analysis);
+    if (run->has_baseline) {
+        print_comparison(&run->selection, &run->comparison, order, top);
+        for (size_t i = 0; i < run->limits.count; i++)
+            print_median_limit(&run->limits.items[i], &run->selection);
+    } else if (run->selection.node_count) {
+        char *arguments = tree_arguments(run->arguments);
+        print_statistics(&run->selection, order);
+        print_worst(&run->selection, order, run->choice.options.worst_count, arguments);
+        free(arguments);
+    } else {
+        print_paragraph(STYLE_PLAIN, "There are no spans; 'graph' shows the calls.");
+    }
+}
+
+static void show(const struct stats_run *run) {
+    const struct arguments *arguments = run->arguments;
+    if (is_standard_output(arguments, "save") || is_standard_output(arguments, "raw")) {
+        struct caveats caveats = {0};
+        collect_caveats(run->analysis, &caveats);
+        print_caveats_to_stderr(&caveats);
+        caveats_release(&caveats);
+        return;
+    }
+    bool is_json = option_given(arguments, "json");
+    bool is_brief = !is_json && !option_given(arguments, "all");
+    uint64_t top = option_number(arguments, "top", is_brief ? BRIEF_NODES : UINT64_MAX);
+    struct node_order order = order_by_weight(&run->selection, top, run->comparison.is_different);
+    if (is_json)
+        write_json(run, &order);
+    else
+        print_text(run, &order, top);
+    node_order_release(&order);
+}
+
+static bool all_limits_hold(const struct stats_run *run, struct error *error) {
+    for (size_t i = 0; i < run->limits.count; i++)
+        if (!median_limit_holds(&run->limits.items[i], &run->selection, error))
+            return false;
+    return true;
+}
+
+static int perform(struct stats_run *run, struct error *error) {
+    const struct arguments *arguments = run->arguments;
+    if (!check_options(arguments, error))
+        return STATUS_FAILED;
+    run->analysis = open_trace(arguments, arguments->files.items[0], error);
+    bool done = run->analysis && read_choice(run, error) && read_baseline(run, error) &&
+                open_output(arguments, "save", &run->save, error) &&
+                open_output(arguments, "raw", &run->raw, error) &&
+                selection_build(&run->selection, run->analysis, &run->choice, error) &&
+                write_files(run, error) && (!run->has_baseline || compare(run, error)) &&
+                commit(&run->save, error) && commit(&run->raw, error);
+    if (!done)
+        return STATUS_FAILED;
+    show(run);
+    return all_limits_hold(run, error) ? STATUS_DONE : STATUS_LIMIT;
+}
+
+static int run_stats(const struct arguments *arguments, struct error *error) {
+    struct stats_run run = {.arguments = arguments};
+    int status = perform(&run, error);
+    output_file_discard(&run.save);
+    output_file_discard(&run.raw);
+    for (size_t i = 0; i < run.limits.count; i++)
+        median_limit_release(&run.limits.items[i]);
+    free(run.limits.items);
+    comparison_release(&run.comparison);
+    snapshot_release(&run.baseline);
+    selection_release(&run.selection);
+    free(run.choice.metrics.items);
+    analysis_close(run.analysis);
+    return status;
+}
+
+static const struct option_spec options[] = {
+    {"metric", 0, OPTION_TEXT, "METRIC", "only this metric or counter; may be repeated"},
+    {"sort", 0, OPTION_TEXT, "METRIC",
+     "rank nodes and instances by this (default: the first --metric, or time)"},
+    {"worst", 0, OPTION_NUMBER, "N", "show the N worst instances (default: 3)"},
+    {"focus", 0, OPTION_TEXT, "PATH", "only 'a > b' and the nodes below it"},
+    {"depth", 0, OPTION_POSITIVE, "N", "only N levels"},
+    {"top", 0, OPTION_POSITIVE, "N", "show only N nodes (default in text: 20)"},
+    {"all", 0, OPTION_FLAG, NULL, "show every node, as --json does"},
+    {"save", 0, OPTION_TEXT, "FILE", "write a snapshot, for --baseline"},
+    {"group", 0, OPTION_TEXT, "TEXT", "the group that the files say they belong to"},
+    {"name", 0, OPTION_TEXT, "TEXT", "the name that the files carry"},
+    {"raw", 0, OPTION_TEXT, "FILE", "write each instance's values, by outermost iteration"},
+    {"baseline", 0, OPTION_TEXT, "FILE", "compare each median with this snapshot's"},
+    {"max-growth", 0, OPTION_TEXT, "LIMIT",
+     "exit with 1 if a median got worse by more than this, as in 10%, time=5ms or "
+     "'a > b:bytes=2%', and stands out from the noise; may be repeated"},
+    {"drift", 0, OPTION_NUMBER, "PERCENT",
+     "by how much the machine's speed may differ between runs (default: 50)"},
+    {"ignore-noise", 0, OPTION_FLAG, NULL, "apply --max-growth to changes within the noise too"},
+    {0},
+};
+
+const struct command stats_command = {
+    .name = "stats",
+    .summary = "show how each span's instances vary, and compare with a baseline",
+    .operands = "TRACE",
+    .description = "The metrics are time, allocations, bytes, persistent and the program's "
+                   "counters. With SPANTRACE_METRICS there are also cpu-time, page-faults, "
+                   "context-switches, cycles, instructions, ipc, cache-misses, branch-misses and "
+                   "user-faults.",
+    .options = {options, limit_options, trace_options, json_options},
+    .examples = {{"stats --sort bytes trace.zst", "the instances that allocated the most"},
+                 {"stats --save base.json --name v1.2 trace.zst", "keep a baseline"},
+                 {"stats --baseline base.json --max-growth allocations=0 trace.zst",
+                  "fail if any span allocates more often"}},
+    .min_files = 1,
+    .max_files = 1,
+    .run = run_stats,
+};

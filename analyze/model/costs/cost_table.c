@@ -1,0 +1,173 @@
+#include "analyze/model/costs/cost_table.h"
+
+#include "analyze/replay/replay.h"
+
+__attribute__((noinline)) static struct site_costs *
+intern_site(struct cost_table *table, uint32_t path, uint32_t stack, uint32_t slot) {
+    uint32_t *latest_plus_one = ARRAY_AT(&table->latest_sites, slot);
+    uint32_t id = table->sites.count;
+    // A site enters the hash table only when another takes its slot.
+    if (*latest_plus_one) {
+        const struct site_costs *latest = &table->sites.items[*latest_plus_one - 1];
+        id_map_set(&table->site_ids, id_pair(latest->path, latest->stack), *latest_plus_one - 1);
+        id = id_map_intern(&table->site_ids, id_pair(path, stack), id);
+    }
+    if (id == table->sites.count)
+        ARRAY_PUSH(&table->sites, (struct site_costs){.path = path, .stack = stack});
+    *latest_plus_one = id + 1;
+    return &table->sites.items[id];
+}
+
+// A stack is nearly always seen in the same span as last time, which saves the hashing.
+static inline struct site_costs *site_of(struct cost_table *table, const struct block *block) {
+    uint32_t stack = table->ignores_stacks ? ROOT_STACK : block->stack;
+    uint32_t slot = table->ignores_stacks ? block->path : stack;
+    if (slot < table->latest_sites.count && table->latest_sites.items[slot]) {
+        struct site_costs *site = &table->sites.items[table->latest_sites.items[slot] - 1];
+        if (site->path == block->path)
+            return site;
+    }
+    return intern_site(table, block->path, stack, slot);
+}
+
+// A site that has not changed since the latest peak still holds what it held then. So its share of
+// the peak is saved just before its first change, and a new peak costs nothing.
+static inline void save_share_of_peak(const struct cost_table *table, struct site_costs *site) {
+    if (site->peak_number == table->peak_number)
+        return;
+    site->peak_number = table->peak_number;
+    site->costs.value[METRIC_PEAK_BYTES] = site->held_bytes;
+    site->costs.variance[METRIC_PEAK_BYTES] = site->held_variance > 0 ? site->held_variance : 0;
+}
+
+static inline bool is_sampled(const struct block *block) {
+    return block->bytes != block->size_bytes || block->count > 1;
+}
+
+static inline void add_bytes(struct costs *costs, enum metric metric, const struct block *block) {
+    add_saturating(&costs->value[metric], block->bytes);
+    if (is_sampled(block))
+        costs->variance[metric] += block_bytes_variance(block);
+}
+
+static inline void add_count(struct costs *costs, enum metric metric, const struct block *block) {
+    costs->value[metric] += block->count;
+    if (block->count > 1)
+        costs->variance[metric] += (double)block->count * (double)(block->count - 1);
+}
+
+static void on_alloc(void *context, const struct block *block, bool is_realloc) {
+    (void)is_realloc;
+    struct cost_table *table = context;
+    struct site_costs *site = site_of(table, block);
+    add_count(&site->costs, METRIC_ALLOCATIONS, block);
+    add_bytes(&site->costs, METRIC_ALLOCATED_BYTES, block);
+    save_share_of_peak(table, site);
+    site->held_bytes += block->bytes;
+    if (is_sampled(block))
+        site->held_variance += block_bytes_variance(block);
+    table->held_bytes += block->bytes;
+    if (table->held_bytes > table->peak_bytes) {
+        table->peak_bytes = table->held_bytes;
+        table->peak_number++;
+    }
+}
+
+static void on_free(void *context, const struct block *block, const struct deallocation *freed) {
+    struct cost_table *table = context;
+    struct costs *costs = &site_of(table, block)->costs;
+    add_count(costs, METRIC_DEALLOCATIONS, block);
+    add_bytes(costs, METRIC_FREED_BYTES, block);
+    if (freed->is_temporary)
+        add_count(costs, METRIC_TEMPORARY_ALLOCATIONS, block);
+    struct costs *span = &ARRAY_AT(&table->paths, freed->path)->self;
+    add_count(span, METRIC_DEALLOCATIONS, block);
+    add_bytes(span, METRIC_FREED_BYTES, block);
+}
+
+static void on_block_end(void *context, const struct block *block, const struct block_end *end) {
+    struct cost_table *table = context;
+    struct site_costs *site = site_of(table, block);
+    save_share_of_peak(table, site);
+    site->held_bytes -= block->bytes;
+    if (is_sampled(block))
+        site->held_variance -= block_bytes_variance(block);
+    table->held_bytes -= block->bytes;
+    if (end->is_persistent)
+        add_bytes(&site->costs, METRIC_PERSISTENT_BYTES, block);
+    if ((end->fate == BLOCK_LIVE && !table->live_means_held) || end->fate == BLOCK_LIVE_AT_STOP) {
+        add_bytes(&site->costs, METRIC_LIVE_BYTES, block);
+        add_count(&site->costs, METRIC_LIVE_BLOCKS, block);
+    }
+}
+
+static void add_counters(struct cost_table *table, struct path_costs *path,
+                         const struct span_instance *span) {
+    for (size_t i = 0; i < span->counters.count; i++) {
+        struct span_counter counter = span->counters.items[i];
+        uint32_t index = id_map_intern(&table->counter_indexes, id_pair(span->path, counter.name),
+                                       path->counters.count);
+        counter_add(ARRAY_AT(&path->counters, index), &counter);
+    }
+}
+
+static void on_span_end(void *context, const struct span_instance *span) {
+    struct cost_table *table = context;
+    struct path_costs *path = ARRAY_AT(&table->paths, span->path);
+    path->is_used = true;
+    table->has_spans |= span->path != ROOT_PATH;
+    path->count += span->kind == SPAN_BEGUN;
+    path->unfinished_count += span->kind == SPAN_BEGUN && span->is_unfinished;
+    path->self.value[METRIC_TIME] += span->self.time_ns;
+    path->self.value[METRIC_CORRECTED_TIME] += span->self.corrected_time_ns;
+    path->self.value[METRIC_SPANS] += span->self.span_count;
+    add_saturating(&path->self.value[METRIC_NET_BYTES], span->self.net_bytes);
+    if (!span->is_recursion)
+        add_saturating(&path->total_persistent_bytes, span->total.persistent_bytes);
+    if (span->stands_for_outer)
+        add_saturating(&path->outer_persistent_bytes, span->total.persistent_bytes);
+    add_counters(table, path, span);
+}
+
+struct listener cost_table_listener(struct cost_table *table) {
+    return (struct listener){.context = table,
+                             .on_alloc = on_alloc,
+                             .on_free = on_free,
+                             .on_block_end = on_block_end,
+                             .on_span_end = on_span_end};
+}
+
+static int compare_sites(const void *left, const void *right) {
+    const struct site_costs *a = left, *b = right;
+    uint64_t first = id_pair(a->path, a->stack), second = id_pair(b->path, b->stack);
+    return (first > second) - (first < second);
+}
+
+static void release_indexes(struct cost_table *table) {
+    id_map_release(&table->site_ids);
+    id_map_release(&table->counter_indexes);
+}
+
+void cost_table_finish(struct cost_table *table) {
+    release_indexes(table);
+    for (size_t i = 0; i < table->sites.count; i++) {
+        struct site_costs *site = &table->sites.items[i];
+        save_share_of_peak(table, site);
+        // A site may have frees alone, of blocks from a process or thread that was not chosen.
+        ARRAY_AT(&table->paths, site->path)->is_used |=
+            site->costs.value[METRIC_ALLOCATIONS] || site->costs.value[METRIC_ALLOCATED_BYTES];
+    }
+    if (table->sites.count && table->has_spans)
+        qsort(table->sites.items, table->sites.count, sizeof *table->sites.items, compare_sites);
+    ARRAY_AT(&table->paths, ROOT_PATH)->is_used = true;
+}
+
+void cost_table_release(struct cost_table *table) {
+    release_indexes(table);
+    for (size_t i = 0; i < table->paths.count; i++)
+        free(table->paths.items[i].counters.items);
+    free(table->paths.items);
+    free(table->sites.items);
+    free(table->latest_sites.items);
+    *table = (struct cost_table){0};
+}

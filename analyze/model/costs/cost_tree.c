@@ -1,0 +1,223 @@
+#include "analyze/model/costs/cost_tree.h"
+
+// The node that a stack leads to from the span node `base_plus_one - 1`.
+struct stack_place {
+    uint32_t base_plus_one;
+    uint32_t node;
+};
+
+struct builder {
+    struct cost_tree *tree;
+    const struct catalog *catalog;
+    struct id_map children;
+    uint32_t *path_nodes;
+    uint64_t *persistent_from_below; // by path: of forked children that had no instance of it
+    struct stack_place *places;
+    ARRAY(uint32_t) unplaced;
+};
+
+struct cost_tree *cost_tree_create(enum tree_kind kind, const struct cost_table *table,
+                                   struct labels *labels) {
+    struct cost_tree *tree = xcalloc(1, sizeof *tree);
+    tree->kind = kind;
+    tree->table = table;
+    tree->labels = labels;
+    cost_tree_add_record(tree, (struct costs){0});
+    cost_tree_add_node(tree, NO_ID, ROOT_LABEL);
+    return tree;
+}
+
+uint32_t cost_tree_add_node(struct cost_tree *tree, uint32_t parent, uint32_t label) {
+    uint32_t id = tree->nodes.count;
+    struct cost_node node = {parent, NO_ID, NO_ID, label, .path = NO_ID};
+    if (parent != NO_ID) {
+        node.next_sibling = tree->nodes.items[parent].first_child;
+        tree->nodes.items[parent].first_child = id;
+    }
+    ARRAY_PUSH(&tree->nodes, node);
+    return id;
+}
+
+uint32_t cost_tree_add_record(struct cost_tree *tree, struct costs costs) {
+    ARRAY_PUSH(&tree->records, costs);
+    return tree->records.count - 1;
+}
+
+static void add_self(struct cost_tree *tree, uint32_t node, const struct costs *costs) {
+    uint32_t *self = &tree->nodes.items[node].self;
+    if (*self != NO_COSTS)
+        costs_add(&tree->records.items[*self], costs);
+    else if (!costs_are_zero(costs))
+        *self = cost_tree_add_record(tree, *costs);
+}
+
+// A carried span can be used by a thread that never was in the spans above it.
+static void add_spans(struct builder *builder) {
+    struct cost_tree *tree = builder->tree;
+    const struct span_path *paths = builder->catalog->paths.items;
+    size_t count = tree->table->paths.count;
+    bool *is_needed = xcalloc(count, sizeof *is_needed);
+    for (size_t path = count; path-- > 1;) {
+        const struct path_costs *costs = &tree->table->paths.items[path];
+        uint32_t parent = paths[path].parent;
+        if (is_needed[path] || costs->is_used)
+            is_needed[path] = is_needed[parent] = true;
+        if (parent != ROOT_PATH)
+            add_saturating(&builder->persistent_from_below[parent],
+                           saturating_sum(builder->persistent_from_below[path],
+                                          costs->outer_persistent_bytes));
+    }
+    for (uint32_t path = ROOT_PATH; path < count; path++) {
+        uint32_t node = ROOT_NODE;
+        if (path != ROOT_PATH && !is_needed[path])
+            continue;
+        if (path != ROOT_PATH)
+            node = cost_tree_add_node(tree, builder->path_nodes[paths[path].parent],
+                                      label_of_span(tree->labels, paths[path].name));
+        builder->path_nodes[path] = node;
+        tree->nodes.items[node].path = path;
+        tree->nodes.items[node].count = tree->table->paths.items[path].count;
+        add_self(tree, node, &tree->table->paths.items[path].self);
+    }
+    free(is_needed);
+}
+
+static uint32_t function_below(struct builder *builder, uint32_t parent, uint32_t label) {
+    struct cost_tree *tree = builder->tree;
+    const struct cost_node *above = &tree->nodes.items[parent];
+    if (above->label == label)
+        return parent;
+    // Most nodes have one child, and never need the hash table.
+    uint32_t child = above->first_child;
+    if (child == NO_ID)
+        return cost_tree_add_node(tree, parent, label);
+    if (tree->nodes.items[child].label == label)
+        return child;
+    if (tree->nodes.items[child].next_sibling == NO_ID)
+        id_map_set(&builder->children, id_pair(parent, tree->nodes.items[child].label), child);
+    child = id_map_intern(&builder->children, id_pair(parent, label), tree->nodes.count);
+    return child == tree->nodes.count ? cost_tree_add_node(tree, parent, label) : child;
+}
+
+static uint32_t place_stack(struct builder *builder, uint32_t base, uint32_t stack) {
+    const struct stack_node *stacks = builder->catalog->stacks.items;
+    for (; stack != ROOT_STACK && builder->places[stack].base_plus_one != base + 1;
+         stack = stacks[stack].parent)
+        ARRAY_PUSH(&builder->unplaced, stack);
+    uint32_t node = stack == ROOT_STACK ? base : builder->places[stack].node;
+    while (builder->unplaced.count) {
+        stack = builder->unplaced.items[--builder->unplaced.count];
+        struct label_list labels = labels_of_frame(builder->tree->labels, stacks[stack].frame);
+        for (size_t i = 0; i < labels.count; i++)
+            node = function_below(builder, node, labels.ids[i]);
+        builder->places[stack] = (struct stack_place){base + 1, node};
+    }
+    return node == base ? function_below(builder, base, LIBRARY_LABEL) : node;
+}
+
+static void add_site(struct builder *builder, const struct site_costs *site) {
+    struct cost_tree *tree = builder->tree;
+    struct costs costs = site->costs;
+    if (tree->kind != BY_STACK) { // then a deallocation belongs to the span that made it
+        costs.value[METRIC_DEALLOCATIONS] = costs.value[METRIC_FREED_BYTES] = 0;
+        costs.variance[METRIC_DEALLOCATIONS] = costs.variance[METRIC_FREED_BYTES] = 0;
+    }
+    if (costs_are_zero(&costs))
+        return;
+    uint32_t node = builder->path_nodes[site->path];
+    if (tree->kind != BY_SPAN)
+        node = place_stack(builder, node, site->stack);
+    add_self(tree, node, &costs);
+}
+
+// The children's totals are ready. A function that only passes one record up shares it.
+static void sum_node(const struct builder *builder, uint32_t id) {
+    struct cost_tree *tree = builder->tree;
+    struct cost_node *nodes = tree->nodes.items;
+    struct cost_node *node = &nodes[id];
+    bool is_shared = true;
+    node->total = node->self;
+    for (uint32_t child = node->first_child; child != NO_ID; child = nodes[child].next_sibling) {
+        if (nodes[child].height >= node->height)
+            node->height = nodes[child].height + 1;
+        if (node->total == NO_COSTS) {
+            node->total = nodes[child].total;
+            continue;
+        }
+        if (is_shared)
+            node->total = cost_tree_add_record(tree, *node_total(tree, id));
+        is_shared = false;
+        costs_add(&tree->records.items[node->total], node_total(tree, child));
+    }
+    if (node->path == NO_ID) {
+        node->count = id == ROOT_NODE ? 0 : node_total(tree, id)->value[METRIC_ALLOCATIONS];
+        return;
+    }
+    if (is_shared)
+        node->total = cost_tree_add_record(tree, *node_total(tree, id));
+    // The variance stays that of all the persistent bytes below, which is an upper bound.
+    tree->records.items[node->total].value[METRIC_PERSISTENT_BYTES] =
+        saturating_sum(node_path_costs(tree, id)->total_persistent_bytes,
+                       builder->persistent_from_below[node->path]);
+}
+
+static struct cost_tree *build(struct analysis *analysis, const struct cost_table *table,
+                               const struct tree_settings *settings, bool hides_wrappers) {
+    struct labels *labels = labels_create(analysis, settings->blame, settings->with_lines);
+    labels->hides_wrappers = hides_wrappers;
+    struct cost_tree *tree = cost_tree_create(settings->kind, table, labels);
+    struct builder builder = {
+        .tree = tree,
+        .catalog = analysis->catalog,
+        .path_nodes = xcalloc(table->paths.count, sizeof *builder.path_nodes),
+        .persistent_from_below = xcalloc(table->paths.count, sizeof(uint64_t)),
+        .places = xcalloc(analysis->catalog->stacks.count, sizeof *builder.places),
+    };
+    if (tree->kind != BY_STACK)
+        add_spans(&builder);
+    for (size_t i = 0; i < table->sites.count; i++)
+        add_site(&builder, &table->sites.items[i]);
+    id_map_release(&builder.children);
+    free(builder.path_nodes);
+    free(builder.places);
+    free(builder.unplaced.items);
+    for (uint32_t node = tree->nodes.count; node-- > 0;)
+        sum_node(&builder, node);
+    free(builder.persistent_from_below);
+    return tree;
+}
+
+struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_table *table,
+                                  const struct tree_settings *settings) {
+    return build(analysis, table, settings, false);
+}
+
+struct cost_tree *cost_tree_build_unwrapped(struct analysis *analysis,
+                                            const struct cost_table *table,
+                                            const struct tree_settings *settings) {
+    return build(analysis, table, settings, true);
+}
+
+void cost_tree_destroy(struct cost_tree *tree) {
+    if (!tree)
+        return;
+    if (tree->release_expansion)
+        tree->release_expansion(tree);
+    else
+        labels_destroy(tree->labels);
+    free(tree->nodes.items);
+    free(tree->records.items);
+    free(tree);
+}
+
+uint32_t cost_tree_first_child(struct cost_tree *tree, uint32_t node) {
+    if (tree->expand)
+        tree->expand(tree, node);
+    return tree->nodes.items[node].first_child;
+}
+
+const struct path_costs *node_path_costs(const struct cost_tree *tree, uint32_t node) {
+    static const struct path_costs none;
+    uint32_t path = tree->nodes.items[node].path;
+    return path == NO_ID ? &none : &tree->table->paths.items[path];
+}

@@ -1,0 +1,57 @@
+#include "analyze/model/costs/top_sites.h"
+
+#include "analyze/model/naming/labels.h"
+
+static int compare_by_peak(const void *left, const void *right) {
+    const uint64_t *a = ((const struct top_site *)left)->costs.value;
+    const uint64_t *b = ((const struct top_site *)right)->costs.value;
+    enum metric metric =
+        a[METRIC_PEAK_BYTES] != b[METRIC_PEAK_BYTES] ? METRIC_PEAK_BYTES : METRIC_ALLOCATED_BYTES;
+    return (a[metric] < b[metric]) - (a[metric] > b[metric]);
+}
+
+static struct top_sites sum_by_line(struct analysis *analysis, struct blame *blame,
+                                    const struct cost_table *table) {
+    struct top_sites all = {0};
+    struct id_map indexes = {0};
+    struct labels *labels = labels_create(analysis, NULL, true);
+    for (size_t i = 0; i < table->sites.count; i++) {
+        struct blamed_frame blamed = blame_stack(blame, table->sites.items[i].stack);
+        uint32_t label = blamed.is_own ? label_of_source(labels, &blamed.source) : LIBRARY_LABEL;
+        uint32_t index = id_map_intern(&indexes, label, all.sites.count);
+        struct top_site *site = ARRAY_AT(&all.sites, index);
+        site->source = blamed.source;
+        site->is_own = blamed.is_own;
+        costs_add(&site->costs, &table->sites.items[i].costs);
+    }
+    labels_destroy(labels);
+    id_map_release(&indexes);
+    return all;
+}
+
+struct top_sites find_top_sites(struct analysis *analysis, struct blame *blame,
+                                const struct cost_table *table, size_t limit) {
+    static const enum metric turns[] = {METRIC_PEAK_BYTES, METRIC_ALLOCATIONS, METRIC_LIVE_BYTES,
+                                        METRIC_ALLOCATED_BYTES};
+    struct top_sites top = sum_by_line(analysis, blame, table);
+    struct top_site *sites = top.sites.items;
+    size_t taken = 0; // the sites before it are chosen
+    top.line_count = top.sites.count;
+    for (size_t turn = 0; taken < top.line_count && taken < limit && turn < limit * COUNT_OF(turns);
+         turn++) {
+        enum metric metric = turns[turn % COUNT_OF(turns)];
+        size_t best = taken;
+        for (size_t i = taken; i < top.line_count; i++)
+            if (sites[i].costs.value[metric] > sites[best].costs.value[metric])
+                best = i;
+        if (!sites[best].costs.value[metric])
+            continue;
+        struct top_site chosen = sites[best];
+        sites[best] = sites[taken];
+        sites[taken++] = chosen;
+    }
+    top.sites.count = taken;
+    if (taken)
+        qsort(sites, taken, sizeof *sites, compare_by_peak);
+    return top;
+}

@@ -1,0 +1,396 @@
+#include "analyze/model/heap_curve/timeline.h"
+
+// The blocks of one span path or one stack. One that has not changed since the latest instant to
+// show still holds what it held then. So that is saved just before its first change, and a new
+// greatest instant costs nothing.
+struct share {
+    uint64_t held_bytes;
+    uint64_t shown_bytes;
+    uint64_t instant; // the one that `shown_bytes` is of
+    uint64_t live_bytes;
+    uint32_t key;    // the path or the stack
+    uint32_t holder; // NO_ID until it is needed: most stacks never need their symbols
+};
+
+struct ledger {
+    ARRAY(struct share) shares;
+    ARRAY(uint32_t) share_numbers; // by key; an index plus one
+    struct id_map holder_indexes;
+    ARRAY(struct holding) sums; // by holder, while a point is being closed
+};
+
+struct timeline_builder {
+    struct analysis *analysis;
+    struct blame *blame;
+    size_t point_count;
+    size_t kind_count;
+    struct ledger ledgers[HOLDER_KINDS];
+    struct timeline_point point; // the open one; before the start, one that is thrown away
+    bool has_started;
+    uint64_t slice_ns;
+    uint64_t next_start_ns;
+    uint64_t held_bytes;
+    uint64_t instant;
+    struct resident_sample *samples; // the latest of each process
+    struct resident_sample resident; // their sum
+};
+
+static void choose_range(struct timeline *timeline, const struct analysis *analysis,
+                         uint64_t from_ns) {
+    const struct replay_options *options = &analysis->options;
+    uint64_t start_ns = MAX_TIME_NS, end_ns = 0;
+    for (uint32_t id = 0; id < analysis->trace->processes.count; id++) {
+        const struct trace_process *process = &analysis->trace->processes.items[id];
+        if ((options->pid && options->pid != process->pid) ||
+            (options->has_process && options->process != id))
+            continue;
+        start_ns = process->start_ns < start_ns ? process->start_ns : start_ns;
+        end_ns = process->end_ns > end_ns ? process->end_ns : end_ns;
+    }
+    if (options->has_to && options->to.time_ns < end_ns)
+        end_ns = options->to.time_ns;
+    start_ns = start_ns < end_ns ? start_ns : end_ns;
+    timeline->start_ns = from_ns > start_ns ? from_ns : start_ns;
+    timeline->end_ns = end_ns > timeline->start_ns ? end_ns : timeline->start_ns;
+}
+
+struct timeline *timeline_create(struct analysis *analysis,
+                                 const struct timeline_settings *settings) {
+    struct timeline *timeline = xcalloc(1, sizeof *timeline);
+    struct timeline_builder *builder = timeline->builder = xcalloc(1, sizeof *builder);
+    timeline->labels = labels_create(analysis, settings->blame, true);
+    choose_range(timeline, analysis, settings->from_ns);
+    builder->analysis = analysis;
+    builder->blame = settings->blame;
+    builder->point_count = settings->point_count;
+    builder->slice_ns = (timeline->end_ns - timeline->start_ns) / settings->point_count + 1;
+    builder->kind_count = settings->blame ? HOLDER_KINDS : HOLDER_SITE;
+    builder->next_start_ns = timeline->start_ns;
+    builder->samples = xcalloc(analysis->trace->processes.count, sizeof *builder->samples);
+    return timeline;
+}
+
+static uint32_t holder_of(struct timeline *timeline, enum holder_kind kind, struct share *share) {
+    if (share->holder != NO_ID)
+        return share->holder;
+    struct timeline_builder *builder = timeline->builder;
+    uint32_t id = share->key;
+    if (kind == HOLDER_SITE) {
+        struct blamed_frame blamed = blame_stack(builder->blame, share->key);
+        id = blamed.is_own ? label_of_source(timeline->labels, &blamed.source) : LIBRARY_LABEL;
+    }
+    size_t count = timeline->holders[kind].count;
+    share->holder = id_map_intern(&builder->ledgers[kind].holder_indexes, id, count);
+    if (share->holder == count)
+        ARRAY_PUSH(&timeline->holders[kind], (struct holder){.id = id});
+    return share->holder;
+}
+
+static int compare_holdings(const void *left, const void *right) {
+    const struct holding *a = left, *b = right;
+    if (a->bytes != b->bytes)
+        return a->bytes > b->bytes ? -1 : 1;
+    return (a->holder > b->holder) - (a->holder < b->holder);
+}
+
+static void list_holdings(struct timeline *timeline, enum holder_kind kind, bool is_peak) {
+    struct timeline_builder *builder = timeline->builder;
+    struct ledger *ledger = &builder->ledgers[kind];
+    ledger->sums.count = 0;
+    for (size_t i = 0; i < ledger->shares.count; i++) {
+        struct share *share = &ledger->shares.items[i];
+        uint64_t bytes =
+            share->instant == builder->instant ? share->shown_bytes : share->held_bytes;
+        if (!bytes)
+            continue;
+        uint32_t holder = holder_of(timeline, kind, share);
+        ARRAY_AT(&ledger->sums, holder)->bytes += bytes;
+    }
+    size_t count = 0;
+    for (uint32_t i = 0; i < timeline->holders[kind].count; i++) {
+        struct holder *holder = &timeline->holders[kind].items[i];
+        uint64_t bytes = ARRAY_AT(&ledger->sums, i)->bytes;
+        holder->peak_bytes = is_peak ? bytes : holder->peak_bytes;
+        holder->greatest_bytes = bytes > holder->greatest_bytes ? bytes : holder->greatest_bytes;
+        if (bytes)
+            ledger->sums.items[count++] = (struct holding){i, bytes};
+    }
+    if (count > 1)
+        qsort(ledger->sums.items, count, sizeof *ledger->sums.items, compare_holdings);
+    for (size_t i = 0; i < count && i < MAX_POINT_HOLDERS; i++)
+        ARRAY_PUSH(&builder->point.holdings[kind], ledger->sums.items[i]);
+}
+
+static void close_point(struct timeline *timeline) {
+    struct timeline_builder *builder = timeline->builder;
+    bool is_peak =
+        !timeline->points.count ||
+        builder->point.live_bytes > timeline->points.items[timeline->peak_point].live_bytes;
+    if (is_peak)
+        timeline->peak_point = timeline->points.count;
+    if (builder->point.resident_bytes > timeline->peak_resident_bytes)
+        timeline->peak_resident_bytes = builder->point.resident_bytes;
+    for (size_t kind = 0; kind < builder->kind_count; kind++)
+        list_holdings(timeline, kind, is_peak);
+    ARRAY_PUSH(&timeline->points, builder->point);
+}
+
+static void show_resident(struct timeline_builder *builder) {
+    builder->point.resident_bytes = builder->resident.resident_bytes;
+    builder->point.file_backed_bytes = builder->resident.file_backed_bytes;
+    builder->point.tracer_bytes = builder->resident.tracer_bytes;
+}
+
+static void release_holdings(struct timeline_point *point) {
+    for (size_t kind = 0; kind < HOLDER_KINDS; kind++)
+        free(point->holdings[kind].items);
+}
+
+static struct timeline_point joined(struct timeline_point *first, struct timeline_point *second) {
+    bool keeps_first = first->live_bytes >= second->live_bytes;
+    struct timeline_point point = keeps_first ? *first : *second;
+    release_holdings(keeps_first ? second : first);
+    point.start_ns = first->start_ns;
+    point.mark_groups = first->mark_groups | second->mark_groups;
+    point.lowest_bytes =
+        first->lowest_bytes < second->lowest_bytes ? first->lowest_bytes : second->lowest_bytes;
+    const struct timeline_point *resident =
+        second->is_resident_measured &&
+                (!first->is_resident_measured || second->resident_bytes > first->resident_bytes)
+            ? second
+            : first;
+    point.resident_bytes = resident->resident_bytes;
+    point.file_backed_bytes = resident->file_backed_bytes;
+    point.tracer_bytes = resident->tracer_bytes;
+    point.is_resident_measured = resident->is_resident_measured;
+    return point;
+}
+
+// Only its events tell how long a killed process lived, so the slices may prove too short.
+static void double_slices(struct timeline *timeline) {
+    struct timeline_point *points = timeline->points.items;
+    size_t count = timeline->points.count;
+    for (size_t i = 0; i < count; i += 2)
+        points[i / 2] = i + 1 < count ? joined(&points[i], &points[i + 1]) : points[i];
+    timeline->points.count = (count + 1) / 2;
+    timeline->peak_point /= 2;
+    timeline->builder->slice_ns *= 2;
+}
+
+__attribute__((noinline)) static void open_next_point(struct timeline *timeline) {
+    struct timeline_builder *builder = timeline->builder;
+    if (builder->has_started)
+        close_point(timeline);
+    if (timeline->points.count == builder->point_count)
+        double_slices(timeline);
+    builder->has_started = true;
+    builder->point = (struct timeline_point){.start_ns = builder->next_start_ns,
+                                             .time_ns = builder->next_start_ns,
+                                             .live_bytes = builder->held_bytes,
+                                             .lowest_bytes = builder->held_bytes};
+    builder->instant++;
+    show_resident(builder);
+    // The last has room for the few events that come just after a process's recorded end.
+    bool is_last = timeline->points.count + 1 == builder->point_count;
+    builder->next_start_ns += is_last ? 2 * builder->slice_ns : builder->slice_ns;
+    if (builder->point_count == 1)
+        builder->next_start_ns = UINT64_MAX;
+}
+
+static inline void advance(struct timeline *timeline, uint64_t time_ns) {
+    while (time_ns >= timeline->builder->next_start_ns)
+        open_next_point(timeline);
+}
+
+static inline struct share *share_to_change(struct timeline_builder *builder, enum holder_kind kind,
+                                            const struct block *block) {
+    struct ledger *ledger = &builder->ledgers[kind];
+    uint32_t key = kind == HOLDER_SPAN ? block->path : block->stack;
+    uint32_t *number = ARRAY_AT(&ledger->share_numbers, key);
+    if (!*number) {
+        ARRAY_PUSH(&ledger->shares, (struct share){.key = key, .holder = NO_ID});
+        *number = ledger->shares.count;
+    }
+    struct share *share = &ledger->shares.items[*number - 1];
+    if (share->instant != builder->instant) {
+        share->instant = builder->instant;
+        share->shown_bytes = share->held_bytes;
+    }
+    return share;
+}
+
+static inline void note_lowest(struct timeline_builder *builder) {
+    if (builder->held_bytes < builder->point.lowest_bytes)
+        builder->point.lowest_bytes = builder->held_bytes;
+}
+
+static void on_alloc(void *context, const struct block *block, bool is_realloc) {
+    (void)is_realloc;
+    struct timeline *timeline = context;
+    struct timeline_builder *builder = timeline->builder;
+    advance(timeline, block->time_ns);
+    note_lowest(builder);
+    for (size_t kind = 0; kind < builder->kind_count; kind++)
+        share_to_change(builder, kind, block)->held_bytes += block->bytes;
+    builder->held_bytes += block->bytes;
+    if (builder->held_bytes > builder->point.live_bytes) {
+        builder->point.live_bytes = builder->held_bytes;
+        builder->point.time_ns = block->time_ns;
+        builder->instant++;
+    }
+}
+
+static void on_block_end(void *context, const struct block *block, const struct block_end *end) {
+    struct timeline *timeline = context;
+    struct timeline_builder *builder = timeline->builder;
+    advance(timeline, end->time_ns);
+    uint64_t live_bytes =
+        end->fate == BLOCK_LIVE || end->fate == BLOCK_LIVE_AT_STOP ? block->bytes : 0;
+    for (size_t kind = 0; kind < builder->kind_count; kind++) {
+        struct share *share = share_to_change(builder, kind, block);
+        share->held_bytes -= block->bytes;
+        add_saturating(&share->live_bytes, live_bytes);
+    }
+    add_saturating(&timeline->live_bytes, live_bytes);
+    builder->held_bytes -= block->bytes;
+    if (end->fate == BLOCK_FREED) // the end of the trace is no fall to zero
+        note_lowest(builder);
+}
+
+static void replace_sample(struct timeline *timeline, const struct resident_sample *sample) {
+    struct timeline_builder *builder = timeline->builder;
+    struct resident_sample *old = &builder->samples[sample->process];
+    advance(timeline, sample->time_ns);
+    builder->resident.resident_bytes += sample->resident_bytes - old->resident_bytes;
+    builder->resident.file_backed_bytes += sample->file_backed_bytes - old->file_backed_bytes;
+    builder->resident.tracer_bytes += sample->tracer_bytes - old->tracer_bytes;
+    *old = *sample;
+}
+
+static void on_resident(void *context, const struct resident_sample *sample) {
+    struct timeline *timeline = context;
+    struct timeline_builder *builder = timeline->builder;
+    replace_sample(timeline, sample);
+    if (!builder->point.is_resident_measured ||
+        builder->resident.resident_bytes > builder->point.resident_bytes)
+        show_resident(builder);
+    builder->point.is_resident_measured = true;
+}
+
+static void on_process_end(void *context, uint32_t process, uint64_t time_ns) {
+    struct timeline *timeline = context;
+    replace_sample(timeline, &(struct resident_sample){.time_ns = time_ns, .process = process});
+    timeline->end_ns = time_ns > timeline->end_ns ? time_ns : timeline->end_ns;
+}
+
+static void on_mark(void *context, const struct mark *mark) {
+    struct timeline *timeline = context;
+    if (mark->at.time_ns < timeline->start_ns)
+        return;
+    advance(timeline, mark->at.time_ns);
+    timeline->builder->point.mark_groups |= 1U << mark_digest_add(&timeline->marks, mark);
+}
+
+struct listener timeline_listener(struct timeline *timeline) {
+    return (struct listener){.context = timeline,
+                             .on_alloc = on_alloc,
+                             .on_block_end = on_block_end,
+                             .on_resident = on_resident,
+                             .on_process_end = on_process_end,
+                             .on_mark = on_mark};
+}
+
+static void add_live_bytes(struct timeline *timeline, enum holder_kind kind) {
+    struct ledger *ledger = &timeline->builder->ledgers[kind];
+    for (size_t i = 0; i < ledger->shares.count; i++) {
+        struct share *share = &ledger->shares.items[i];
+        if (!share->live_bytes)
+            continue;
+        uint32_t index = holder_of(timeline, kind, share);
+        struct holder *holder = &timeline->holders[kind].items[index];
+        add_saturating(&holder->live_bytes, share->live_bytes);
+        // What several processes left behind may never have been held at one time.
+        if (timeline->builder->analysis->trace->processes.count == 1 &&
+            holder->live_bytes > holder->greatest_bytes)
+            holder->greatest_bytes = holder->live_bytes;
+    }
+}
+
+static void sort_holders(struct timeline *timeline, enum holder_kind kind) {
+    size_t count = timeline->holders[kind].count;
+    struct holder *unsorted = timeline->holders[kind].items;
+    struct holding *order = xcalloc(count, sizeof *order);
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = (struct holding){i, unsorted[i].greatest_bytes};
+    qsort(order, count, sizeof *order, compare_holdings);
+    struct holder *sorted = xcalloc(count, sizeof *sorted);
+    uint32_t *places = xcalloc(count, sizeof *places);
+    for (uint32_t i = 0; i < count; i++) {
+        sorted[i] = unsorted[order[i].holder];
+        places[order[i].holder] = i;
+    }
+    for (size_t i = 0; i < timeline->points.count; i++) {
+        struct timeline_point *point = &timeline->points.items[i];
+        for (size_t j = 0; j < point->holdings[kind].count; j++)
+            point->holdings[kind].items[j].holder = places[point->holdings[kind].items[j].holder];
+    }
+    timeline->holders[kind].items = sorted;
+    timeline->holders[kind].capacity = count;
+    free(unsorted);
+    free(order);
+    free(places);
+}
+
+static void release_builder(struct timeline *timeline) {
+    struct timeline_builder *builder = timeline->builder;
+    if (!builder)
+        return;
+    for (size_t kind = 0; kind < HOLDER_KINDS; kind++) {
+        free(builder->ledgers[kind].shares.items);
+        free(builder->ledgers[kind].share_numbers.items);
+        free(builder->ledgers[kind].sums.items);
+        id_map_release(&builder->ledgers[kind].holder_indexes);
+    }
+    free(builder->samples);
+    free(builder);
+    timeline->builder = NULL;
+}
+
+void timeline_finish(struct timeline *timeline) {
+    advance(timeline, timeline->end_ns);
+    close_point(timeline);
+    for (size_t kind = 0; kind < timeline->builder->kind_count; kind++) {
+        add_live_bytes(timeline, kind);
+        sort_holders(timeline, kind);
+    }
+    release_builder(timeline);
+}
+
+void timeline_destroy(struct timeline *timeline) {
+    if (!timeline)
+        return;
+    release_builder(timeline);
+    for (size_t i = 0; i < timeline->points.count; i++)
+        release_holdings(&timeline->points.items[i]);
+    for (size_t kind = 0; kind < HOLDER_KINDS; kind++)
+        free(timeline->holders[kind].items);
+    labels_destroy(timeline->labels);
+    free(timeline->points.items);
+    mark_digest_release(&timeline->marks);
+    free(timeline);
+}
+
+uint64_t timeline_layers(const struct timeline_point *point, enum holder_kind kind, size_t count,
+                         uint64_t *bytes) {
+    uint64_t rest = point->live_bytes;
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = 0;
+    for (size_t i = 0; i < point->holdings[kind].count; i++) {
+        struct holding holding = point->holdings[kind].items[i];
+        if (holding.holder < count) {
+            bytes[holding.holder] = holding.bytes;
+            rest -= holding.bytes;
+        }
+    }
+    return rest;
+}

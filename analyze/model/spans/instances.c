@@ -1,0 +1,179 @@
+#include "analyze/model/spans/instances.h"
+
+#include "analyze/model/costs/focus.h"
+
+#include <string.h>
+
+struct open_instance {
+    uint32_t owner; // the chosen instance whose totals it is part of, or NO_ID
+    uint32_t outer; // the nearest chosen instance, itself included, or NO_ID
+    uint32_t level; // of the instances inside it
+    bool is_chosen;
+    bool is_found; // it, or one around it, matches the search
+};
+
+// From this serial on, the thread's instances have this owner. With these, a block that is never
+// freed finds the chosen instance that it counts for, though its own was not kept.
+struct ownership {
+    uint64_t serial;
+    uint32_t owner;
+};
+
+struct thread_state {
+    ARRAY(struct open_instance) open;
+    ARRAY(struct ownership) ownerships;
+};
+
+struct collector {
+    struct instances *instances;
+    const struct instance_choice *choice;
+    const struct catalog *catalog;
+    ARRAY(struct thread_state) threads;
+    // What only an instance's end tells is learnt in a first replay.
+    struct id_map open_at_from, found; // sets of serials
+    bool *is_in_focus;                 // by path; NULL for all
+};
+
+static void survey_span(void *context, const struct span_instance *span) {
+    struct collector *collector = context;
+    const struct instance_choice *choice = collector->choice;
+    if (span->kind == SPAN_ROOT || span->end_ns < choice->from_ns || span->start_ns > choice->to_ns)
+        return;
+    if (span->start_ns < choice->from_ns)
+        id_map_set(&collector->open_at_from, span->serial, 0);
+    if (choice->search &&
+        (strcasestr(catalog_name(collector->catalog, span->name), choice->search) ||
+         (span->label && strcasestr(span->label, choice->search))))
+        id_map_set(&collector->found, span->serial, 0);
+}
+
+static bool survey(struct collector *collector, struct analysis *analysis, struct error *error) {
+    const struct instance_choice *choice = collector->choice;
+    if (!choice->focus && !choice->search && !choice->from_ns)
+        return true;
+    struct cost_table table = {.ignores_stacks = true};
+    struct listener listeners[] = {{.context = collector, .on_span_end = survey_span},
+                                   cost_table_listener(&table)};
+    bool done = analysis_replay(analysis, listeners, choice->focus ? 2 : 1, error);
+    cost_table_finish(&table);
+    if (done && choice->focus) {
+        collector->is_in_focus = focus_span_paths(analysis, &table, choice->focus, error);
+        done = collector->is_in_focus;
+    }
+    cost_table_release(&table);
+    return done;
+}
+
+static bool is_wanted(const struct collector *collector, const struct span_instance *span) {
+    const struct instance_choice *choice = collector->choice;
+    return span->kind != SPAN_ROOT && span->start_ns <= choice->to_ns &&
+           (!collector->is_in_focus || collector->is_in_focus[span->path]) &&
+           (span->start_ns >= choice->from_ns ||
+            id_map_find(&collector->open_at_from, span->serial) != NO_ID);
+}
+
+static void on_span_begin(void *context, const struct span_instance *span) {
+    struct collector *collector = context;
+    struct instances *instances = collector->instances;
+    struct thread_state *thread = ARRAY_AT(&collector->threads, span->thread);
+    struct open_instance open = {NO_ID, NO_ID, 0, false, !collector->choice->search};
+    if (thread->open.count)
+        open = thread->open.items[thread->open.count - 1];
+    open.is_found |= id_map_find(&collector->found, span->serial) != NO_ID;
+    open.is_chosen = false;
+    if (span->kind == SPAN_CARRIED)
+        open.owner = NO_ID;
+    if (open.is_found && open.level < collector->choice->depth && is_wanted(collector, span)) {
+        open.is_chosen = instances->chosen.count < collector->choice->limit;
+        instances->past_limit += !open.is_chosen;
+        if (open.is_chosen) {
+            ARRAY_PUSH(&instances->chosen,
+                       (struct instance){{.serial = span->serial}, open.outer, open.level});
+            open.owner = open.outer = instances->chosen.count - 1;
+        }
+        open.level++;
+    }
+    ARRAY_PUSH(&thread->open, open);
+    size_t known = thread->ownerships.count;
+    if (open.owner != (known ? thread->ownerships.items[known - 1].owner : NO_ID))
+        ARRAY_PUSH(&thread->ownerships, (struct ownership){span->serial, open.owner});
+}
+
+static void keep_span(struct span_instance *kept, const struct span_instance *span) {
+    uint64_t self_live = kept->self.live_bytes, total_live = kept->total.live_bytes;
+    *kept = *span;
+    kept->self.live_bytes = self_live;
+    kept->total.live_bytes = total_live;
+    kept->label = span->label ? xstrdup(span->label) : NULL;
+    memset(&kept->counters, 0, sizeof kept->counters);
+    for (size_t i = 0; i < span->counters.count; i++)
+        ARRAY_PUSH(&kept->counters, span->counters.items[i]);
+}
+
+static void on_span_end(void *context, const struct span_instance *span) {
+    struct collector *collector = context;
+    struct thread_state *thread = &collector->threads.items[span->thread];
+    struct open_instance open = thread->open.items[--thread->open.count];
+    collector->instances->time_ns += span->self.time_ns;
+    if (open.is_chosen)
+        keep_span(&collector->instances->chosen.items[open.owner].span, span);
+}
+
+static void on_block_end(void *context, const struct block *block, const struct block_end *end) {
+    struct collector *collector = context;
+    if (end->fate != BLOCK_LIVE)
+        return;
+    const struct thread_state *thread = ARRAY_AT(&collector->threads, block->thread);
+    size_t after = 0; // the ownerships before it begin at or before the block's instance
+    for (size_t end_index = thread->ownerships.count; after < end_index;) {
+        size_t middle = after + (end_index - after) / 2;
+        if (thread->ownerships.items[middle].serial <= block->instance)
+            after = middle + 1;
+        else
+            end_index = middle;
+    }
+    uint32_t owner = after ? thread->ownerships.items[after - 1].owner : NO_ID;
+    if (owner == NO_ID)
+        return;
+    struct span_instance *span = &collector->instances->chosen.items[owner].span;
+    span->total.live_bytes += block->bytes;
+    if (span->serial == block->instance)
+        span->self.live_bytes += block->bytes;
+}
+
+static void sum_live_bytes(struct instances *instances) {
+    struct instance *chosen = instances->chosen.items;
+    for (size_t i = instances->chosen.count; i-- > 0;)
+        if (chosen[i].parent != NO_ID && chosen[i].span.kind != SPAN_CARRIED)
+            chosen[chosen[i].parent].span.total.live_bytes += chosen[i].span.total.live_bytes;
+}
+
+bool instances_collect(struct instances *instances, struct analysis *analysis,
+                       const struct instance_choice *choice, struct error *error) {
+    *instances = (struct instances){0};
+    struct collector collector = {instances, choice, analysis->catalog, .is_in_focus = NULL};
+    struct listener listener = {.context = &collector,
+                                .on_span_begin = on_span_begin,
+                                .on_span_end = on_span_end,
+                                .on_block_end = on_block_end};
+    bool done =
+        survey(&collector, analysis, error) && analysis_replay(analysis, &listener, 1, error);
+    sum_live_bytes(instances);
+    for (size_t i = 0; i < collector.threads.count; i++) {
+        free(collector.threads.items[i].open.items);
+        free(collector.threads.items[i].ownerships.items);
+    }
+    free(collector.threads.items);
+    free(collector.is_in_focus);
+    id_map_release(&collector.open_at_from);
+    id_map_release(&collector.found);
+    return done;
+}
+
+void instances_release(struct instances *instances) {
+    for (size_t i = 0; i < instances->chosen.count; i++) {
+        free(instances->chosen.items[i].span.label);
+        free(instances->chosen.items[i].span.counters.items);
+    }
+    free(instances->chosen.items);
+}

@@ -1,0 +1,39 @@
+// Turns a replay into samples: one for each instance that a thread began, and in a recursion one
+// for the outermost. Carried and inherited spans are parts of an instance, and give none.
+#ifndef ANALYZE_MODEL_STATS_SAMPLES_H
+#define ANALYZE_MODEL_STATS_SAMPLES_H
+
+#include "analyze/model/stats/metrics.h"
+#include "analyze/replay/listener.h"
+
+struct span_sample {
+    const struct span_instance *span;
+    uint32_t present;             // a bit for each metric below STAT_COUNTER
+    int64_t values[STAT_COUNTER]; // with all that is nested in the instance
+    bool is_scaled;               // its perf events are estimates
+    uint64_t reading_count;       // of the recorder's measurements, each of which adds...
+    const uint64_t *reading_cost; // ...this much, by enum span_metric
+
+    const struct span_counter *counters; // its own and its repeats', one for each name
+    size_t counter_count;
+};
+
+// What became of the metrics that were asked for, by enum span_metric.
+struct measuring {
+    uint32_t asked;                       // a bit for each that was counted or refused
+    uint64_t refusals[SPAN_METRIC_COUNT]; // the last errno, or 0
+    bool missed_turns;                    // the perf events were multiplexed
+};
+
+// Set the first two, and leave the rest zero.
+struct sampler {
+    void (*on_sample)(void *context, const struct span_sample *sample);
+    void *context;
+    struct measuring measuring;
+    ARRAY(struct sampled_thread) threads;
+};
+
+struct listener sampler_listener(struct sampler *sampler);
+void sampler_release(struct sampler *sampler);
+
+#endif
