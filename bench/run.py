@@ -11,6 +11,7 @@ from pathlib import Path
 
 import analysis
 import baselines
+import earlier_build
 import recording
 from report import Targets
 from report_page import report_page
@@ -31,6 +32,8 @@ def main() -> int:
         "spans": recording.spans,
         "floor": recording.floor,
         "start-up": recording.start_up,
+        "earlier": lambda runner, found: earlier_build.compare(
+            runner, options.earlier.resolve(), options.workloads, found),
         "overview": lambda runner, found: analysis.overview(runner, options.workloads, found),
         "scaling": analysis.scaling,
         "live-blocks": analysis.live_blocks,
@@ -44,9 +47,13 @@ def main() -> int:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the synthetic counts")
     parser.add_argument("--workloads", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--sections", nargs="+", choices=sections,
-                        default=[name for name in sections if name != "billion"],
                         help="all but billion, which writes a trace of about 3 GB")
+    parser.add_argument("--earlier", type=Path, help="another build of libspantrace.so")
     options: argparse.Namespace = parser.parse_args()
+    left_out = {"billion"} if options.earlier else {"billion", "earlier"}
+    options.sections = options.sections or [name for name in sections if name not in left_out]
+    if "earlier" in options.sections and not (options.earlier and options.earlier.is_file()):
+        parser.error("the section earlier needs EARLIER to name a build of libspantrace.so")
     if options.rounds < 1 or options.scale <= 0:
         parser.error("--rounds and --scale must be positive")
 

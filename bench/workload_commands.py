@@ -1,4 +1,5 @@
 """The programs that the benchmark traces."""
+import shutil
 import socket
 import subprocess
 import time
@@ -12,7 +13,7 @@ NAMES = ["churn", "python", "lua", "sqlite", "clang", "redis", "clang-format"]
 CHURN_PAIRS = 10_000_000
 
 
-def redis(requests: int) -> Command:
+def redis(scratch: Path, requests: int) -> Command:
     """The server's time runs from its start to its end, around a fixed load on loopback."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -30,13 +31,16 @@ def redis(requests: int) -> Command:
                "-t", "set,get,lpush,lpop")
         client("redis-cli", "shutdown", "nosave")
 
-    return Command(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""],
-                   client=load)
+    # It is the same program as redis-check-rdb, whose package starts no service.
+    server = scratch / "redis-server"
+    server.unlink(missing_ok=True)
+    server.symlink_to(shutil.which("redis-check-rdb") or "redis-check-rdb")
+    return Command([str(server), "--bind", "127.0.0.1", "--port", port, "--save", ""], client=load)
 
 
 def workload(runner: Runner, name: str) -> Command:
     if name == "redis":
-        return redis(max(runner.scaled(100_000), 1000))
+        return redis(runner.scratch, max(runner.scaled(100_000), 1000))
     formatted = sorted(SOURCES.glob("*.c*")) * 20
     return {
         "churn": runner.program("churn", 1, runner.scaled(CHURN_PAIRS)),

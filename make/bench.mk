@@ -18,6 +18,7 @@ $(BENCH)/clock.so: bench/programs/floor.c
 .PHONY: bench bench-programs
 bench-programs: $(addprefix $(BENCH)/,churn measure repeat forward.so clock.so)
 
-bench: all bench-programs ## compare with heaptrack; takes ROUNDS, SCALE, SECTIONS and WORKLOADS
+bench: all bench-programs ## compare with heaptrack; takes ROUNDS, SCALE, SECTIONS, WORKLOADS and EARLIER
 	@$(PYTHON) bench/run.py --build $(BUILD) --rounds $(ROUNDS) --scale $(SCALE) \
-		$(if $(SECTIONS),--sections $(SECTIONS)) $(if $(WORKLOADS),--workloads $(WORKLOADS))
+		$(if $(SECTIONS),--sections $(SECTIONS)) $(if $(WORKLOADS),--workloads $(WORKLOADS)) \
+		$(if $(EARLIER),--earlier $(EARLIER))
