@@ -32,7 +32,7 @@ static struct {
     uint32_t flags;
     struct iovec texts[MAX_ENTRY_TEXTS];
     char bytes[PATH_MAX + MAX_COMMAND_BYTES];
-} description;
+} description LARGE;
 
 static __thread uint64_t fork_ticks;
 static __thread uint64_t fork_count;
@@ -65,14 +65,14 @@ static void describe(const struct program *program) {
 static void take_identity(void) {
     uint64_t random = 0;
     memcpy(&random, (const void *)getauxval(AT_RANDOM), sizeof random);
-    process.pid = (uint32_t)KERNEL(getpid);
+    process.pid = (uint32_t)kernel_pid();
     // Cut to 32 bits, because the same bytes guard the program's stack.
     uint64_t seed = hash_pair(random, process.pid) >> 32;
     process.key = hash_pair(seed << 32 | process.pid, read_machine_ns(&process.clock)) | 1;
     struct stat status = {0};
     KERNEL(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
     process.pid_namespace = status.st_ino;
-    numbers_start();
+    numbers_start(process.pid);
     descriptors_note_threads(false);
 }
 
@@ -158,7 +158,7 @@ static void start_child(void *unused) {
                            ? this_thread.recorder->stream.writer.ticks + FORK_MIN_TICKS
                            : read_ordered_ticks(&process.clock);
     // Nor was such a fork counted.
-    uint64_t fork_number = fork_ticks ? fork_count : (uint64_t)KERNEL(getpid) << 32;
+    uint64_t fork_number = fork_ticks ? fork_count : (uint64_t)kernel_pid() << 32;
     fork_ticks = 0;
     take_identity();
     trace_file_notice_time_namespace();
@@ -249,7 +249,7 @@ static void end(void *context) {
 void lifecycle_exit(int status) {
     if (!gate.epoch)
         return;
-    long pid = KERNEL(getpid);
+    long pid = kernel_pid();
     if (pid == process.pid || pid < 0)
         run_aside(end, &status);
 }

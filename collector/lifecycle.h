@@ -4,7 +4,7 @@
 #define COLLECTOR_LIFECYCLE_H
 
 #include "collector/file/trace_file.h"
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 
 struct program {
     char **arguments;

@@ -118,7 +118,7 @@ static void record_own_name(struct recorder *recorder) {
 }
 
 static struct recorder *acquire_for_this_thread(bool borrowed) {
-    uint32_t tid = (uint32_t)KERNEL(gettid);
+    uint32_t tid = (uint32_t)kernel_tid();
     struct recorder *recorder = acquire();
     if (!recorder)
         return NULL;
@@ -183,7 +183,7 @@ static void take_aside(void *context) {
     struct recorder *recorder = this_thread.recorder;
     if (!recorder) {
         // After vfork the thread's kernel id is the child's, which is about to go.
-        bool lasting = !this_thread.ended && KERNEL(getpid) == process.pid;
+        bool lasting = !this_thread.ended && kernel_pid() == process.pid;
         recorder = lasting ? attach() : acquire_for_this_thread(true);
     } else if (taking->was_in_hook) {
         recorder = take_while_in_hook();

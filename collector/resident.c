@@ -22,7 +22,7 @@ static struct descriptor_use use_statm(void) {
     struct stat status;
     struct descriptor_use use = descriptor_use(&statm, &status);
     // After vfork, the descriptor and "self" would both be the child's.
-    if (use.fd >= 0 || KERNEL(getpid) != process.pid)
+    if (use.fd >= 0 || kernel_pid() != process.pid)
         return use;
     use = descriptor_open(STATM_PATH, O_RDONLY);
     unavailable = use.fd < 0 && use.fd != -EMFILE;

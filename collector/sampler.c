@@ -13,7 +13,7 @@ typedef _Atomic(const void *) set_slot;
 
 __thread uint64_t bytes_until_sample;
 __thread const void *just_sampled;
-_Atomic uint8_t sample_filter[1 << SAMPLE_FILTER_BITS];
+_Atomic uint8_t sample_filter[1 << SAMPLE_FILTER_BITS] LARGE;
 
 static __thread uint64_t random_state;
 static _Atomic uint64_t seeded_threads;

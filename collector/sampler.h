@@ -3,7 +3,7 @@
 #ifndef COLLECTOR_SAMPLER_H
 #define COLLECTOR_SAMPLER_H
 
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 
 enum { SAMPLE_FILTER_BITS = 16 };
 

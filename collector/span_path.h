@@ -4,7 +4,7 @@
 #ifndef COLLECTOR_SPAN_PATH_H
 #define COLLECTOR_SPAN_PATH_H
 
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 
 enum { HASHED_SPAN_DEPTH = 255, ROOT_HANDLE = 0 };
 

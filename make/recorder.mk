@@ -8,11 +8,15 @@ RECORDER_FLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec -fasynchron
 
 # zstd is linked in and hidden, so the host's copy and ours never meet.
 # -z now: no symbol is looked up while recording.
+# --sort-section: see LARGE in collector/system/compiler.h.
 # -z separate-code: the symbol table, which is edited at load time, shares no page with code.
 $(BUILD)/libspantrace.so: $(RECORDER_OBJECTS) preload/exports.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $(RECORDER_OBJECTS) -l:libzstd.a $(RECORDER_LIBS) \
-		-Wl,--version-script=preload/exports.map,--exclude-libs=ALL,--gc-sections \
+		-Wl,--version-script=preload/exports.map,--exclude-libs=ALL,--gc-sections,--sort-section=name \
 		-Wl,-z,now,-z,separate-code,-z,defs,-z,nodelete,-soname,libspantrace.so
+
+# For the calls that a compiler adds: see preload/linking/dynamic_table.h.
+$(BUILD)/recorder/preload/linking/%.o: RECORDER_FLAGS += -fplt
 
 $(BUILD)/recorder/%.o: %.c
 	@mkdir -p $(@D)

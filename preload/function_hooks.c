@@ -1,8 +1,8 @@
 // The calls that -finstrument-functions puts into every function.
 #include "collector/function_spans.h"
 #include "collector/stack/capture.h"
+#include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
-#include "preload/start.h"
 
 EXPORT void __cyg_profile_func_enter(void *function, void *call_site);
 EXPORT void __cyg_profile_func_exit(void *function, void *call_site);

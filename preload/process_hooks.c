@@ -1,9 +1,9 @@
-// The calls that reap and end processes, start threads, and change who a process is. They let the
-// trace say how each process ended.
+#include "preload/process_hooks.h"
+
 #include "collector/giving_way.h"
 #include "collector/lifecycle.h"
 #include "preload/allocators/unseen.h"
-#include "preload/start.h"
+#include "preload/linking/library_start.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -4,8 +4,8 @@
 
 #include "collector/heap_events.h"
 #include "collector/span_events.h"
+#include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
-#include "preload/start.h"
 
 void spantrace_begin(const char *name) {
     library_start();

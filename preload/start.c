@@ -1,11 +1,13 @@
-#include "preload/start.h"
+#include "preload/linking/library_start.h"
 
+#include "collector/file/trace_path.h"
 #include "collector/lifecycle.h"
 #include "collector/system/complain.h"
 #include "preload/allocators/allocator.h"
 #include "preload/allocators/unseen.h"
-#include "preload/environment.h"
+#include "preload/launch/environment.h"
 #include "preload/linking/withdrawal.h"
+#include "preload/process_hooks.h"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -26,6 +28,11 @@ static bool python_uses_its_own_pools(void) {
            first_symbol("PyObject_Malloc");
 }
 
+// In a setuid program the variables, and the directory, are an attacker's choice.
+static bool may_trace(void) {
+    return !&spantrace_never_trace && !getauxval(AT_SECURE);
+}
+
 static void start(void) {
     withdraw_unbacked_hooks();
     next_find_all();
@@ -37,8 +44,7 @@ static void start(void) {
         (malloc_is_hooked ? 0 : PROCESS_OWN_MALLOC) |
         (cxx_hooks_start(malloc_is_hooked && hook_is_in_effect("free")) ? 0 : PROCESS_OWN_NEW) |
         (python_uses_its_own_pools() ? PROCESS_PYTHON_POOLS : 0);
-    // In a setuid program the variables, and the directory, are an attacker's choice.
-    if (!&spantrace_never_trace && !getauxval(AT_SECURE)) {
+    if (may_trace()) {
         complain_start();
         environment_read_settings(&process.settings);
         // The program's own clock_gettime may give made-up times, or allocate.
@@ -77,13 +83,15 @@ static void set_in_tracer(bool in_tracer) {
 
 __attribute__((constructor)) static void construct(void) {
     library_start();
-    if (!gate.epoch)
+    if (!may_trace() || (!gate.epoch && trace_path_has_session()))
         return;
     int saved_errno = errno;
     set_in_tracer(true);
     environment_prepare_for_descendants();
-    process_hooks_register_handlers();
-    recorders_watch_thread_ends();
+    if (gate.epoch) {
+        process_hooks_register_handlers();
+        recorders_watch_thread_ends();
+    }
     set_in_tracer(false);
     errno = saved_errno;
 }

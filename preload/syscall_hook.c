@@ -1,8 +1,8 @@
 // The C library's `syscall`, by which programs make the calls that it has, or had, no function for.
 #include "collector/lifecycle.h"
 #include "preload/guards.h"
+#include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
-#include "preload/start.h"
 
 #include <stdarg.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 
 #include "collector/file/trace_file.h"
 #include "collector/format/varint.h"
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 #include "collector/system/pages.h"
 #include "collector/system/pool.h"
 

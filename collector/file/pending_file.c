@@ -2,7 +2,7 @@
 
 #include "collector/file/chunk_packer.h"
 #include "collector/file/trace_file.h"
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 #include "collector/system/descriptor.h"
 #include "collector/system/pages.h"
 

@@ -1,7 +1,7 @@
 #include "collector/file/trace_file.h"
 
 #include "collector/format/varint.h"
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 #include "collector/system/aside.h"
 #include "collector/system/complain.h"
 #include "collector/system/descriptor.h"

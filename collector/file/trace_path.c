@@ -2,7 +2,7 @@
 
 #include "collector/file/pending_file.h"
 #include "collector/file/trace_file.h"
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 #include "collector/system/complain.h"
 #include "collector/system/descriptor.h"
 #include "collector/system/text.h"
@@ -16,11 +16,11 @@
 #define ZSTD_SUFFIX ".zst"
 
 enum { DIRECTORY_LOCK_TRIES = 200, DIRECTORY_LOCK_WAIT_US = 1000, SESSION_PREFIX_BYTES = 64 };
-enum { MAX_NAME_TRIES = 10000 };
+enum { MAX_NAME_TRIES = 10000, NO_TRACE = 0 };
 
-static char trace_path[PATH_MAX];
-static char pending_path[PATH_MAX];
-static char session_assignment[SESSION_PREFIX_BYTES + PATH_MAX];
+static char trace_path[PATH_MAX] LARGE;
+static char pending_path[PATH_MAX] LARGE;
+static char session_assignment[SESSION_PREFIX_BYTES + PATH_MAX] LARGE;
 
 // A descendant that sets SPANTRACE_OUTPUT to something else wants a trace of its own.
 static uint64_t check_of_output(const char *output) {
@@ -143,7 +143,7 @@ static int lock_directory(char *path) {
 }
 
 static long move_to_old(const char *path, const char *old_suffix) {
-    static char old_path[PATH_MAX];
+    static char old_path[PATH_MAX] LARGE;
     with_suffix(old_path, trace_path, old_suffix);
     // Renaming over a file would make ext4 write the whole moved trace out first.
     KERNEL(unlinkat, AT_FDCWD, old_path, 0);
@@ -162,6 +162,8 @@ static bool create_in_locked_directory(struct text *path) {
         result = move_to_old(trace_path, OLD_SUFFIX);
         if (!result)
             move_to_old(pending_path, OLD_SUFFIX PENDING_SUFFIX);
+    } else if (!result) {
+        KERNEL(unlinkat, AT_FDCWD, pending_path, 0);
     }
     if (!result)
         result = trace_file_create(trace_path);
@@ -169,7 +171,6 @@ static bool create_in_locked_directory(struct text *path) {
         complain("not tracing: cannot create", trace_path, (int)-result);
         return false;
     }
-    KERNEL(unlinkat, AT_FDCWD, pending_path, 0);
     pending_file_open(pending_path);
     return true;
 }
@@ -180,20 +181,28 @@ static bool create(void) {
     int directory = lock_directory(trace_path);
     bool created = create_in_locked_directory(&path);
     if (directory >= 0)
-        KERNEL(close, directory);
+        kernel_close(directory);
     return created;
 }
 
 bool trace_path_open(void) {
     uint64_t trace_id = 0;
     const char *path = parse_session(process.settings.session, process.settings.output, &trace_id);
-    return path ? join(path, trace_id) : create();
+    if (!path)
+        return create();
+    // If the first process could not trace, it has said why.
+    return trace_id != NO_TRACE && join(path, trace_id);
+}
+
+bool trace_path_has_session(void) {
+    uint64_t trace_id = 0;
+    return parse_session(process.settings.session, process.settings.output, &trace_id);
 }
 
 char *trace_path_session_assignment(void) {
     struct text text = text_in(session_assignment, sizeof session_assignment);
     text_add(&text, SESSION_VARIABLE "=");
-    text_add_number(&text, trace_file_id(), 16);
+    text_add_number(&text, gate.epoch ? trace_file_id() : NO_TRACE, 16);
     text_add(&text, ":");
     text_add_number(&text, check_of_output(process.settings.output), 16);
     text_add(&text, ":");

@@ -11,7 +11,10 @@
 // process's clock. Complains if it fails.
 bool trace_path_open(void);
 
-// "SPANTRACE_SESSION=...", by which descendants find the trace.
+// Whether an ancestor has chosen the trace for this process.
+bool trace_path_has_session(void);
+// "SPANTRACE_SESSION=...", by which descendants find the trace. If there is none, it keeps them
+// from starting one that would pass for the whole run's.
 char *trace_path_session_assignment(void);
 // Whether a program with these values of SPANTRACE_SESSION and SPANTRACE_OUTPUT joins our trace.
 // Either may be NULL.

@@ -64,10 +64,14 @@ static const uint8_t *search_table(const uint8_t *header, uintptr_t address) {
     intptr_t wanted = (intptr_t)(address - (uintptr_t)header);
     if (count == 0 || table->function > wanted)
         return NULL;
-    while (count > 1) {
+    for (bool is_checked = false; count > 1;) {
         size_t half = count / 2;
-        if (!module_part_is_readable(&table[half], sizeof *table))
-            return NULL;
+        if (!is_checked) {
+            is_checked = count * sizeof *table <= SMALLEST_PAGE_BYTES;
+            if (!module_part_is_readable(&table[is_checked ? 0 : half],
+                                         (is_checked ? count : 1) * sizeof *table))
+                return NULL;
+        }
         table += table[half].function <= wanted ? half : 0;
         count -= half;
     }

@@ -1,6 +1,6 @@
 #include "collector/stack/loaded_module.h"
 
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 #include "collector/system/kernel.h"
 #include "collector/system/text.h"
 
@@ -14,7 +14,7 @@ static _Atomic uint64_t loader_free_count;
 static struct {
     _Atomic uint64_t number_plus_one;
     _Atomic(const void *) block;
-} loader_frees[LOADER_FREE_RING];
+} loader_frees[LOADER_FREE_RING] LARGE;
 
 // glibc 2.35's struct dl_find_object, and its function. Older headers have neither.
 struct found_object {

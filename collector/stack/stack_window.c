@@ -1,6 +1,6 @@
 #include "collector/stack/stack_window.h"
 
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 #include "collector/system/kernel.h"
 
 #include <pthread.h>
@@ -15,7 +15,7 @@ static __thread bool is_first_thread;
 static uintptr_t first_stack_bytes;
 
 void own_stack_note_first_thread(void) {
-    is_first_thread = KERNEL(gettid) == KERNEL(getpid);
+    is_first_thread = kernel_tid() == process.pid;
     // The kernel places no other mapping within this limit.
     first_stack_bytes = soft_limit(RLIMIT_STACK);
 }

@@ -56,7 +56,7 @@ static bool make_room(struct name_table *table) {
 // Sets `added` if the name is new, and has yet to be defined.
 static struct name *find_or_add(struct name_table *table, uint64_t hash, const char *text,
                                 size_t length, bool *added) {
-    static struct name unknown;
+    static struct name unknown = {.id = UINT32_MAX}; // a reader shows it as lost
     for (uint32_t link = table->store.start ? *bucket_of(table, hash) : 0; link;) {
         struct name *name = (struct name *)((char *)table->store.start + link);
         if (name->hash == hash && strncmp(name->text, text, length) == 0)

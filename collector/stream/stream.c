@@ -10,7 +10,7 @@ enum { EXIT_GRACE_US = 50000, EXIT_GRACE_ROUNDS = 40 };
 
 static _Atomic uint32_t stream_count;
 static __thread bool may_flush_during_exit;
-static uint8_t unread_record[MAX_RECORD_BYTES]; // where stuck streams write
+static uint8_t unread_record[MAX_RECORD_BYTES] LARGE; // where stuck streams write
 
 static void start_as_new_stream(struct stream *stream) {
     stream->writer.ticks = read_ordered_ticks(&process.clock);

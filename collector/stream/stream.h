@@ -3,7 +3,7 @@
 #ifndef COLLECTOR_STREAM_STREAM_H
 #define COLLECTOR_STREAM_STREAM_H
 
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 #include "collector/stream/writer.h"
 
 struct stream {

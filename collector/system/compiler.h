@@ -14,6 +14,10 @@
 // On the declaration of a variable, so that it is reached without the global offset table.
 #define HIDDEN __attribute__((visibility("hidden")))
 
+// On a large variable. These are linked last, so the small ones share a page and starting is
+// quicker.
+#define LARGE __attribute__((section(".bss.large")))
+
 #ifdef __aarch64__
 #define LARGEST_PAGE_BYTES 65536
 #else

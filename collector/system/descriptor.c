@@ -53,7 +53,7 @@ struct descriptor_use descriptor_open(const char *path, int flags) {
 
 void descriptor_done(struct descriptor_use use) {
     if (use.fd >= 0 && use.closes)
-        KERNEL(close, use.fd);
+        kernel_close(use.fd);
     number_unpin(use.fd);
 }
 
@@ -73,9 +73,7 @@ static long copy_above_limit(int fd, struct rlimit limit) {
         KERNEL(prlimit64, 0, RLIMIT_NOFILE, &raised, NULL) < 0)
         return -EMFILE;
     long copy = KERNEL(fcntl, fd, F_DUPFD_CLOEXEC, limit.rlim_cur);
-    // A second try, since the host must not be left with another limit.
-    if (KERNEL(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL) < 0)
-        KERNEL(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+    KERNEL_SURELY(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
     return copy;
 }
 
@@ -102,7 +100,7 @@ long descriptor_keep_copy(struct descriptor *descriptor, int fd, int lost_fd) {
         (atomic_compare_exchange_strong(&descriptor->fd, &lost_fd, (int)copy) || lost_fd == copy))
         number_set_owner((int)copy, descriptor);
     else if (copy >= 0)
-        KERNEL(close, copy);
+        kernel_close((int)copy);
     numbers_end_opening();
     return copy < 0 ? copy : 0;
 }
@@ -222,5 +220,5 @@ void run_with_spare_descriptor(void (*work)(void *context), void *context) {
                       &(struct spare_work){work, context});
     errno = saved_errno;
     if (child > 0)
-        KERNEL(wait4, child, NULL, __WCLONE);
+        KERNEL_SURELY(wait4, child, NULL, __WCLONE);
 }

@@ -12,7 +12,7 @@ enum {
 static struct {
     _Atomic(struct descriptor *) owner; // it has the number only while its `fd` says so
     _Atomic uint32_t pins;
-} numbers[TRACKED_NUMBERS];
+} numbers[TRACKED_NUMBERS] LARGE;
 
 static _Atomic int highest_number;
 static long own_pid;
@@ -33,8 +33,8 @@ static bool wait_for_zero(const _Atomic uint32_t *count, int rounds) {
     return false;
 }
 
-void numbers_start(void) {
-    own_pid = KERNEL(getpid);
+void numbers_start(long pid) {
+    own_pid = pid;
     openings = host_calls = 0;
     for (int fd = 0; fd <= highest_number; fd++) {
         if (numbers[fd].pins)
@@ -45,7 +45,7 @@ void numbers_start(void) {
 }
 
 bool numbers_are_this_process(void) {
-    return KERNEL(getpid) == own_pid;
+    return kernel_pid() == own_pid;
 }
 
 void numbers_begin_opening(void) {
@@ -150,5 +150,5 @@ void number_vacate(int fd) {
     }
     wait_for_pins(fd);
     if (was_ours)
-        KERNEL(close, fd); // in case the host's call fails
+        kernel_close(fd); // in case the host's call fails
 }

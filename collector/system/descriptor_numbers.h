@@ -10,7 +10,7 @@
 enum { TRACKED_NUMBERS = 4096 + 16 };
 
 // At the start, and in a forked child.
-void numbers_start(void);
+void numbers_start(long pid);
 // False after vfork, where the memory is this process's but the descriptors are not.
 bool numbers_are_this_process(void);
 

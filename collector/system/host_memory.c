@@ -8,7 +8,7 @@
 enum { KNOWN_PAGES = 2048, GENERATION_SHIFT = 44 };
 
 // By page number: that number, and above it the generation in which the page could be read.
-static _Atomic uint64_t known_pages[KNOWN_PAGES];
+static _Atomic uint64_t known_pages[KNOWN_PAGES] LARGE;
 static _Atomic uint64_t generation = 1;
 
 // The kernel loads the eight bytes of the mask before it rejects the first argument.
@@ -75,7 +75,7 @@ void module_parts_forget_all(void) {
 
 bool host_copy(void *to, uintptr_t from, size_t size_bytes) {
     // By the thread's id, since the process's stops working when its first thread has exited.
-    long thread = KERNEL(gettid);
+    long thread = kernel_tid();
     struct iovec target = {to, size_bytes}, source = {(void *)from, size_bytes};
     long result = KERNEL(process_vm_readv, thread, &target, 1, &source, 1, 0);
     if (result >= 0 || result == -EFAULT)

@@ -32,6 +32,22 @@ long kernel_call(long number, long a, long b, long c, long d, long e, long f) {
 #endif
 }
 
+long kernel_pid(void) {
+    return KERNEL_SURELY(getpid);
+}
+
+long kernel_tid(void) {
+    return KERNEL_SURELY(gettid);
+}
+
+void kernel_close(int fd) {
+    // The kernel's own errors come after it has closed the descriptor, and then the number may be
+    // the host's already.
+    long result = KERNEL(close, fd);
+    if (result == -EPERM || result == -ENOSYS || result == -EACCES || result == -ENOMEM)
+        KERNEL(close, fd);
+}
+
 void sleep_us(long duration_us) {
     struct timespec duration = {duration_us / 1000000, duration_us % 1000000 * 1000};
     KERNEL(clock_nanosleep, CLOCK_MONOTONIC, 0, &duration);
@@ -41,13 +57,13 @@ uint64_t signals_block(void) {
     // A seccomp filter that traps a call kills the process if SIGSYS is blocked.
     uint64_t all = ~(1ULL << (SIGSYS - 1));
     uint64_t before = UINT64_MAX;
-    KERNEL(rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
+    KERNEL_SURELY(rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
     return before;
 }
 
 void signals_restore(uint64_t mask) {
     if (mask != UINT64_MAX)
-        KERNEL(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+        KERNEL_SURELY(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
 }
 
 void signals_discard_for(long result) {
@@ -55,7 +71,7 @@ void signals_discard_for(long result) {
         return;
     uint64_t raised = 1ULL << ((result == -EFBIG ? SIGXFSZ : SIGPIPE) - 1);
     struct timespec no_wait = {0};
-    KERNEL(rt_sigtimedwait, &raised, NULL, &no_wait, sizeof raised);
+    KERNEL_SURELY(rt_sigtimedwait, &raised, NULL, &no_wait, sizeof raised);
 }
 
 uint64_t soft_limit(int resource) {

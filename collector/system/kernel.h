@@ -22,9 +22,21 @@ long kernel_call(long number, long a, long b, long c, long d, long e, long f);
 // KERNEL(close, fd)
 #define KERNEL(name, ...) KERNEL_(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
+// For a call that only a filter can refuse, and whose failure the host would feel: it tries twice.
+#define KERNEL_SURELY(name, ...)                                                                   \
+    __extension__({                                                                                \
+        long result_ = KERNEL_(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0);                    \
+        result_ < 0 ? KERNEL_(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0) : result_;           \
+    })
+
 static inline bool kernel_failed(long result) {
     return (unsigned long)result > -4096UL;
 }
+
+// The calling process's and thread's ids. Negative only under a filter that always refuses them.
+long kernel_pid(void);
+long kernel_tid(void);
+void kernel_close(int fd);
 
 void sleep_us(long duration_us);
 

@@ -15,14 +15,18 @@ static void *pages_or_null(long result) {
     return kernel_failed(result) ? NULL : (void *)result;
 }
 
+static size_t whole_pages(size_t size_bytes) {
+    return (size_bytes + LARGEST_PAGE_BYTES - 1) & -(size_t)LARGEST_PAGE_BYTES;
+}
+
 // Ours lie in a row, far below the libraries. The kernel would put them into the hole that the host
 // has just made, where it may yet unmap again, or map at a fixed address.
 static uintptr_t choose_place(size_t size_bytes) {
     static _Atomic uintptr_t used_bytes;
     uintptr_t library = (uintptr_t)&used_bytes;
     uintptr_t start = (library - library / DISTANCE_SHARE) & -(uintptr_t)ROW_ALIGNMENT_BYTES;
-    size_bytes = (size_bytes + LARGEST_PAGE_BYTES - 1) & -(size_t)LARGEST_PAGE_BYTES;
-    return start + atomic_fetch_add(&used_bytes, size_bytes) % (library / DISTANCE_SHARE / 2);
+    uintptr_t offset = atomic_fetch_add(&used_bytes, whole_pages(size_bytes));
+    return start + offset % whole_pages(library / DISTANCE_SHARE / 2);
 }
 
 static void *map(size_t size_bytes, int flags, int fd, uint64_t offset) {

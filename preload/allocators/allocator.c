@@ -5,14 +5,15 @@
 enum { BOOTSTRAP_ALIGNMENT = 16 };
 
 __thread bool in_allocator;
-_Alignas(BOOTSTRAP_ALIGNMENT) char bootstrap_memory[BOOTSTRAP_BYTES];
+_Alignas(BOOTSTRAP_ALIGNMENT) char bootstrap_memory[BOOTSTRAP_BYTES] LARGE;
 
 static size_t bootstrap_used_bytes; // only the starting thread gets here
 static struct allocator found;
 
-// A function of each allocator, by which its module is found.
-static const char *const allocator_marks[] = {"malloc", "free_sized", "mallocx", "mi_malloc",
-                                              "tc_malloc"};
+// The modules that supply these are allocators, or wrappers of one.
+static const char *const allocator_marks[] = {
+    "malloc", "calloc",  "realloc",    "free",    "posix_memalign", "aligned_alloc", "memalign",
+    "valloc", "pvalloc", "free_sized", "mallocx", "mi_malloc",      "tc_malloc"};
 static struct address_range allocator_modules[sizeof allocator_marks / sizeof *allocator_marks];
 static size_t allocator_module_count;
 
@@ -77,7 +78,7 @@ static void *first_pvalloc(size_t size) {
 struct allocator real = {
     first_malloc,         first_calloc,        first_realloc,  first_free,
     first_posix_memalign, first_aligned_alloc, first_memalign, first_valloc,
-    first_pvalloc,        first_malloc,        first_realloc,
+    first_pvalloc,        first_malloc,        first_realloc,  false,
 };
 
 bool is_allocator_code(uintptr_t address) {
@@ -122,10 +123,11 @@ const char *allocator_find(void) {
 }
 
 void allocator_publish(void) {
+    found.records_every_block = !sampler_is_on();
     real = found;
 }
 
-NOINLINE void *traced_malloc(size_t size, uintptr_t caller) {
+static NOINLINE void *unusual_malloc(size_t size, uintptr_t caller) {
     enum hook_duty duty = allocation_begin_unskipped(size, caller);
     void *block = real.malloc(size);
     if (unlikely(!block) && gives_way(duty, size))
@@ -133,12 +135,30 @@ NOINLINE void *traced_malloc(size_t size, uintptr_t caller) {
     return allocation_end(duty, block, size, HOOK_FRAME);
 }
 
-NOINLINE void traced_free(void *block, uintptr_t caller) {
-    if (unlikely(is_bootstrap_block(block)))
+NOINLINE void *traced_malloc(size_t size, uintptr_t caller) {
+    if (is_unusual_call())
+        return unusual_malloc(size, caller);
+    return TRACE_USUAL_ALLOCATION(size, real.malloc(size));
+}
+
+static NOINLINE void unusual_free(void *block, uintptr_t caller) {
+    if (is_bootstrap_block(block))
         return;
-    if (unlikely(range_holds(&process.loader_code, caller)))
+    if (range_holds(&process.loader_code, caller))
         modules_note_loader_free(block);
     TRACE_FREE(block, caller, real.free(block));
+}
+
+NOINLINE void traced_free(void *block, uintptr_t caller) {
+    if (is_unusual_call() ||
+        unlikely(is_bootstrap_block(block) || range_holds(&process.loader_code, caller))) {
+        unusual_free(block, caller);
+        return;
+    }
+    write_heap_free(block, caller, HOOK_FRAME);
+    in_allocator = true;
+    real.free(block);
+    in_allocator = false;
 }
 
 struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t caller,

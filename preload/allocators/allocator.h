@@ -5,9 +5,10 @@
 
 #include "collector/giving_way.h"
 #include "collector/heap_events.h"
+#include "collector/heap_writing.h"
 #include "collector/sampler.h"
+#include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
-#include "preload/start.h"
 
 // Until the library has started, these are functions that start it.
 struct allocator {
@@ -23,6 +24,7 @@ struct allocator {
     // For the calls that a sample leaves out, where nothing else marks the thread as in_allocator.
     void *(*unsampled_malloc)(size_t size);
     void *(*unsampled_realloc)(void *block, size_t size);
+    bool records_every_block; // the library has started, and does not sample
 };
 
 extern HIDDEN struct allocator real;
@@ -33,6 +35,8 @@ extern HIDDEN __thread bool in_allocator;
 // allocator_publish.
 const char *allocator_find(void);
 void allocator_publish(void);
+// Returns false if the program replaces one of C++'s operators.
+bool cxx_hooks_start(bool malloc_is_hooked);
 // Whether the address is in a module that supplies malloc or an allocator's own functions. The C
 // library does not count: it never calls its own hooks from inside them.
 bool is_allocator_code(uintptr_t address);
@@ -57,6 +61,7 @@ enum hook_duty { DUTY_NESTED, DUTY_UNSAMPLED, DUTY_RECORD };
 
 // Before the real call of an allocation that sampler_skips has not skipped.
 ALWAYS_INLINE enum hook_duty allocation_begin_unskipped(size_t size, uintptr_t caller) {
+    library_start(); // only then is it known whether the process samples
     bool taken = likely(!sampler_is_on()) || sampler_takes(size);
     if (is_nested_call(caller))
         return DUTY_NESTED;
@@ -99,6 +104,23 @@ ALWAYS_INLINE bool gives_way(enum hook_duty duty, size_t size) {
         while (unlikely(!(block_ = (call))) && gives_way(duty_, size)) {                           \
         }                                                                                          \
         allocation_end(duty_, block_, size, HOOK_FRAME);                                           \
+    })
+
+ALWAYS_INLINE bool is_unusual_call(void) {
+    return unlikely(!real.records_every_block || in_allocator);
+}
+
+// TRACE_ALLOCATION in one frame, for a call that is not unusual.
+#define TRACE_USUAL_ALLOCATION(size, call)                                                         \
+    __extension__({                                                                                \
+        in_allocator = true;                                                                       \
+        void *block_ = NULL;                                                                       \
+        while (unlikely(!(block_ = (call))) && give_way_for(size)) {                               \
+        }                                                                                          \
+        in_allocator = false;                                                                      \
+        if (likely(block_))                                                                        \
+            write_heap_allocation(block_, size, HOOK_FRAME);                                       \
+        block_;                                                                                    \
     })
 
 // Before the real call of a free. False if the call is nested in another hook.

@@ -17,12 +17,18 @@ EXPORT void *calloc(size_t count, size_t size) {
     return TRACE_ALLOCATION(count * size, real.calloc(count, size));
 }
 
-static NOINLINE void *traced_first_realloc(size_t size, uintptr_t caller) {
+static NOINLINE void *unusual_first_realloc(size_t size, uintptr_t caller) {
     enum hook_duty duty = allocation_begin_unskipped(size, caller);
     void *block = real.realloc(NULL, size);
     if (unlikely(!block) && gives_way(duty, size))
         block = real.realloc(NULL, size);
     return allocation_end(duty, block, size, HOOK_FRAME);
+}
+
+static NOINLINE void *traced_first_realloc(size_t size, uintptr_t caller) {
+    if (is_unusual_call())
+        return unusual_first_realloc(size, caller);
+    return TRACE_USUAL_ALLOCATION(size, real.realloc(NULL, size));
 }
 
 static NOINLINE void *traced_realloc(void *block, size_t size, uintptr_t caller) {

@@ -13,7 +13,7 @@ struct registered_name {
     char text[];
 };
 
-static _Atomic(struct registered_name *) buckets[BUCKET_COUNT];
+static _Atomic(struct registered_name *) buckets[BUCKET_COUNT] LARGE;
 
 static struct registered_name *allocate(size_t length) {
     static __thread char *room;

@@ -7,8 +7,8 @@
 #include "collector/system/descriptor_numbers.h"
 #include "collector/system/host_memory.h"
 #include "preload/launch/outlook.h"
+#include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
-#include "preload/start.h"
 
 #include <limits.h>
 #include <paths.h>
@@ -62,7 +62,7 @@ static void begin_aside(void *context) {
             launch->obstacle = OBSTACLE_TRACE_OUT_OF_REACH;
     }
     if (launch->replaces_caller) {
-        launch->pid = (pid_t)KERNEL(getpid); // after vfork, not the traced process's
+        launch->pid = (pid_t)kernel_pid(); // after vfork, not the traced process's
         note_launch(launch);
     }
 }

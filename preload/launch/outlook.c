@@ -4,7 +4,7 @@
 #include "collector/system/descriptor.h"
 #include "collector/system/host_memory.h"
 #include "collector/system/text.h"
-#include "preload/environment.h"
+#include "preload/launch/environment.h"
 #include "preload/linking/next.h"
 
 #include <limits.h>

@@ -1,7 +1,5 @@
 #include "preload/linking/dynamic_table.h"
 
-#include <string.h>
-
 enum { VERSION_IS_HIDDEN = 0x8000 };
 
 struct gnu_hash {
@@ -74,6 +72,18 @@ uint32_t dynamic_hash(const char *name) {
     return hash;
 }
 
+const char *name_after(const char *name, const char *prefix) {
+    for (; *prefix; prefix++)
+        if (*name++ != *prefix)
+            return NULL;
+    return name;
+}
+
+static bool names_are_equal(const char *name, const char *other) {
+    const char *rest = name_after(name, other);
+    return rest && !*rest;
+}
+
 static bool has_version(const struct dynamic_table *table, size_t symbol, const char *wanted) {
     Elf64_Half version = table->symbol_versions ? table->symbol_versions[symbol] : VER_NDX_GLOBAL;
     if (!wanted)
@@ -85,14 +95,14 @@ static bool has_version(const struct dynamic_table *table, size_t symbol, const 
     while (entry->vd_ndx != version && entry->vd_next)
         entry = (const Elf64_Verdef *)((const char *)entry + entry->vd_next);
     const Elf64_Verdaux *names = (const Elf64_Verdaux *)((const char *)entry + entry->vd_aux);
-    return strcmp(table->names + names->vda_name, wanted) == 0;
+    return names_are_equal(table->names + names->vda_name, wanted);
 }
 
 static bool defines(const struct dynamic_table *table, size_t index, const char *name,
                     const char *version) {
     const Elf64_Sym *symbol = &table->symbols[index];
     return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
-           strcmp(dynamic_name(table, symbol), name) == 0 && has_version(table, index, version);
+           names_are_equal(dynamic_name(table, symbol), name) && has_version(table, index, version);
 }
 
 const Elf64_Sym *dynamic_find(const struct dynamic_table *table, const char *name, uint32_t hash,

@@ -1,5 +1,7 @@
 // A loaded module's dynamic symbols and relocations. Only reads memory, so it works while the
-// loader is still relocating, under any lock, and in a signal handler.
+// loader is still relocating, under any lock, and in a signal handler. It calls no function of the
+// C library: if the executable takes one's address, our calls go through the executable, which is
+// relocated last.
 #ifndef PRELOAD_LINKING_DYNAMIC_TABLE_H
 #define PRELOAD_LINKING_DYNAMIC_TABLE_H
 
@@ -27,6 +29,8 @@ static inline const char *dynamic_name(const struct dynamic_table *table, const 
 }
 
 uint32_t dynamic_hash(const char *name);
+// What follows the prefix in the name, or NULL.
+const char *name_after(const char *name, const char *prefix);
 
 // In place of a version: whichever there is, even one that is kept only for old programs.
 #define ANY_VERSION ""

@@ -4,7 +4,6 @@
 #include "preload/linking/next.h"
 
 #include <signal.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
@@ -16,26 +15,28 @@ extern HIDDEN const char __ehdr_start[], _end[];
 static bool stands_alone(const char *name) {
     static const char *const prefixes[] = {"spantrace_", "__itt_", "InitializeInjection"};
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+        if (name_after(name, prefixes[i]))
             return true;
     return false;
 }
 
 static bool protect(const void *start, size_t size_bytes, int protection) {
-    uintptr_t page = (uintptr_t)start & -getauxval(AT_PAGESZ);
-    return KERNEL(mprotect, page, (uintptr_t)start + size_bytes - page, protection) == 0;
+    __typeof__(getauxval) *get_value = libc_symbol("getauxval"); // see dynamic_table.h
+    uintptr_t page = (uintptr_t)start & -get_value(AT_PAGESZ);
+    return KERNEL_SURELY(mprotect, page, (uintptr_t)start + size_bytes - page, protection) == 0;
 }
 
 static void withdraw(const struct dynamic_table *own) {
     // The hashes of the hooks that no module has been found to back; 0 for other symbols.
-    uint32_t unbacked[MAX_SYMBOLS] = {0};
+    uint32_t unbacked[MAX_SYMBOLS];
     size_t count = dynamic_symbol_count(own);
     count = count < MAX_SYMBOLS ? count : MAX_SYMBOLS;
     for (size_t i = 1; i < count; i++) {
         const Elf64_Sym *symbol = &own->symbols[i];
-        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-            !stands_alone(dynamic_name(own, symbol)))
-            unbacked[i] = dynamic_hash(dynamic_name(own, symbol));
+        bool is_hook = symbol->st_shndx != SHN_UNDEF &&
+                       ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+                       !stands_alone(dynamic_name(own, symbol));
+        unbacked[i] = is_hook ? dynamic_hash(dynamic_name(own, symbol)) : 0;
     }
     for (const struct link_map *module = own_module(); module != last_startup_module();) {
         struct dynamic_table table;

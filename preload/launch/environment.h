@@ -1,9 +1,9 @@
 // The program's arguments and variables. They are read directly: some programs, such as bash,
 // replace getenv and setenv, and a hook may run before the C library has set `environ`.
-#ifndef PRELOAD_ENVIRONMENT_H
-#define PRELOAD_ENVIRONMENT_H
+#ifndef PRELOAD_LAUNCH_ENVIRONMENT_H
+#define PRELOAD_LAUNCH_ENVIRONMENT_H
 
-#include "collector/process_state.h"
+#include "collector/state/process_state.h"
 
 char **environment_arguments(void);
 // NULL if the variable is unset or empty.

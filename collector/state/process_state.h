@@ -1,7 +1,7 @@
 // What all threads of the traced process share. Nothing here allocates, locks or makes a system
 // call.
-#ifndef COLLECTOR_PROCESS_STATE_H
-#define COLLECTOR_PROCESS_STATE_H
+#ifndef COLLECTOR_STATE_PROCESS_STATE_H
+#define COLLECTOR_STATE_PROCESS_STATE_H
 
 #include "collector/format/ticks.h"
 #include "collector/system/compiler.h"

@@ -1,4 +1,4 @@
-#include "preload/environment.h"
+#include "preload/launch/environment.h"
 
 #include "collector/file/trace_path.h"
 #include "collector/format/metrics.h"

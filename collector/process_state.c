@@ -1,4 +1,0 @@
-#include "collector/process_state.h"
-
-struct process_state process;
-struct fork_sensitive_page gate;
