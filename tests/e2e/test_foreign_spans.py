@@ -27,6 +27,13 @@ def test_itt_tasks_become_spans(tmp_path, sdk):
         ("outer",): (3, 0), ("outer", "inner"): (6, 600)}
 
 
+def test_itt_pause_stops_the_recording_of_blocks_and_a_timed_marker_is_a_mark(tmp_path, sdk):
+    program = build("foreign/itt_pauses.c", f"-I{sdk}/include", sdk / "lib/libittnotify.a")
+    trace = record(tmp_path, program)
+    assert counts_and_bytes(trace) == {("work",): (1, 1001)}
+    assert [mark["name"] for mark in trace.json("timeline")["marks"]] == ["done"]
+
+
 def test_nvtx_ranges_become_spans(tmp_path, sdk):
     headers = next(sdk.glob("**/nvtx3")).parent
     assert counts_and_bytes(record(tmp_path, build("foreign/nvtx_ranges.c", f"-I{headers}"))) == {

@@ -65,3 +65,23 @@ def test_every_view_says_that_its_numbers_are_estimates(tmp_path, view):
     trace = sampled(tmp_path, 1)
     assert trace.json(view)["estimated"]
     assert "estimates" in trace.text(view).splitlines()[0]
+
+
+@pytest.mark.recorder
+def test_seed_repeats_in_forked_children_which_still_differ_from_each_other(tmp_path):
+    def estimates():
+        nodes = record(tmp_path, build("sampled_forks.c"), env={"SPANTRACE_SAMPLE": "4K"}).nodes()
+        return [nodes[name, ]["self"]["allocated_bytes"] for name in "abc"]
+
+    # Rounding moves each of some 1,200 weights by under a byte; another sample moves 4K and more.
+    rounding_bytes = 2000
+    first = estimates()
+    assert estimates() == pytest.approx(first, abs=rounding_bytes)
+    assert max(first) - min(first) > rounding_bytes
+
+
+@pytest.mark.recorder
+def test_block_that_starts_the_library_is_sampled_like_any_other(tmp_path):
+    # The C++ runtime's constructor runs before ours, and allocates about 72 KiB.
+    trace = record(tmp_path, build("new_forms.cpp"), env={"SPANTRACE_SAMPLE": "1T"})
+    assert trace.json("summary")["totals"]["allocations"] == 0

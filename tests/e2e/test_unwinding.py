@@ -2,7 +2,7 @@
 import pytest
 
 from checks import (NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED, assert_churned, assert_healthy,
-                    assert_warns, function_bytes, notice_count, scenario)
+                    assert_warns, function_bytes, library, notice_count, scenario)
 from harness import WORKLOADS, build, record, run
 
 pytestmark = pytest.mark.recorder
@@ -67,3 +67,12 @@ def test_exception_closes_the_scopes_that_it_leaves(tmp_path):
 
 def test_allocations_of_a_new_handler_are_recorded(tmp_path):
     assert_churned(scenario(tmp_path, "pass_through.cpp", "out_of_memory"), "handler", 1, 10)
+
+
+def test_stack_of_a_plugins_static_destructor_reaches_main(tmp_path):
+    plugin = library("static_destructor.cpp", "-fno-gnu-unique")
+    trace = scenario(tmp_path, "plugin_runner.c", plugin, env={"CLOSE": 1})
+    paths = [path for path, node in trace.nodes("--by", "stack").items()
+             if node["self"]["allocated_bytes"] == 777]
+    assert len(paths) == 1 and "main" in paths[0]
+    assert_healthy(trace)
