@@ -42,6 +42,9 @@ static void print_text(const struct cost_view *view, const struct outline *outli
     else if (outline->is_cut && view->is_brief)
         print_paragraph(STYLE_DIM,
                         "… marks rows that were left out; see --focus, --depth and --all.");
+    if (outline->has_folded_rows)
+        print_paragraph(STYLE_DIM, FOLD_MARK " skips a chain of callers that pass nearly all their "
+                                             "cost on; --depth and --all show them.");
 }
 
 static bool print_graph(struct cost_view *view, struct error *error) {
@@ -55,6 +58,7 @@ static bool print_graph(struct cost_view *view, struct error *error) {
     if (view->is_brief && view->depth == NO_LIMIT &&
         (view->top == NO_LIMIT || view->top < brief_rows))
         limits.rows = brief_rows;
+    limits.folds_chains = !view->search && !view->sort.by_self;
     bool *is_kept =
         view->search ? search_nodes(view->tree, &view->focus, view->search, WITH_ANCESTORS) : NULL;
     limits.is_kept = is_kept;

@@ -7,7 +7,7 @@
 #include "analyze/present/totals.h"
 #include "analyze/support/text.h"
 
-enum { GRAPH_ROWS = 10, SITE_ROWS = 8, PROCESS_ROWS = 4, SUSPECT_ROWS = 3 };
+enum { SPAN_ROWS = 10, CALL_ROWS = 12, SITE_ROWS = 8, PROCESS_ROWS = 4, SUSPECT_ROWS = 3 };
 
 struct overview {
     const char *path;
@@ -30,38 +30,23 @@ static void print_leaks(const struct leaks *leaks) {
     print_suspects(leaks, SUSPECT_ROWS, true);
 }
 
-// Where the calls branch, or a good part of the bytes is allocated: the chain of callers above that
-// says nothing about memory, and would fill the screen.
-static uint32_t first_fork(const struct cost_tree *tree) {
-    const struct cost_node *nodes = tree->nodes.items;
-    uint64_t whole = node_total(tree, ROOT_NODE)->value[METRIC_ALLOCATED_BYTES];
-    uint32_t node = ROOT_NODE;
-    for (uint32_t child = nodes[node].first_child; child != NO_ID;) {
-        if (nodes[child].height &&
-            node_total(tree, child)->value[METRIC_ALLOCATED_BYTES] > whole - whole / 10) {
-            node = child;
-            child = nodes[node].first_child;
-        } else {
-            child = nodes[child].next_sibling;
-        }
-    }
-    return node;
-}
-
 static void print_graph(const struct overview *overview, struct costs *whole) {
     bool has_spans = overview->table.has_spans;
     struct tree_settings settings = {has_spans ? BY_SPAN : BY_STACK, overview->blame, false};
     struct cost_tree *tree = cost_tree_build(overview->analysis, &overview->table, &settings);
     struct sort_key sort = {.metric = has_spans ? METRIC_TIME : METRIC_ALLOCATED_BYTES};
     struct outline_limits limits = outline_unlimited(sort);
-    limits.rows = GRAPH_ROWS;
-    uint32_t root = has_spans ? ROOT_NODE : first_fork(tree);
+    limits.rows = has_spans ? SPAN_ROWS : CALL_ROWS;
+    limits.folds_chains = true;
     *whole = *node_total(tree, ROOT_NODE);
     struct outline_style style = {graph_columns(tree->kind), sort, *whole, false};
     struct outline outline;
-    outline_build(&outline, tree, &root, 1, &limits);
+    outline_build(&outline, tree, &(uint32_t){ROOT_NODE}, 1, &limits);
     outline_drop_small_sums(&outline, tree, sort.metric, NO_LIMIT);
-    print_heading(has_spans ? "Spans" : "Calls (the program marks no spans)");
+    print_heading(has_spans                 ? "Spans"
+                  : outline.has_folded_rows ? "Calls (the program marks no spans; " FOLD_MARK
+                                              " skips a chain of callers)"
+                                            : "Calls (the program marks no spans)");
     print_outline(overview->analysis->catalog, tree, &outline, &style);
     outline_release(&outline);
     cost_tree_destroy(tree);

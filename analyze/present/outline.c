@@ -48,7 +48,7 @@ static void add_name_cell(struct table *table, const struct cost_tree *tree,
     char *text = xasprintf("%s%s%s", name,
                            node_path_costs(tree, row->node)->unfinished_count ? " [open]" : "",
                            row->left_out ? " …" : "");
-    table_tree_name(table, row->depth, text);
+    (row->is_folded ? table_folded_name : table_tree_name)(table, row->depth, text);
     free(text);
 }
 

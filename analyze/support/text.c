@@ -11,7 +11,7 @@
 #define ELLIPSIS "…"
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
-enum { DEEPEST_TEMPLATE_KEPT = 3 };
+enum { DEEPEST_TEMPLATE_KEPT = 3, LEAST_STEM_WIDTH = 6 };
 
 // Stricter than mbrtowc, which accepts code points that JSON readers refuse.
 size_t utf8_decode(const char *text, uint32_t *code_point) {
@@ -169,18 +169,52 @@ static char *collapse(char *name, const char brackets[2], size_t kept) {
     return depth ? name : result; // brackets that do not pair are no parameters
 }
 
-// "a::b::f" becomes "…b::f", then "…f". Frees `name`.
-static char *drop_scopes(char *name, size_t width) {
+// Where the scope or the span after the first one starts, or NULL.
+static const char *next_scope(const char *name) {
+    for (; *name; name++)
+        if (strncmp(name, "::", 2) == 0 || strncmp(name, " > ", 3) == 0)
+            return name + (*name == ':' ? 2 : 3);
+    return NULL;
+}
+
+// "f::{lambda#1}::operator()" is one word: only the f says where it is.
+static bool is_last_word(const char *name) {
+    const char *next = next_scope(name);
+    return !next || strncmp(next, "{lambda", strlen("{lambda")) == 0;
+}
+
+// Cuts the end of the text before `kept`. NULL if too little of it would be left to recognize.
+static char *cut_before(const char *text, const char *kept, size_t width) {
+    if (text_width(kept) + LEAST_STEM_WIDTH >= width)
+        return NULL;
+    int stem_bytes = (int)text_prefix_bytes(text, width - 1 - text_width(kept));
+    return xasprintf("%.*s" ELLIPSIS "%s", stem_bytes, text, kept);
+}
+
+// A word that is too long by itself. An offset is all that tells a module's functions apart.
+static char *shorten_word(const char *word, size_t width) {
+    const char *offset = strstr(word, "+0x");
+    char *shorter = offset ? cut_before(word, offset, width) : NULL;
+    return shorter ? shorter : cut(word, width, next_scope(word) ? 0 : width / 2);
+}
+
+// "app::Parser::run" becomes "…Parser::run", then "Pars…::run", then "…run".
+static char *drop_scopes(const char *name, size_t width) {
     const char *rest = name;
     size_t rest_width = text_width(name);
-    for (const char *colons; rest_width + (rest != name) > width && (colons = strstr(rest, "::"));)
-        while (rest < colons + 2)
+    while (rest_width > width && !is_last_word(rest)) {
+        const char *scope = rest, *next = next_scope(rest);
+        char *shorter =
+            is_last_word(next) && next[-1] == ':' ? cut_before(scope, next - 2, width) : NULL;
+        if (shorter)
+            return shorter;
+        while (rest < next)
             rest_width -= next_width(&rest);
-    if (rest == name)
-        return name;
-    char *result = xasprintf("%s%s", rest_width < width ? ELLIPSIS : "", rest);
-    free(name);
-    return result;
+    }
+    if (rest_width > width)
+        return shorten_word(rest, width);
+    bool is_marked = rest != name && rest_width < width;
+    return xasprintf("%s%s", is_marked ? ELLIPSIS : "", rest);
 }
 
 char *text_shorten_name(const char *name, size_t width) {
@@ -189,9 +223,7 @@ char *text_shorten_name(const char *name, size_t width) {
         shorter = collapse(shorter, "()", 0);
     for (size_t kept = DEEPEST_TEMPLATE_KEPT + 1; kept-- > 0 && text_width(shorter) > width;)
         shorter = collapse(shorter, "<>", kept);
-    // The end of a qualified name or a path says more than its start.
-    shorter = drop_scopes(shorter, width);
-    char *result = cut(shorter, width, width * 2 / 3);
+    char *result = drop_scopes(shorter, width);
     free(shorter);
     return result;
 }

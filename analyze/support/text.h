@@ -24,7 +24,8 @@ size_t text_prefix_bytes(const char *text, size_t width);
 // Cuts the end, leaving "…".
 char *text_shorten(const char *text, size_t width);
 // For a function, span or path. Gives up, in turn and only as needed: parameters, template
-// arguments from the innermost out, outer scopes, then the middle.
+// arguments from the innermost out, namespaces or outer spans, the end of the class's name, and
+// last the middle of its last word.
 char *text_shorten_name(const char *name, size_t width);
 
 #endif

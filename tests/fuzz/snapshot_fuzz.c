@@ -13,7 +13,7 @@ static void check_node(const struct snapshot *snapshot, uint32_t id) {
         const struct saved_metric *metric = &snapshot->metrics.items[node->first_metric + i];
         const struct summary *summary = &metric->summary;
         if (metric->key >= snapshot->metric_keys.strings.count || !isfinite(summary->median) ||
-            change_stands_out(STAT_ALLOCATIONS, summary, summary, &(struct noise_settings){0}))
+            change_stands_out(METRIC_ALLOCATIONS, summary, summary, &(struct noise_settings){0}))
             abort();
     }
 }

@@ -68,6 +68,17 @@ TEST(a_long_name_loses_its_least_telling_parts_first) {
     }
 }
 
+TEST(a_shortened_name_keeps_what_tells_it_from_its_neighbours) {
+    const char *method = "llvm::detail::ModuleInlinerPass::run";
+    CU_ASSERT(is(text_shorten_name(method, 28), "…ModuleInlinerPass::run"));
+    CU_ASSERT(is(text_shorten_name(method, 16), "ModuleInli…::run"));
+    CU_ASSERT(is(text_shorten_name(method, 8), "…run"));
+    CU_ASSERT(
+        is(text_shorten_name("app::serve::{lambda#1}::operator()", 18), "serve::{lambda#1}…"));
+    CU_ASSERT(is(text_shorten_name("libclang-cpp.so.14+0x1bad900", 20), "libclang-…+0x1bad900"));
+    CU_ASSERT(is(text_shorten_name("request > render > query", 20), "…render > query"));
+}
+
 TEST(json_for_html_has_exact_integers_and_no_tags) {
     char *text;
     size_t length;

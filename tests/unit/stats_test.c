@@ -105,7 +105,7 @@ static struct span_stats *stats_of(const char *script, uint32_t *counter) {
     replay_listen(replay, &listener);
     CU_ASSERT(replay_run(replay, &error));
     if (counter)
-        *counter = stat_named(catalog, "rows");
+        *counter = metric_or_counter(catalog, "rows");
     replay_destroy(replay);
     catalog_destroy(catalog);
     trace_close(trace);
@@ -126,8 +126,8 @@ TEST(recursion_is_one_sample_with_the_counters_of_its_repeats) {
                  "count rows 300; begin b; count rows 4000; alloc 16 7; end; end; end; @50 end;"
                  "begin a; @55 end; exit 0",
                  &rows);
-    CU_ASSERT(has_values(stats, 1, STAT_TIME, 2, 5, 40));
-    CU_ASSERT(has_values(stats, 1, STAT_ALLOCATED_BYTES, 2, 0, 7));
+    CU_ASSERT(has_values(stats, 1, METRIC_TIME, 2, 5, 40));
+    CU_ASSERT(has_values(stats, 1, METRIC_ALLOCATED_BYTES, 2, 0, 7));
     CU_ASSERT(has_values(stats, 1, rows, 2, 0, 321));
     CU_ASSERT(has_values(stats, 2, rows, 1, 4000, 4000));
     span_stats_destroy(stats);
@@ -138,10 +138,18 @@ TEST(carried_span_is_no_sample_and_no_part_of_the_span_around_it) {
         "process 9 1; begin a; record 11 77; record 19 0 0 1; @5 end; begin b; record 19 0 0 20;"
         "record 12 77; record 19 0 0 300; @100 record 13; record 19 0 0 4000; @107 end; exit 0",
         NULL);
-    CU_ASSERT(has_values(stats, 1, STAT_TIME, 1, 5, 5));
-    CU_ASSERT(has_values(stats, 2, STAT_TIME, 1, 7, 7));
-    CU_ASSERT(has_values(stats, 2, STAT_CPU_TIME, 1, 4020, 4020));
+    CU_ASSERT(has_values(stats, 1, METRIC_TIME, 1, 5, 5));
+    CU_ASSERT(has_values(stats, 2, METRIC_TIME, 1, 7, 7));
+    CU_ASSERT(has_values(stats, 2, METRIC_CPU_TIME, 1, 4020, 4020));
     span_stats_destroy(stats);
+}
+
+static const struct series *series_of(const struct span_stats *stats, uint32_t path,
+                                      uint32_t metric) {
+    const struct series *series = span_stats_node(stats, path)->series;
+    while (series->metric != metric)
+        series++;
+    return series;
 }
 
 TEST(ipc_is_of_an_instances_totals) {
@@ -149,10 +157,10 @@ TEST(ipc_is_of_an_instances_totals) {
         stats_of("process 9 1; record 19 2 3 10 4 30; begin a; record 19 0 3 100 4 100; begin b;"
                  "record 19 0 3 200 4 800; end; record 19 0 3 100 4 100; end; exit 0",
                  NULL);
-    CU_ASSERT(has_values(stats, 1, STAT_IPC, 1, 2500000, 2500000));
-    CU_ASSERT(has_values(stats, 2, STAT_IPC, 1, 4000000, 4000000));
-    CU_ASSERT_EQUAL(span_stats_node(stats, 1)->series[STAT_INSTRUCTIONS].tracer_sum, 3 * 30);
-    CU_ASSERT_EQUAL(span_stats_node(stats, 1)->series[STAT_CYCLES].scaled_count, 0);
+    CU_ASSERT(has_values(stats, 1, METRIC_IPC, 1, 2500000, 2500000));
+    CU_ASSERT(has_values(stats, 2, METRIC_IPC, 1, 4000000, 4000000));
+    CU_ASSERT_EQUAL(series_of(stats, 1, METRIC_INSTRUCTIONS)->tracer_sum, 3 * 30);
+    CU_ASSERT_EQUAL(series_of(stats, 1, METRIC_CYCLES)->scaled_count, 0);
     span_stats_destroy(stats);
 }
 
@@ -161,10 +169,10 @@ TEST(span_is_scaled_over_the_time_in_which_its_events_had_no_turn) {
         stats_of("process 9 1; begin a; record 19 0 0 5 3 100 64 10; begin b;"
                  "record 19 1 0 5 64 30; end; record 19 1 0 5 3 300 64 10; end; exit 0",
                  NULL);
-    CU_ASSERT(has_values(stats, 1, STAT_CYCLES, 1, 1000, 1000));
-    CU_ASSERT(has_values(stats, 1, STAT_CPU_TIME, 1, 15, 15));
-    CU_ASSERT_EQUAL(span_stats_node(stats, 1)->series[STAT_CYCLES].scaled_count, 1);
-    CU_ASSERT_PTR_NULL(span_stats_find(stats, 2, STAT_CYCLES));
+    CU_ASSERT(has_values(stats, 1, METRIC_CYCLES, 1, 1000, 1000));
+    CU_ASSERT(has_values(stats, 1, METRIC_CPU_TIME, 1, 15, 15));
+    CU_ASSERT_EQUAL(series_of(stats, 1, METRIC_CYCLES)->scaled_count, 1);
+    CU_ASSERT_PTR_NULL(span_stats_find(stats, 2, METRIC_CYCLES));
     CU_ASSERT(span_stats_measuring(stats)->missed_turns);
     span_stats_destroy(stats);
 }
@@ -175,11 +183,11 @@ TEST(metric_that_was_refused_lost_or_cut_short_is_absent_and_not_zero) {
                  "end; record 19 0 3 50; end; begin a; record 19 0 3 70; end;"
                  "begin a; record 19 0 3 1; exit 0",
                  NULL);
-    CU_ASSERT(has_values(stats, 1, STAT_CYCLES, 1, 70, 70));
+    CU_ASSERT(has_values(stats, 1, METRIC_CYCLES, 1, 70, 70));
     CU_ASSERT_EQUAL(span_stats_node(stats, 1)->sample_count, 3);
     CU_ASSERT_EQUAL(span_stats_node(stats, 1)->unfinished_count, 1);
-    CU_ASSERT_PTR_NULL(span_stats_find(stats, 1, STAT_INSTRUCTIONS));
-    CU_ASSERT_PTR_NULL(span_stats_find(stats, 1, STAT_IPC));
+    CU_ASSERT_PTR_NULL(span_stats_find(stats, 1, METRIC_INSTRUCTIONS));
+    CU_ASSERT_PTR_NULL(span_stats_find(stats, 1, METRIC_IPC));
     CU_ASSERT_EQUAL(span_stats_measuring(stats)->refusals[SPAN_METRIC_INSTRUCTIONS], 2);
     span_stats_destroy(stats);
 }
@@ -203,19 +211,19 @@ static bool stands_out(uint32_t metric, struct summary old, struct summary new) 
 }
 
 TEST(drift_in_time_is_noise_however_many_samples_there_are) {
-    struct summary old = ramp(STAT_TIME, 1000, 100000, 1);
-    CU_ASSERT(!stands_out(STAT_TIME, old, ramp(STAT_TIME, 1000, 130000, 1)));
-    CU_ASSERT(stands_out(STAT_TIME, old, ramp(STAT_TIME, 1000, 160000, 1)));
+    struct summary old = ramp(METRIC_TIME, 1000, 100000, 1);
+    CU_ASSERT(!stands_out(METRIC_TIME, old, ramp(METRIC_TIME, 1000, 130000, 1)));
+    CU_ASSERT(stands_out(METRIC_TIME, old, ramp(METRIC_TIME, 1000, 160000, 1)));
 }
 
 TEST(one_preemption_of_a_single_instance_is_noise) {
-    struct summary old = ramp(STAT_TIME, 1, 1000000, 0);
-    CU_ASSERT(!stands_out(STAT_TIME, old, ramp(STAT_TIME, 1, 9000000, 0)));
-    CU_ASSERT(stands_out(STAT_TIME, old, ramp(STAT_TIME, 1, 50000000, 0)));
+    struct summary old = ramp(METRIC_TIME, 1, 1000000, 0);
+    CU_ASSERT(!stands_out(METRIC_TIME, old, ramp(METRIC_TIME, 1, 9000000, 0)));
+    CU_ASSERT(stands_out(METRIC_TIME, old, ramp(METRIC_TIME, 1, 50000000, 0)));
 }
 
 TEST(small_change_in_what_the_program_decides_stands_out) {
-    uint32_t bytes = STAT_ALLOCATED_BYTES;
+    uint32_t bytes = METRIC_ALLOCATED_BYTES;
     CU_ASSERT(stands_out(bytes, ramp(bytes, 1, 1000000, 0), ramp(bytes, 1, 1000001, 0)));
     struct summary old = ramp(bytes, 100, 1000, 100);
     CU_ASSERT(stands_out(bytes, old, ramp(bytes, 100, 1001, 100)));

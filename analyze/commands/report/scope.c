@@ -128,7 +128,7 @@ static bool collect(struct scope *scope, struct error *error) {
     scope->timeline = timeline_create(input->analysis, &chart);
     scope->leaks =
         leaks_create(input->analysis, input->blame, &(struct leak_settings){.will_explain = true});
-    scope->stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, STAT_TIME});
+    scope->stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, METRIC_TIME});
     struct listener listeners[] = {
         span_stats_listener(scope->stats),
         cost_table_listener(&input->table),

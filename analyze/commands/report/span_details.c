@@ -35,17 +35,11 @@ static void write_distribution(struct json *json, enum metric metric,
 }
 
 static void write_distributions(struct json *json, const struct span_stats *stats, uint32_t path) {
-    static const enum metric metrics[] = {
-        [STAT_TIME] = METRIC_TIME,
-        [STAT_ALLOCATIONS] = METRIC_ALLOCATIONS,
-        [STAT_ALLOCATED_BYTES] = METRIC_ALLOCATED_BYTES,
-        [STAT_PERSISTENT_BYTES] = METRIC_PERSISTENT_BYTES,
-    };
     json_begin_array(json, "distributions");
-    for (uint32_t stat = 0; stat < COUNT_OF(metrics); stat++) {
-        const struct distribution *values = span_stats_find(stats, path, stat);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const struct distribution *values = span_stats_find(stats, path, metric);
         if (values)
-            write_distribution(json, metrics[stat], values);
+            write_distribution(json, metric, values);
     }
     json_end_array(json);
 }

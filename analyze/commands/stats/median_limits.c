@@ -19,12 +19,12 @@ static bool parse_amount(struct median_limit *limit, const char *text) {
     limit->amount /= limit->is_share ? 100 : 1;
     if (limit->is_share || limit->metric == NO_ID)
         return limit->is_share;
-    enum stat_unit unit = stat_info(limit->metric)->unit;
-    if (unit != STAT_UNIT_BYTES && unit != STAT_UNIT_NANOSECONDS)
+    enum metric_unit unit = metric_info(limit->metric)->unit;
+    if (unit != UNIT_BYTES && unit != UNIT_NANOSECONDS)
         return !*end;
     uint64_t amount = 0;
     // "time=10" may mean seconds or percent.
-    bool is_valid = unit == STAT_UNIT_BYTES
+    bool is_valid = unit == UNIT_BYTES
                         ? parse_size(text, &amount)
                         : (*end || limit->amount == 0) && parse_duration(text, &amount);
     limit->amount = (double)amount;
@@ -50,7 +50,7 @@ bool median_limit_parse(struct median_limit *limit, const char *text, struct cat
         while (length && text[length - 1] == ' ')
             length--;
         char *subject = xasprintf("%.*s", length, text);
-        limit->metric = stat_named(catalog, split_subject(subject, &limit->path));
+        limit->metric = metric_or_counter(catalog, split_subject(subject, &limit->path));
         free(subject);
     }
     return parse_amount(limit, equals ? equals + 1 : text) ||
@@ -66,7 +66,7 @@ void median_limit_release(struct median_limit *limit) {
 
 static double worsening(const struct median_change *change) {
     double rise = change->new_median - change->old_median;
-    return stat_is_better_high(change->metric) ? -rise : rise;
+    return metric_is_better_high(change->metric) ? -rise : rise;
 }
 
 static bool is_over(const struct median_limit *limit, const struct median_change *change) {
@@ -79,7 +79,7 @@ static bool is_over(const struct median_limit *limit, const struct median_change
 static bool may_be_over(const struct median_limit *limit, const struct selection *selection,
                         const struct median_change *change) {
     uint64_t interval_bytes = selection->analysis->result->totals.sample_interval_bytes;
-    if (!interval_bytes || !stat_is_of_heap(change->metric))
+    if (!interval_bytes || !metric_is_of_heap(change->metric))
         return false;
     struct median_change worst = *change;
     worst.new_median +=
@@ -134,7 +134,7 @@ bool median_limit_holds(const struct median_limit *limit, const struct selection
                                              limit->text, limit->why_unchecked);
     const struct median_change *worst = limit->offenders.items[0];
     char *path = selection_path_text(selection, worst->path);
-    char *word = stat_word(selection->analysis->catalog, worst->metric);
+    char *word = metric_alias(selection->analysis->catalog, worst->metric);
     char *change = describe_change(worst);
     error_set(error,
               "--max-growth '%s' is exceeded by %zu median%s; the worst is %s of '%s', by %s",

@@ -52,12 +52,12 @@ static void spill_block(struct raw_writer *writer, struct iteration *iteration) 
 static void write_values(struct json *json, const struct selection *selection,
                          const struct span_sample *sample) {
     json_begin_object(json, "values");
-    for (uint32_t metric = 0; metric < STAT_COUNTER; metric++)
+    for (uint32_t metric = 0; metric < FIRST_COUNTER; metric++)
         if (sample->present >> metric & 1 && selection_wants(selection, metric))
-            json_stat_value(json, stat_info(metric)->key, metric, sample->values[metric]);
+            json_stat_value(json, metric_info(metric)->key, metric, sample->values[metric]);
     for (size_t i = 0; i < sample->counter_count; i++) {
-        uint32_t metric = STAT_COUNTER + sample->counters[i].name;
-        char *key = stat_key(selection->analysis->catalog, metric);
+        uint32_t metric = FIRST_COUNTER + sample->counters[i].name;
+        char *key = metric_key(selection->analysis->catalog, metric);
         if (selection_wants(selection, metric))
             json_int(json, key, sample->counters[i].value);
         free(key);

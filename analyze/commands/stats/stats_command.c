@@ -59,7 +59,7 @@ static bool read_choice(struct stats_run *run, struct error *error) {
     for (size_t i = 0; i < arguments->options.count; i++) {
         const struct given_option *option = &arguments->options.items[i];
         if (strcmp(option->spec->name, "metric") == 0)
-            ARRAY_PUSH(&choice->metrics, stat_named(catalog, option->text));
+            ARRAY_PUSH(&choice->metrics, metric_or_counter(catalog, option->text));
         if (strcmp(option->spec->name, "max-growth") != 0)
             continue;
         struct median_limit limit;
@@ -70,7 +70,7 @@ static bool read_choice(struct stats_run *run, struct error *error) {
         choice->looks_up_paths |= limit.path != NULL;
     }
     if (option_given(arguments, "sort"))
-        choice->options.worst_metric = stat_named(catalog, option_text(arguments, "sort"));
+        choice->options.worst_metric = metric_or_counter(catalog, option_text(arguments, "sort"));
     else if (choice->metrics.count)
         choice->options.worst_metric = choice->metrics.items[0];
     return true;

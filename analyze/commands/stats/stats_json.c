@@ -16,7 +16,7 @@ bool check_json_size(const struct selection *selection, struct error *error) {
 }
 
 static void json_saved_name(struct json *json, const char *key, const char *name) {
-    char *saved = stat_saved_name(name);
+    char *saved = saved_name(name);
     json_string(json, key, saved);
     free(saved);
 }
@@ -42,15 +42,15 @@ void json_stats_thread(struct json *json, const struct selection *selection, uin
 }
 
 void json_stat_value(struct json *json, const char *key, uint32_t metric, int64_t value) {
-    if (metric == STAT_IPC)
-        json_double(json, key, stat_scaled(metric, (double)value));
+    if (metric == METRIC_IPC)
+        json_double(json, key, metric_scaled(metric, (double)value));
     else
         json_int(json, key, value);
 }
 
 static void json_metric_key(struct json *json, const char *key, const struct selection *selection,
                             uint32_t metric) {
-    char *text = stat_key(selection->analysis->catalog, metric);
+    char *text = metric_key(selection->analysis->catalog, metric);
     json_string(json, key, text);
     free(text);
 }
@@ -69,9 +69,9 @@ void json_stats_header(struct json *json, const struct selection *selection, con
         json_metric_key(json, NULL, selection, selection->metrics.items[i]);
     json_end_array(json);
     json_begin_object(json, "refused");
-    for (uint32_t metric = STAT_MEASURED; metric < STAT_IPC; metric++)
+    for (uint32_t metric = FIRST_MEASURED; metric < METRIC_IPC; metric++)
         if (selection_refusal(selection, metric))
-            json_string(json, stat_info(metric)->key, selection_refusal(selection, metric));
+            json_string(json, metric_info(metric)->key, selection_refusal(selection, metric));
     json_end_object(json);
 }
 
@@ -80,22 +80,22 @@ static void write_series(struct json *json, const struct selection *selection,
     const struct distribution *values = &series->distribution;
     uint32_t metric = series->metric;
     struct summary summary = summarize(values, metric);
-    char *key = stat_key(selection->analysis->catalog, metric);
+    char *key = metric_key(selection->analysis->catalog, metric);
     json_begin_object(json, key);
     json_uint(json, "samples", values->count);
     json_double(json, "mean", summary.mean);
-    json_double(json, "stddev", stat_scaled(metric, distribution_stddev(values)));
+    json_double(json, "stddev", metric_scaled(metric, distribution_stddev(values)));
     json_stat_value(json, "min", metric, values->min);
     json_stat_value(json, "max", metric, values->max);
     json_double(json, "median", summary.median);
-    json_double(json, "p90", stat_scaled(metric, distribution_quantile(values, 0.9)));
-    json_double(json, "p99", stat_scaled(metric, distribution_quantile(values, 0.99)));
+    json_double(json, "p90", metric_scaled(metric, distribution_quantile(values, 0.9)));
+    json_double(json, "p99", metric_scaled(metric, distribution_quantile(values, 0.99)));
     json_double(json, "quantile_error", distribution_error(values));
     json_double(json, "noise_below", summary.noise_below);
     json_double(json, "noise_above", summary.noise_above);
-    if (series->tracer_sum > 0 || (metric >= STAT_MEASURED && metric < STAT_IPC))
+    if (series->tracer_sum > 0 || (metric >= FIRST_MEASURED && metric < METRIC_IPC))
         json_double(json, "tracer_share", values->sum > 0 ? series->tracer_sum / values->sum : 0);
-    if (metric >= STAT_CYCLES && metric <= STAT_IPC)
+    if (metric >= METRIC_CYCLES && metric <= METRIC_IPC)
         json_uint(json, "scaled_samples", series->scaled_count);
     json_end_object(json);
     free(key);

@@ -9,17 +9,16 @@
 
 struct number_text format_stat(uint32_t metric, double value) {
     static struct number_text (*const formats[])(uint64_t) = {
-        [STAT_UNIT_COUNT] = format_count,
-        [STAT_UNIT_BYTES] = format_bytes,
-        [STAT_UNIT_NANOSECONDS] = format_duration,
+        [UNIT_COUNT] = format_count,
+        [UNIT_BYTES] = format_bytes,
+        [UNIT_NANOSECONDS] = format_duration,
     };
-    enum stat_unit unit = stat_info(metric)->unit;
+    enum metric_unit unit = metric_info(metric)->unit;
     struct number_text number;
-    if (unit == STAT_UNIT_RATIO)
+    if (unit == UNIT_RATIO)
         snprintf(number.text, sizeof number.text, "%.2f", value);
-    else if (unit != STAT_UNIT_NANOSECONDS && fabs(value) < 100 && value != round(value))
-        snprintf(number.text, sizeof number.text, "%.3g%s", value,
-                 unit == STAT_UNIT_BYTES ? " B" : "");
+    else if (unit != UNIT_NANOSECONDS && fabs(value) < 100 && value != round(value))
+        snprintf(number.text, sizeof number.text, "%.3g%s", value, unit == UNIT_BYTES ? " B" : "");
     else
         snprintf(number.text, sizeof number.text, "%s%.30s", value < 0 ? "-" : "",
                  formats[unit]((uint64_t)fmin(round(fabs(value)), 0x1p63)).text);
@@ -45,14 +44,14 @@ static void start_row(struct table *table, const struct selection *selection, ui
 
 static void add_metric_cell(struct table *table, const struct selection *selection,
                             uint32_t metric) {
-    char *word = stat_word(selection->analysis->catalog, metric);
+    char *word = metric_alias(selection->analysis->catalog, metric);
     table_text(table, word);
     free(word);
 }
 
 // Most spans keep nothing, and many allocate nothing.
 static bool hides_zeros(const struct selection *selection, uint32_t metric) {
-    return stat_is_of_heap(metric) && !selection->choice->metrics.count;
+    return metric_is_of_heap(metric) && !selection->choice->metrics.count;
 }
 
 static void add_series_cells(struct table *table, const struct series *series) {
@@ -60,15 +59,15 @@ static void add_series_cells(struct table *table, const struct series *series) {
     const struct distribution *values = &series->distribution;
     uint32_t metric = series->metric;
     table_number(table, format_count(values->count));
-    table_number(table, format_stat(metric, stat_scaled(metric, distribution_mean(values))));
-    table_number(table, format_stat(metric, stat_scaled(metric, distribution_stddev(values))));
-    table_number(table, format_stat(metric, stat_scaled(metric, (double)values->min)));
+    table_number(table, format_stat(metric, metric_scaled(metric, distribution_mean(values))));
+    table_number(table, format_stat(metric, metric_scaled(metric, distribution_stddev(values))));
+    table_number(table, format_stat(metric, metric_scaled(metric, (double)values->min)));
     for (size_t i = 0; i < COUNT_OF(fractions); i++) {
-        double quantile = stat_scaled(metric, distribution_quantile(values, fractions[i]));
+        double quantile = metric_scaled(metric, distribution_quantile(values, fractions[i]));
         table_format(table, "%s%s", distribution_error(values) > 0 ? "~" : "",
                      format_stat(metric, quantile).text);
     }
-    table_number(table, format_stat(metric, stat_scaled(metric, (double)values->max)));
+    table_number(table, format_stat(metric, metric_scaled(metric, (double)values->max)));
     table_text(table,
                series->tracer_sum > 0 ? format_share(series->tracer_sum, values->sum).text : "");
     table_text(table, series->scaled_count
@@ -109,7 +108,7 @@ void print_statistics(const struct selection *selection, const struct node_order
             add_metric_cell(&table, selection, series->metric);
             add_series_cells(&table, series);
             error = fmax(error, distribution_error(&series->distribution));
-            has_readings |= series->metric >= STAT_MEASURED && series->metric < STAT_IPC;
+            has_readings |= series->metric >= FIRST_MEASURED && series->metric < METRIC_IPC;
         }
         if (!row_count) {
             start_row(&table, selection, path, true);
@@ -154,7 +153,7 @@ static void print_outlier(const struct selection *selection, const struct outlie
     bool can_focus = catalog->paths.items[outlier->path].depth <= MAX_WRITTEN_DEPTH &&
                      strcmp(escaped, path) == 0;
     print_line(STYLE_PLAIN, "%10s  at %.6fs  %s%s%s%s",
-               format_stat(metric, stat_scaled(metric, (double)instance->value)).text,
+               format_stat(metric, metric_scaled(metric, (double)instance->value)).text,
                (double)instance->start_ns / 1e9, path, instance->is_unfinished ? " [open]" : "",
                instance->label ? "  " : "", instance->label ? instance->label : "");
     print_styled(STYLE_DIM,
@@ -180,7 +179,7 @@ void print_worst(const struct selection *selection, const struct node_order *ord
             double excess =
                 (double)node->worst[j].value -
                 distribution_quantile(span_stats_find(selection->stats, path, metric), 0.5);
-            excess = stat_is_better_high(metric) ? -excess : excess;
+            excess = metric_is_better_high(metric) ? -excess : excess;
             if (excess > 0)
                 ARRAY_PUSH(&outliers, (struct outlier){excess, path, &node->worst[j]});
         }
@@ -188,10 +187,10 @@ void print_worst(const struct selection *selection, const struct node_order *ord
     if (!outliers.items)
         return;
     qsort(outliers.items, outliers.count, sizeof *outliers.items, compare_outliers);
-    char *word = stat_word(selection->analysis->catalog, metric);
+    char *word = metric_alias(selection->analysis->catalog, metric);
     putchar('\n');
     print_line(STYLE_BOLD, "Worst instances, by %s %s their span's median", word,
-               stat_is_better_high(metric) ? "below" : "above");
+               metric_is_better_high(metric) ? "below" : "above");
     for (size_t i = 0; i < outliers.count && i < count; i++)
         print_outlier(selection, &outliers.items[i], tree_arguments);
     free(word);
@@ -221,7 +220,7 @@ static void add_change_cells(struct table *table, const struct median_change *ch
     if (!change->stands_out)
         table->style = STYLE_DIM;
     else
-        table->style = has_risen == stat_is_better_high(change->metric) ? STYLE_GOOD : STYLE_BAD;
+        table->style = has_risen == metric_is_better_high(change->metric) ? STYLE_GOOD : STYLE_BAD;
     table_text(table, text);
     if (change->stands_out)
         table_text(table, has_risen ? "higher" : "lower");

@@ -1,5 +1,10 @@
 #include "analyze/model/costs/outline.h"
 
+#include <string.h>
+
+// A chain goes on while it keeps all but this part of the cost that it began with.
+enum { CHAIN_LOSS_DIVISOR = 10 };
+
 // A node that may become a row. Siblings are neighbours in sorted order, so those that are shown
 // come first. Entry 0 stands above the roots.
 struct entry {
@@ -9,6 +14,8 @@ struct entry {
     uint32_t first_child;
     uint32_t child_count;
     uint32_t shown_children;
+    uint32_t chain_start; // these two are `node`, unless it stands for a folded chain
+    uint32_t chain_end;
 };
 
 struct builder {
@@ -18,11 +25,14 @@ struct builder {
     ARRAY(struct ranked) siblings;
     ARRAY(uint32_t) candidates;
     uint64_t path_names;
+    bool ran_out_of_rows;
+    bool is_folding;
+    uint64_t row_weight; // a row's even share of the whole: no chain hides a branch of that much
 };
 
 struct outline_limits outline_unlimited(struct sort_key sort) {
-    return (struct outline_limits){sort,     NO_LIMIT, NO_LIMIT, NO_LIMIT,
-                                   NO_LIMIT, NO_LIMIT, false,    NULL};
+    return (struct outline_limits){sort,     NO_LIMIT, NO_LIMIT,
+                                   NO_LIMIT, NO_LIMIT, .path_names = NO_LIMIT};
 }
 
 static uint64_t weight_of(const struct builder *builder, uint32_t node) {
@@ -50,15 +60,51 @@ static void consider_children(struct builder *builder, uint32_t node) {
         consider(builder, child);
 }
 
+static bool is_function(const struct cost_tree *tree, uint32_t node) {
+    return node_label(tree, node)->kind == LABEL_FUNCTION;
+}
+
+// An offset says little, and so does a name that a row above has already.
+static bool is_telling(const struct builder *builder, uint32_t node, uint32_t above) {
+    const struct label *label = node_label(builder->tree, node);
+    for (; above; above = builder->entries.items[above].parent)
+        if (strcmp(node_label(builder->tree, builder->entries.items[above].node)->short_name,
+                   label->short_name) == 0)
+            return false;
+    return !label->is_offset;
+}
+
+// Follows the chain that starts at the entry's node, and moves the entry to its last telling name.
+// A leaf is in no chain: it is often only an allocator's wrapper.
+static void fold_chain(const struct builder *builder, struct entry *entry) {
+    const struct cost_node *nodes = builder->tree->nodes.items;
+    uint64_t weight = weight_of(builder, entry->node), loss = weight / CHAIN_LOSS_DIVISOR;
+    uint64_t least = weight - (loss < builder->row_weight ? loss : builder->row_weight);
+    for (uint32_t next = nodes[entry->node].first_child; next != NO_ID;) {
+        if (!nodes[next].height || !is_function(builder->tree, next) ||
+            weight_of(builder, next) < least) {
+            next = nodes[next].next_sibling;
+            continue;
+        }
+        entry->chain_end = next;
+        if (is_telling(builder, next, entry->parent) ||
+            node_label(builder->tree, entry->node)->is_offset)
+            entry->node = next;
+        next = nodes[next].first_child;
+    }
+}
+
 // Makes the considered nodes the entry's children.
 static void adopt(struct builder *builder, uint32_t parent) {
     sort_ranked(builder->siblings.items, builder->siblings.count);
     builder->entries.items[parent].first_child = builder->entries.count;
     builder->entries.items[parent].child_count = builder->siblings.count;
     uint32_t level = builder->entries.items[parent].level + 1;
-    for (size_t i = 0; i < builder->siblings.count; i++)
+    for (size_t i = 0; i < builder->siblings.count; i++) {
+        uint32_t node = builder->siblings.items[i].id;
         ARRAY_PUSH(&builder->entries,
-                   (struct entry){builder->siblings.items[i].id, parent, .level = level});
+                   (struct entry){node, parent, level, .chain_start = node, .chain_end = node});
+    }
     builder->siblings.count = 0;
 }
 
@@ -71,9 +117,12 @@ static void offer_next_child(struct builder *builder, uint32_t parent) {
 
 static void show(struct builder *builder, uint32_t id) {
     struct entry entry = builder->entries.items[id];
+    if (builder->is_folding && entry.parent && is_function(builder->tree, entry.node))
+        fold_chain(builder, &entry);
+    builder->entries.items[id] = entry;
     builder->entries.items[entry.parent].shown_children++;
     builder->path_names += entry.level;
-    consider_children(builder, entry.node);
+    consider_children(builder, entry.chain_end);
     adopt(builder, id);
     if (entry.parent)
         offer_next_child(builder, entry.parent);
@@ -105,6 +154,7 @@ static bool choose_rows(struct builder *builder) {
             if (builder->path_names > limits->path_names)
                 return false;
         }
+        builder->ran_out_of_rows |= builder->candidates.count > 0;
     }
     return true;
 }
@@ -117,9 +167,10 @@ static void add_left_out_row(struct outline *outline, const struct builder *buil
     for (uint32_t i = parent->shown_children; i < parent->child_count; i++)
         costs_add(&sum,
                   node_total(builder->tree, builder->entries.items[parent->first_child + i].node));
-    ARRAY_PUSH(&outline->rows, (struct outline_row){NO_ID, parent->level,
-                                                    parent->child_count - parent->shown_children,
-                                                    cost_tree_add_record(builder->tree, sum)});
+    ARRAY_PUSH(&outline->rows,
+               (struct outline_row){NO_ID, parent->level,
+                                    parent->child_count - parent->shown_children,
+                                    cost_tree_add_record(builder->tree, sum), false});
     outline->is_cut = true;
 }
 
@@ -128,8 +179,11 @@ static void list_rows(struct outline *outline, const struct builder *builder) {
     for (uint32_t id = entries[0].shown_children ? 1 : 0; id;) {
         const struct entry *entry = &entries[id];
         uint32_t hidden = entry->shown_children ? 0 : entry->child_count;
-        ARRAY_PUSH(&outline->rows,
-                   (struct outline_row){entry->node, entry->level - 1, hidden, NO_COSTS});
+        bool is_folded = entry->node != entry->chain_start ||
+                         entries[entry->parent].node != entries[entry->parent].chain_end;
+        ARRAY_PUSH(&outline->rows, (struct outline_row){entry->node, entry->level - 1, hidden,
+                                                        NO_COSTS, is_folded});
+        outline->has_folded_rows |= is_folded;
         outline->is_cut |= hidden > 0;
         if (entry->shown_children) {
             id = entry->first_child;
@@ -149,7 +203,7 @@ static void list_rows(struct outline *outline, const struct builder *builder) {
 // The roots have been considered.
 static bool finish(struct outline *outline, struct builder *builder) {
     *outline = (struct outline){0};
-    ARRAY_PUSH(&builder->entries, (struct entry){.node = NO_ID});
+    ARRAY_PUSH(&builder->entries, (struct entry){.node = NO_ID, .chain_end = NO_ID});
     adopt(builder, 0);
     bool fits = choose_rows(builder);
     if (fits)
@@ -165,6 +219,15 @@ bool outline_build(struct outline *outline, struct cost_tree *tree, const uint32
     struct builder builder = {.tree = tree, .limits = limits};
     for (size_t i = 0; i < root_count; i++)
         consider(&builder, roots[i]);
+    bool fits = finish(outline, &builder);
+    if (!fits || !limits->folds_chains || !builder.ran_out_of_rows)
+        return fits;
+    outline_release(outline);
+    builder = (struct builder){.tree = tree, .limits = limits, .is_folding = true};
+    for (size_t i = 0; i < root_count; i++) {
+        consider(&builder, roots[i]);
+        builder.row_weight += weight_of(&builder, roots[i]) / limits->rows;
+    }
     return finish(outline, &builder);
 }
 

@@ -16,6 +16,9 @@ struct outline_limits {
     uint64_t path_names; // building fails once the rows' depths add up to more
     bool hides_zeros;    // leave out nodes with none of the sort metric in or below them
     const bool *is_kept; // by node, or NULL for all
+    // If `rows` are too few for a top-down tree, a chain of functions that each pass nearly all of
+    // their cost on to the next becomes one row.
+    bool folds_chains;
 };
 
 // A node, or with `node` NO_ID the siblings that were left out after those before it.
@@ -24,11 +27,13 @@ struct outline_row {
     uint32_t depth;    // 0 for a root
     uint32_t left_out; // how many siblings; of a node, its children if none of them is shown
     uint32_t record;   // the sum of the siblings' totals, among the tree's records
+    bool is_folded;    // callers between it and its parent's row are left out
 };
 
 struct outline {
     ARRAY(struct outline_row) rows;
     bool is_cut; // a limit left something out
+    bool has_folded_rows;
 };
 
 // Limits that leave nothing out.

@@ -12,7 +12,7 @@ struct frame_labels {
 
 static void add_name(struct labels *labels, enum label_kind kind, const char *name,
                      const char *short_name) {
-    struct label label = {kind, labels->all.count, name, short_name, NULL, 0};
+    struct label label = {kind, labels->all.count, name, short_name, NULL, 0, false};
     ARRAY_PUSH(&labels->all, label);
 }
 
@@ -60,14 +60,16 @@ uint32_t label_of_source(struct labels *labels, const struct source_frame *sourc
     const struct function *function = source->function;
     uint32_t plain =
         intern_name(labels, LABEL_FUNCTION, function->id, function->name, function->short_name);
+    labels->all.items[plain].is_offset = !function->is_named;
     if (!labels->with_lines || !source->file)
         return plain;
     uint32_t file = number_of(&labels->file_ids, (uintptr_t)source->file);
     uint32_t place = number_of(&labels->place_ids, id_pair(plain, file));
     uint32_t id = id_map_intern(&labels->line_ids, id_pair(place, source->line), labels->all.count);
     if (id == labels->all.count)
-        ARRAY_PUSH(&labels->all, (struct label){LABEL_FUNCTION, plain, function->name,
-                                                function->short_name, source->file, source->line});
+        ARRAY_PUSH(&labels->all,
+                   (struct label){LABEL_FUNCTION, plain, function->name, function->short_name,
+                                  source->file, source->line, !function->is_named});
     return id;
 }
 

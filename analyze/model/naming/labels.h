@@ -22,6 +22,7 @@ struct label {
     const char *short_name; // a function's, without parameters and template arguments
     const char *file;       // NULL unless labels have lines and it is known
     uint32_t line;
+    bool is_offset; // a function that has only a module and an offset for a name
 };
 
 struct label_list {

@@ -16,7 +16,7 @@ static bool check_recording(const struct selection *selection, const struct snap
                             struct noise_settings *noise, struct error *error) {
     const struct analysis *analysis = selection->analysis;
     const char *pool = analysis->options.pool ? analysis->options.pool : "heap";
-    char *saved_pool = stat_saved_name(pool);
+    char *saved_pool = saved_name(pool);
     bool is_same_pool = strcmp(saved_pool, baseline->pool ? baseline->pool : "heap") == 0;
     free(saved_pool);
     if (!is_same_pool)
@@ -54,7 +54,7 @@ static bool match_metrics(struct comparer *comparer, struct error *error) {
         comparer->metrics_of_keys[key] = NO_ID;
     for (size_t i = 0; are_alike && i < selection->metrics.count; i++) {
         uint32_t metric = selection->metrics.items[i];
-        char *text = stat_key(selection->analysis->catalog, metric);
+        char *text = metric_key(selection->analysis->catalog, metric);
         uint32_t key = string_find(keys, text);
         if (key == NO_ID) {
             are_alike = report_other_metric(selection, text, "trace", "baseline", error);
@@ -80,9 +80,9 @@ static void add_change(struct comparer *comparer, uint32_t path, uint32_t metric
                        const struct summary *old) {
     const struct span_stats *stats = comparer->selection->stats;
     const struct distribution *values = span_stats_find(stats, path, metric);
-    const struct distribution *times = span_stats_find(stats, path, STAT_TIME);
+    const struct distribution *times = span_stats_find(stats, path, METRIC_TIME);
     struct median_change change = {path, metric, old->median, NAN, false};
-    if (values || (times && metric >= STAT_COUNTER)) {
+    if (values || (times && metric >= FIRST_COUNTER)) {
         struct summary new = values ? summarize(values, metric) : zeros((double)times->count);
         change.new_median = new.median;
         change.stands_out = change_stands_out(metric, old, &new, &comparer->noise);
@@ -150,7 +150,7 @@ static void compare_nodes(struct comparer *comparer) {
     uint32_t *paths = xcalloc(baseline->nodes.count, sizeof *paths);
     for (uint32_t path = 1; path < selection->path_count; path++) {
         const struct span_path *node = &catalog->paths.items[path];
-        char *name = stat_saved_name(catalog_name(catalog, node->name));
+        char *name = saved_name(catalog_name(catalog, node->name));
         uint32_t id = saved_ids[path] = snapshot_child(baseline, saved_ids[node->parent], name);
         free(name);
         if (selection->levels[path] && id != NO_ID && baseline->nodes.items[id].is_listed) {

@@ -68,7 +68,7 @@ struct node_order order_by_weight(const struct selection *selection, uint64_t to
     bool *leads_to_urgent = xcalloc(selection->path_count, sizeof *leads_to_urgent);
     for (uint32_t path = (uint32_t)selection->path_count; path-- > 1;) {
         const struct distribution *values =
-            span_stats_find(selection->stats, path, metric == STAT_IPC ? STAT_CYCLES : metric);
+            span_stats_find(selection->stats, path, metric == METRIC_IPC ? METRIC_CYCLES : metric);
         uint32_t parent = parent_inside(selection, path);
         weights[path] = fmax(weights[path], values ? fabs(values->sum) : 0);
         weights[parent] = fmax(weights[parent], weights[path]);

@@ -1,6 +1,5 @@
 #include "analyze/model/stats/samples.h"
 
-#include "analyze/model/costs/costs.h"
 #include "analyze/read/metrics_record.h"
 
 #include <string.h>
@@ -135,12 +134,12 @@ static void set_measured(struct span_sample *sample, const struct measured *meas
             continue;
         if (metric >= SPAN_METRIC_CYCLES && measured->missed_ns)
             value = times(value, 1 + (double)measured->missed_ns / (double)measured->counted_ns);
-        set_value(sample, STAT_MEASURED + metric, value);
+        set_value(sample, FIRST_MEASURED + metric, value);
     }
-    if (sample->values[STAT_CYCLES] && sample->present >> STAT_INSTRUCTIONS & 1)
-        set_value(sample, STAT_IPC,
-                  times((uint64_t)sample->values[STAT_INSTRUCTIONS],
-                        IPC_SCALE / (double)sample->values[STAT_CYCLES]));
+    if (sample->values[METRIC_CYCLES] && sample->present >> METRIC_INSTRUCTIONS & 1)
+        set_value(sample, METRIC_IPC,
+                  times((uint64_t)sample->values[METRIC_INSTRUCTIONS],
+                        IPC_SCALE / (double)sample->values[METRIC_CYCLES]));
     sample->is_scaled = measured->is_scaled || measured->missed_ns;
     sample->reading_count = measured->reading_count;
 }
@@ -151,10 +150,10 @@ static void give_sample(struct sampler *sampler, const struct sampled_thread *th
                                  .reading_cost = thread->reading_cost,
                                  .counters = span->counters.items,
                                  .counter_count = span->counters.count};
-    set_value(&sample, STAT_TIME, span->total.time_ns);
-    set_value(&sample, STAT_ALLOCATIONS, span->total.allocations);
-    set_value(&sample, STAT_ALLOCATED_BYTES, saturating_signed(span->total.allocated_bytes));
-    set_value(&sample, STAT_PERSISTENT_BYTES, saturating_signed(span->total.persistent_bytes));
+    set_value(&sample, METRIC_TIME, span->total.time_ns);
+    set_value(&sample, METRIC_ALLOCATIONS, span->total.allocations);
+    set_value(&sample, METRIC_ALLOCATED_BYTES, saturating_signed(span->total.allocated_bytes));
+    set_value(&sample, METRIC_PERSISTENT_BYTES, saturating_signed(span->total.persistent_bytes));
     // An instance that never ended lacks its last measurement.
     if (open->measured.reading_count && !span->is_unfinished)
         set_measured(&sample, &open->measured);

@@ -3,16 +3,15 @@
 #ifndef ANALYZE_MODEL_STATS_SAMPLES_H
 #define ANALYZE_MODEL_STATS_SAMPLES_H
 
-#include "analyze/model/stats/metrics.h"
-#include "analyze/replay/listener.h"
+#include "analyze/model/costs/costs.h"
 
 struct span_sample {
     const struct span_instance *span;
-    uint32_t present;             // a bit for each metric below STAT_COUNTER
-    int64_t values[STAT_COUNTER]; // with all that is nested in the instance
-    bool is_scaled;               // its perf events are estimates
-    uint64_t reading_count;       // of the recorder's measurements, each of which adds...
-    const uint64_t *reading_cost; // ...this much, by enum span_metric
+    uint32_t present;              // a bit for each metric below FIRST_COUNTER
+    int64_t values[FIRST_COUNTER]; // with all that is nested in the instance
+    bool is_scaled;                // its perf events are estimates
+    uint64_t reading_count;        // of the recorder's measurements, each of which adds...
+    const uint64_t *reading_cost;  // ...this much, by enum span_metric
 
     const struct span_counter *counters; // its own and its repeats', one for each name
     size_t counter_count;

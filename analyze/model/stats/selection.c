@@ -32,10 +32,10 @@ static const char *refusal_reason(uint64_t number) {
 const char *selection_refusal(const struct selection *selection, uint32_t metric) {
     const uint64_t *refusals = span_stats_measuring(selection->stats)->refusals;
     uint64_t number = 0;
-    if (metric == STAT_IPC)
+    if (metric == METRIC_IPC)
         number = refusals[SPAN_METRIC_CYCLES] ?: refusals[SPAN_METRIC_INSTRUCTIONS];
-    else if (metric >= STAT_MEASURED && metric < STAT_IPC)
-        number = refusals[metric - STAT_MEASURED];
+    else if (metric >= FIRST_MEASURED && metric < METRIC_IPC)
+        number = refusals[metric - FIRST_MEASURED];
     return number ? refusal_reason(number) : NULL;
 }
 
@@ -90,9 +90,10 @@ static bool choose_nodes(struct selection *selection, struct error *error) {
 
 static int compare_metrics(const void *first, const void *second, void *catalog) {
     uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
-    if (a < STAT_COUNTER || b < STAT_COUNTER)
+    if (a < FIRST_COUNTER || b < FIRST_COUNTER)
         return (a > b) - (a < b);
-    return strcmp(catalog_name(catalog, a - STAT_COUNTER), catalog_name(catalog, b - STAT_COUNTER));
+    return strcmp(catalog_name(catalog, a - FIRST_COUNTER),
+                  catalog_name(catalog, b - FIRST_COUNTER));
 }
 
 // By metric, over the whole trace.
@@ -109,13 +110,14 @@ static uint64_t *count_samples(const struct selection *selection, size_t metric_
 static void warn_of_measuring(const struct selection *selection, const uint64_t *counts) {
     const struct measuring *measuring = span_stats_measuring(selection->stats);
     struct health *health = &selection->analysis->health;
-    for (uint32_t metric = STAT_MEASURED; metric < STAT_IPC; metric++) {
-        const char *word = stat_info(metric)->word, *refusal = selection_refusal(selection, metric);
-        bool is_asked = measuring->asked >> (metric - STAT_MEASURED) & 1;
+    for (uint32_t metric = FIRST_MEASURED; metric < METRIC_IPC; metric++) {
+        const char *word = metric_info(metric)->alias,
+                   *refusal = selection_refusal(selection, metric);
+        bool is_asked = measuring->asked >> (metric - FIRST_MEASURED) & 1;
         if (refusal)
             health_warn(health, HEALTH_NOTE, "the machine refused to count %s%s: %s", word,
                         counts[metric] ? " on some threads" : "", refusal);
-        else if (is_asked && !counts[metric] && counts[STAT_TIME])
+        else if (is_asked && !counts[metric] && counts[METRIC_TIME])
             health_warn(health, HEALTH_NOTE, "no instance was measured for %s from start to end",
                         word);
     }
@@ -134,28 +136,35 @@ static void warn_of_measuring(const struct selection *selection, const uint64_t 
 static bool check_metric(const struct selection *selection, const uint64_t *counts, uint32_t metric,
                          struct error *error) {
     uint32_t asked = span_stats_measuring(selection->stats)->asked;
-    uint32_t needed = metric == STAT_IPC ? 1U << SPAN_METRIC_CYCLES | 1U << SPAN_METRIC_INSTRUCTIONS
-                                         : 1U << (metric - STAT_MEASURED) % 32;
-    if (counts[metric] || metric < STAT_MEASURED ||
-        (metric < STAT_COUNTER && (asked & needed) == needed))
+    uint32_t needed = metric == METRIC_IPC
+                          ? 1U << SPAN_METRIC_CYCLES | 1U << SPAN_METRIC_INSTRUCTIONS
+                          : 1U << (metric - FIRST_MEASURED) % 32;
+    if (counts[metric] || metric < FIRST_MEASURED ||
+        (metric < FIRST_COUNTER && (asked & needed) == needed))
         return true;
-    if (metric < STAT_COUNTER)
+    if (metric < FIRST_COUNTER)
         return FAIL(error, "%s was not recorded; record with SPANTRACE_METRICS=%s",
-                    stat_info(metric)->word,
-                    metric == STAT_IPC ? "cycles,instructions" : stat_info(metric)->word);
+                    metric_info(metric)->alias,
+                    metric == METRIC_IPC ? "cycles,instructions" : metric_info(metric)->alias);
+    const char *name = catalog_name(selection->analysis->catalog, metric - FIRST_COUNTER);
+    uint32_t meant = metric_find(name);
+    if (meant != NO_ID && metric_has_distribution(meant))
+        return FAIL(error, "no span has the counter '%s'; did you mean '%s'?", name,
+                    metric_infos[meant].alias);
     return FAIL(error,
                 "'%s' is not time, allocations, bytes, persistent, a metric of SPANTRACE_METRICS "
                 "or a counter of a span in the trace",
-                catalog_name(selection->analysis->catalog, metric - STAT_COUNTER));
+                name);
 }
 
 static bool choose_metrics(struct selection *selection, struct error *error) {
     const struct stats_choice *choice = selection->choice;
     struct catalog *catalog = selection->analysis->catalog;
-    size_t metric_count = STAT_COUNTER + catalog->names.strings.count;
+    size_t metric_count = FIRST_COUNTER + catalog->names.strings.count;
     uint64_t *counts = count_samples(selection, metric_count);
     for (uint32_t metric = 0; metric < metric_count; metric++)
-        if ((counts[metric] || metric < STAT_MEASURED) && selection_wants(selection, metric))
+        if ((counts[metric] || (metric < FIRST_MEASURED && metric_has_distribution(metric))) &&
+            selection_wants(selection, metric))
             ARRAY_PUSH(&selection->metrics, metric);
     if (selection->metrics.count)
         qsort_r(selection->metrics.items, selection->metrics.count, sizeof(uint32_t),

@@ -20,38 +20,44 @@ static void reserve_series(struct node_stats *node, uint32_t more) {
     node->series = xreallocarray(node->series, node->series_capacity, sizeof *node->series);
 }
 
+// Where a metric with a distribution, other than a counter, is among a node's series.
+static uint32_t place_of(uint32_t metric) {
+    return (uint32_t)__builtin_popcount(DISTRIBUTED_METRICS & ((1U << metric) - 1));
+}
+
 // A node has room for no metric past the last that it has had.
 static void add_fixed_series(struct node_stats *node, uint32_t fixed_count) {
     uint32_t more = fixed_count - node->fixed_count;
     reserve_series(node, more);
     memmove(node->series + fixed_count, node->series + node->fixed_count,
             (node->series_count - node->fixed_count) * sizeof *node->series);
-    for (; node->fixed_count < fixed_count; node->fixed_count++)
-        node->series[node->fixed_count] = (struct series){.metric = node->fixed_count};
+    for (uint32_t metric = 0; node->fixed_count < fixed_count; metric++)
+        if (metric_has_distribution(metric) && place_of(metric) == node->fixed_count)
+            node->series[node->fixed_count++] = (struct series){.metric = metric};
     node->series_count += more;
 }
 
 // Each edge of a span has two readings. A measurement holds half of each, and the clock all of
 // both.
 static double reading_cost(const struct span_sample *sample, uint32_t metric) {
-    if (metric == STAT_TIME)
+    if (metric == METRIC_TIME)
         return 2 * (double)sample->reading_cost[SPAN_METRIC_CPU_TIME];
-    bool is_measured = metric >= STAT_MEASURED && metric < STAT_IPC;
-    return is_measured ? (double)sample->reading_cost[metric - STAT_MEASURED] : 0;
+    bool is_measured = metric >= FIRST_MEASURED && metric < METRIC_IPC;
+    return is_measured ? (double)sample->reading_cost[metric - FIRST_MEASURED] : 0;
 }
 
 static void add_fixed_values(struct span_stats *stats, struct node_stats *node,
                              const struct span_sample *sample) {
-    uint32_t fixed_count = 32 - (uint32_t)__builtin_clz(sample->present);
+    uint32_t fixed_count = place_of(32 - (uint32_t)__builtin_clz(sample->present));
     if (fixed_count > node->fixed_count)
         add_fixed_series(node, fixed_count);
-    for (uint32_t metric = 0; metric < fixed_count; metric++) {
-        struct series *series = &node->series[metric];
+    for (struct series *series = node->series; series < node->series + fixed_count; series++) {
+        uint32_t metric = series->metric;
         int64_t value = sample->values[metric];
         if (!(sample->present >> metric & 1))
             continue;
         distribution_add(&series->distribution, value, 1, &stats->spare_bins);
-        series->scaled_count += sample->is_scaled && metric >= STAT_CYCLES;
+        series->scaled_count += sample->is_scaled && metric >= METRIC_CYCLES;
         double cost = (double)sample->reading_count * reading_cost(sample, metric);
         series->tracer_sum += cost < (double)value ? cost : (double)value;
     }
@@ -64,19 +70,19 @@ static void add_counter(struct span_stats *stats, struct node_stats *node, uint3
     if (place == known) {
         reserve_series(node, 1);
         node->series[node->series_count++] =
-            (struct series){.metric = STAT_COUNTER + counter->name};
+            (struct series){.metric = FIRST_COUNTER + counter->name};
     }
     distribution_add(&node->series[node->fixed_count + place].distribution, counter->value, 1,
                      &stats->spare_bins);
 }
 
 static bool find_value(const struct span_sample *sample, uint32_t metric, int64_t *value) {
-    if (metric < STAT_COUNTER) {
+    if (metric < FIRST_COUNTER) {
         *value = sample->values[metric];
         return sample->present >> metric & 1;
     }
     for (size_t i = 0; i < sample->counter_count; i++)
-        if (STAT_COUNTER + sample->counters[i].name == metric) {
+        if (FIRST_COUNTER + sample->counters[i].name == metric) {
             *value = sample->counters[i].value;
             return true;
         }
@@ -90,8 +96,8 @@ static void keep_if_worst(const struct stats_options *options, struct node_stats
         return;
     size_t place = node->worst_count;
     while (place &&
-           (stat_is_better_high(options->worst_metric) ? value < node->worst[place - 1].value
-                                                       : value > node->worst[place - 1].value))
+           (metric_is_better_high(options->worst_metric) ? value < node->worst[place - 1].value
+                                                         : value > node->worst[place - 1].value))
         place--;
     if (place == options->worst_count)
         return;
@@ -173,12 +179,14 @@ const struct distribution *span_stats_find(const struct span_stats *stats, uint3
     if (path >= stats->nodes.count)
         return NULL;
     const struct node_stats *node = &stats->nodes.items[path];
-    if (metric >= STAT_COUNTER) {
-        uint32_t place = id_map_find(&stats->counter_places, id_pair(path, metric - STAT_COUNTER));
+    if (metric >= FIRST_COUNTER) {
+        uint32_t place = id_map_find(&stats->counter_places, id_pair(path, metric - FIRST_COUNTER));
         return place == NO_ID ? NULL : with_zeros(node, place);
     }
-    bool has_samples = metric < node->fixed_count && node->series[metric].distribution.count;
-    return has_samples ? &node->series[metric].distribution : NULL;
+    uint32_t place = place_of(metric);
+    bool has_samples = metric_has_distribution(metric) && place < node->fixed_count &&
+                       node->series[place].distribution.count;
+    return has_samples ? &node->series[place].distribution : NULL;
 }
 
 const struct measuring *span_stats_measuring(const struct span_stats *stats) {

@@ -4,7 +4,7 @@
 //   struct span_stats *stats = span_stats_create(&(struct stats_options){0});
 //   struct listener listener = span_stats_listener(stats);
 //   ... replay ...
-//   const struct distribution *times = span_stats_find(stats, path, STAT_TIME);
+//   const struct distribution *times = span_stats_find(stats, path, METRIC_TIME);
 #ifndef ANALYZE_MODEL_STATS_SPAN_STATS_H
 #define ANALYZE_MODEL_STATS_SPAN_STATS_H
 

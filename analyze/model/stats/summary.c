@@ -17,16 +17,16 @@ static const struct allowance {
     double drift_factor;
     double steady_floor;
     double unsteady_floor;
-} allowances[STAT_COUNTER] = {
-    [STAT_TIME] = {1, 100, 10e6},         [STAT_CPU_TIME] = {1, 100, 10e6},
-    [STAT_CYCLES] = {1, 300, 3e6},        [STAT_INSTRUCTIONS] = {0.05, 10, 1e5},
-    [STAT_CACHE_MISSES] = {2, 20, 1e4},   [STAT_BRANCH_MISSES] = {1, 10, 1e4},
-    [STAT_PAGE_FAULTS] = {0.05, 1, 32},   [STAT_USER_FAULTS] = {0.05, 1, 32},
-    [STAT_CONTEXT_SWITCHES] = {2, 2, 20}, [STAT_IPC] = {1, 0.05, 0.5},
+} allowances[FIRST_COUNTER] = {
+    [METRIC_TIME] = {1, 100, 10e6},         [METRIC_CPU_TIME] = {1, 100, 10e6},
+    [METRIC_CYCLES] = {1, 300, 3e6},        [METRIC_INSTRUCTIONS] = {0.05, 10, 1e5},
+    [METRIC_CACHE_MISSES] = {2, 20, 1e4},   [METRIC_BRANCH_MISSES] = {1, 10, 1e4},
+    [METRIC_PAGE_FAULTS] = {0.05, 1, 32},   [METRIC_USER_FAULTS] = {0.05, 1, 32},
+    [METRIC_CONTEXT_SWITCHES] = {2, 2, 20}, [METRIC_IPC] = {1, 0.05, 0.5},
 };
 
 static bool depends_on_machine(uint32_t metric) {
-    return metric < STAT_COUNTER && allowances[metric].drift_factor > 0;
+    return metric < FIRST_COUNTER && allowances[metric].drift_factor > 0;
 }
 
 struct summary summarize(const struct distribution *distribution, uint32_t metric) {
@@ -41,12 +41,12 @@ struct summary summarize(const struct distribution *distribution, uint32_t metri
     double error = distribution_error(distribution);
     return (struct summary){
         .samples = samples,
-        .mean = stat_scaled(metric, distribution_mean(distribution)),
-        .min = stat_scaled(metric, (double)distribution->min),
-        .max = stat_scaled(metric, (double)distribution->max),
-        .median = stat_scaled(metric, median),
-        .noise_below = stat_scaled(metric, median - low + fabs(low) * error),
-        .noise_above = stat_scaled(metric, high - median + fabs(high) * error),
+        .mean = metric_scaled(metric, distribution_mean(distribution)),
+        .min = metric_scaled(metric, (double)distribution->min),
+        .max = metric_scaled(metric, (double)distribution->max),
+        .median = metric_scaled(metric, median),
+        .noise_below = metric_scaled(metric, median - low + fabs(low) * error),
+        .noise_above = metric_scaled(metric, high - median + fabs(high) * error),
     };
 }
 
@@ -79,7 +79,7 @@ bool change_stands_out(uint32_t metric, const struct summary *old, const struct 
         return gap > top * settings->drift * allowance->drift_factor +
                          (is_steady ? allowance->steady_floor : allowance->unsteady_floor);
     }
-    if (settings->is_heap_sampled && stat_is_of_heap(metric))
+    if (settings->is_heap_sampled && metric_is_of_heap(metric))
         return is_steady && gap > 0;
     return gap > 0 || moved_as_a_whole(old, new);
 }

@@ -3,8 +3,8 @@
 #ifndef ANALYZE_MODEL_STATS_SUMMARY_H
 #define ANALYZE_MODEL_STATS_SUMMARY_H
 
+#include "analyze/model/costs/metrics.h"
 #include "analyze/model/stats/distribution.h"
-#include "analyze/model/stats/metrics.h"
 
 enum { DEFAULT_DRIFT_PERCENT = 50 };
 

@@ -7,7 +7,8 @@
 
 enum {
     GAP = 2,
-    READABLE_WIDTH = 64, // columns are dropped before a name gets narrower than this
+    READABLE_WIDTH = 64,      // columns are dropped before a name gets narrower than this
+    INDENTED_NAME_WIDTH = 40, // indentation gets shallower before it leaves a name less than this
     LEAST_WIDTH = 6,
     TITLE_LINES = 2,
 };
@@ -25,6 +26,7 @@ struct table_cell {
     char *text;
     size_t depth;
     enum style style;
+    bool is_folded;
 };
 
 static size_t larger(size_t a, size_t b) {
@@ -44,7 +46,7 @@ void table_add_column(struct table *table, const char *title, enum column_kind k
 
 static void add_cell(struct table *table, const char *text, size_t depth, enum style style) {
     struct table_column *column = &table->columns.items[table->cells.count % table->columns.count];
-    struct table_cell cell = {text_escape(text), depth, style};
+    struct table_cell cell = {text_escape(text), depth, style, false};
     column->full_width = larger(column->full_width, 2 * depth + text_width(cell.text));
     column->deepest = larger(column->deepest, depth);
     ARRAY_PUSH(&table->cells, cell);
@@ -71,6 +73,11 @@ void table_number(struct table *table, struct number_text number) {
 
 void table_tree_name(struct table *table, size_t depth, const char *name) {
     add_cell(table, name, depth, table->style);
+}
+
+void table_folded_name(struct table *table, size_t depth, const char *name) {
+    table_tree_name(table, depth, name);
+    table->cells.items[table->cells.count - 1].is_folded = true;
 }
 
 void table_end_row(struct table *table) {
@@ -108,13 +115,17 @@ static bool drop_a_column(struct table *table) {
     return least != NULL;
 }
 
-// What a column that can be shortened is entitled to. Several share one and a half times as much.
+// What a column that can be shortened is entitled to: half of the width, and in a tree a little
+// more for each level. Several such columns share one and a half times as much.
 static size_t readable_width(const struct table *table, size_t width) {
     size_t readable = width / 2 < READABLE_WIDTH ? width / 2 : READABLE_WIDTH;
-    size_t long_columns = 0;
-    for (size_t i = 0; i < table->columns.count; i++)
-        long_columns += can_shorten(&table->columns.items[i]) &&
-                        table->columns.items[i].full_width > readable / 2;
+    size_t long_columns = 0, levels = 0;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct table_column *column = &table->columns.items[i];
+        long_columns += can_shorten(column) && column->full_width > readable / 2;
+        levels = larger(levels, column->deepest);
+    }
+    readable += levels < width / 4 ? levels : width / 4;
     return long_columns > 1 ? readable * 3 / 2 / long_columns : readable;
 }
 
@@ -131,21 +142,32 @@ static void fit(struct table *table, size_t width) {
         limit--;
 }
 
-// Indentation takes at most half of a column that is too narrow.
-static char *indentation(const struct table_column *column, size_t depth) {
-    size_t room = column->width < column->full_width ? column->width / 2 : column->width;
+static size_t room_for_indentation(const struct table_column *column) {
+    if (column->width >= column->full_width)
+        return column->width;
+    return column->width > INDENTED_NAME_WIDTH * 3 / 2 ? column->width - INDENTED_NAME_WIDTH
+                                                       : column->width / 3;
+}
+
+// Two spaces a level, or else one, or else the level's number. A fold's mark takes a space's place.
+static char *indentation(const struct table_column *column, const struct table_cell *cell) {
+    size_t room = room_for_indentation(column);
     size_t step = 2 * column->deepest <= room ? 2 : 1;
-    if (depth * step <= room)
-        return xasprintf("%*s", (int)(depth * step), "");
-    char *number = xasprintf("[%zu] ", depth);
-    char *padded = xasprintf("%*s", (int)room, number);
-    free(number);
-    return padded;
+    char *end = cell->depth * step > room
+                    ? xasprintf("[%zu]%s", cell->depth, cell->is_folded ? FOLD_MARK : " ")
+                    : xstrdup(!cell->is_folded ? ""
+                              : step == 2      ? FOLD_MARK " "
+                                               : FOLD_MARK);
+    size_t width = cell->depth * step < room ? cell->depth * step : room;
+    char *whole =
+        xasprintf("%*s%s", (int)(larger(width, text_width(end)) - text_width(end)), "", end);
+    free(end);
+    return whole;
 }
 
 static char *fitted_text(const struct table_column *column, const struct table_cell *cell) {
-    char *indent = indentation(column, cell->depth);
-    size_t room = column->width > strlen(indent) ? column->width - strlen(indent) : 0;
+    char *indent = indentation(column, cell);
+    size_t room = column->width > text_width(indent) ? column->width - text_width(indent) : 0;
     char *text = column->kind == COLUMN_NAME ? text_shorten_name(cell->text, room)
                                              : text_shorten(cell->text, room);
     char *whole = xasprintf("%s%s", indent, text);
@@ -181,7 +203,7 @@ static void print_titles(const struct table *table) {
         bool has_text = false;
         for (size_t i = 0; i < table->columns.count; i++) {
             const struct table_column *column = &table->columns.items[i];
-            cells[i] = (struct table_cell){column->title[line], 0, STYLE_BOLD};
+            cells[i] = (struct table_cell){.text = column->title[line], .style = STYLE_BOLD};
             has_text |= column->width && column->title[line][0];
         }
         if (has_text)

@@ -38,6 +38,9 @@ __attribute__((format(printf, 2, 3))) void table_format(struct table *table, con
 void table_number(struct table *table, struct number_text number);
 // A name in a tree, indented by its depth. Depths that do not fit are written as numbers.
 void table_tree_name(struct table *table, size_t depth, const char *name);
+// The same at a depth of 1 or more, with FOLD_MARK before it: levels above it are left out.
+#define FOLD_MARK "»"
+void table_folded_name(struct table *table, size_t depth, const char *name);
 // Leaves the rest of a started row empty.
 void table_end_row(struct table *table);
 
