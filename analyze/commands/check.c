@@ -54,7 +54,7 @@ static struct offenders find_offenders(struct check *check, const struct limit *
 }
 
 static void write_json(struct check *check) {
-    struct json *json = json_begin_trace_view(check->trace.analysis);
+    struct json *json = json_begin_view(&check->trace.analysis->health);
     json_boolean(json, "passed", limits_hold(&check->limits));
     json_begin_array(json, "limits");
     for (size_t i = 0; i < check->limits.all.count; i++) {
@@ -109,7 +109,7 @@ static bool limits_live(const struct limits *limits) {
 }
 
 static void print_text(struct check *check) {
-    print_health(check->trace.analysis);
+    print_health(&check->trace.analysis->health);
     if (limits_live(&check->limits))
         print_live_note(check->trace.analysis, "Live");
     print_limits(&check->limits);

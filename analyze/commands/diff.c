@@ -19,7 +19,7 @@ struct comparison {
     struct diff_rows sections[BY_STACK + 1]; // the span paths, and the functions
     bool is_shown[BY_STACK + 1];
     struct limits limits;
-    struct caveats caveats;
+    struct health health;
 };
 
 static void build_section(struct comparison *comparison, enum tree_kind kind, bool keeps_all) {
@@ -82,7 +82,7 @@ static bool write_json(struct comparison *comparison, struct error *error) {
     }
     if (path_names > MAX_PATH_NAMES && !option_given(comparison->arguments, "top"))
         return FAIL(error, "the span paths are too deep to print whole; use --top");
-    struct json *json = json_begin_view(&comparison->caveats);
+    struct json *json = json_begin_view(&comparison->health);
     json_begin_object(json, "totals");
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         json_costs(json, side_names[side], totals_of(comparison, side), METRIC_COUNT);
@@ -220,7 +220,7 @@ static void print_section(const struct comparison *comparison, enum tree_kind ki
 }
 
 static void print_text(struct comparison *comparison) {
-    print_caveats(&comparison->caveats);
+    print_health(&comparison->health);
     print_live_note(comparison->traces[OLD_SIDE].analysis, "The old trace's live");
     print_live_note(comparison->traces[NEW_SIDE].analysis, "The new trace's live");
     print_totals(comparison);
@@ -254,21 +254,15 @@ static bool open_side(struct comparison *comparison, enum diff_side side, struct
         return FAIL(error, "%s trace: %s", side_names[side], cause.message);
     if (comparison->is_shown[BY_STACK])
         costed_trace_tree(&comparison->traces[side], BY_STACK); // reading symbols may add warnings
-    struct caveats own = {0}, *both = &comparison->caveats;
-    collect_caveats(comparison->traces[side].analysis, &own);
-    both->incomplete |= own.incomplete;
-    if (own.sample_interval_bytes > both->sample_interval_bytes)
-        both->sample_interval_bytes = own.sample_interval_bytes;
-    for (size_t i = 0; i < own.warnings.count; i++) {
-        char *warning = xasprintf("%s trace: %s", side_names[side], own.warnings.items[i]);
-        caveats_add(both, warning);
-        free(warning);
-    }
+    struct health *both = &comparison->health;
+    char *prefix = xasprintf("%s trace: ", side_names[side]);
+    health_merge(both, &comparison->traces[side].analysis->health, prefix);
+    free(prefix);
     if (side == OLD_SIDE && comparison->is_shown[BY_STACK] &&
         comparison->traces[side].analysis->lacks_binaries)
-        caveats_add(both, "functions without names in the old trace cannot be matched, and show as "
-                          "gone and new: run 'spananalyze pack' on a baseline before rebuilding");
-    caveats_release(&own);
+        health_warn(both, HEALTH_NOTE,
+                    "functions without names in the old trace cannot be matched, and show as "
+                    "gone and new: run 'spananalyze pack' on a baseline before rebuilding");
     return true;
 }
 
@@ -301,7 +295,7 @@ static int run(const struct arguments *arguments, struct error *error) {
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         costed_trace_close(&comparison.traces[side]);
     limits_release(&comparison.limits);
-    caveats_release(&comparison.caveats);
+    health_release(&comparison.health);
     return status;
 }
 

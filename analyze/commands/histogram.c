@@ -57,7 +57,7 @@ static void write_total(struct json *json, const char *key, const struct histogr
 }
 
 static void write_json(const struct analysis *analysis, const struct histogram *histogram) {
-    struct json *json = json_begin_trace_view(analysis);
+    struct json *json = json_begin_view(&analysis->health);
     json_window(json, analysis);
     write_total(json, "allocated", &histogram->all);
     write_total(json, "live", &histogram->live);
@@ -129,7 +129,7 @@ static void print_text(const struct arguments *arguments, const struct analysis 
                        const struct histogram *histogram, const struct histogram_choice *choice) {
     const char *pool = analysis->options.pool;
     char *window = describe_window(arguments, analysis);
-    print_health(analysis);
+    print_health(&analysis->health);
     print_paragraph(STYLE_BOLD, "%s block%s of %s in all%s%s%s%s%s%s%s",
                     format_count(histogram->all.blocks).text, plural(histogram->all.blocks),
                     format_heap_bytes(analysis, histogram->all.bytes).text,

@@ -162,7 +162,7 @@ static void print_suppressions(const struct suppressions *suppressions) {
 static void print_text(const struct arguments *arguments, const struct leaks *leaks) {
     bool lists_all = option_given(arguments, "all");
     uint64_t top = option_number(arguments, "top", lists_all ? UINT64_MAX : DEFAULT_TOP);
-    print_health(leaks->analysis);
+    print_health(&leaks->analysis->health);
     char *conclusion = leaks_conclusion(leaks);
     print_paragraph(STYLE_BOLD, "%s.", conclusion);
     free(conclusion);
@@ -189,7 +189,7 @@ static void json_suppression(struct json *json, const struct suppression *line) 
 }
 
 static void write_json(const struct arguments *arguments, const struct leaks *leaks) {
-    struct json *json = json_begin_trace_view(leaks->analysis);
+    struct json *json = json_begin_view(&leaks->analysis->health);
     char *conclusion = leaks_conclusion(leaks);
     json_string(json, "conclusion", conclusion);
     free(conclusion);
@@ -249,11 +249,8 @@ static bool check_output_size(const struct arguments *arguments, const struct le
 
 static int show(const struct arguments *arguments, struct leaks *leaks,
                 const bool fails[VERDICT_COUNT], struct error *error) {
-    struct listener listener = leaks_listener(leaks);
-    if (!analysis_replay(leaks->analysis, &listener, 1, error))
-        return STATUS_FAILED;
-    leaks_finish(leaks);
-    if (!check_output_size(arguments, leaks, error) || !leaks_explain(leaks, error))
+    if (!BUILD_MODELS(leaks->analysis, error, leaks_model(leaks)) ||
+        !check_output_size(arguments, leaks, error) || !leaks_explain(leaks, error))
         return STATUS_FAILED;
     if (option_given(arguments, "json"))
         write_json(arguments, leaks);

@@ -105,7 +105,7 @@ static void print_next_steps(const struct overview *overview) {
 
 static void print_text(const struct overview *overview) {
     struct costs whole = {0};
-    print_health(overview->analysis);
+    print_health(&overview->analysis->health);
     print_totals(overview->analysis);
     if (count_chosen_processes(overview->analysis) > 1) {
         print_heading("Processes");
@@ -120,7 +120,7 @@ static void print_text(const struct overview *overview) {
 }
 
 static void write_json(const struct overview *overview) {
-    struct json *json = json_begin_trace_view(overview->analysis);
+    struct json *json = json_begin_view(&overview->analysis->health);
     json_summary(json, overview->analysis);
     json_begin_array(json, "top_sites");
     for (size_t i = 0; i < overview->top.sites.count; i++) {
@@ -148,12 +148,9 @@ static int run(const struct arguments *arguments, struct error *error) {
     overview.blame = open_blame(arguments, overview.analysis);
     struct leak_settings settings = {.ignores_frees = !option_given(arguments, "json")};
     overview.leaks = leaks_create(overview.analysis, overview.blame, &settings);
-    struct listener listeners[] = {cost_table_listener(&overview.table),
-                                   leaks_listener(overview.leaks)};
-    bool done = analysis_replay(overview.analysis, listeners, COUNT_OF(listeners), error);
+    bool done = BUILD_MODELS(overview.analysis, error, cost_table_model(&overview.table),
+                             leaks_model(overview.leaks));
     if (done) {
-        cost_table_finish(&overview.table);
-        leaks_finish(overview.leaks);
         overview.top =
             find_top_sites(overview.analysis, overview.blame, &overview.table, SITE_ROWS);
         if (option_given(arguments, "json"))

@@ -1,11 +1,12 @@
 // `summary`: the totals, the pools and the tree of processes.
 #include "analyze/cli/options/trace_options.h"
+#include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/present/totals.h"
 
 enum { BRIEF_PROCESS_ROWS = 100 };
 
 static void write_json(const struct analysis *analysis, uint64_t longest_flush_ns) {
-    struct json *json = json_begin_trace_view(analysis);
+    struct json *json = json_begin_view(&analysis->health);
     json_summary(json, analysis);
     json_begin_object(json, "tracer");
     json_uint(json, "time_ns", analysis->result->tracer_ns);
@@ -23,13 +24,15 @@ static void note_flush(void *context, uint32_t thread, uint64_t start_ns, uint64
 
 static int run(const struct arguments *arguments, struct error *error) {
     uint64_t longest_flush_ns = 0;
-    struct listener listener = {.context = &longest_flush_ns, .on_flush = note_flush};
+    struct model flushes = {.listener = {.context = &longest_flush_ns, .on_flush = note_flush}};
     struct analysis *analysis = open_trace(arguments, arguments->files.items[0], error);
-    bool done = analysis && analysis_replay(analysis, &listener, 1, error);
+    struct resident_gaps gaps = {.analysis = analysis};
+    bool done = analysis && BUILD_MODELS(analysis, error, flushes, resident_gaps_model(&gaps));
+    free(gaps.processes.items);
     if (done && option_given(arguments, "json")) {
         write_json(analysis, longest_flush_ns);
     } else if (done) {
-        print_health(analysis);
+        print_health(&analysis->health);
         print_summary(analysis, longest_flush_ns,
                       option_given(arguments, "all") ? UINT64_MAX : BRIEF_PROCESS_ROWS);
     }

@@ -1,6 +1,7 @@
 // `timeline`: the live heap and the resident size over time.
 #include "analyze/model/heap_curve/timeline.h"
 #include "analyze/cli/options/trace_options.h"
+#include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/present/costs.h"
 #include "analyze/present/outline.h"
 #include "analyze/present/output/chart.h"
@@ -109,11 +110,10 @@ static void write_mark(void *context, const struct mark *mark) {
 // They were not kept, so this takes another replay.
 static bool write_marks(struct json *json, const struct view *view, struct error *error) {
     struct mark_writer writer = {json, view};
-    struct listener listener = {.context = &writer, .on_mark = write_mark};
+    struct model marks = {.listener = {.context = &writer, .on_mark = write_mark}};
     view->analysis->options.on_progress = NULL; // it would mix with the output
     json_begin_array(json, "marks");
-    bool done =
-        !view->timeline->marks.count || analysis_replay(view->analysis, &listener, 1, error);
+    bool done = !view->timeline->marks.count || BUILD_MODELS(view->analysis, error, marks);
     json_end_array(json);
     return done;
 }
@@ -121,7 +121,7 @@ static bool write_marks(struct json *json, const struct view *view, struct error
 static bool write_json(const struct view *view, struct error *error) {
     const struct timeline *timeline = view->timeline;
     size_t holder_count = count_shown(view, UINT64_MAX);
-    struct json *json = json_begin_trace_view(view->analysis);
+    struct json *json = json_begin_view(&view->analysis->health);
     json_string(json, "pool", pool_name(view->analysis, view->analysis->result->pool));
     json_string(json, "by", kind_names[view->kind]);
     json_uint(json, "from_ns", timeline->start_ns);
@@ -293,7 +293,7 @@ static void print_text(const struct view *view) {
     const struct timeline_point *peak = peak_of(view->timeline);
     const struct analysis *analysis = view->analysis;
     bool is_heap = analysis->result->pool == HEAP_POOL;
-    print_health(analysis);
+    print_health(&analysis->health);
     print_live_note(analysis, "The figure for the end");
     print_paragraph(STYLE_BOLD, "%s%s by %s: peak %s at %s, %s at the end",
                     is_heap ? "Live " : "Pool ", pool_name(analysis, analysis->result->pool),
@@ -348,12 +348,14 @@ static bool show(struct view *view, struct blame *blame, struct error *error) {
     };
     analysis->options.from = (struct moment){0}; // older blocks are a part of the heap too
     view->timeline = timeline_create(analysis, &settings);
-    struct listener listener = timeline_listener(view->timeline);
-    if (!analysis_replay(analysis, &listener, 1, error) ||
-        !check_window(arguments, analysis, settings.from_ns, error))
+    struct resident_gaps gaps = {.analysis = analysis};
+    bool is_built =
+        BUILD_MODELS(analysis, error, timeline_model(view->timeline), resident_gaps_model(&gaps));
+    free(gaps.processes.items);
+    if (!is_built || !check_window(arguments, analysis, settings.from_ns, error))
         return false;
-    timeline_finish(view->timeline);
     view->kind = choose_kind(view);
+    analysis_limit_warnings(analysis, view->kind == HOLDER_SPAN, view->kind == HOLDER_SITE);
     if (is_json && !paths_fit_json(view))
         return FAIL(error, "the span paths are too deep to print whole; use --top");
     if (is_json)

@@ -32,7 +32,7 @@ static void write_instance(struct json *json, const struct analysis *analysis,
 }
 
 static void write_json(const struct analysis *analysis, const struct instances *instances) {
-    struct json *json = json_begin_trace_view(analysis);
+    struct json *json = json_begin_view(&analysis->health);
     json_begin_array(json, "spans");
     for (size_t i = 0; i < instances->chosen.count; i++)
         write_instance(json, analysis, &instances->chosen.items[i].span);
@@ -119,7 +119,7 @@ static void print_rows(const struct analysis *analysis, const struct instances *
 }
 
 static void print_text(const struct analysis *analysis, const struct instances *instances) {
-    print_health(analysis);
+    print_health(&analysis->health);
     print_rows(analysis, instances);
     if (!instances->chosen.count)
         print_paragraph(STYLE_PLAIN, analysis->result->span_count

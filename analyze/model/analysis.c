@@ -1,6 +1,5 @@
 #include "analyze/model/analysis.h"
 
-#include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/symbols/function_pattern.h"
 
 #include <string.h>
@@ -10,7 +9,7 @@ static void add_packed_symbols(struct analysis *analysis, const struct trace_ent
     uint8_t *plain = trace_entry_unpack(analysis->trace, entry, &plain_bytes);
     struct error cause = {"they are damaged"};
     if (!plain || !symbolizer_add_packed(analysis->symbolizer, plain, plain_bytes, &cause))
-        health_warn(&analysis->symbol_health, HEALTH_NOTE, "packed symbols were not used: %s",
+        health_warn(&analysis->symbol_health, HEALTH_OF_STACKS, "packed symbols were not used: %s",
                     cause.message);
     free(plain);
 }
@@ -18,13 +17,14 @@ static void add_packed_symbols(struct analysis *analysis, const struct trace_ent
 // It may come before a replay has gathered the health, or after.
 static void add_symbol_note(void *context, const char *note) {
     struct analysis *analysis = context;
-    health_warn(&analysis->symbol_health, HEALTH_NOTE, "%s", note);
-    health_warn(&analysis->health, HEALTH_NOTE, "%s", note);
+    health_warn(&analysis->symbol_health, HEALTH_OF_STACKS, "%s", note);
+    health_warn(&analysis->health, HEALTH_OF_STACKS, "%s", note);
 }
 
 static const char *name_function(void *context, uint32_t frame) {
     struct analysis *analysis = context;
     const struct function *function = analysis_function(analysis, frame);
+    analysis->has_function_spans = true;
     for (size_t i = 0; i < analysis->function_patterns.count; i++) {
         const char *pattern = analysis->function_patterns.items[i];
         if (pattern_matches_function(pattern, function))
@@ -62,8 +62,7 @@ struct analysis *analysis_open(const char *path, const struct analysis_settings 
 void analysis_close(struct analysis *analysis) {
     if (!analysis)
         return;
-    if (analysis->replay)
-        replay_destroy(analysis->replay);
+    replay_destroy(analysis->replay);
     symbolizer_destroy(analysis->symbolizer);
     catalog_destroy(analysis->catalog);
     trace_close(analysis->trace);
@@ -90,9 +89,13 @@ static uint32_t symbol_module(struct analysis *analysis, uint32_t module_id) {
 }
 
 static void gather_health(struct analysis *analysis) {
+    unsigned ignored = analysis->health.ignored;
     health_release(&analysis->health);
-    health_merge(&analysis->health, &analysis->result->health);
-    health_merge(&analysis->health, &analysis->symbol_health);
+    analysis->health.ignored = ignored;
+    if (analysis->result->pool == HEAP_POOL) // pools stay exact
+        analysis->health.sample_interval_bytes = analysis->trace->sample_interval_bytes;
+    health_merge(&analysis->health, &analysis->result->health, "");
+    health_merge(&analysis->health, &analysis->symbol_health, "");
     const struct catalog *catalog = analysis->catalog;
     bool *has_frames = xcalloc(catalog->modules.count, sizeof *has_frames);
     for (size_t frame = 0; frame < catalog->frames.count; frame++)
@@ -103,34 +106,35 @@ static void gather_health(struct analysis *analysis) {
         const char *warning =
             symbolizer_module_warning(analysis->symbolizer, symbol_module(analysis, id));
         if (warning)
-            health_warn(&analysis->health, HEALTH_NOTE, "%s", warning);
+            health_warn(&analysis->health, HEALTH_OF_STACKS, "%s", warning);
         analysis->lacks_binaries |= warning != NULL;
     }
     free(has_frames);
 }
 
-static bool sees_whole_heap(const struct replay_options *options) {
-    return !options->thread && (!options->pool || strcmp(options->pool, "heap") == 0) &&
-           !options->from.time_ns && !options->from.event;
-}
-
-bool analysis_replay(struct analysis *analysis, const struct listener *listeners, size_t count,
+bool analysis_replay(struct analysis *analysis, const struct model *models, size_t count,
                      struct error *error) {
-    if (analysis->replay)
-        replay_destroy(analysis->replay);
+    replay_destroy(analysis->replay);
     analysis->replay = replay_create(analysis->trace, analysis->catalog, &analysis->options);
     analysis->result = replay_result(analysis->replay);
     for (size_t i = 0; i < count; i++)
-        replay_listen(analysis->replay, &listeners[i]);
-    struct resident_gaps gaps = {analysis->trace, analysis->result, {0}};
-    struct listener watch = resident_gaps_listener(&gaps);
-    if (sees_whole_heap(&analysis->options))
-        replay_listen(analysis->replay, &watch);
-    bool done = replay_run(analysis->replay, error);
-    resident_gaps_finish(&gaps, analysis->catalog, &analysis->result->health);
-    if (done)
-        gather_health(analysis);
-    return done;
+        if (models[i].listener.context)
+            replay_listen(analysis->replay, &models[i].listener);
+    if (!replay_run(analysis->replay, error))
+        return false;
+    gather_health(analysis);
+    for (size_t i = 0; i < count; i++)
+        if (models[i].finish)
+            models[i].finish(models[i].listener.context);
+    return true;
+}
+
+void analysis_limit_warnings(struct analysis *analysis, bool shows_spans, bool shows_stacks) {
+    // The spans of instrumented functions get their names as stacks do.
+    shows_stacks |= shows_spans && analysis->has_function_spans;
+    health_ignore(&analysis->health, (shows_spans ? 0 : HEALTH_OF_SPANS) |
+                                         (shows_stacks ? 0 : HEALTH_OF_STACKS) |
+                                         (analysis->options.pool ? 0 : HEALTH_OF_POOLS));
 }
 
 const struct function *analysis_function(struct analysis *analysis, uint32_t frame) {

@@ -3,6 +3,7 @@
 #ifndef ANALYZE_MODEL_ANALYSIS_H
 #define ANALYZE_MODEL_ANALYSIS_H
 
+#include "analyze/model/model.h"
 #include "analyze/replay/replay.h"
 #include "analyze/symbols/symbolizer.h"
 
@@ -29,6 +30,7 @@ struct analysis {
     bool lacks_binaries; // a module with frames is missing, or has changed
 
     struct health symbol_health; // the rest is private
+    bool has_function_spans;
     ARRAY(uint32_t) symbol_modules;
     ARRAY(const char *) function_patterns;
     ARRAY(const char *) debug_dirs;
@@ -38,9 +40,16 @@ struct analysis *analysis_open(const char *path, const struct analysis_settings 
                                struct error *error);
 void analysis_close(struct analysis *analysis); // takes NULL
 
-// Plays the trace to `count` listeners. It may be called again; catalog ids stay the same.
-bool analysis_replay(struct analysis *analysis, const struct listener *listeners, size_t count,
+// Plays the trace to the models, and finishes them in order. It may be called again; catalog ids
+// stay the same.
+bool analysis_replay(struct analysis *analysis, const struct model *models, size_t count,
                      struct error *error);
+#define BUILD_MODELS(analysis, error, ...)                                                         \
+    analysis_replay(analysis, (struct model[]){__VA_ARGS__},                                       \
+                    sizeof((struct model[]){__VA_ARGS__}) / sizeof(struct model), error)
+
+// For a view of one pool, after a replay: drops the warnings that cannot concern its numbers.
+void analysis_limit_warnings(struct analysis *analysis, bool shows_spans, bool shows_stacks);
 
 // These take a frame of the catalog. The first is cheap; the second reads debug information.
 const struct function *analysis_function(struct analysis *analysis, uint32_t frame);

@@ -57,8 +57,7 @@ static void drop_duplicates_and_find_gaps(struct trace *trace) {
     trace->chunks.count = kept;
     if (gaps)
         health_warn(&trace->health, HEALTH_INCOMPLETE,
-                    "chunks of events are missing in %" PRIu64 " place%s", gaps,
-                    health_plural(gaps));
+                    "chunks of events are missing in %" PRIu64 " place%s", gaps, plural(gaps));
 }
 
 void index_chunks(struct trace *trace) {
@@ -69,11 +68,11 @@ void index_chunks(struct trace *trace) {
     uint64_t malformed = verdicts[CHUNK_MALFORMED], too_large = verdicts[CHUNK_TOO_LARGE];
     if (malformed)
         health_warn(&trace->health, HEALTH_INCOMPLETE, "skipped %" PRIu64 " malformed chunk%s",
-                    malformed, health_plural(malformed));
+                    malformed, plural(malformed));
     if (too_large)
         health_warn(&trace->health, HEALTH_INCOMPLETE,
                     "skipped %" PRIu64 " chunk%s past the limit of %d MiB decompressed", too_large,
-                    health_plural(too_large), MAX_PLAIN_BYTES >> 20);
+                    plural(too_large), MAX_PLAIN_BYTES >> 20);
     if (trace->chunks.count)
         qsort(trace->chunks.items, trace->chunks.count, sizeof *trace->chunks.items,
               compare_chunks);

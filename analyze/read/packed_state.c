@@ -22,7 +22,7 @@ uint8_t *packed_state_encode(const struct trace *trace, uint64_t entry_count, si
         running_count += trace->processes.items[i].end == PROCESS_RUNNING;
     size_t room = (4 + running_count) * MAX_VARINT_BYTES;
     for (size_t i = 0; i < trace->health.warnings.count; i++)
-        room += MAX_VARINT_BYTES + strlen(trace->health.warnings.items[i]);
+        room += MAX_VARINT_BYTES + strlen(trace->health.warnings.items[i].text);
 
     uint8_t *plain = xcalloc(room, 1);
     uint8_t *out = put_varint(plain, (trace->is_running ? PACKED_RUNNING : 0) |
@@ -34,8 +34,8 @@ uint8_t *packed_state_encode(const struct trace *trace, uint64_t entry_count, si
         if (trace->processes.items[i].end == PROCESS_RUNNING)
             out = put_varint(out, trace->processes.items[i].key);
     for (size_t i = 0; i < trace->health.warnings.count; i++)
-        out =
-            put_text(out, trace->health.warnings.items[i], strlen(trace->health.warnings.items[i]));
+        out = put_text(out, trace->health.warnings.items[i].text,
+                       strlen(trace->health.warnings.items[i].text));
     *plain_bytes = (size_t)(out - plain);
     return plain;
 }
@@ -94,13 +94,13 @@ void packed_state_restore_health(const struct opening *opening) {
     if (decode(trace, &state) && state.entry_count == trace->entries.count &&
         trace->damaged_bytes == 0 && opening->indexed_bytes == trace->file_bytes) {
         // All that this opening found is among the original's warnings, which keep their order.
-        health_merge(&state.health, &trace->health);
+        health_merge(&state.health, &trace->health, "");
         health_release(&trace->health);
         trace->health = (struct health){0};
     } else {
         health_warn(&trace->health, HEALTH_INCOMPLETE,
                     "the trace was damaged or cut short after it was packed");
     }
-    health_merge(&trace->health, &state.health);
+    health_merge(&trace->health, &state.health, "");
     release(&state);
 }

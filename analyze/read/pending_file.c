@@ -116,7 +116,7 @@ static void read_slots(struct trace *trace, int fd, const struct pending_header 
     if (damaged)
         health_warn(&trace->health, HEALTH_INCOMPLETE,
                     "skipped %" PRIu64 " damaged buffer%s of the pending file", damaged,
-                    health_plural(damaged));
+                    plural(damaged));
 }
 
 void read_pending_file(struct trace *trace) {

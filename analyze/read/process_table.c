@@ -423,7 +423,7 @@ void build_process_table(struct opening *opening) {
     if (builder.malformed_entries)
         health_warn(&trace->health, HEALTH_INCOMPLETE,
                     "skipped %" PRIu64 " malformed record%s about processes",
-                    builder.malformed_entries, health_plural(builder.malformed_entries));
+                    builder.malformed_entries, plural(builder.malformed_entries));
     free(builder.attempts.items);
     id_map_release(&builder.by_key);
     id_map_release(&builder.by_pid);

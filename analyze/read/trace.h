@@ -6,8 +6,8 @@
 #ifndef ANALYZE_READ_TRACE_H
 #define ANALYZE_READ_TRACE_H
 
-#include "analyze/read/health.h"
 #include "analyze/support/error.h"
+#include "analyze/support/health.h"
 #include "analyze/support/id_map.h"
 #include "collector/format/container.h"
 

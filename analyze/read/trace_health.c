@@ -35,12 +35,12 @@ static void check_file(const struct opening *opening) {
     else if (tail_bytes)
         health_warn(&trace->health, HEALTH_INCOMPLETE,
                     "the trace's end is damaged or cut short: skipped its last %" PRIu64 " byte%s",
-                    tail_bytes, health_plural(tail_bytes));
+                    tail_bytes, plural(tail_bytes));
     if (middle_bytes)
         health_warn(&trace->health, HEALTH_INCOMPLETE,
                     "the trace is damaged in %" PRIu64 " place%s: skipped %" PRIu64 " byte%s",
-                    opening->damaged_places, health_plural(opening->damaged_places), middle_bytes,
-                    health_plural(middle_bytes));
+                    opening->damaged_places, plural(opening->damaged_places), middle_bytes,
+                    plural(middle_bytes));
     if (trace->processes.count == 0)
         health_warn(&trace->health, HEALTH_INCOMPLETE, "the trace holds no process");
 }

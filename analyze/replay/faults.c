@@ -29,18 +29,18 @@ void describe_faults(const struct replay_faults *faults, struct health *health) 
          "is given"},
         {faults->crowded_processes, HEALTH_NOTE, "program",
          "past the limit of 250000 threads: later threads are not told apart"},
-        {faults->deep_forks, HEALTH_NOTE, "fork",
+        {faults->deep_forks, HEALTH_OF_SPANS, "fork",
          "inside more than 64 spans: lists of instances omit outer spans that the child never "
          "returns to; totals include them"},
-        {faults->reused_pool_blocks, HEALTH_NOTE, "pool block",
+        {faults->reused_pool_blocks, HEALTH_OF_POOLS, "pool block",
          "allocated again without spantrace_pool_free, counted as neither freed nor live"},
-        {faults->cut_stacks, HEALTH_NOTE, "allocation",
+        {faults->cut_stacks, HEALTH_OF_STACKS, "allocation",
          "with a cut stack: the outermost callers are unknown"},
-        {faults->unfinished_spans, HEALTH_NOTE, "span", "still open, closed at the last event"},
-        {faults->unmatched_ends, HEALTH_NOTE, "span end", "without a begin, ignored"},
-        {faults->unmatched_exits, HEALTH_NOTE, "call",
+        {faults->unfinished_spans, HEALTH_OF_SPANS, "span", "still open, closed at the last event"},
+        {faults->unmatched_ends, HEALTH_OF_SPANS, "span end", "without a begin, ignored"},
+        {faults->unmatched_exits, HEALTH_OF_SPANS, "call",
          "of spantrace_exit without spantrace_enter, ignored"},
-        {faults->unknown_handles, HEALTH_NOTE, "call",
+        {faults->unknown_handles, HEALTH_OF_SPANS, "call",
          "of spantrace_enter with an unknown handle, shown as [unknown]"},
         {faults->null_names, HEALTH_NOTE, "null name", "shown as (null)"},
         {faults->cut_names, HEALTH_NOTE, "name", "cut to the limit of 4096 bytes"},
@@ -48,5 +48,5 @@ void describe_faults(const struct replay_faults *faults, struct health *health) 
     for (size_t i = 0; i < COUNT_OF(warnings); i++)
         if (warnings[i].count)
             health_warn(health, warnings[i].effect, "%" PRIu64 " %s%s %s", warnings[i].count,
-                        warnings[i].noun, health_plural(warnings[i].count), warnings[i].rest);
+                        warnings[i].noun, plural(warnings[i].count), warnings[i].rest);
 }

@@ -21,7 +21,7 @@ struct replay *replay_create(const struct trace *trace, struct catalog *catalog,
         process->result->is_chosen = (!options->pid || options->pid == process->info->pid) &&
                                      (!options->has_process || options->process == id);
     }
-    health_merge(&replay->result.health, &trace->health);
+    health_merge(&replay->result.health, &trace->health, "");
     return replay;
 }
 

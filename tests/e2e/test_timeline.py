@@ -188,9 +188,12 @@ def gap_warnings(trace, view="summary"):
     return [warning for warning in trace.json(view)["warnings"] if "resident" in warning]
 
 
-def test_memory_that_bypasses_malloc_is_in_every_views_warnings(tmp_path):
+def test_memory_that_bypasses_malloc_is_named_where_resident_size_is_shown(tmp_path):
     trace = record_steadily(tmp_path, build("resident_size.c"), "bypassing")
-    for view in ("overview", "summary", "leaks", "timeline", "graph"):
+    for view in ("overview", "leaks", "graph"):
+        assert gap_warnings(trace, view) == []
+    assert "static data" in trace.text("report", "-o", "-")
+    for view in ("summary", "timeline"):
         [warning] = gap_warnings(trace, view)
         assert "static data" in warning
     assert trace.json("timeline")["peak_resident_bytes"] >= 100 * MIB

@@ -58,7 +58,7 @@ struct span_instance played_span(const struct played *played, const char *name, 
 
 bool warns_of(const struct health *health, const char *text) {
     for (size_t i = 0; i < health->warnings.count; i++)
-        if (strstr(health->warnings.items[i], text))
+        if (strstr(health->warnings.items[i].text, text))
             return true;
     return false;
 }

@@ -101,7 +101,7 @@ static struct span_stats *stats_of(const char *script, uint32_t *counter) {
     struct catalog *catalog = catalog_create();
     struct replay *replay = replay_create(trace, catalog, NULL);
     struct span_stats *stats = span_stats_create(&(struct stats_options){.worst_count = 2});
-    struct listener listener = span_stats_listener(stats);
+    struct listener listener = span_stats_model(stats).listener;
     replay_listen(replay, &listener);
     CU_ASSERT(replay_run(replay, &error));
     if (counter)

@@ -47,11 +47,7 @@ static bool fill_table(struct cost_view *view, struct error *error) {
     cost_table_release(&view->table);
     view->table.ignores_stacks = option_number(view->arguments, "by", BY_BOTH) == BY_SPAN;
     view->table.live_means_held = view->analysis->options.has_to;
-    struct listener listener = cost_table_listener(&view->table);
-    if (!analysis_replay(view->analysis, &listener, 1, error))
-        return false;
-    cost_table_finish(&view->table);
-    return true;
+    return BUILD_MODELS(view->analysis, error, cost_table_model(&view->table));
 }
 
 static bool collect(struct cost_view *view, struct error *error) {
@@ -78,6 +74,10 @@ static bool load(struct cost_view *view, const struct cost_view_kind *kind, stru
     enum tree_kind by = option_number(arguments, "by", view->table.has_spans ? BY_SPAN : BY_STACK);
     if (!choose_sort(view, by, error))
         return false;
+    // What is persistent depends on the spans, even by stack.
+    bool shows_spans =
+        by != BY_STACK || view->is_json || view->sort.metric == METRIC_PERSISTENT_BYTES;
+    analysis_limit_warnings(view->analysis, shows_spans, by != BY_SPAN);
     bool shows_all = view->is_json && !option_given(arguments, "skip");
     if (option_number(arguments, "frames", shows_all ? ALL_FRAMES : OWN_FRAMES) == OWN_FRAMES)
         view->blame = open_blame(arguments, view->analysis);
@@ -119,7 +119,7 @@ void print_cost_view_heading(const struct cost_view *view, const char *title) {
     const char *focus = option_text(view->arguments, "focus");
     const char *pool = option_text(view->arguments, "pool");
     char *window = describe_window(view->arguments, view->analysis);
-    print_health(view->analysis);
+    print_health(&view->analysis->health);
     if (!view->table.live_means_held)
         print_live_note(view->analysis, "Live");
     print_paragraph(STYLE_BOLD, "%s by %s%s%s%s%s%s, sorted by %s", title,
@@ -131,7 +131,7 @@ void print_cost_view_heading(const struct cost_view *view, const char *title) {
 }
 
 struct json *json_begin_cost_view(const struct cost_view *view) {
-    struct json *json = json_begin_trace_view(view->analysis);
+    struct json *json = json_begin_view(&view->analysis->health);
     json_string(json, "by", kind_names[view->tree->kind]);
     json_string(json, "sort", view->sort.by_count ? "count" : metric_infos[view->sort.metric].key);
     if (has_window(view->arguments))

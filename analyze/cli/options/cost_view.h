@@ -37,7 +37,7 @@ int run_cost_view(const struct arguments *arguments, const struct cost_view_kind
 
 // In text: the health, and a line that says what the numbers are of.
 void print_cost_view_heading(const struct cost_view *view, const char *title);
-// In JSON: the caveats, `by` and `sort`.
+// In JSON: the health, `by` and `sort`.
 struct json *json_begin_cost_view(const struct cost_view *view);
 // Says why there is no row.
 void print_no_rows(const struct cost_view *view);

@@ -6,11 +6,7 @@ bool costed_trace_open(struct costed_trace *trace, const struct arguments *argum
     if (!trace->analysis)
         return false;
     trace->blame = open_blame(arguments, trace->analysis);
-    struct listener listener = cost_table_listener(&trace->table);
-    if (!analysis_replay(trace->analysis, &listener, 1, error))
-        return false;
-    cost_table_finish(&trace->table);
-    return true;
+    return BUILD_MODELS(trace->analysis, error, cost_table_model(&trace->table));
 }
 
 void costed_trace_close(struct costed_trace *trace) {

@@ -74,27 +74,3 @@ struct blame *open_blame(const struct arguments *arguments, struct analysis *ana
     free(patterns);
     return blame;
 }
-
-void collect_caveats(const struct analysis *analysis, struct caveats *caveats) {
-    caveats->incomplete |= analysis->health.incomplete;
-    for (size_t i = 0; i < analysis->health.warnings.count; i++)
-        caveats_add(caveats, analysis->health.warnings.items[i]);
-    bool is_heap = !analysis->result || analysis->result->pool == HEAP_POOL; // pools stay exact
-    if (is_heap && analysis->trace->sample_interval_bytes > caveats->sample_interval_bytes)
-        caveats->sample_interval_bytes = analysis->trace->sample_interval_bytes;
-}
-
-void print_health(const struct analysis *analysis) {
-    struct caveats caveats = {0};
-    collect_caveats(analysis, &caveats);
-    print_caveats(&caveats);
-    caveats_release(&caveats);
-}
-
-struct json *json_begin_trace_view(const struct analysis *analysis) {
-    struct caveats caveats = {0};
-    collect_caveats(analysis, &caveats);
-    struct json *json = json_begin_view(&caveats);
-    caveats_release(&caveats);
-    return json;
-}

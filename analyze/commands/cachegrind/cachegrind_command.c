@@ -37,14 +37,10 @@ static bool keep_output(FILE *in, struct output_file *kept, struct error *error)
 }
 
 // Frees `warning`.
-static void warn(struct caveats *caveats, char *warning) {
-    caveats_add(caveats, warning);
-    free(warning);
-}
 
 // If the command failed it sets `error` and is still true: there are counts to show.
 static bool measure(const struct arguments *arguments, struct cache_profile *profile,
-                    struct caveats *caveats, struct error *error) {
+                    struct health *health, struct error *error) {
     const char *keep_path = option_text(arguments, "output");
     struct output_file kept;
     if (keep_path &&
@@ -64,13 +60,13 @@ static bool measure(const struct arguments *arguments, struct cache_profile *pro
         return false;
 
     if (run.other_processes)
-        warn(caveats, xasprintf("the counts leave out %zu child process%s", run.other_processes,
-                                run.other_processes == 1 ? "" : "es"));
+        health_warn(health, HEALTH_NOTE, "the counts leave out %zu child process%s",
+                    run.other_processes, run.other_processes == 1 ? "" : "es");
     if (run.wait_status) {
         char *ending = describe_wait_status(run.wait_status);
         error_set(error, "the command failed: %s %s", arguments->program[0], ending);
-        warn(caveats, xasprintf("the command %s; the counts are up to that point", ending));
-        caveats->incomplete = true;
+        health_warn(health, HEALTH_INCOMPLETE, "the command %s; the counts are up to that point",
+                    ending);
         free(ending);
     }
     return true;
@@ -85,26 +81,26 @@ static bool reject_sort(const struct cache_profile *profile, const char *sort,
 }
 
 static bool show(const struct arguments *arguments, struct cache_profile *profile,
-                 struct caveats *caveats, struct error *error) {
+                 struct health *health, struct error *error) {
     const char *sort = option_text(arguments, "sort");
     uint32_t sort_event = sort ? cache_profile_event(profile, sort) : 0;
     if (sort_event == NO_ID)
         return reject_sort(profile, sort, error);
     cache_profile_sort(profile, sort_event);
     if (!cache_miss_rate(profile, profile->totals, MISS_D1).is_known)
-        caveats_add(caveats, "the caches were not simulated: run valgrind with --cache-sim=yes");
+        health_warn(health, HEALTH_NOTE,
+                    "the caches were not simulated: run valgrind with --cache-sim=yes");
     if (option_given(arguments, "json"))
-        print_cache_json(profile, caveats, option_number(arguments, "top", UINT64_MAX));
+        print_cache_json(profile, health, option_number(arguments, "top", UINT64_MAX));
     else
-        print_cache_text(profile, caveats, sort_event,
-                         option_number(arguments, "top", DEFAULT_TOP));
+        print_cache_text(profile, health, sort_event, option_number(arguments, "top", DEFAULT_TOP));
     return true;
 }
 
 static bool load(const struct arguments *arguments, struct cache_profile *profile,
-                 struct caveats *caveats, struct error *error) {
+                 struct health *health, struct error *error) {
     if (arguments->program && !arguments->files.count)
-        return measure(arguments, profile, caveats, error);
+        return measure(arguments, profile, health, error);
     if (arguments->program || !arguments->files.count)
         return FAIL(error, "name either cachegrind's output file or, after --, a command to run");
     if (option_given(arguments, "output"))
@@ -114,11 +110,11 @@ static bool load(const struct arguments *arguments, struct cache_profile *profil
 
 static int run_cachegrind_command(const struct arguments *arguments, struct error *error) {
     struct cache_profile profile = {0};
-    struct caveats caveats = {0};
+    struct health health = {0};
     bool is_shown =
-        load(arguments, &profile, &caveats, error) && show(arguments, &profile, &caveats, error);
-    int status = is_shown && !caveats.incomplete ? STATUS_DONE : STATUS_FAILED;
-    caveats_release(&caveats);
+        load(arguments, &profile, &health, error) && show(arguments, &profile, &health, error);
+    int status = is_shown && !health.incomplete ? STATUS_DONE : STATUS_FAILED;
+    health_release(&health);
     cache_profile_release(&profile);
     return status;
 }

@@ -88,9 +88,9 @@ static void print_functions(const struct cache_profile *profile, uint32_t sort_e
                    format_count(profile->functions.count).text);
 }
 
-void print_cache_text(const struct cache_profile *profile, const struct caveats *caveats,
+void print_cache_text(const struct cache_profile *profile, const struct health *health,
                       uint32_t sort_event, uint64_t top) {
-    print_caveats(caveats);
+    print_health(health);
     print_line(STYLE_BOLD, "%s", profile->command);
     for (size_t i = 0; i < profile->descriptions.count; i++)
         print_line(STYLE_DIM, "%s", profile->descriptions.items[i]);
@@ -132,9 +132,9 @@ static void json_function(struct json *json, const struct cache_profile *profile
     json_end_object(json);
 }
 
-void print_cache_json(const struct cache_profile *profile, const struct caveats *caveats,
+void print_cache_json(const struct cache_profile *profile, const struct health *health,
                       uint64_t top) {
-    struct json *json = json_begin_view(caveats);
+    struct json *json = json_begin_view(health);
     json_string(json, "command", profile->command);
     json_begin_array(json, "caches");
     for (size_t i = 0; i < profile->descriptions.count; i++)

@@ -164,11 +164,10 @@ static void write_header(const struct export_job *job, const struct cost_tree *t
             break;
         }
     }
-    struct caveats caveats = {0};
-    collect_written_warnings(job->analysis, &caveats);
-    for (size_t i = 0; i < caveats.warnings.count; i++)
-        write_text(job->out, "desc: Warning: ", caveats.warnings.items[i], "\n");
-    caveats_release(&caveats);
+    struct health health = written_warnings(job->analysis);
+    for (size_t i = 0; i < health.warnings.count; i++)
+        write_text(job->out, "desc: Warning: ", health.warnings.items[i].text, "\n");
+    health_release(&health);
     fputs("positions: line\nevents:", job->out);
     for (size_t i = 0; i < COUNT_OF(events); i++)
         fprintf(job->out, " %s", metric_infos[events[i]].key);
@@ -201,7 +200,7 @@ static void write_tree(const struct export_job *job, const struct cost_tree *tre
 
 static bool write_callgrind(const struct export_job *job, struct error *error) {
     struct cost_table table = {0};
-    bool is_read = export_costs(job, &table, error);
+    bool is_read = BUILD_MODELS(job->analysis, error, cost_table_model(&table));
     if (is_read) {
         struct tree_settings settings = {.kind = BY_STACK, .with_lines = true};
         struct cost_tree *tree = cost_tree_build(job->analysis, &table, &settings);

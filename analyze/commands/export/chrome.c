@@ -149,10 +149,10 @@ static bool write_events(const struct export_job *job, const struct survey *surv
     struct memory_curves curves = {&survey->tracks, job->max_events, write_point, &chrome, {0}};
     struct span_events *spans =
         span_events_create(job->analysis->catalog, &survey->plan, write_span, &chrome);
-    struct listener listeners[] = {span_events_listener(spans), memory_curves_listener(&curves),
-                                   mark_listener(&marks)};
     write_names(&chrome);
-    bool is_played = analysis_replay(job->analysis, listeners, COUNT_OF(listeners), error);
+    bool is_played = BUILD_MODELS(job->analysis, error, span_events_model(spans),
+                                  memory_curves_model(&curves), mark_table_model(&marks));
+    analysis_limit_warnings(job->analysis, true, false);
     write_marks(&chrome, &marks);
     survey_report(job, survey);
     slice_table_report(&marks.slices, "marks", &job->analysis->health);
@@ -171,12 +171,9 @@ static bool write_chrome(const struct export_job *job, struct error *error) {
         json_begin_array(json, "traceEvents");
         is_written = write_events(job, &survey, json, error);
         json_end_array(json);
-        struct caveats caveats = {0};
-        collect_caveats(job->analysis, &caveats);
         json_begin_object(json, "otherData");
-        json_caveats(json, &caveats);
+        json_health(json, &job->analysis->health);
         json_end_object(json);
-        caveats_release(&caveats);
         json_end_view(json);
     }
     survey_release(&survey);

@@ -4,7 +4,7 @@
 #define ANALYZE_COMMANDS_EXPORT_EXPORT_H
 
 #include "analyze/model/costs/cost_tree.h"
-#include "analyze/present/caveats.h"
+#include "analyze/present/health.h"
 
 #include <stdio.h>
 
@@ -24,10 +24,8 @@ struct export_format {
     bool is_always_gzipped;
 };
 
-// Replays into an empty table and finishes it. Release the table either way.
-bool export_costs(const struct export_job *job, struct cost_table *table, struct error *error);
-// The caveats, all as warnings: for a format that has room only for sentences.
-void collect_written_warnings(const struct analysis *analysis, struct caveats *caveats);
+// A copy of the health that says it all in warnings, for a format that has room only for sentences.
+struct health written_warnings(const struct analysis *analysis);
 
 // For sorting: -1, 0 or 1.
 static inline int compare_numbers(uint64_t first, uint64_t second) {

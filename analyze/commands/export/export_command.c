@@ -92,12 +92,8 @@ static bool export_trace(const struct arguments *arguments, struct export_job *j
 static int run_export(const struct arguments *arguments, struct error *error) {
     struct export_job job = {0};
     bool is_done = export_trace(arguments, &job, error);
-    if (is_done) {
-        struct caveats caveats = {0};
-        collect_caveats(job.analysis, &caveats);
-        print_caveats_to_stderr(&caveats);
-        caveats_release(&caveats);
-    }
+    if (is_done)
+        print_health_to_stderr(&job.analysis->health);
     analysis_close(job.analysis);
     return is_done ? STATUS_DONE : STATUS_FAILED;
 }

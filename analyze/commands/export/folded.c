@@ -159,6 +159,7 @@ static bool write_table(const struct export_job *job, const struct cost_table *t
     if (settings.kind == BY_STACK && metric_infos[metric].needs_spans)
         return FAIL(error, "--metric: only spans have %s, and %s", metric_infos[metric].alias,
                     table->has_spans ? "--by stack leaves them out" : "this trace has none");
+    analysis_limit_warnings(job->analysis, settings.kind != BY_STACK, settings.kind != BY_SPAN);
     struct cost_tree *tree = cost_tree_build(job->analysis, table, &settings);
     write_tree(job, tree, metric);
     cost_tree_destroy(tree);
@@ -167,7 +168,8 @@ static bool write_table(const struct export_job *job, const struct cost_table *t
 
 static bool write_folded(const struct export_job *job, struct error *error) {
     struct cost_table table = {.ignores_stacks = job->has_kind && job->kind == BY_SPAN};
-    bool is_written = export_costs(job, &table, error) && write_table(job, &table, error);
+    bool is_written = BUILD_MODELS(job->analysis, error, cost_table_model(&table)) &&
+                      write_table(job, &table, error);
     cost_table_release(&table);
     return is_written;
 }

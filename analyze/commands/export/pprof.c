@@ -227,10 +227,9 @@ static void write_main_mapping(struct pprof *pprof) {
 static void write_description(struct pprof *pprof) {
     const struct analysis *analysis = pprof->analysis;
     struct message *profile = &pprof->profile;
-    struct caveats caveats = {0};
-    collect_written_warnings(analysis, &caveats);
-    for (size_t i = 0; i < caveats.warnings.count; i++) {
-        char *warning = text_escape(caveats.warnings.items[i]);
+    struct health health = written_warnings(analysis);
+    for (size_t i = 0; i < health.warnings.count; i++) {
+        char *warning = text_escape(health.warnings.items[i].text);
         message_number(profile, PROFILE_COMMENT, string_id(pprof, warning));
         free(warning);
     }
@@ -238,9 +237,9 @@ static void write_description(struct pprof *pprof) {
     message_number(profile, PROFILE_TIME_NANOS, analysis->trace->header.start_unix_ns + from_ns);
     message_number(profile, PROFILE_DURATION_NANOS, to_ns > from_ns ? to_ns - from_ns : 0);
     message_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(pprof, "inuse_space"));
-    message_number(profile, PROFILE_PERIOD, caveats.sample_interval_bytes ?: 1);
+    message_number(profile, PROFILE_PERIOD, health.sample_interval_bytes ?: 1);
     write_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
-    caveats_release(&caveats);
+    health_release(&health);
 }
 
 static void write_profile(const struct export_job *job, const struct cost_table *table) {
@@ -274,7 +273,7 @@ static void write_profile(const struct export_job *job, const struct cost_table 
 
 static bool write_pprof(const struct export_job *job, struct error *error) {
     struct cost_table table = {0};
-    bool is_read = export_costs(job, &table, error);
+    bool is_read = BUILD_MODELS(job->analysis, error, cost_table_model(&table));
     if (is_read)
         write_profile(job, &table);
     cost_table_release(&table);

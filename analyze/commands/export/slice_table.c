@@ -109,8 +109,8 @@ static void add_mark(void *context, const struct mark *mark) {
                     &(struct slice_row){time_ns, time_ns, {mark->thread, name}, {1}});
 }
 
-struct listener mark_listener(struct mark_table *table) {
-    return (struct listener){.context = table, .on_mark = add_mark};
+struct model mark_table_model(struct mark_table *table) {
+    return (struct model){{.context = table, .on_mark = add_mark}, NULL};
 }
 
 void mark_table_release(struct mark_table *table) {

@@ -37,7 +37,7 @@ struct mark_table {
     struct slice_table slices;
     struct string_table names;
 };
-struct listener mark_listener(struct mark_table *table);
+struct model mark_table_model(struct mark_table *table);
 void mark_table_release(struct mark_table *table);
 
 #endif

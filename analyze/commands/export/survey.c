@@ -51,11 +51,10 @@ static void count_event(void *count, const struct span_instance *span, bool is_m
 }
 
 static bool play_plan(struct analysis *analysis, const struct span_plan *plan,
-                      span_event_handler *handle, void *context, struct listener other,
+                      span_event_handler *handle, void *context, struct model other,
                       struct error *error) {
     struct span_events *events = span_events_create(analysis->catalog, plan, handle, context);
-    struct listener listeners[] = {span_events_listener(events), other};
-    bool is_played = analysis_replay(analysis, listeners, COUNT_OF(listeners), error);
+    bool is_played = BUILD_MODELS(analysis, error, span_events_model(events), other);
     span_events_destroy(events);
     return is_played;
 }
@@ -74,8 +73,7 @@ static bool fit_plan(const struct export_job *job, struct survey *survey,
             id_map_set(&plan->kept, longest->spans.items[i].serial, 0);
         plan->run_ns = (survey->tracks.end_ns - survey->tracks.start_ns) / (kept + 1);
         survey->event_count = 0;
-        if (!play_plan(job->analysis, plan, count_event, &survey->event_count, (struct listener){0},
-                       error))
+        if (!play_plan(job->analysis, plan, count_event, &survey->event_count, NO_MODEL, error))
             return false;
         if (survey->event_count <= job->max_events || kept == 0)
             return true;
@@ -86,7 +84,7 @@ bool survey_trace(const struct export_job *job, struct survey *survey, struct er
     *survey = (struct survey){0};
     struct longest_spans longest = {.wanted = job->max_events / 4, .max_events = job->max_events};
     bool is_done = play_plan(job->analysis, &survey->plan, rank_span, &longest,
-                             tracks_listener(&survey->tracks, job->analysis), error);
+                             tracks_model(&survey->tracks, job->analysis), error);
     survey->event_count = longest.event_count;
     if (is_done && longest.event_count > job->max_events) {
         trim(&longest);

@@ -37,10 +37,7 @@ static bool pack_into(struct analysis *analysis, const char *path, struct error 
     if (!output_file_commit(&output, error))
         return false;
 
-    struct caveats caveats = {0};
-    collect_caveats(analysis, &caveats);
-    print_caveats_to_stderr(&caveats);
-    caveats_release(&caveats);
+    print_health_to_stderr(&analysis->health);
     if (is_a_file) {
         print_styled(STYLE_PLAIN, "wrote %s", path);
         putchar('\n');

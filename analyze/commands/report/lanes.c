@@ -93,8 +93,8 @@ static void on_span_end(void *context, const struct span_instance *span) {
         coarsen(lanes);
 }
 
-struct listener lanes_listener(struct lanes *lanes) {
-    return (struct listener){.context = lanes, .on_span_end = on_span_end};
+struct model lanes_model(struct lanes *lanes) {
+    return (struct model){{.context = lanes, .on_span_end = on_span_end}, NULL};
 }
 
 struct lane_writer {

@@ -13,7 +13,7 @@ struct lanes {
     size_t spare_boxes; // all but the first of each row: those that merging can do away with
 };
 
-struct listener lanes_listener(struct lanes *lanes);
+struct model lanes_model(struct lanes *lanes);
 // Writes `threads`, with the busiest of them.
 void json_lanes(struct json *json, const struct lanes *lanes, const struct analysis *analysis,
                 struct page_labels *labels);

@@ -103,10 +103,8 @@ static void write_file_name(struct json *json, const struct report_input *input)
 }
 
 static bool write_baseline(struct json *json, struct report_input *baseline, struct error *error) {
-    struct listener listener = cost_table_listener(&baseline->table);
-    if (!analysis_replay(baseline->analysis, &listener, 1, error))
+    if (!BUILD_MODELS(baseline->analysis, error, cost_table_model(&baseline->table)))
         return false;
-    cost_table_finish(&baseline->table);
     json_begin_object(json, "baseline");
     write_file_name(json, baseline);
     json_input_totals(json, baseline);

@@ -30,7 +30,7 @@ static bool open_input(struct report_input *input, const struct arguments *argum
 
 static void close_input(struct report_input *input) {
     cost_table_release(&input->table);
-    caveats_release(&input->caveats);
+    health_release(&input->health);
     blame_destroy(input->blame);
     analysis_close(input->analysis);
 }
@@ -54,12 +54,9 @@ static bool write_page(const struct arguments *arguments, struct report_input *i
     page_end(file.stream);
     if (!output_file_commit(&file, error))
         return false;
-    for (size_t i = 0; baseline && i < baseline->caveats.warnings.count; i++) {
-        char *warning = xasprintf("in the baseline, %s", baseline->caveats.warnings.items[i]);
-        caveats_add(&input->caveats, warning);
-        free(warning);
-    }
-    print_caveats_to_stderr(&input->caveats);
+    if (baseline)
+        health_merge(&input->health, &baseline->health, "in the baseline, ");
+    print_health_to_stderr(&input->health);
     if (!output)
         puts("Wrote report.html");
     return true;

@@ -3,6 +3,7 @@
 #include "analyze/cli/options/trace_options.h"
 #include "analyze/commands/report/compared_trees.h"
 #include "analyze/model/costs/bottom_up.h"
+#include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/present/processes.h"
 
 enum { LISTED_POOLS = 100, SLOWEST_INSTANCES = 3 };
@@ -94,11 +95,8 @@ static void write_trees(struct json *json, const struct scope *scope) {
 
 void json_input_totals(struct json *json, struct report_input *input) {
     const struct analysis *analysis = input->analysis;
-    struct caveats caveats = {0};
-    collect_caveats(analysis, &input->caveats);
-    collect_caveats(analysis, &caveats);
-    json_caveats(json, &caveats);
-    caveats_release(&caveats);
+    health_merge(&input->health, &analysis->health, "");
+    json_health(json, &analysis->health);
     json_heap_totals(json, &analysis->result->totals);
     json_boolean(json, "splits_live", live_needs_splitting(&analysis->result->totals));
     json_uint(json, "running_processes", analysis->result->running_count);
@@ -129,19 +127,16 @@ static bool collect(struct scope *scope, struct error *error) {
     scope->leaks =
         leaks_create(input->analysis, input->blame, &(struct leak_settings){.will_explain = true});
     scope->stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, METRIC_TIME});
-    struct listener listeners[] = {
-        span_stats_listener(scope->stats),
-        cost_table_listener(&input->table),
-        timeline_listener(scope->timeline),
-        leaks_listener(scope->leaks),
-        scope->lanes ? lanes_listener(scope->lanes) : (struct listener){0},
-    };
-    if (!analysis_replay(input->analysis, listeners, COUNT_OF(listeners), error))
-        return false;
-    cost_table_finish(&input->table);
-    timeline_finish(scope->timeline);
-    leaks_finish(scope->leaks);
-    return leaks_explain(scope->leaks, error);
+    struct resident_gaps gaps = {.analysis = input->analysis};
+    bool done = BUILD_MODELS(input->analysis, error, span_stats_model(scope->stats),
+                             cost_table_model(&input->table), timeline_model(scope->timeline),
+                             leaks_model(scope->leaks), resident_gaps_model(&gaps),
+                             scope->lanes ? lanes_model(scope->lanes) : NO_MODEL) &&
+                leaks_explain(scope->leaks, error);
+    if (done)
+        warn_of_resident_gap(&gaps);
+    free(gaps.processes.items);
+    return done;
 }
 
 bool write_scope(struct json *json, const char *key, struct scope *scope, struct error *error) {

@@ -8,7 +8,7 @@
 #include "analyze/model/heap_curve/timeline.h"
 #include "analyze/model/leaks/leaks.h"
 #include "analyze/model/stats/span_stats.h"
-#include "analyze/present/caveats.h"
+#include "analyze/present/health.h"
 
 // A trace, and how its stacks are read.
 struct report_input {
@@ -16,7 +16,7 @@ struct report_input {
     struct blame *blame;
     bool keeps_all_frames;
     struct cost_table table; // of the latest replay
-    struct caveats caveats;  // of all replays so far
+    struct health health;    // of all replays so far
 };
 
 // How much of the page a scope may take.
@@ -41,7 +41,7 @@ struct scope {
 
 // Replays what the analysis's options choose, and writes one object.
 bool write_scope(struct json *json, const char *key, struct scope *scope, struct error *error);
-// Into an open object: the trace's caveats and totals.
+// Into an open object: the trace's health and totals.
 void json_input_totals(struct json *json, struct report_input *input);
 
 void json_scope_findings(struct json *json, const struct scope *scope);

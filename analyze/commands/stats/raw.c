@@ -150,13 +150,13 @@ bool write_raw_samples(const struct selection *selection, FILE *out, struct erro
 
     // A replay starts the health afresh, and would drop the selection's warnings.
     struct health health = {0};
-    health_merge(&health, &selection->analysis->health);
+    health_merge(&health, &selection->analysis->health, "");
     struct sampler sampler = {.on_sample = add_sample, .context = &writer};
-    struct listener listeners[] = {
-        sampler_listener(&sampler),
-        {.context = &writer, .on_span_begin = on_span_begin, .on_span_end = on_span_end}};
-    bool done = analysis_replay(selection->analysis, listeners, COUNT_OF(listeners), error);
-    health_merge(&selection->analysis->health, &health);
+    struct model iterations = {.listener = {.context = &writer,
+                                            .on_span_begin = on_span_begin,
+                                            .on_span_end = on_span_end}};
+    bool done = BUILD_MODELS(selection->analysis, error, sampler_model(&sampler), iterations);
+    health_merge(&selection->analysis->health, &health, "");
     health_release(&health);
     sampler_release(&sampler);
 

@@ -159,7 +159,7 @@ static char *tree_arguments(const struct arguments *arguments) {
 }
 
 static void print_text(const struct stats_run *run, const struct node_order *order, uint64_t top) {
-    print_health(run->analysis);
+    print_health(&run->analysis->health);
     if (run->has_baseline) {
         print_comparison(&run->selection, &run->comparison, order, top);
         for (size_t i = 0; i < run->limits.count; i++)
@@ -177,10 +177,7 @@ static void print_text(const struct stats_run *run, const struct node_order *ord
 static void show(const struct stats_run *run) {
     const struct arguments *arguments = run->arguments;
     if (is_standard_output(arguments, "save") || is_standard_output(arguments, "raw")) {
-        struct caveats caveats = {0};
-        collect_caveats(run->analysis, &caveats);
-        print_caveats_to_stderr(&caveats);
-        caveats_release(&caveats);
+        print_health_to_stderr(&run->analysis->health);
         return;
     }
     bool is_json = option_given(arguments, "json");

@@ -56,10 +56,7 @@ static void json_metric_key(struct json *json, const char *key, const struct sel
 }
 
 void json_stats_header(struct json *json, const struct selection *selection, const char *kind) {
-    struct caveats caveats = {0};
-    collect_caveats(selection->analysis, &caveats);
-    json_caveats(json, &caveats);
-    caveats_release(&caveats);
+    json_health(json, &selection->analysis->health);
     json_string(json, "kind", kind);
     json_string(json, "group", selection->choice->group);
     json_string(json, "name", selection->choice->name);

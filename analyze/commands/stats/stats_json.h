@@ -12,7 +12,7 @@ bool check_json_size(const struct selection *selection, struct error *error);
 // Fails if it is too large to be read back. Write errors stay in `out`.
 bool write_snapshot(const struct selection *selection, FILE *out, struct error *error);
 
-// The rest writes members of an open object. The first gives the caveats, the names and the
+// The rest writes members of an open object. The first gives the health, the names and the
 // metrics.
 void json_stats_header(struct json *json, const struct selection *selection, const char *kind);
 // `roots` and `nodes`. `out` is the JSON's file; each node gets a line.

@@ -120,9 +120,7 @@ static void on_block_end(void *context, const struct block *block, const struct 
 
 static bool find_focus(struct collector *collector, const char *path, struct error *error) {
     struct cost_table table = {.ignores_stacks = true};
-    struct listener listener = cost_table_listener(&table);
-    if (analysis_replay(collector->analysis, &listener, 1, error)) {
-        cost_table_finish(&table);
+    if (BUILD_MODELS(collector->analysis, error, cost_table_model(&table))) {
         collector->is_in_focus = focus_span_paths(collector->analysis, &table, path, error);
         collector->path_count = collector->analysis->catalog->paths.count;
     }
@@ -136,12 +134,13 @@ bool histogram_collect(struct histogram *histogram, struct analysis *analysis,
     struct collector collector = {.histogram = histogram, .analysis = analysis};
     if (choice->site)
         parse_site(&collector, choice->site);
-    struct listener listener = {
-        .context = &collector, .on_alloc = on_alloc, .on_block_end = on_block_end};
+    struct model model = {
+        .listener = {.context = &collector, .on_alloc = on_alloc, .on_block_end = on_block_end}};
     bool done = (!choice->focus || find_focus(&collector, choice->focus, error)) &&
-                analysis_replay(analysis, &listener, 1, error) &&
+                BUILD_MODELS(analysis, error, model) &&
                 (!choice->site || collector.has_seen_site ||
                  FAIL(error, "--site: no allocation has '%s' in its stack", choice->site));
+    analysis_limit_warnings(analysis, choice->focus, choice->site);
     free(collector.is_in_focus);
     free(collector.site);
     free(collector.frame_verdicts.items);

@@ -129,14 +129,6 @@ static void on_span_end(void *context, const struct span_instance *span) {
     add_counters(table, path, span);
 }
 
-struct listener cost_table_listener(struct cost_table *table) {
-    return (struct listener){.context = table,
-                             .on_alloc = on_alloc,
-                             .on_free = on_free,
-                             .on_block_end = on_block_end,
-                             .on_span_end = on_span_end};
-}
-
 static int compare_sites(const void *left, const void *right) {
     const struct site_costs *a = left, *b = right;
     uint64_t first = id_pair(a->path, a->stack), second = id_pair(b->path, b->stack);
@@ -148,7 +140,8 @@ static void release_indexes(struct cost_table *table) {
     id_map_release(&table->counter_indexes);
 }
 
-void cost_table_finish(struct cost_table *table) {
+static void finish(void *context) {
+    struct cost_table *table = context;
     release_indexes(table);
     for (size_t i = 0; i < table->sites.count; i++) {
         struct site_costs *site = &table->sites.items[i];
@@ -160,6 +153,15 @@ void cost_table_finish(struct cost_table *table) {
     if (table->sites.count && table->has_spans)
         qsort(table->sites.items, table->sites.count, sizeof *table->sites.items, compare_sites);
     ARRAY_AT(&table->paths, ROOT_PATH)->is_used = true;
+}
+
+struct model cost_table_model(struct cost_table *table) {
+    return (struct model){{.context = table,
+                           .on_alloc = on_alloc,
+                           .on_free = on_free,
+                           .on_block_end = on_block_end,
+                           .on_span_end = on_span_end},
+                          finish};
 }
 
 void cost_table_release(struct cost_table *table) {

@@ -1,14 +1,10 @@
 // Adds a replay up, by span path and by allocation site. Every tree and flat view is built from
 // this table; its size follows the distinct sites, not the events.
-//
-//   struct cost_table table = {0};
-//   struct listener listener = cost_table_listener(&table);
-//   if (analysis_replay(analysis, &listener, 1, error))
-//       cost_table_finish(&table);
 #ifndef ANALYZE_MODEL_COSTS_COST_TABLE_H
 #define ANALYZE_MODEL_COSTS_COST_TABLE_H
 
 #include "analyze/model/costs/costs.h"
+#include "analyze/model/model.h"
 
 // The blocks from one stack in one span path. Its deallocations are those of its own blocks,
 // wherever they were freed.
@@ -45,8 +41,7 @@ struct cost_table {
     uint64_t held_bytes, peak_bytes, peak_number;
 };
 
-struct listener cost_table_listener(struct cost_table *table);
-void cost_table_finish(struct cost_table *table);
+struct model cost_table_model(struct cost_table *table);
 void cost_table_release(struct cost_table *table);
 
 #endif

@@ -72,13 +72,14 @@ static void on_process_end(void *context, uint32_t process, uint64_t time_ns) {
     curves->on_point(curves->context, process, CURVE_HEAP, (struct curve_point){time_ns, bytes});
 }
 
-struct listener memory_curves_listener(struct memory_curves *curves) {
-    return (struct listener){.context = curves,
-                             .on_alloc = on_alloc,
-                             .on_block_end = on_block_end,
-                             .on_resident = on_resident,
-                             .on_process_begin = on_process_begin,
-                             .on_process_end = on_process_end};
+struct model memory_curves_model(struct memory_curves *curves) {
+    return (struct model){{.context = curves,
+                           .on_alloc = on_alloc,
+                           .on_block_end = on_block_end,
+                           .on_resident = on_resident,
+                           .on_process_begin = on_process_begin,
+                           .on_process_end = on_process_end},
+                          NULL};
 }
 
 void memory_curves_release(struct memory_curves *curves) {

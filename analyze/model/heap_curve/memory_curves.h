@@ -23,7 +23,7 @@ struct memory_curves {
     ARRAY(struct curve) curves;
 };
 
-struct listener memory_curves_listener(struct memory_curves *curves);
+struct model memory_curves_model(struct memory_curves *curves);
 void memory_curves_release(struct memory_curves *curves);
 
 #endif

@@ -62,12 +62,12 @@ static bool is_at_work(const struct process_gap *gap, const struct heap_totals *
 static void on_resident(void *context, const struct resident_sample *sample) {
     struct resident_gaps *gaps = context;
     struct process_gap *gap = ARRAY_AT(&gaps->processes, sample->process);
-    const struct trace_process *process = &gaps->trace->processes.items[sample->process];
-    const struct heap_totals *heap = &gaps->result->processes[sample->process].totals;
+    const struct trace_process *process = &gaps->analysis->trace->processes.items[sample->process];
+    const struct heap_totals *heap = &gaps->analysis->result->processes[sample->process].totals;
     // Those of all processes: too much hides a gap, but never makes one.
     struct heap_totals mapped = {0};
-    if (gaps->result->pools.count > MMAP_POOL)
-        mapped = gaps->result->pools.items[MMAP_POOL];
+    if (gaps->analysis->result->pools.count > MMAP_POOL)
+        mapped = gaps->analysis->result->pools.items[MMAP_POOL];
 
     uint64_t own =
         less(less(sample->resident_bytes, sample->file_backed_bytes), sample->tracer_bytes);
@@ -93,10 +93,6 @@ static void on_resident(void *context, const struct resident_sample *sample) {
     gap->time_ns = sample->time_ns;
     gap->allocations = heap->allocations;
     gap->deallocations = heap->deallocations;
-}
-
-struct listener resident_gaps_listener(struct resident_gaps *gaps) {
-    return (struct listener){.context = gaps, .on_resident = on_resident};
 }
 
 // The name of the garbage-collected runtime that a file is, or NULL.
@@ -147,8 +143,8 @@ static struct diagnosis because(struct gap gap, char *cause) {
 static struct diagnosis diagnose(const struct resident_gaps *gaps, uint32_t id,
                                  const char *embedded) {
     const struct process_gap *gap = &gaps->processes.items[id];
-    const struct trace_process *process = &gaps->trace->processes.items[id];
-    const struct heap_totals *heap = &gaps->result->processes[id].totals;
+    const struct trace_process *process = &gaps->analysis->trace->processes.items[id];
+    const struct heap_totals *heap = &gaps->analysis->result->processes[id].totals;
     const char *runtime = collected_runtime(process->executable);
     runtime = runtime ? runtime : embedded;
     if (process->flags & PROCESS_OWN_MALLOC)
@@ -177,9 +173,8 @@ static struct diagnosis diagnose(const struct resident_gaps *gaps, uint32_t id,
                              format_bytes(heap->peak_bytes).text));
 }
 
-void resident_gaps_finish(struct resident_gaps *gaps, const struct catalog *catalog,
-                          struct health *health) {
-    const char *embedded = embedded_runtime(gaps->trace, catalog);
+void warn_of_resident_gap(const struct resident_gaps *gaps) {
+    const char *embedded = embedded_runtime(gaps->analysis->trace, gaps->analysis->catalog);
     struct diagnosis widest = {0};
     const struct trace_process *process = NULL;
     uint64_t count = 0;
@@ -192,13 +187,13 @@ void resident_gaps_finish(struct resident_gaps *gaps, const struct catalog *cata
         }
         free(widest.cause);
         widest = diagnosis;
-        process = &gaps->trace->processes.items[id];
+        process = &gaps->analysis->trace->processes.items[id];
     }
     if (process) {
         char *others = count > 1 ? xasprintf(" (and %s more like it)", format_count(count - 1).text)
                                  : xstrdup("");
         health_warn(
-            health, HEALTH_NOTE,
+            &gaps->analysis->health, HEALTH_NOTE,
             "process %u (%s)%s had %s of data resident where %s was traced; likely cause: %s",
             process->pid, basename(process->executable), others,
             format_bytes(widest.gap.resident_bytes).text,
@@ -206,5 +201,16 @@ void resident_gaps_finish(struct resident_gaps *gaps, const struct catalog *cata
         free(others);
     }
     free(widest.cause);
-    free(gaps->processes.items);
+}
+
+static void finish(void *gaps) {
+    warn_of_resident_gap(gaps);
+}
+
+struct model resident_gaps_model(struct resident_gaps *gaps) {
+    const struct replay_options *options = &gaps->analysis->options;
+    if (options->thread || (options->pool && strcmp(options->pool, "heap") != 0) ||
+        options->from.time_ns || options->from.event)
+        return NO_MODEL;
+    return (struct model){{.context = gaps, .on_resident = on_resident}, finish};
 }

@@ -291,15 +291,6 @@ static void on_mark(void *context, const struct mark *mark) {
     timeline->builder->point.mark_groups |= 1U << mark_digest_add(&timeline->marks, mark);
 }
 
-struct listener timeline_listener(struct timeline *timeline) {
-    return (struct listener){.context = timeline,
-                             .on_alloc = on_alloc,
-                             .on_block_end = on_block_end,
-                             .on_resident = on_resident,
-                             .on_process_end = on_process_end,
-                             .on_mark = on_mark};
-}
-
 static void add_live_bytes(struct timeline *timeline, enum holder_kind kind) {
     struct ledger *ledger = &timeline->builder->ledgers[kind];
     for (size_t i = 0; i < ledger->shares.count; i++) {
@@ -356,7 +347,8 @@ static void release_builder(struct timeline *timeline) {
     timeline->builder = NULL;
 }
 
-void timeline_finish(struct timeline *timeline) {
+static void finish(void *context) {
+    struct timeline *timeline = context;
     advance(timeline, timeline->end_ns);
     close_point(timeline);
     for (size_t kind = 0; kind < timeline->builder->kind_count; kind++) {
@@ -364,6 +356,16 @@ void timeline_finish(struct timeline *timeline) {
         sort_holders(timeline, kind);
     }
     release_builder(timeline);
+}
+
+struct model timeline_model(struct timeline *timeline) {
+    return (struct model){{.context = timeline,
+                           .on_alloc = on_alloc,
+                           .on_block_end = on_block_end,
+                           .on_resident = on_resident,
+                           .on_process_end = on_process_end,
+                           .on_mark = on_mark},
+                          finish};
 }
 
 void timeline_destroy(struct timeline *timeline) {

@@ -1,11 +1,6 @@
 // The live heap and the resident size over time, and who held the heap. One replay fills it, and
 // its size follows the points and the distinct sites, not the events.
 //
-//   struct timeline *timeline = timeline_create(analysis, &settings);
-//   struct listener listener = timeline_listener(timeline);
-//   if (analysis_replay(analysis, &listener, 1, error))
-//       timeline_finish(timeline);
-//
 // Each point stands for a slice of time, and shows the instant in it at which the heap was
 // greatest. So no peak is lost, and the holders of a point add up to its heap.
 #ifndef ANALYZE_MODEL_HEAP_CURVE_TIMELINE_H
@@ -73,8 +68,7 @@ struct timeline_settings {
 // Set the analysis's options first.
 struct timeline *timeline_create(struct analysis *analysis,
                                  const struct timeline_settings *settings);
-struct listener timeline_listener(struct timeline *timeline);
-void timeline_finish(struct timeline *timeline);
+struct model timeline_model(struct timeline *timeline);
 void timeline_destroy(struct timeline *timeline); // takes NULL
 
 // For stacking: sets bytes[0] to bytes[count - 1] to what the first `count` holders held at the

@@ -214,13 +214,12 @@ bool leaks_explain(struct leaks *leaks, struct error *error) {
             id_map_set(&explainer.kept_bits, keeper.instance,
                        id_map_find(&explainer.kept_bits, keeper.instance) & ~bits);
     }
-    struct listener listener = {.context = &explainer,
-                                .wants_all_pools = true,
-                                .on_span_begin = begin_instance,
-                                .on_span_end = end_instance,
-                                .on_alloc = note_allocation};
-    bool is_done =
-        !explainer.comparisons.count || analysis_replay(leaks->analysis, &listener, 1, error);
+    struct model model = {.listener = {.context = &explainer,
+                                       .wants_all_pools = true,
+                                       .on_span_begin = begin_instance,
+                                       .on_span_end = end_instance,
+                                       .on_alloc = note_allocation}};
+    bool is_done = !explainer.comparisons.count || BUILD_MODELS(leaks->analysis, error, model);
     for (size_t i = 0; is_done && i < explainer.comparisons.count; i++) {
         const struct comparison *comparison = &explainer.comparisons.items[i];
         conclude(comparison, &leaks->findings.items[comparison->suspect]);

@@ -5,13 +5,13 @@ enum { MAX_FREE_PLACES = 16 };
 // A span is the unit of work of its sites if it has this many instances.
 enum { MIN_UNIT_INSTANCES = 16 };
 
-struct history *history_create(const struct analysis *analysis,
-                               const struct leak_settings *settings) {
+struct history *history_create(struct leaks *leaks) {
     struct history *history = xcalloc(1, sizeof *history);
-    const struct trace *trace = history->trace = analysis->trace;
-    history->catalog = analysis->catalog;
-    history->notes_keepers = settings->will_explain;
-    history->notes_places = !settings->ignores_frees;
+    history->leaks = leaks;
+    const struct trace *trace = history->trace = leaks->analysis->trace;
+    history->catalog = leaks->analysis->catalog;
+    history->notes_keepers = leaks->settings.will_explain;
+    history->notes_places = !leaks->settings.ignores_frees;
     history->clocks = xcalloc(trace->processes.count + 1, sizeof *history->clocks);
     uint64_t *event_counts = xcalloc(trace->processes.count + 1, sizeof *event_counts);
     for (size_t i = 0; i < trace->chunks.count; i++)

@@ -59,6 +59,7 @@ struct span_activity {
 };
 
 struct history {
+    struct leaks *leaks;
     const struct trace *trace;
     const struct catalog *catalog;
     bool notes_keepers, notes_places;
@@ -76,8 +77,7 @@ struct history {
     struct id_map seen_frames, scope_ids, context_ids, group_ids, span_ids, survivor_ids;
 };
 
-struct history *history_create(const struct analysis *analysis,
-                               const struct leak_settings *settings);
+struct history *history_create(struct leaks *leaks);
 void history_destroy(struct history *history);
 struct listener history_listener(struct history *history);
 void history_finish(struct history *history);

@@ -14,7 +14,7 @@ struct leaks *leaks_create(struct analysis *analysis, struct blame *blame,
     leaks->blame = blame;
     if (settings)
         leaks->settings = *settings;
-    leaks->history = history_create(analysis, &leaks->settings);
+    leaks->history = history_create(leaks);
     return leaks;
 }
 
@@ -26,12 +26,6 @@ void leaks_destroy(struct leaks *leaks) {
     free(leaks->findings.items);
     history_destroy(leaks->history);
     free(leaks);
-}
-
-struct listener leaks_listener(struct leaks *leaks) {
-    struct listener listener = history_listener(leaks->history);
-    listener.wants_all_pools = !leaks->analysis->options.pool;
-    return listener;
 }
 
 static int descending(uint64_t left, uint64_t right) {
@@ -131,8 +125,10 @@ static void note_limits(struct leaks *leaks) {
     }
 }
 
-void leaks_finish(struct leaks *leaks) {
-    history_finish(leaks->history);
+static void finish(void *context) {
+    struct history *history = context;
+    struct leaks *leaks = history->leaks;
+    history_finish(history);
     gather_findings(leaks);
     rank(leaks);
     join_suspects(leaks);
@@ -144,6 +140,12 @@ void leaks_finish(struct leaks *leaks) {
                   compare_places);
     }
     note_limits(leaks);
+}
+
+struct model leaks_model(struct leaks *leaks) {
+    struct model model = {history_listener(leaks->history), finish};
+    model.listener.wants_all_pools = !leaks->analysis->options.pool;
+    return model;
 }
 
 size_t finding_curve(const struct leaks *leaks, const struct finding *finding,

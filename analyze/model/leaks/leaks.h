@@ -1,13 +1,5 @@
 // Follows the live bytes of each allocation site through the run, and gives it a verdict.
-// docs/leaks.md states the rules. The listener can share a replay with other models.
-//
-//   struct leaks *leaks = leaks_create(analysis, blame, NULL);
-//   struct listener listener = leaks_listener(leaks);
-//   if (analysis_replay(analysis, &listener, 1, error)) {
-//       leaks_finish(leaks);
-//       ... leaks->findings.items[0 .. leaks->suspect_count) ...
-//   }
-//   leaks_destroy(leaks);
+// docs/leaks.md states the rules.
 #ifndef ANALYZE_MODEL_LEAKS_LEAKS_H
 #define ANALYZE_MODEL_LEAKS_LEAKS_H
 
@@ -80,7 +72,7 @@ struct suppressions;
 
 // All zero is every pool, with nothing suppressed.
 struct leak_settings {
-    struct suppressions *suppressions; // borrowed; leaks_finish adds up what each line hid
+    struct suppressions *suppressions; // borrowed; the model adds up what each line hid
     bool ignores_frees;                // leave out `free_places`, which cost symbols
     bool will_explain;                 // keep what leaks_explain needs
 };
@@ -89,8 +81,8 @@ struct leaks {
     struct analysis *analysis;
     struct blame *blame;
 
-    // The rest is set by leaks_finish. The suspects, `leaked` and `growing`, come first, by growth;
-    // then the others by bytes held, with the runtime's last.
+    // The rest is set when it is finished. The suspects, `leaked` and `growing`, come first, by
+    // growth; then the others by bytes held, with the runtime's last.
     ARRAY(struct finding) findings;
     size_t suspect_count;
     size_t suppressed_suspects;
@@ -107,8 +99,7 @@ struct leaks *leaks_create(struct analysis *analysis, struct blame *blame,
 void leaks_destroy(struct leaks *leaks); // takes NULL
 
 // For one replay. It hears of every pool, unless the replay's options name one.
-struct listener leaks_listener(struct leaks *leaks);
-void leaks_finish(struct leaks *leaks);
+struct model leaks_model(struct leaks *leaks);
 // Fills in the distinctions of the worst suspects. If any of them is in a span that repeats, this
 // replays the trace again, which replaces `analysis->result`.
 bool leaks_explain(struct leaks *leaks, struct error *error);

@@ -52,10 +52,9 @@ static bool survey(struct collector *collector, struct analysis *analysis, struc
     if (!choice->focus && !choice->search && !choice->from_ns)
         return true;
     struct cost_table table = {.ignores_stacks = true};
-    struct listener listeners[] = {{.context = collector, .on_span_end = survey_span},
-                                   cost_table_listener(&table)};
-    bool done = analysis_replay(analysis, listeners, choice->focus ? 2 : 1, error);
-    cost_table_finish(&table);
+    struct model spans = {.listener = {.context = collector, .on_span_end = survey_span}};
+    bool done =
+        BUILD_MODELS(analysis, error, spans, choice->focus ? cost_table_model(&table) : NO_MODEL);
     if (done && choice->focus) {
         collector->is_in_focus = focus_span_paths(analysis, &table, choice->focus, error);
         done = collector->is_in_focus;
@@ -141,7 +140,8 @@ static void on_block_end(void *context, const struct block *block, const struct 
         span->self.live_bytes += block->bytes;
 }
 
-static void sum_live_bytes(struct instances *instances) {
+static void sum_live_bytes(void *collector) {
+    struct instances *instances = ((struct collector *)collector)->instances;
     struct instance *chosen = instances->chosen.items;
     for (size_t i = instances->chosen.count; i-- > 0;)
         if (chosen[i].parent != NO_ID && chosen[i].span.kind != SPAN_CARRIED)
@@ -152,13 +152,13 @@ bool instances_collect(struct instances *instances, struct analysis *analysis,
                        const struct instance_choice *choice, struct error *error) {
     *instances = (struct instances){0};
     struct collector collector = {instances, choice, analysis->catalog, .is_in_focus = NULL};
-    struct listener listener = {.context = &collector,
-                                .on_span_begin = on_span_begin,
-                                .on_span_end = on_span_end,
-                                .on_block_end = on_block_end};
-    bool done =
-        survey(&collector, analysis, error) && analysis_replay(analysis, &listener, 1, error);
-    sum_live_bytes(instances);
+    struct model model = {{.context = &collector,
+                           .on_span_begin = on_span_begin,
+                           .on_span_end = on_span_end,
+                           .on_block_end = on_block_end},
+                          sum_live_bytes};
+    bool done = survey(&collector, analysis, error) && BUILD_MODELS(analysis, error, model);
+    analysis_limit_warnings(analysis, true, false);
     for (size_t i = 0; i < collector.threads.count; i++) {
         free(collector.threads.items[i].open.items);
         free(collector.threads.items[i].ownerships.items);

@@ -141,11 +141,12 @@ struct span_events *span_events_create(struct catalog *catalog, const struct spa
     return events;
 }
 
-struct listener span_events_listener(struct span_events *events) {
-    return (struct listener){.context = events,
-                             .on_span_begin = on_span_begin,
-                             .on_span_end = on_span_end,
-                             .on_flush = on_flush};
+struct model span_events_model(struct span_events *events) {
+    return (struct model){{.context = events,
+                           .on_span_begin = on_span_begin,
+                           .on_span_end = on_span_end,
+                           .on_flush = on_flush},
+                          NULL};
 }
 
 void span_events_destroy(struct span_events *events) {

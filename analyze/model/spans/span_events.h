@@ -26,7 +26,7 @@ struct span_events;
 
 struct span_events *span_events_create(struct catalog *catalog, const struct span_plan *plan,
                                        span_event_handler *handle, void *context);
-struct listener span_events_listener(struct span_events *events);
+struct model span_events_model(struct span_events *events);
 void span_events_destroy(struct span_events *events);
 
 #endif

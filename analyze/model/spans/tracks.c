@@ -45,13 +45,14 @@ static void end_thread(void *context, const struct span_instance *span) {
         ARRAY_AT(&tracks->threads, span->thread)->end_ns = span->end_ns;
 }
 
-struct listener tracks_listener(struct tracks *tracks, const struct analysis *analysis) {
+struct model tracks_model(struct tracks *tracks, const struct analysis *analysis) {
     *tracks = (struct tracks){.analysis = analysis};
-    return (struct listener){.context = tracks,
-                             .on_process_begin = begin_process,
-                             .on_process_end = end_process,
-                             .on_span_begin = begin_thread,
-                             .on_span_end = end_thread};
+    return (struct model){{.context = tracks,
+                           .on_process_begin = begin_process,
+                           .on_process_end = end_process,
+                           .on_span_begin = begin_thread,
+                           .on_span_end = end_thread},
+                          NULL};
 }
 
 void tracks_release(struct tracks *tracks) {

@@ -25,7 +25,7 @@ struct tracks {
     struct id_map id_uses;
 };
 
-struct listener tracks_listener(struct tracks *tracks, const struct analysis *analysis);
+struct model tracks_model(struct tracks *tracks, const struct analysis *analysis);
 void tracks_release(struct tracks *tracks);
 
 const struct track *process_track_of(const struct tracks *tracks, uint32_t thread);

@@ -183,11 +183,12 @@ static void on_span_end(void *context, const struct span_instance *span) {
     }
 }
 
-struct listener sampler_listener(struct sampler *sampler) {
-    return (struct listener){.context = sampler,
-                             .on_span_begin = on_span_begin,
-                             .on_span_end = on_span_end,
-                             .on_metrics = on_metrics};
+struct model sampler_model(struct sampler *sampler) {
+    return (struct model){{.context = sampler,
+                           .on_span_begin = on_span_begin,
+                           .on_span_end = on_span_end,
+                           .on_metrics = on_metrics},
+                          NULL};
 }
 
 void sampler_release(struct sampler *sampler) {

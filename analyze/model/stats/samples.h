@@ -4,6 +4,7 @@
 #define ANALYZE_MODEL_STATS_SAMPLES_H
 
 #include "analyze/model/costs/costs.h"
+#include "analyze/model/model.h"
 
 struct span_sample {
     const struct span_instance *span;
@@ -32,7 +33,7 @@ struct sampler {
     ARRAY(struct sampled_thread) threads;
 };
 
-struct listener sampler_listener(struct sampler *sampler);
+struct model sampler_model(struct sampler *sampler);
 void sampler_release(struct sampler *sampler);
 
 #endif

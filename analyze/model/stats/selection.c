@@ -184,15 +184,13 @@ bool selection_build(struct selection *selection, struct analysis *analysis,
                                     .stats = span_stats_create(&choice->options),
                                     .table.ignores_stacks = true};
     bool needs_tree = choice->focus || choice->looks_up_paths;
-    struct listener listeners[] = {span_stats_listener(selection->stats),
-                                   cost_table_listener(&selection->table)};
-    if (!analysis_replay(analysis, listeners, needs_tree ? 2 : 1, error))
+    if (!BUILD_MODELS(analysis, error, span_stats_model(selection->stats),
+                      needs_tree ? cost_table_model(&selection->table) : NO_MODEL))
         return false;
-    if (needs_tree) {
-        cost_table_finish(&selection->table);
+    analysis_limit_warnings(analysis, true, false);
+    if (needs_tree)
         selection->tree =
             cost_tree_build(analysis, &selection->table, &(struct tree_settings){.kind = BY_SPAN});
-    }
     return choose_nodes(selection, error) && choose_metrics(selection, error);
 }
 

@@ -1,7 +1,7 @@
 #include "analyze/model/stats/snapshot.h"
 
+#include "analyze/model/schema.h"
 #include "analyze/model/stats/json_document.h"
-#include "analyze/present/caveats.h"
 
 #include <json-c/json_object_iterator.h>
 #include <math.h>

@@ -153,8 +153,8 @@ void span_stats_destroy(struct span_stats *stats) {
     free(stats);
 }
 
-struct listener span_stats_listener(struct span_stats *stats) {
-    return sampler_listener(&stats->sampler);
+struct model span_stats_model(struct span_stats *stats) {
+    return sampler_model(&stats->sampler);
 }
 
 // A counter's zeros are added all at once, when it is first looked at. One by one, every instance

@@ -1,10 +1,5 @@
 // For each node of the span graph, the distribution of every metric over the node's instances.
 // samples.h says what one sample is.
-//
-//   struct span_stats *stats = span_stats_create(&(struct stats_options){0});
-//   struct listener listener = span_stats_listener(stats);
-//   ... replay ...
-//   const struct distribution *times = span_stats_find(stats, path, METRIC_TIME);
 #ifndef ANALYZE_MODEL_STATS_SPAN_STATS_H
 #define ANALYZE_MODEL_STATS_SPAN_STATS_H
 
@@ -48,7 +43,7 @@ struct span_stats;
 
 struct span_stats *span_stats_create(const struct stats_options *options);
 void span_stats_destroy(struct span_stats *stats);
-struct listener span_stats_listener(struct span_stats *stats);
+struct model span_stats_model(struct span_stats *stats);
 
 // The rest comes after the replay. `path` is the catalog's.
 // All zero for a node without samples. A counter has a 0 for each instance that left it alone.

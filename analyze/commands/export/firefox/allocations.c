@@ -55,9 +55,9 @@ static void on_block_end(void *context, const struct block *block, const struct 
         slice_table_add(&allocations->blocks, &row);
 }
 
-struct listener native_allocations_listener(struct native_allocations *allocations) {
-    return (struct listener){
-        .context = allocations, .on_free = on_free, .on_block_end = on_block_end};
+struct model native_allocations_model(struct native_allocations *allocations) {
+    return (struct model){
+        {.context = allocations, .on_free = on_free, .on_block_end = on_block_end}, NULL};
 }
 
 static void add_row(struct native_allocations *allocations, struct allocation_row row) {

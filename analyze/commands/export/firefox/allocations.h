@@ -16,7 +16,7 @@ struct native_allocations {
     ARRAY(ARRAY(struct allocation_row)) processes; // once finished
 };
 
-struct listener native_allocations_listener(struct native_allocations *allocations);
+struct model native_allocations_model(struct native_allocations *allocations);
 // After the replay, and before writing.
 void native_allocations_finish(struct native_allocations *allocations,
                                struct shared_tables *shared);

@@ -50,18 +50,13 @@ static bool gather(const struct export_job *job, const struct survey *survey,
     struct memory_curves curves = {&survey->tracks, job->max_events, add_point, firefox, {0}};
     struct span_events *spans = span_events_create(job->analysis->catalog, &survey->plan,
                                                    markers_add_span, &firefox->markers);
-    struct listener listeners[] = {
-        span_events_listener(spans),
-        time_samples_listener(&firefox->samples),
-        native_allocations_listener(&firefox->allocations),
-        memory_curves_listener(&curves),
-        mark_listener(&marks),
-    };
-    bool is_played = analysis_replay(job->analysis, listeners, COUNT_OF(listeners), error);
+    bool is_played = BUILD_MODELS(job->analysis, error, span_events_model(spans),
+                                  time_samples_model(&firefox->samples),
+                                  native_allocations_model(&firefox->allocations),
+                                  memory_curves_model(&curves), mark_table_model(&marks));
     if (is_played) {
         struct health *health = &job->analysis->health;
         markers_add_marks(&firefox->markers, &marks);
-        time_samples_finish(&firefox->samples);
         native_allocations_finish(&firefox->allocations, &firefox->shared);
         survey_report(job, survey);
         slice_table_report(&firefox->samples.stretches, "stretches of time", health);
@@ -162,18 +157,17 @@ static void write_warning(struct json *json, const char *warning) {
 
 // They show in the viewer's Profile Info.
 static void write_warnings(const struct analysis *analysis, struct json *json) {
-    struct caveats caveats = {0};
-    collect_written_warnings(analysis, &caveats);
+    struct health health = written_warnings(analysis);
     json_begin_array(json, "extra");
-    if (caveats.warnings.count) {
+    if (health.warnings.count) {
         json_begin_object(json, NULL);
         json_string(json, "label", "spantrace");
-        COLUMN(json, "entries", caveats.warnings.count,
-               write_warning(json, caveats.warnings.items[i]));
+        COLUMN(json, "entries", health.warnings.count,
+               write_warning(json, health.warnings.items[i].text));
         json_end_object(json);
     }
     json_end_array(json);
-    caveats_release(&caveats);
+    health_release(&health);
 }
 
 static void write_meta(struct firefox *firefox, uint32_t thread_count) {

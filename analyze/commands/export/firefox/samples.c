@@ -61,14 +61,6 @@ static void on_metrics(void *context, const struct span_instance *span, struct b
     }
 }
 
-struct listener time_samples_listener(struct time_samples *samples) {
-    return (struct listener){.context = samples,
-                             .on_span_begin = on_span_begin,
-                             .on_span_end = on_span_end,
-                             .on_flush = on_flush,
-                             .on_metrics = on_metrics};
-}
-
 static int compare_stretches(const void *left, const void *right) {
     const struct slice_row *a = left, *b = right;
     return compare_numbers(a->key[ROW_THREAD], b->key[ROW_THREAD])
@@ -76,7 +68,8 @@ static int compare_stretches(const void *left, const void *right) {
 }
 
 // A thread's stretches leave no gaps, so merged ones fill their slice when laid end to end.
-void time_samples_finish(struct time_samples *samples) {
+static void finish(void *context) {
+    struct time_samples *samples = context;
     struct slice_row *rows = samples->stretches.rows.items;
     size_t count = samples->stretches.rows.count;
     if (count)
@@ -89,6 +82,15 @@ void time_samples_finish(struct time_samples *samples) {
             thread->first_row = i;
         rows[i].end_ns = rows[i].start_ns + rows[i].value[STRETCH_LENGTH_NS];
     }
+}
+
+struct model time_samples_model(struct time_samples *samples) {
+    return (struct model){{.context = samples,
+                           .on_span_begin = on_span_begin,
+                           .on_span_end = on_span_end,
+                           .on_flush = on_flush,
+                           .on_metrics = on_metrics},
+                          finish};
 }
 
 // A stretch is two samples. The first has its weight. The second has its CPU time, which the viewer

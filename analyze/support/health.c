@@ -1,0 +1,52 @@
+#include "analyze/support/health.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void health_warn(struct health *health, enum health_effect effect, const char *format, ...) {
+    if (effect & health->ignored)
+        return;
+    char *warning = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&warning, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        exit_out_of_memory();
+    health->incomplete |= effect == HEALTH_INCOMPLETE;
+    for (size_t i = 0; i < health->warnings.count; i++) {
+        if (strcmp(health->warnings.items[i].text, warning) == 0) {
+            free(warning);
+            return;
+        }
+    }
+    ARRAY_PUSH(&health->warnings, (struct warning){warning, effect});
+}
+
+void health_merge(struct health *into, const struct health *from, const char *prefix) {
+    into->incomplete |= from->incomplete;
+    if (from->sample_interval_bytes > into->sample_interval_bytes)
+        into->sample_interval_bytes = from->sample_interval_bytes;
+    for (size_t i = 0; i < from->warnings.count; i++)
+        health_warn(into, from->warnings.items[i].effect, "%s%s", prefix,
+                    from->warnings.items[i].text);
+}
+
+void health_ignore(struct health *health, unsigned effects) {
+    size_t kept = 0;
+    for (size_t i = 0; i < health->warnings.count; i++)
+        if (health->warnings.items[i].effect & effects)
+            free(health->warnings.items[i].text);
+        else
+            health->warnings.items[kept++] = health->warnings.items[i];
+    health->warnings.count = kept;
+    health->ignored |= effects;
+}
+
+void health_release(struct health *health) {
+    for (size_t i = 0; i < health->warnings.count; i++)
+        free(health->warnings.items[i].text);
+    free(health->warnings.items);
+    *health = (struct health){0};
+}
