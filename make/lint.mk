@@ -19,11 +19,14 @@ endif
 
 TIDY = xargs -r -P $(LINT_JOBS) -I{} clang-tidy --quiet {} --
 
-.PHONY: format lint lint-format lint-tidy lint-python lint-shell lint-rust
+.PHONY: format lint lint-includes lint-format lint-tidy lint-python lint-shell lint-rust
 format: ## format the C and C++ files
 	@clang-format -i $(FORMATTED_FILES)
 
-lint: lint-format lint-tidy lint-python lint-shell lint-rust ## check format, lints and types
+lint: lint-includes lint-format lint-tidy lint-python lint-shell lint-rust ## check layout, format, lints and types
+
+lint-includes:
+	$(PYTHON) scripts/check_includes.py
 
 lint-format:
 	@clang-format --dry-run -Werror $(FORMATTED_FILES)
