@@ -240,7 +240,8 @@ static void end(void *context) {
         flush_and_leave(status);
         process.exit_phase = EXIT_FLUSHED;
     } else if (phase == EXIT_FLUSHED && status != exit_status && !chunk_packer_has_failed()) {
-        append_exit(exit_status = status); // a late exit handler has called _exit
+        exit_status = status; // a late exit handler has called _exit
+        append_exit(status);
     }
     for (int i = 0; i < WAIT_ROUNDS && process.exit_phase == EXIT_FLUSHING; i++)
         sleep_us(WAIT_US);

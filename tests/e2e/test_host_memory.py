@@ -19,7 +19,8 @@ def test_memory_beside_a_fibers_stack_may_go(tmp_path, name, how):
 
 def test_walk_may_follow_a_frame_pointer_from_a_fiber_to_the_threads_stack(tmp_path):
     program = build("vanishing_memory.c", "-fno-omit-frame-pointer")
-    rows = record(tmp_path, program, "empty_neighbour", "bare").json("flat", "--by", "stack")["rows"]
+    trace = record(tmp_path, program, "empty_neighbour", "bare")
+    rows = trace.json("flat", "--by", "stack")["rows"]
     assert {row["name"]: row["total"]["allocations"] for row in rows}["main"] == 2 * ROUNDS
 
 

@@ -110,7 +110,8 @@ def test_programs_with_one_pid_in_one_folder_each_keep_a_trace(tmp_path, namespa
         assert_warns(Trace(tmp_path / "trace.1-4.zst"), "process 1 .* is still running")
         for program in programs:
             program.communicate(timeout=TIMEOUT_S)
-    assert file_names(tmp_path) == [f"trace{name}.zst" for name in (".1-2", ".1-3", ".1-4", ".1", "")]
+    assert file_names(tmp_path) == [f"trace{name}.zst"
+                                    for name in (".1-2", ".1-3", ".1-4", ".1", "")]
     for path in tmp_path.iterdir():
         assert_churned(Trace(path), "after", 3, 10)
 

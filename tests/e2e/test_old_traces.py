@@ -4,7 +4,7 @@ import pytest
 from harness import ROOT, Trace
 
 
-@pytest.mark.parametrize("version", ["1.0"])
+@pytest.mark.parametrize("version", ["1.0", "1.1"])
 def test_committed_trace_has_the_numbers_of_its_program(version):
     trace = Trace(ROOT / f"tests/traces/format-{version}.zst")
     summary = trace.json("summary")

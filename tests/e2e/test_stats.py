@@ -154,6 +154,7 @@ def test_counting_goes_on_after_the_host_takes_the_descriptors(tmp_path):
     trace = trace_of(tmp_path, "pages_after_closing", metrics="all")
     assert_pages(trace, pages=100)
     assert "user_faults" not in nodes_of(trace)[("closing",)]["metrics"]
+    assert "user_faults" in nodes_of(trace)[("closing by name",)]["metrics"]
 
 
 def test_thread_that_ends_gives_back_its_descriptors(tmp_path):

@@ -1,4 +1,5 @@
 // Spans whose samples are known by construction, for `stats`.
+#include "bare_call.h"
 #include "testing.h"
 
 #include <fcntl.h>
@@ -129,8 +130,12 @@ static void pages_after_closing(void) {
     enum { FIRST_TAKEN = 1008, LAST_TAKEN = 1015 };
     int ends[2];
     churn("before", 0, 0);
-    spantrace_begin("closing");
+    spantrace_begin("closing by name");
     closefrom(3);
+    spantrace_end();
+    spantrace_begin("closing");
+    for (int fd = 3; fd < 2048; fd++)
+        bare_call(SYS_close, fd, 0, 0);
     CHECK(pipe2(ends, O_NONBLOCK) == 0 && write(ends[1], "x", 1) == 1);
     for (int fd = FIRST_TAKEN; fd <= LAST_TAKEN; fd++)
         CHECK(dup2(ends[0], fd) == fd);

@@ -61,10 +61,6 @@ LONG = {
     "wait": (500, ""),
 }
 
-KNOWN_DIFFERENCES = {
-    "munmap": "it unmaps the shared mappings in /proc/self/maps, the recorder's buffer among them",
-}
-
 
 def confine():
     resource.setrlimit(resource.RLIMIT_DATA, (MAX_DATA_BYTES,) * 2)
@@ -99,7 +95,5 @@ def test_stressor_ends_as_untraced(stressor, record_property):
         assert plain == {"status": 0, "finished": True, "complaints": []}, output
         traced, output = outcome(stressor, folder, tracing(folder))
         assert_trace_opens(folder)
-    if traced != plain and stressor in KNOWN_DIFFERENCES:
-        pytest.xfail(KNOWN_DIFFERENCES[stressor])
     assert traced == plain, output
     record_property("stressors that end alike", 1)
