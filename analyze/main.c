@@ -1,6 +1,8 @@
 // spananalyze: parses the command line, runs one command, and prints its error if it has one.
 #include "analyze/cli/help.h"
 #include "analyze/cli/parse.h"
+#include "analyze/cli/remarks.h"
+#include "analyze/present/output/output_size.h"
 #include "analyze/present/output/progress.h"
 #include "analyze/present/output/terminal.h"
 #include "analyze/support/memory_guard.h"
@@ -37,15 +39,18 @@ static bool flush_output(struct error *error) {
 
 int main(int argc, char **argv) {
     guard_stack(__builtin_frame_address(0));
+    stdout = open_counted_stream(STDOUT_FILENO); // glibc allows this
     struct error error = {""};
     struct invocation invocation;
     int status = STATUS_FAILED;
     if (parse_command_line(argv + (argc > 0), &invocation, &error))
         status = perform(&invocation, &error);
-    invocation_release(&invocation);
     progress_end();
     if (!flush_output(&error))
         status = STATUS_FAILED;
+    if (status != STATUS_FAILED)
+        print_remarks(invocation.command, &invocation.arguments);
+    invocation_release(&invocation);
     if (error.message[0]) {
         char *message = text_escape(error.message);
         fprintf(stderr, "spananalyze: %s\n", message);

@@ -12,6 +12,25 @@ const struct option_spec output_options[] = {
     {0},
 };
 
+size_t option_length(const char *word) {
+    return word[1] == '-' ? strcspn(word, "=") : 2;
+}
+
+static bool word_names(const char *word, const struct option_spec *spec) {
+    if (word[1] != '-')
+        return word[1] == spec->letter;
+    size_t length = option_length(word) - 2;
+    return strlen(spec->name) == length && memcmp(spec->name, word + 2, length) == 0;
+}
+
+const struct option_spec *find_option(const struct command *command, const char *word) {
+    for (size_t i = 0; i < MAX_OPTION_TABLES && command->options[i]; i++)
+        for (const struct option_spec *spec = command->options[i]; spec->name; spec++)
+            if (word_names(word, spec))
+                return spec;
+    return NULL;
+}
+
 static const struct given_option *last_given(const struct arguments *arguments, const char *name) {
     for (size_t i = arguments->options.count; i-- > 0;)
         if (strcmp(arguments->options.items[i].spec->name, name) == 0)
@@ -42,4 +61,27 @@ const char **option_texts(const struct arguments *arguments, const char *name, s
     if (count)
         *count = found;
     return texts;
+}
+
+struct user_pattern *option_patterns(const struct arguments *arguments, const char *name,
+                                     const char *remark) {
+    struct user_pattern *list = NULL;
+    for (size_t i = 0; i < arguments->options.count; i++) {
+        struct given_option *option = &arguments->options.items[i];
+        if (strcmp(option->spec->name, name) != 0)
+            continue;
+        option->pattern.text = option->text;
+        option->pattern.next = list;
+        list = &option->pattern;
+    }
+    option_is_idle(arguments, name, remark);
+    return list;
+}
+
+void option_is_idle(const struct arguments *arguments, const char *name, const char *remark) {
+    for (size_t i = 0; i < arguments->options.count; i++) {
+        struct given_option *option = &arguments->options.items[i];
+        if (strcmp(option->spec->name, name) == 0 && !option->idle_remark)
+            option->idle_remark = remark;
+    }
 }

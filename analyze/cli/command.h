@@ -6,6 +6,7 @@
 
 #include "analyze/support/error.h"
 #include "analyze/support/memory.h"
+#include "analyze/support/pattern.h"
 
 #include <stdint.h>
 
@@ -43,6 +44,8 @@ struct given_option {
     const struct option_spec *spec;
     const char *text;
     uint64_t number;
+    struct user_pattern pattern; // see option_patterns
+    const char *idle_remark;     // see option_is_idle
 };
 
 struct arguments {
@@ -74,6 +77,11 @@ struct command {
 extern const struct option_spec json_options[];   // --json
 extern const struct option_spec output_options[]; // -o, --output FILE
 
+// `word` is as in "--top", "--top=3" or "-o". NULL if the command has no such option.
+const struct option_spec *find_option(const struct command *command, const char *word);
+// The length of the word without its value.
+size_t option_length(const char *word);
+
 // An option given twice has its last value. One that the command does not declare is absent.
 bool option_given(const struct arguments *arguments, const char *name);
 // NULL if absent. Every kind but a flag has a text.
@@ -83,5 +91,13 @@ uint64_t option_number(const struct arguments *arguments, const char *name, uint
 // Every value of an option that may be repeated, ended by NULL. The caller frees the array.
 // `count` may be NULL.
 const char **option_texts(const struct arguments *arguments, const char *name, size_t *count);
+// The same as a list, or NULL. Each one that has matched nothing when the command ends gets the
+// remark, as with option_is_idle. The list lives as long as the arguments.
+struct user_pattern *option_patterns(const struct arguments *arguments, const char *name,
+                                     const char *remark);
+
+// Notes that an option, if it was given, can have no effect on this trace. The remark is printed
+// after the option when the command ends: "has no effect: ...". The first one stays.
+void option_is_idle(const struct arguments *arguments, const char *name, const char *remark);
 
 #endif

@@ -2,37 +2,45 @@
 
 #include <string.h>
 
+// In the order of --help. The first command of a group has the question that the group answers.
 #define COMMANDS(X)                                                                                \
-    X(overview_command)                                                                            \
-    X(summary_command)                                                                             \
-    X(graph_command)                                                                               \
-    X(flat_command)                                                                                \
-    X(bottom_up_command)                                                                           \
-    X(tree_command)                                                                                \
-    X(leaks_command)                                                                               \
-    X(timeline_command)                                                                            \
-    X(histogram_command)                                                                           \
-    X(stats_command)                                                                               \
-    X(diff_command)                                                                                \
-    X(check_command)                                                                               \
-    X(export_command)                                                                              \
-    X(report_command)                                                                              \
-    X(cachegrind_command)                                                                          \
-    X(record_command)                                                                              \
-    X(pack_command)
+    X(record_command, "How do I get a trace, or send one to someone?")                             \
+    X(pack_command, NULL)                                                                          \
+    X(overview_command, "What happened in this run?")                                              \
+    X(summary_command, NULL)                                                                       \
+    X(graph_command, "Where did the time and the memory go?")                                      \
+    X(flat_command, NULL)                                                                          \
+    X(bottom_up_command, NULL)                                                                     \
+    X(leaks_command, "Why is the heap large, or growing?")                                         \
+    X(timeline_command, NULL)                                                                      \
+    X(histogram_command, NULL)                                                                     \
+    X(stats_command, "What is slow?")                                                              \
+    X(tree_command, NULL)                                                                          \
+    X(cachegrind_command, NULL)                                                                    \
+    X(diff_command, "Did a change make it worse?")                                                 \
+    X(check_command, NULL)                                                                         \
+    X(report_command, "How do I see it as a flame graph, or in another viewer?")                   \
+    X(export_command, NULL)
 
-#define DECLARE(symbol) extern const struct command symbol;
+#define DECLARE(symbol, question) extern const struct command symbol;
 COMMANDS(DECLARE)
 
-#define ADDRESS(symbol) &(symbol),
-static const struct command *const commands[] = {COMMANDS(ADDRESS)};
+#define ENTRY(symbol, question) {&(symbol), question},
+static const struct {
+    const struct command *command;
+    const char *question;
+} commands[] = {COMMANDS(ENTRY)};
 
 const struct command *default_command(void) {
-    return command_at(0);
+    return &overview_command;
 }
 
 const struct command *command_at(size_t index) {
-    return index < COUNT_OF(commands) ? commands[index] : NULL;
+    return index < COUNT_OF(commands) ? commands[index].command : NULL;
+}
+
+const char *question_at(size_t index) {
+    return commands[index].question;
 }
 
 const struct command *command_named(const char *name) {

@@ -8,6 +8,8 @@
 const struct command *default_command(void);
 // The commands in the order of --help, from 0; NULL past the last.
 const struct command *command_at(size_t index);
+// The user's question that the commands from this one on answer; NULL within a group.
+const char *question_at(size_t index);
 // NULL if there is none of that name.
 const struct command *command_named(const char *name);
 

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { HELP_WIDTH = 80, COMMAND_TEXT_COLUMN = 14, OPTION_TEXT_COLUMN = 28 };
 
@@ -27,12 +28,17 @@ static void print_option(const struct option_spec *spec) {
 }
 
 static void print_options(const struct command *command) {
+    bool takes_patterns = false;
     puts("\nOptions:");
     for (size_t i = 0; i < MAX_OPTION_TABLES && command->options[i]; i++)
-        for (const struct option_spec *spec = command->options[i]; spec->name; spec++)
+        for (const struct option_spec *spec = command->options[i]; spec->name; spec++) {
             print_option(spec);
+            takes_patterns |= spec->value_name && strcmp(spec->value_name, "PATTERN") == 0;
+        }
     print_option(&(struct option_spec){"help", 'h', OPTION_FLAG, NULL, "print this help"});
     print_option(&(struct option_spec){"version", 0, OPTION_FLAG, NULL, "print the version"});
+    if (takes_patterns)
+        puts("\nA PATTERN matches any part of a name: * is any text, ^ the start and $ the end.");
 }
 
 static void print_examples(const struct command *command) {
@@ -53,9 +59,14 @@ void print_program_help(void) {
          "command's options and examples.\n"
          "\n"
          "Commands:");
-    for (size_t i = 0; command_at(i); i++)
+    for (size_t i = 0; command_at(i); i++) {
+        if (question_at(i)) {
+            print_styled(STYLE_BOLD, " %s", question_at(i));
+            putchar('\n');
+        }
         print_entry_text(printf("  %s", command_at(i)->name), COMMAND_TEXT_COLUMN,
                          command_at(i)->summary);
+    }
     print_options(default_command());
     print_examples(default_command());
     puts("\nExit status:\n"

@@ -1,6 +1,7 @@
 #include "analyze/cli/parse.h"
 
 #include "analyze/cli/commands.h"
+#include "analyze/cli/near_misses.h"
 #include "analyze/support/units.h"
 
 #include <string.h>
@@ -10,29 +11,10 @@ static bool is_option(const char *word) {
     return word[0] == '-' && word[1];
 }
 
-static size_t option_length(const char *word) {
-    return word[1] == '-' ? strcspn(word, "=") : 2;
-}
-
 // The value that is part of the option's own word, or NULL.
 static const char *attached_value(const char *word) {
     const char *rest = word + option_length(word);
     return *rest ? rest + (word[1] == '-') : NULL;
-}
-
-static bool word_names(const char *word, const struct option_spec *spec) {
-    if (word[1] != '-')
-        return word[1] == spec->letter;
-    size_t length = option_length(word) - 2;
-    return strlen(spec->name) == length && memcmp(spec->name, word + 2, length) == 0;
-}
-
-static const struct option_spec *find_option(const struct command *command, const char *word) {
-    for (size_t i = 0; i < MAX_OPTION_TABLES && command->options[i]; i++)
-        for (const struct option_spec *spec = command->options[i]; spec->name; spec++)
-            if (word_names(word, spec))
-                return spec;
-    return NULL;
 }
 
 static const struct command *first_command_with(const char *word) {
@@ -78,19 +60,23 @@ static const char *parse_value(struct given_option *option) {
     case OPTION_DURATION:
         return parse_duration(text, number) ? NULL : "a time such as 250ms or 1.5s";
     case OPTION_CHOICE:
-        return parse_choice(text, option->spec->value_name, number) ? NULL
-                                                                    : option->spec->value_name;
+        return parse_choice(usual_choice(text), option->spec->value_name, number)
+                   ? NULL
+                   : option->spec->value_name;
     default:
         return NULL;
     }
 }
 
 static bool reject_option(const struct command *command, const char *word, struct error *error) {
-    int length = (int)option_length(word);
+    int length = (int)strcspn(word, "=");
     const struct command *owner = first_command_with(word);
+    struct suggestion suggestion = suggest_option(command, word);
     if (owner)
-        return FAIL(error, "%.*s does not apply to %s, but to views such as %s", length, word,
-                    command->name, owner->name);
+        return FAIL(error, "%.*s does not apply to %s, but to commands such as %s%s", length, word,
+                    command->name, owner->name, suggestion.text);
+    if (suggestion.text[0])
+        return FAIL(error, "unknown option %.*s%s", length, word, suggestion.text);
     return FAIL(error, "unknown option %.*s; see 'spananalyze %s --help'", length, word,
                 command->name);
 }
@@ -101,7 +87,7 @@ static bool parse_option(char ***cursor, struct invocation *invocation, struct e
     const struct option_spec *spec = find_option(invocation->command, word);
     if (!spec)
         return reject_option(invocation->command, word, error);
-    struct given_option option = {spec, attached_value(word), 0};
+    struct given_option option = {.spec = spec, .text = attached_value(word)};
     if (spec->kind == OPTION_FLAG && option.text)
         return FAIL(error, "--%s takes no value", spec->name);
     if (spec->kind != OPTION_FLAG && !option.text) {
@@ -111,7 +97,8 @@ static bool parse_option(char ***cursor, struct invocation *invocation, struct e
     }
     const char *expected = parse_value(&option);
     if (expected)
-        return FAIL(error, "--%s takes %s, not '%s'", spec->name, expected, option.text);
+        return FAIL(error, "--%s takes %s, not '%s'%s", spec->name, expected, option.text,
+                    spec->kind == OPTION_CHOICE ? suggest_choice(option.text, expected).text : "");
     ARRAY_PUSH(&invocation->arguments.options, option);
     return true;
 }
@@ -127,17 +114,38 @@ static bool check_files(const struct invocation *invocation, struct error *error
                     command->operands);
     if (count <= command->max_files)
         return true;
-    if (!invocation->command_was_named && access(files[0], F_OK) != 0)
-        return FAIL(error, "unknown view '%s'; see 'spananalyze --help'", files[0]);
+    if (!invocation->command_was_named && command_named(files[1]))
+        return FAIL(error, "the command comes before the trace: spananalyze %s %s", files[1],
+                    files[0]);
     return FAIL(error, "unexpected '%s'; usage: spananalyze %s [OPTIONS] %s",
                 files[command->max_files], command->name, command->operands);
 }
 
+// The first operand is no command, and no file. It was meant as a command if it is like one, or if
+// a trace follows it.
+static bool check_missing_file(char **name, struct error *error) {
+    struct suggestion suggestion = suggest_command(*name);
+    char **next = first_operand(name + 1);
+    if (!suggestion.text[0] && (!next || command_named(*next)))
+        return true;
+    return FAIL(error, "unknown view '%s'%s", *name,
+                suggestion.text[0] ? suggestion.text : "; see 'spananalyze --help'");
+}
+
 bool parse_command_line(char **words, struct invocation *invocation, struct error *error) {
     char **name = first_operand(words);
+    bool asks_for_help = name && strcmp(*name, "help") == 0 && access(*name, F_OK) != 0;
+    if (asks_for_help)
+        name = first_operand(name + 1);
     const struct command *named = name ? command_named(*name) : NULL;
     const struct command *command = named ? named : default_command();
     *invocation = (struct invocation){.command = command, .command_was_named = named != NULL};
+    if (name && !named && access(*name, F_OK) != 0 && !check_missing_file(name, error))
+        return false;
+    if (asks_for_help) {
+        invocation->action = ACTION_HELP;
+        return true;
+    }
     struct arguments *arguments = &invocation->arguments;
     bool options_ended = false;
     for (char **word = words; *word; word++) {

@@ -306,7 +306,7 @@ static const struct option_spec options[] = {
      "count, " METRIC_ALIASES "; self.METRIC or total.METRIC says which (default: bytes; total "
      "for spans, self for functions)"},
     {"top", 0, OPTION_POSITIVE, "N", "only the N greatest changes of each kind"},
-    {"search", 0, OPTION_TEXT, "TEXT", "only names that contain TEXT"},
+    {"search", 0, OPTION_TEXT, "PATTERN", "only matching names, in either case"},
     {"all", 0, OPTION_FLAG, NULL, "print every row, changed or not, as --json does"},
     {"max-growth", 0, OPTION_TEXT, "LIMIT",
      "[PATH:]METRIC[/run]=VALUE: status 1 if it grew by more than VALUE, which may be a "

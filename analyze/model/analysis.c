@@ -25,12 +25,8 @@ static const char *name_function(void *context, uint32_t frame) {
     struct analysis *analysis = context;
     const struct function *function = analysis_function(analysis, frame);
     analysis->has_function_spans = true;
-    for (size_t i = 0; i < analysis->function_patterns.count; i++) {
-        const char *pattern = analysis->function_patterns.items[i];
-        if (pattern_matches_function(pattern, function))
-            return function->name;
-    }
-    return analysis->function_patterns.count ? NULL : function->name;
+    struct user_pattern *wanted = analysis->function_patterns;
+    return !wanted || user_patterns_match_function(wanted, function) ? function->name : NULL;
 }
 
 struct analysis *analysis_open(const char *path, const struct analysis_settings *settings,
@@ -44,8 +40,7 @@ struct analysis *analysis_open(const char *path, const struct analysis_settings 
     analysis->options = settings->replay;
     analysis->options.name_function = name_function;
     analysis->options.name_function_context = analysis;
-    for (size_t i = 0; i < settings->function_pattern_count; i++)
-        ARRAY_PUSH(&analysis->function_patterns, settings->function_patterns[i]);
+    analysis->function_patterns = settings->function_patterns;
 
     struct symbol_search search = settings->symbols;
     for (size_t i = 0; i < search.debug_dir_count; i++)
@@ -69,7 +64,6 @@ void analysis_close(struct analysis *analysis) {
     health_release(&analysis->health);
     health_release(&analysis->symbol_health);
     free(analysis->symbol_modules.items);
-    free(analysis->function_patterns.items);
     free(analysis->debug_dirs.items);
     free(analysis);
 }

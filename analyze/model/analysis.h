@@ -5,6 +5,7 @@
 
 #include "analyze/model/model.h"
 #include "analyze/replay/replay.h"
+#include "analyze/support/pattern.h"
 #include "analyze/symbols/symbolizer.h"
 
 // The texts are borrowed; the arrays of them are copied.
@@ -12,8 +13,7 @@ struct analysis_settings {
     struct replay_options replay; // but for the naming of functions, which is set here
     struct symbol_search symbols;
     // Instrumented functions become spans only if they match one of these; none keeps all.
-    const char *const *function_patterns;
-    size_t function_pattern_count;
+    struct user_pattern *function_patterns;
 };
 
 struct analysis {
@@ -32,7 +32,7 @@ struct analysis {
     struct health symbol_health; // the rest is private
     bool has_function_spans;
     ARRAY(uint32_t) symbol_modules;
-    ARRAY(const char *) function_patterns;
+    struct user_pattern *function_patterns;
     ARRAY(const char *) debug_dirs;
 };
 

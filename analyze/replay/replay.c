@@ -1,4 +1,5 @@
 #include "analyze/replay/state.h"
+#include "analyze/support/spelling.h"
 
 #include <string.h>
 
@@ -62,10 +63,15 @@ static bool check_thread_choice(const struct replay *replay, struct error *error
         return true;
     if (!complete_catalog(replay, error))
         return false;
-    for (size_t id = 0; id < replay->catalog->threads.count; id++)
-        if (thread_is_chosen(replay, &replay->catalog->threads.items[id]))
+    struct spelling spelling = {.typed = replay->options.thread};
+    for (size_t id = 0; id < replay->catalog->threads.count; id++) {
+        const struct thread_info *thread = &replay->catalog->threads.items[id];
+        if (thread_is_chosen(replay, thread))
             return true;
-    return FAIL(error, "the trace has no thread with the id or name '%s'", replay->options.thread);
+        spelling_consider(&spelling, catalog_name(replay->catalog, thread->name));
+    }
+    return FAIL(error, "the trace has no thread with the id or name '%s'%s", spelling.typed,
+                did_you_mean(&spelling).text);
 }
 
 static bool find_pool(struct replay *replay, const char *name) {
@@ -83,8 +89,14 @@ static bool choose_pool(struct replay *replay, struct error *error) {
     const char *name = replay->options.pool;
     if (!name || find_pool(replay, name))
         return true;
-    return complete_catalog(replay, error) &&
-           (find_pool(replay, name) || FAIL(error, "the trace has no pool named '%s'", name));
+    if (!complete_catalog(replay, error))
+        return false;
+    struct spelling spelling = {.typed = name};
+    for (size_t pool = 0; pool < replay->catalog->pools.count; pool++)
+        spelling_consider(&spelling,
+                          catalog_name(replay->catalog, replay->catalog->pools.items[pool]));
+    return find_pool(replay, name) ||
+           FAIL(error, "the trace has no pool named '%s'%s", name, did_you_mean(&spelling).text);
 }
 
 static void note_processes(struct replay *replay) {

@@ -2,27 +2,45 @@
 
 #include <string.h>
 
-bool pattern_matches(const char *pattern, const char *text) {
-    if (!text)
-        return false;
+// Copies the text up to the next `*`, the last `$` or the end, and returns where it stopped.
+static const char *take_piece(const char *pattern, char *piece) {
+    for (; *pattern && *pattern != '*' && strcmp(pattern, "$") != 0; pattern++) {
+        pattern += *pattern == '\\' && pattern[1] && strchr("*^$", pattern[1]);
+        *piece++ = *pattern;
+    }
+    *piece = '\0';
+    return pattern;
+}
+
+// `piece` has room for the whole pattern.
+static bool match_pieces(enum matching how, const char *pattern, const char *text, char *piece) {
     bool at_start = *pattern == '^';
-    pattern += at_start;
-    for (;; at_start = false) {
-        size_t piece = strcspn(pattern, "*");
-        size_t remaining = strlen(text);
-        if (!pattern[piece] && piece && pattern[piece - 1] == '$') {
-            piece--;
-            return (at_start ? remaining == piece : remaining >= piece) &&
-                   memcmp(text + remaining - piece, pattern, piece) == 0;
-        }
-        const char *found = memmem(text, remaining, pattern, piece);
+    for (pattern += at_start;; pattern++, at_start = false) {
+        pattern = take_piece(pattern, piece);
+        size_t length = strlen(piece);
+        const char *from = text;
+        if (*pattern == '$' && strlen(text) > length)
+            from += strlen(text) - length;
+        const char *found = how == MATCH_AS_SEARCH ? strcasestr(from, piece) : strstr(from, piece);
         if (!found || (at_start && found != text))
             return false;
-        if (!pattern[piece])
+        if (*pattern != '*')
             return true;
-        text = found + piece;
-        pattern += piece + 1;
+        text = found + length;
     }
+}
+
+bool pattern_matches_as(enum matching how, const char *pattern, const char *text) {
+    if (!text)
+        return false;
+    char *piece = xstrdup(pattern);
+    bool matches = match_pieces(how, pattern, text, piece);
+    free(piece);
+    return matches || (how == MATCH_AS_SEARCH && strcasestr(text, pattern));
+}
+
+bool pattern_matches(const char *pattern, const char *text) {
+    return pattern_matches_as(MATCH_STRICTLY, pattern, text);
 }
 
 bool any_pattern_matches(const char *const *patterns, size_t count, const char *text) {
@@ -30,4 +48,12 @@ bool any_pattern_matches(const char *const *patterns, size_t count, const char *
         if (pattern_matches(patterns[i], text))
             return true;
     return false;
+}
+
+bool user_patterns_match(struct user_pattern *list, const char *text) {
+    bool matches = false;
+    for (; list; list = list->next)
+        if (pattern_matches(list->text, text))
+            matches = list->has_matched = true;
+    return matches;
 }

@@ -15,17 +15,32 @@ static char *with_closed_brackets(const char *text) {
     return copy;
 }
 
-bool pattern_matches_function(const char *pattern, const struct function *function) {
-    if (pattern_matches(pattern, function->short_name))
+bool pattern_matches_names(enum matching how, const char *pattern, const char *name,
+                           const char *short_name) {
+    if (pattern_matches_as(how, pattern, short_name))
         return true;
     if (!strpbrk(pattern, "(<["))
         return false;
     char *wanted = with_closed_brackets(pattern);
-    char *name = with_closed_brackets(function->name);
-    size_t first_piece = strcspn(wanted, "*$");
-    bool matches = pattern_matches(
-        wanted, *wanted == '^' ? name : find_in_name(name, wanted, first_piece, strncmp));
+    char *closed = with_closed_brackets(name);
+    const char *start = *wanted == '^'
+                            ? closed
+                            : find_in_name(closed, wanted, strcspn(wanted, "*$\\"),
+                                           how == MATCH_AS_SEARCH ? strncasecmp : strncmp);
+    bool matches = pattern_matches_as(how, wanted, start);
     free(wanted);
-    free(name);
+    free(closed);
+    return matches;
+}
+
+bool pattern_matches_function(const char *pattern, const struct function *function) {
+    return pattern_matches_names(MATCH_STRICTLY, pattern, function->name, function->short_name);
+}
+
+bool user_patterns_match_function(struct user_pattern *list, const struct function *function) {
+    bool matches = false;
+    for (; list; list = list->next)
+        if (pattern_matches_function(list->text, function))
+            matches = list->has_matched = true;
     return matches;
 }

@@ -64,6 +64,7 @@ pageTest("a search gives the share that it matched", flame, async (page) => {
     // "o" is in job and in store, which is inside it and must count once.
     for (const [text, bytes] of [
         ["PARSE", 5000],
+        ["^p*se$", 5000],
         ["o", 20000],
     ]) {
         await page.fill("#search", text);

@@ -15,9 +15,10 @@ def prose(page):
     return re.sub(r"^```.*?^```$", "", page.read_text(), flags=re.M | re.S)
 
 
-@pytest.mark.parametrize("page", pages_with_commands(), ids=name_of)
+@pytest.mark.parametrize("page", [name_of(page) for page in pages_with_commands()])
 def test_a_page_shows_what_its_commands_print(page, tmp_path):
-    assert page.read_text() == refreshed(page.read_text(), tmp_path), "run `make docs`"
+    text = (ROOT / page).read_text()
+    assert text == refreshed(text, tmp_path), "run `make docs`"
 
 
 def test_stale_output_is_replaced_and_an_edit_is_applied(tmp_path):

@@ -22,6 +22,8 @@ def own_bytes(trace, *options):
 @pytest.mark.parametrize("text, sizes", [
     ("sema", [100]), ("Box<int>", []), ("PARSE(sema&", [2000]), ("visit<Sema>", [30000]),
     ("programs", []), ("programs/hidden", [100, 2000, 30000]), ("hidden_par", [100, 2000, 30000]),
+    ("^PAR*e$", [2000]), ("^visit<*>", [30000]), ("^arse", []), ("Box<int> >*)", []),
+    ("parse(Sema&, Box<Box<int>>\\*)", [2000]), ("parse(Sema&\\*", []),
 ])
 def test_search_finds_hidden_text_only_when_it_is_spelled_out(trace, text, sizes):
     assert sorted(own_bytes(trace, "--lines", "--search", text).values()) == sizes

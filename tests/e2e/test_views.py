@@ -189,6 +189,7 @@ def test_tree_lists_instances_in_order_with_labels_counters_and_live_bytes(trace
     (["--top", "2"], [("request", 107), ("parse", 100)]),
     (["--focus", "load > parse"], [("parse", 1000)]),
     (["--search", "users/2", "--depth", "2"], [("request", 107), ("parse", 100), ("render", 0)]),
+    (["--search", "^/USERS*2$", "--depth", "1"], [("request", 107)]),
     (["--from", "end"], []),
 ])
 def test_tree_totals_include_the_instances_that_are_left_out(traced, options, expected):

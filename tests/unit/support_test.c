@@ -1,3 +1,4 @@
+#include "analyze/support/pattern.h"
 #include "analyze/support/string_table.h"
 #include "tests/unit/unit.h"
 
@@ -30,4 +31,15 @@ TEST(array_grows_with_zeroed_items) {
     CU_ASSERT_EQUAL(numbers.items[0], 7);
     CU_ASSERT_EQUAL(numbers.items[999], 0);
     free(numbers.items);
+}
+
+TEST(a_search_takes_a_pattern_and_still_finds_its_own_text) {
+    CU_ASSERT(pattern_matches_as(MATCH_AS_SEARCH, "^PAR*e$", "parse"));
+    CU_ASSERT(!pattern_matches("^PAR*e$", "parse"));
+    CU_ASSERT(pattern_matches_as(MATCH_AS_SEARCH, "5$", "pay 5$ now"));
+    CU_ASSERT(!pattern_matches("5$", "pay 5$ now"));
+    CU_ASSERT(pattern_matches("5\\$", "pay 5$ now"));
+    CU_ASSERT(pattern_matches("operator\\*", "operator*") &&
+              !pattern_matches("operator\\*", "operator+"));
+    CU_ASSERT(pattern_matches("a\\b\\", "a\\b\\"));
 }

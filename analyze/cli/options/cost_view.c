@@ -16,7 +16,8 @@ const struct option_spec cost_options[] = {
      "else bytes; live with --at, --from or --to)"},
     {"top", 0, OPTION_POSITIVE, "N", "only the first N rows; in a tree, under each node"},
     {"depth", 0, OPTION_POSITIVE, "N", "only N levels"},
-    {"search", 0, OPTION_TEXT, "TEXT", "only names that contain TEXT, and the way to them"},
+    {"search", 0, OPTION_TEXT, "PATTERN",
+     "only matching names, in either case, and the way to them"},
     {"focus", 0, OPTION_TEXT, "PATH", "only the node 'a > b' and what is below it"},
     {"frames", 0, OPTION_CHOICE, "own|all",
      "leave out the standard libraries' frames, or keep them (default: own in text, all in JSON)"},
@@ -66,6 +67,24 @@ static bool collect(struct cost_view *view, struct error *error) {
     return fill_table(view, error);
 }
 
+static void note_idle_options(const struct cost_view *view, enum tree_kind by) {
+    static const char *const about_frames[] = {"skip", "frames", "lines"};
+    for (size_t i = 0; i < COUNT_OF(about_frames) && by == BY_SPAN; i++)
+        option_is_idle(view->arguments, about_frames[i],
+                       "has no effect on spans; add --by stack or --by both");
+    if (option_number(view->arguments, "frames", OWN_FRAMES) == ALL_FRAMES)
+        option_is_idle(view->arguments, "skip", "has no effect with --frames all");
+    if (by == BY_BOTH && !view->table.has_spans)
+        option_is_idle(view->arguments, "by", "shows only functions: this trace has no spans");
+}
+
+static bool has_lines(const struct labels *labels) {
+    for (size_t i = 0; i < labels->all.count; i++)
+        if (labels->all.items[i].file)
+            return true;
+    return false;
+}
+
 static bool load(struct cost_view *view, const struct cost_view_kind *kind, struct error *error) {
     const struct arguments *arguments = view->arguments;
     // Checked twice: a misspelt metric should not have to wait for the replay.
@@ -78,6 +97,7 @@ static bool load(struct cost_view *view, const struct cost_view_kind *kind, stru
     bool shows_spans =
         by != BY_STACK || view->is_json || view->sort.metric == METRIC_PERSISTENT_BYTES;
     analysis_limit_warnings(view->analysis, shows_spans, by != BY_SPAN);
+    note_idle_options(view, by);
     bool shows_all = view->is_json && !option_given(arguments, "skip");
     if (option_number(arguments, "frames", shows_all ? ALL_FRAMES : OWN_FRAMES) == OWN_FRAMES)
         view->blame = open_blame(arguments, view->analysis);
@@ -86,6 +106,9 @@ static bool load(struct cost_view *view, const struct cost_view_kind *kind, stru
                                      .with_lines =
                                          kind->needs_lines || option_given(arguments, "lines")};
     view->tree = cost_tree_build(view->analysis, &view->table, &settings);
+    if (!has_lines(view->tree->labels))
+        option_is_idle(arguments, "lines",
+                       "has no effect: these functions have no debug information");
     if (focus_find(view->tree, option_text(arguments, "focus"), &view->focus, error))
         return true;
     if (view->blame && by != BY_SPAN) {

@@ -1,5 +1,6 @@
 #include "analyze/cli/options/moments.h"
 
+#include "analyze/support/spelling.h"
 #include "analyze/support/units.h"
 
 #include <string.h>
@@ -18,11 +19,17 @@ struct mark_query {
 struct mark_search {
     struct mark_query queries[3]; // the first that matches wins
     bool has_marks;
+    struct suggestion suggestion; // the first mark that is like the text
 };
 
 static void match_mark(void *context, const struct mark *mark) {
     struct mark_search *search = context;
     search->has_marks = true;
+    if (!search->suggestion.text[0]) {
+        struct spelling spelling = {.typed = search->queries[0].name};
+        spelling_consider(&spelling, mark->name);
+        search->suggestion = did_you_mean(&spelling);
+    }
     for (size_t i = 0; i < COUNT_OF(search->queries); i++) {
         struct mark_query *query = &search->queries[i];
         if (query->name && query->seen < query->number && strcmp(query->name, mark->name) == 0) {
@@ -73,8 +80,9 @@ static bool parse_mark(const struct analysis *analysis, const char *option, cons
                FAIL(error, "--%s %s: that mark occurs only %s time%s", option, text,
                     format_count(query->seen).text, plural(query->seen));
     }
-    return FAIL(error, "--%s: '%s' is not a time such as 1.5s, peak, end or a mark of the trace%s",
-                option, text, search.has_marks ? "; 'timeline' lists them" : "");
+    return FAIL(
+        error, "--%s: '%s' is not a time such as 1.5s, peak, end or a mark of the trace%s%s",
+        option, text, search.has_marks ? "; 'timeline' lists them" : "", search.suggestion.text);
 }
 
 bool option_moment(const struct arguments *arguments, const char *name, struct analysis *analysis,

@@ -40,6 +40,13 @@ static bool check_directories(const struct arguments *arguments, struct error *e
     return true;
 }
 
+static bool has_packed_symbols(const struct trace *trace) {
+    for (size_t i = 0; i < trace->entries.count; i++)
+        if (trace->entries.items[i].kind == ENTRY_SYMBOLS)
+            return true;
+    return false;
+}
+
 struct analysis *open_trace(const struct arguments *arguments, const char *path,
                             struct error *error) {
     uint64_t pid = option_number(arguments, "pid", 0);
@@ -58,19 +65,22 @@ struct analysis *open_trace(const struct arguments *arguments, const char *path,
     };
     const char **debug_dirs =
         option_texts(arguments, "debug-dir", &settings.symbols.debug_dir_count);
-    const char **patterns = option_texts(arguments, "functions", &settings.function_pattern_count);
     settings.symbols.debug_dirs = debug_dirs;
-    settings.function_patterns = patterns;
+    settings.function_patterns = option_patterns(
+        arguments, "functions", "matches no span of -finstrument-functions in this trace");
     struct analysis *analysis = analysis_open(path, &settings, error);
     free(debug_dirs);
-    free(patterns);
+    if (analysis && arguments->files.count == 1 && !option_given(arguments, "baseline") &&
+        has_packed_symbols(analysis->trace)) {
+        option_is_idle(arguments, "sysroot", "has no effect: a packed trace holds its own names");
+        option_is_idle(arguments, "debug-dir", "has no effect: a packed trace holds its own names");
+    }
     return analysis;
 }
 
 struct blame *open_blame(const struct arguments *arguments, struct analysis *analysis) {
-    size_t count;
-    const char **patterns = option_texts(arguments, "skip", &count);
-    struct blame *blame = blame_create(analysis, patterns, count);
-    free(patterns);
-    return blame;
+    return blame_create(
+        analysis,
+        option_patterns(arguments, "skip",
+                        "has no effect: this view met no function, file or module for it to skip"));
 }

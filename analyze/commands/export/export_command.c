@@ -6,7 +6,6 @@
 #include "analyze/present/output/output_file.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #define FORMATS(X)                                                                                 \
     X(firefox)                                                                                     \
@@ -28,8 +27,8 @@ static const struct option_spec export_options[] = {
     {"format", 0, OPTION_CHOICE, FORMAT_CHOICES, "what to write"},
     {"metric", 0, OPTION_TEXT, "METRIC", "for folded, one of " METRIC_ALIASES},
     {"by", 0, OPTION_CHOICE, "span|stack|both", "for folded, what the stacks are made of"},
-    {"from", 0, OPTION_TEXT, "TIME|MARK", "leave out what came before"},
-    {"to", 0, OPTION_TEXT, "TIME|MARK", "stop there, as if the trace ended; also takes peak"},
+    {"from", 0, OPTION_TEXT, "TIME", "leave out what came before " MOMENT_FORMS},
+    {"to", 0, OPTION_TEXT, "TIME", "stop then, as if the trace ended"},
     {"max-events", 0, OPTION_POSITIVE, "N",
      "for firefox, chrome and folded, merge events or lines beyond N; the totals stay"},
     {0},
@@ -54,13 +53,14 @@ static bool read_settings(const struct arguments *arguments, const struct export
     return true;
 }
 
-static bool write_to(FILE *out, const char *path, const struct export_format *format,
-                     struct export_job job, struct error *error) {
+static bool write_to(const struct output_file *file, const char *path,
+                     const struct export_format *format, struct export_job job,
+                     struct error *error) {
     const char *suffix = strrchr(path, '.');
     bool is_gzipped = format->is_always_gzipped || (suffix && strcmp(suffix, ".gz") == 0);
-    if (is_gzipped && isatty(fileno(out)))
+    if (is_gzipped && file->is_terminal)
         return FAIL(error, "will not write compressed data to a terminal");
-    job.out = is_gzipped ? gzip_stream_open(out) : out;
+    job.out = is_gzipped ? gzip_stream_open(file->stream) : file->stream;
     bool is_written = format->write(&job, error);
     if (is_gzipped)
         fclose(job.out);
@@ -82,7 +82,7 @@ static bool export_trace(const struct arguments *arguments, struct export_job *j
     if (!job->analysis || !output_file_open(&file, path, arguments->files.items, 1, error))
         return false;
     if (apply_window(arguments, job->analysis, error) &&
-        write_to(file.stream, path, format, *job, error) &&
+        write_to(&file, path, format, *job, error) &&
         check_window(arguments, job->analysis, job->analysis->options.from.time_ns, error))
         return output_file_commit(&file, error);
     output_file_discard(&file);

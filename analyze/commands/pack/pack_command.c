@@ -25,7 +25,7 @@ static bool pack_into(struct analysis *analysis, const char *path, struct error 
     const char *input = analysis->trace->path;
     if (!output_file_open(&output, path, &input, 1, error))
         return false;
-    bool is_packed = isatty(fileno(output.stream))
+    bool is_packed = output.is_terminal
                          ? FAIL(error, "a packed trace is not text: send it to a file or a pipe")
                          : analysis_replay(analysis, NULL, 0, error) &&
                                pack_trace(analysis, output.stream, error);

@@ -52,7 +52,9 @@ static bool is_site(const struct collector *collector, const struct source_frame
                ends_with_path(source->file, collector->site);
     return pattern_matches_function(collector->site, source->function) ||
            strcmp(collector->site, source->function->name) == 0 ||
-           (source->file && ends_with_path(source->file, collector->site));
+           (source->file && ends_with_path(source->file, collector->site)) ||
+           (strchr(collector->site, '.') && strpbrk(collector->site, "*^$") && source->file &&
+            pattern_matches(collector->site, basename(source->file)));
 }
 
 static enum verdict judge_frame(struct collector *collector, uint32_t frame) {

@@ -75,7 +75,7 @@ void flat_build(struct flat *flat, const struct cost_tree *tree, const struct fo
     ARRAY(struct ranked) order = {0};
     for (uint32_t label = ROOT_LABEL + 1; label < label_count; label++) {
         struct flat_row *row = &builder.rows[label];
-        if (row->label && (!search || label_contains(row->label, search)))
+        if (row->label && (!search || label_matches_search(row->label, search)))
             ARRAY_PUSH(&order,
                        (struct ranked){sort_weight(sort, row->count, &row->self, &row->total),
                                        row->label, label});

@@ -1,5 +1,7 @@
 #include "analyze/model/costs/focus.h"
 
+#include "analyze/support/spelling.h"
+
 #include <string.h>
 
 enum match { NO_MATCH, MATCH_ANYWHERE, MATCH_FROM_ROOT };
@@ -66,6 +68,22 @@ static enum match match_nodes(const struct cost_tree *tree, const char *path, en
     return best;
 }
 
+// For the last name of a path that leads nowhere: a name like it, or the same with its namespaces.
+static struct suggestion suggest_name(const struct cost_tree *tree, const char *path) {
+    const char *last = strrchr(path, '>');
+    struct spelling spelling = {.typed = last ? last + 1 + strspn(last + 1, " ") : path};
+    for (size_t id = ROOT_LABEL + 1; id < tree->labels->all.count; id++) {
+        const char *name = tree->labels->all.items[id].short_name;
+        if (strcmp(name, spelling.typed) == 0)
+            return (struct suggestion){""};
+        spelling_consider(&spelling, name);
+        for (const char *colons = name; (colons = strstr(colons, "::"));)
+            if (strcmp(colons += 2, spelling.typed) == 0)
+                spelling = (struct spelling){spelling.typed, name, 0};
+    }
+    return did_you_mean(&spelling);
+}
+
 bool focus_find_among(const struct cost_tree *tree, const char *path, enum tree_kind kind,
                       struct focus *focus, struct error *error) {
     *focus = (struct focus){.levels = xcalloc(tree->nodes.count, sizeof *focus->levels)};
@@ -84,7 +102,8 @@ bool focus_find_among(const struct cost_tree *tree, const char *path, enum tree_
     }
     free(matches);
     static const char *const sought[] = {"span", "function", "span or function"};
-    return best != NO_MATCH || FAIL(error, "--focus: no %s has the path '%s'", sought[kind], path);
+    return best != NO_MATCH || FAIL(error, "--focus: no %s has the path '%s'%s", sought[kind], path,
+                                    suggest_name(tree, path).text);
 }
 
 bool focus_find(const struct cost_tree *tree, const char *path, struct focus *focus,
@@ -126,7 +145,7 @@ bool *search_nodes(const struct cost_tree *tree, const struct focus *focus, cons
     const struct cost_node *nodes = tree->nodes.items;
     bool *label_matches = xcalloc(tree->labels->all.count, sizeof *label_matches);
     for (size_t label = ROOT_LABEL + 1; label < tree->labels->all.count; label++)
-        label_matches[label] = label_contains(&tree->labels->all.items[label], text);
+        label_matches[label] = label_matches_search(&tree->labels->all.items[label], text);
     bool *is_kept = xcalloc(tree->nodes.count, sizeof *is_kept);
     for (uint32_t node = 1; node < tree->nodes.count; node++)
         is_kept[node] = (focus->levels[node] && label_matches[nodes[node].label]) ||

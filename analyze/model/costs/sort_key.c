@@ -1,5 +1,7 @@
 #include "analyze/model/costs/sort_key.h"
 
+#include "analyze/support/spelling.h"
+
 #include <string.h>
 
 static bool take_prefix(const char **text, const char *prefix) {
@@ -17,8 +19,16 @@ bool sort_key_parse(const char *text, struct sort_key *key, struct error *error)
     else if (take_prefix(&name, "total"))
         key->by_self = false;
     key->by_count = strcmp(name, "count") == 0;
-    return key->by_count || metric_named(name, &key->metric) ||
-           FAIL(error, "--sort takes count, " METRIC_ALIASES "; not '%s'", text);
+    if (key->by_count || metric_named(name, &key->metric))
+        return true;
+    struct spelling spelling = {.typed = name};
+    spelling_consider(&spelling, "count");
+    for (size_t i = 0; i < METRIC_COUNT; i++) {
+        spelling_consider(&spelling, metric_infos[i].alias);
+        spelling_consider(&spelling, metric_infos[i].key);
+    }
+    return FAIL(error, "--sort takes count, " METRIC_ALIASES "; not '%s'%s", text,
+                did_you_mean(&spelling).text);
 }
 
 static int compare_ranked(const void *left, const void *right) {

@@ -1,5 +1,7 @@
 #include "analyze/model/diff/diff_rows.h"
 
+#include "analyze/support/pattern.h"
+
 #include <string.h>
 
 uint64_t diff_value(const struct diff_costs *costs, const struct sort_key *key) {
@@ -49,7 +51,7 @@ void diff_rows_choose(struct diff_rows *rows, const char *search, bool keeps_all
     for (uint32_t id = ROOT_NODE + 1; id < rows->diff.nodes.count; id++) {
         const struct diff_node *node = &rows->diff.nodes.items[id];
         if ((keeps_all || has_changed(node, &rows->sort)) &&
-            (!search || strcasestr(node->name, search)))
+            (!search || pattern_matches_as(MATCH_AS_SEARCH, search, node->name)))
             ARRAY_PUSH(&rows->nodes, id);
     }
     if (rows->nodes.count)

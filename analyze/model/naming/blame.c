@@ -9,25 +9,22 @@
 // Verdicts are kept, plus one so that zero means "not yet asked".
 struct blame {
     struct analysis *analysis;
-    ARRAY(const char *) skip_patterns;
+    struct user_pattern *skip_patterns;
     ARRAY(uint8_t) module_roles;
     ARRAY(uint8_t) function_roles;
     struct id_map file_roles; // by the address of the interned text
 };
 
-struct blame *blame_create(struct analysis *analysis, const char *const *skip_patterns,
-                           size_t skip_pattern_count) {
+struct blame *blame_create(struct analysis *analysis, struct user_pattern *skip_patterns) {
     struct blame *blame = xcalloc(1, sizeof *blame);
     blame->analysis = analysis;
-    for (size_t i = 0; i < skip_pattern_count; i++)
-        ARRAY_PUSH(&blame->skip_patterns, skip_patterns[i]);
+    blame->skip_patterns = skip_patterns;
     return blame;
 }
 
 void blame_destroy(struct blame *blame) {
     if (!blame)
         return;
-    free(blame->skip_patterns.items);
     free(blame->module_roles.items);
     free(blame->function_roles.items);
     id_map_release(&blame->file_roles);
@@ -35,7 +32,7 @@ void blame_destroy(struct blame *blame) {
 }
 
 static bool user_skips(const struct blame *blame, const char *text) {
-    return any_pattern_matches(blame->skip_patterns.items, blame->skip_patterns.count, text);
+    return user_patterns_match(blame->skip_patterns, text);
 }
 
 bool is_runtime_module(const char *path) {
@@ -76,11 +73,9 @@ bool is_allocator_wrapper(const char *short_name) {
 
 static enum frame_role function_role(const struct blame *blame, const struct source_frame *source) {
     const struct function *function = source->function;
-    if (is_standard_library_function(function, source->file))
+    if (is_standard_library_function(function, source->file) ||
+        user_patterns_match_function(blame->skip_patterns, function))
         return FRAME_LIBRARY;
-    for (size_t i = 0; i < blame->skip_patterns.count; i++)
-        if (pattern_matches_function(blame->skip_patterns.items[i], function))
-            return FRAME_LIBRARY;
     return function->is_named && is_allocator_wrapper(function->short_name) ? FRAME_WRAPPER
                                                                             : FRAME_OWN;
 }

@@ -20,10 +20,9 @@ struct blamed_frame {
 
 struct blame;
 
-// A pattern (see pattern.h) skips the frames whose function, file or module it matches. The texts
-// are borrowed; the array is copied.
-struct blame *blame_create(struct analysis *analysis, const char *const *skip_patterns,
-                           size_t skip_pattern_count);
+// A pattern (see pattern.h) skips the frames whose function, file or module it matches. The list is
+// borrowed.
+struct blame *blame_create(struct analysis *analysis, struct user_pattern *skip_patterns);
 void blame_destroy(struct blame *blame); // takes NULL
 
 // Reads the debug information only of the frames that it must look at.

@@ -1,6 +1,6 @@
 #include "analyze/model/naming/labels.h"
 
-#include "analyze/symbols/names.h"
+#include "analyze/symbols/function_pattern.h"
 
 #include <string.h>
 
@@ -103,8 +103,8 @@ struct label_list labels_of_frame(struct labels *labels, uint32_t frame) {
                                known->count};
 }
 
-bool label_contains(const struct label *label, const char *text) {
-    const char *file = label->file && !strchr(text, '/') ? basename(label->file) : label->file;
-    return strcasestr(label->short_name, text) || (file && strcasestr(file, text)) ||
-           (strpbrk(text, "(<[") && find_in_name(label->name, text, strlen(text), strncasecmp));
+bool label_matches_search(const struct label *label, const char *pattern) {
+    const char *file = label->file && !strchr(pattern, '/') ? basename(label->file) : label->file;
+    return pattern_matches_names(MATCH_AS_SEARCH, pattern, label->name, label->short_name) ||
+           pattern_matches_as(MATCH_AS_SEARCH, pattern, file);
 }

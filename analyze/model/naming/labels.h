@@ -52,8 +52,8 @@ uint32_t label_of_source(struct labels *labels, const struct source_frame *sourc
 // The functions at a frame of the catalog, inlined ones too, outermost first.
 struct label_list labels_of_frame(struct labels *labels, uint32_t frame);
 
-// For --search: whether the short name or the file's name contains the text, in either case. A text
-// with a bracket may go on into the parameters, and one with a slash is sought in the whole path.
-bool label_contains(const struct label *label, const char *text);
+// For --search: whether the pattern matches the name or the file's name. One with a slash is
+// matched against the file's whole path.
+bool label_matches_search(const struct label *label, const char *pattern);
 
 #endif

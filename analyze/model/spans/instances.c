@@ -1,6 +1,7 @@
 #include "analyze/model/spans/instances.h"
 
 #include "analyze/model/costs/focus.h"
+#include "analyze/support/pattern.h"
 
 #include <string.h>
 
@@ -41,9 +42,9 @@ static void survey_span(void *context, const struct span_instance *span) {
         return;
     if (span->start_ns < choice->from_ns)
         id_map_set(&collector->open_at_from, span->serial, 0);
-    if (choice->search &&
-        (strcasestr(catalog_name(collector->catalog, span->name), choice->search) ||
-         (span->label && strcasestr(span->label, choice->search))))
+    if (choice->search && (pattern_matches_as(MATCH_AS_SEARCH, choice->search,
+                                              catalog_name(collector->catalog, span->name)) ||
+                           pattern_matches_as(MATCH_AS_SEARCH, choice->search, span->label)))
         id_map_set(&collector->found, span->serial, 0);
 }
 

@@ -1,5 +1,6 @@
 #include "analyze/present/output/output_file.h"
 
+#include "analyze/present/output/output_size.h"
 #include "analyze/support/memory.h"
 
 #include <errno.h>
@@ -50,9 +51,15 @@ static void open_temporary(struct output_file *file) {
     }
     file->temporary_path = path;
     remove_on_signal(path);
-    file->stream = fdopen(descriptor, "w");
-    if (!file->stream)
-        exit_out_of_memory();
+    file->stream = open_counted_stream(descriptor);
+}
+
+static void open_directly(struct output_file *file) {
+    int descriptor = open(file->path, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    file->is_terminal = isatty(descriptor);
+    file->stream = open_counted_stream(descriptor);
 }
 
 static bool is_same_file(const struct stat *file, const char *path) {
@@ -73,6 +80,7 @@ bool output_file_open(struct output_file *file, const char *path, const char *co
         return FAIL(error, "the output file's name is empty");
     if (strcmp(path, "-") == 0) {
         file->stream = stdout;
+        file->is_terminal = isatty(STDOUT_FILENO);
         return true;
     }
     struct stat existing;
@@ -82,7 +90,7 @@ bool output_file_open(struct output_file *file, const char *path, const char *co
             return FAIL(error, "will not overwrite %s: it is the input", path);
     if (exists && !S_ISREG(existing.st_mode)) {
         file->path = xstrdup(path);
-        file->stream = fopen(path, "we");
+        open_directly(file);
     } else {
         // Through a link, the file is replaced and the link stays.
         char *resolved = realpath(path, NULL);

@@ -12,6 +12,7 @@ struct output_file {
     FILE *stream;
     char *path;
     char *temporary_path; // NULL when written directly
+    bool is_terminal;
 };
 
 // Refuses a path that is one of the `input_count` files in `inputs`. Open it before long work, so

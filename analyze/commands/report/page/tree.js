@@ -133,7 +133,26 @@ export function lineage(node) {
 }
 
 /**
- * The nodes whose name contains the text, in either case.
+ * Whether the name matches, by the rules of analyze/support/pattern.h for a search.
+ * @param {string} pattern
+ * @param {string} name
+ */
+function matchesPattern(pattern, name) {
+    if (name.includes(pattern)) return true;
+    // The anchors become a character that no name holds.
+    const edge = "\0";
+    const pieces = pattern.replace(/^\^|(?<!\\)\$$/g, edge).split(/(?<!\\)\*/);
+    let from = 0;
+    return pieces.every((escaped) => {
+        const piece = escaped.replace(/\\([*^$])/g, "$1");
+        const found = (edge + name + edge).indexOf(piece, from);
+        from = found + piece.length;
+        return found >= 0;
+    });
+}
+
+/**
+ * The nodes whose name matches the pattern, in either case.
  * @param {TreeNode[]} nodes
  * @param {string} text
  */
@@ -147,8 +166,9 @@ export function matchingNodes(nodes, text) {
     const matches = new Set(
         labels.filter((label) => {
             const shown = shortName(label).toLowerCase();
-            if (shown.includes(wanted)) return true;
-            return start !== "" && shown.includes(start) && label[1].toLowerCase().includes(wanted);
+            if (matchesPattern(wanted, shown)) return true;
+            if (start === "" || start === wanted || !matchesPattern(start, shown)) return false;
+            return matchesPattern(wanted, label[1].toLowerCase());
         }),
     );
     return named.filter((node) => matches.has(node.label));
