@@ -88,7 +88,9 @@ bool hook_is_in_effect(const char *name) {
 }
 
 void *next_find(struct next_function *function) {
-    return function->address = next_symbol(function->name, function->version);
+    void *address = next_symbol(function->name, function->version);
+    function->address = address;
+    return address;
 }
 
 void next_find_all(void) {
