@@ -18,6 +18,7 @@ struct comparison {
     struct costed_trace traces[DIFF_SIDES];
     struct diff_rows sections[BY_STACK + 1]; // the span paths, and the functions
     bool is_shown[BY_STACK + 1];
+    struct snapshot old_spans;
     struct limits limits;
     struct health health;
 };
@@ -94,14 +95,7 @@ static bool write_json(struct comparison *comparison, struct error *error) {
             write_row(json, &section->diff, section->nodes.items[i]);
         json_end_array(json);
     }
-    json_boolean(json, "passed", limits_hold(&comparison->limits));
-    json_begin_array(json, "limits");
-    for (size_t i = 0; i < comparison->limits.all.count; i++) {
-        json_begin_object(json, NULL);
-        json_limit(json, &comparison->limits.all.items[i]);
-        json_end_object(json);
-    }
-    json_end_array(json);
+    json_limits(json, &comparison->limits, NULL, NULL);
     json_end_view(json);
     return true;
 }
@@ -200,9 +194,12 @@ static void print_section(const struct comparison *comparison, enum tree_kind ki
         return;
     putchar('\n');
     if (!section->nodes.count) {
-        print_paragraph(STYLE_PLAIN, "No %s%s has changed.",
+        print_paragraph(STYLE_PLAIN, "No %s%s has changed%s.",
                         option_given(comparison->arguments, "search") ? "matching " : "",
-                        kind == BY_SPAN ? "span" : "function");
+                        kind == BY_SPAN ? "span" : "function",
+                        kind == BY_SPAN && !metric_infos[sort->metric].needs_spans
+                            ? " but for its time; see --sort time"
+                            : "");
         return;
     }
     print_paragraph(STYLE_BOLD, "%s, by the change in %s%s",
@@ -226,9 +223,45 @@ static void print_text(struct comparison *comparison) {
     print_totals(comparison);
     print_section(comparison, BY_SPAN);
     print_section(comparison, BY_STACK);
-    if (comparison->limits.all.count)
+    if (comparison->limits.all.count) {
         putchar('\n');
-    print_limits(&comparison->limits);
+        print_limits(&comparison->limits);
+    }
+}
+
+static void pair_traces(struct comparison *comparison, struct run_pair *pair, enum tree_kind kind) {
+    pair->analysis = comparison->traces[NEW_SIDE].analysis;
+    pair->stats = comparison->traces[NEW_SIDE].stats;
+    pair->tree = costed_trace_tree(&comparison->traces[NEW_SIDE], kind);
+    pair->old = &comparison->old_spans;
+    pair->old_tree = costed_trace_tree(&comparison->traces[OLD_SIDE], kind);
+    run_pair_match(pair);
+}
+
+// Functions would say again what the spans say, so they stand in only where there are none.
+static void print_markdown(struct comparison *comparison) {
+    static const enum metric metrics[] = {METRIC_ALLOCATED_BYTES, METRIC_ALLOCATIONS,
+                                          METRIC_LIVE_BYTES};
+    const struct run_pair *pair = &comparison->limits.pair;
+    bool is_by_stack =
+        comparison->is_shown[BY_STACK] &&
+        (!comparison->is_shown[BY_SPAN] || !comparison->traces[NEW_SIDE].table.has_spans);
+    struct run_pair functions = {0};
+    struct changes changes = {0};
+    changes_collect(&changes, pair, &(struct quantity){.metric = METRIC_PEAK_BYTES}, true);
+    if (is_by_stack)
+        pair_traces(comparison, &functions, BY_STACK);
+    else
+        changes_collect(&changes, pair, &(struct quantity){METRIC_TIME, MEDIAN, false}, false);
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        changes_collect(&changes, pair, &(struct quantity){.metric = metrics[i]}, true);
+        changes_collect(&changes, is_by_stack ? &functions : pair,
+                        &(struct quantity){metrics[i], TOTAL, is_by_stack}, false);
+    }
+    changes_sort(&changes);
+    print_limits_as_markdown(&comparison->limits, &comparison->health, &changes);
+    changes_release(&changes);
+    run_pair_release(&functions);
 }
 
 static bool choose_sections(struct comparison *comparison, struct error *error) {
@@ -249,11 +282,16 @@ static bool choose_sections(struct comparison *comparison, struct error *error) 
 
 static bool open_side(struct comparison *comparison, enum diff_side side, struct error *error) {
     const char *path = comparison->arguments->files.items[side];
+    bool with_instances =
+        limits_need_instances(&comparison->limits) || comparison->limits.format == FORMAT_MARKDOWN;
     struct error cause;
-    if (!costed_trace_open(&comparison->traces[side], comparison->arguments, path, &cause))
+    if (!costed_trace_open(&comparison->traces[side], comparison->arguments, path, with_instances,
+                           &cause))
         return FAIL(error, "%s trace: %s", side_names[side], cause.message);
     if (comparison->is_shown[BY_STACK])
         costed_trace_tree(&comparison->traces[side], BY_STACK); // reading symbols may add warnings
+    analysis_limit_warnings(comparison->traces[side].analysis, comparison->is_shown[BY_SPAN],
+                            comparison->is_shown[BY_STACK]);
     struct health *both = &comparison->health;
     char *prefix = xasprintf("%s trace: ", side_names[side]);
     health_merge(both, &comparison->traces[side].analysis->health, prefix);
@@ -268,32 +306,38 @@ static bool open_side(struct comparison *comparison, enum diff_side side, struct
 
 static int compare(struct comparison *comparison, struct error *error) {
     const struct arguments *arguments = comparison->arguments;
-    if (!choose_sections(comparison, error) ||
-        !limits_read(&comparison->limits, arguments, "max-growth", "", true, error) ||
+    struct limits *limits = &comparison->limits;
+    enum tree_kind by = option_number(arguments, "by", BY_SPAN);
+    struct limit_context context = {.is_growth = true, .is_by_stack = by == BY_STACK};
+    if (!limits_open(limits, error) || !choose_sections(comparison, error) ||
+        !limits_read(limits, "max-growth", "", &context, error) ||
         !open_side(comparison, OLD_SIDE, error) || !open_side(comparison, NEW_SIDE, error))
         return STATUS_FAILED;
-    bool is_json = option_given(arguments, "json");
+    if (limits->all.count || limits->format == FORMAT_MARKDOWN) {
+        struct costed_trace *old = &comparison->traces[OLD_SIDE];
+        snapshot_take(&comparison->old_spans, costed_trace_tree(old, BY_SPAN), old->stats);
+        pair_traces(comparison, &limits->pair, by);
+        limits_judge(limits);
+    }
     for (enum tree_kind kind = BY_SPAN; kind <= BY_STACK; kind++)
-        if (comparison->is_shown[kind])
-            build_section(comparison, kind, is_json || option_given(arguments, "all"));
-    enum tree_kind by = option_number(arguments, "by", BY_SPAN);
-    limits_judge(&comparison->limits, arguments,
-                 costed_trace_tree(&comparison->traces[OLD_SIDE], by),
-                 costed_trace_tree(&comparison->traces[NEW_SIDE], by));
-    if (!is_json)
-        print_text(comparison);
+        if (comparison->is_shown[kind] && limits->format != FORMAT_MARKDOWN)
+            build_section(comparison, kind,
+                          limits->format == FORMAT_JSON || option_given(arguments, "all"));
+    if (limits->format != FORMAT_JSON)
+        (limits->format == FORMAT_TEXT ? print_text : print_markdown)(comparison);
     else if (!write_json(comparison, error))
         return STATUS_FAILED;
-    return limits_status(&comparison->limits, error);
+    return limits_status(limits, error);
 }
 
 static int run(const struct arguments *arguments, struct error *error) {
-    struct comparison comparison = {.arguments = arguments};
+    struct comparison comparison = {.arguments = arguments, .limits.arguments = arguments};
     int status = compare(&comparison, error);
     for (size_t i = 0; i < COUNT_OF(comparison.sections); i++)
         diff_rows_release(&comparison.sections[i]);
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         costed_trace_close(&comparison.traces[side]);
+    snapshot_release(&comparison.old_spans);
     limits_release(&comparison.limits);
     health_release(&comparison.health);
     return status;
@@ -308,9 +352,6 @@ static const struct option_spec options[] = {
     {"top", 0, OPTION_POSITIVE, "N", "only the N greatest changes of each kind"},
     {"search", 0, OPTION_TEXT, "PATTERN", "only matching names, in either case"},
     {"all", 0, OPTION_FLAG, NULL, "print every row, changed or not, as --json does"},
-    {"max-growth", 0, OPTION_TEXT, "LIMIT",
-     "[PATH:]METRIC[/run]=VALUE: status 1 if it grew by more than VALUE, which may be a "
-     "percentage; may be repeated"},
     {0},
 };
 
@@ -320,10 +361,13 @@ const struct command diff_command = {
     .operands = "OLD NEW",
     .description = "Rows match by name, so rebuilds, moved lines and address randomization change "
                    "nothing. If the old binary will be overwritten, 'pack' the old trace first.",
-    .options = {options, limit_options, blame_options, trace_options, json_options},
+    .options = {options, growth_options, limit_options, blame_options, trace_options, json_options},
     .examples =
         {{"diff old.zst new.zst", "what allocates more, and what less"},
          {"diff --sort live old.zst new.zst", "what leaves more behind"},
+         {"diff --max-growth '*:time=20%' --max-growth '*:bytes=10%' --format markdown old.zst "
+          "new.zst",
+          "no span may grow; the result is for a pull request"},
          {"diff --max-growth peak=5% --max-growth request:allocations/run=0 old.zst new.zst",
           "fail on a regression"}},
     .min_files = 2,

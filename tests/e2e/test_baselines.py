@@ -93,12 +93,12 @@ def edited(tmp_path, change):
     return file
 
 
-def test_change_within_the_noise_passes_a_limit_unless_noise_is_ignored(tmp_path, worse):
+def test_change_within_the_noise_leaves_a_limit_unchecked_unless_noise_is_ignored(tmp_path, worse):
     file = edited(tmp_path, lambda text: text.replace('"noise_above":0', '"noise_above":50')
                   .replace('"min":100,', '"min":90,'))
     options = ("stats", "--baseline", file, *HEAP, "--max-growth", "allocations=1")
-    assert "within the noise" in worse.text(*options)
-    worse.run(*options, "--ignore-noise", status=1)
+    assert "within the noise" in worse.run(*options, status=1).stderr
+    assert "was exceeded" in worse.run(*options, "--ignore-noise", status=1).stderr
 
 
 def test_incomplete_trace_or_baseline_passes_no_limit_silently(tmp_path, same):

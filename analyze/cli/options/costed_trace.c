@@ -1,18 +1,21 @@
 #include "analyze/cli/options/costed_trace.h"
 
 bool costed_trace_open(struct costed_trace *trace, const struct arguments *arguments,
-                       const char *path, struct error *error) {
+                       const char *path, bool with_instances, struct error *error) {
     *trace = (struct costed_trace){.analysis = open_trace(arguments, path, error)};
     if (!trace->analysis)
         return false;
     trace->blame = open_blame(arguments, trace->analysis);
-    return BUILD_MODELS(trace->analysis, error, cost_table_model(&trace->table));
+    trace->stats = span_stats_create(&(struct stats_options){0});
+    return BUILD_MODELS(trace->analysis, error, cost_table_model(&trace->table),
+                        with_instances ? span_stats_model(trace->stats) : NO_MODEL);
 }
 
 void costed_trace_close(struct costed_trace *trace) {
     for (size_t kind = 0; kind < COUNT_OF(trace->trees); kind++)
         cost_tree_destroy(trace->trees[kind]);
     cost_table_release(&trace->table);
+    span_stats_destroy(trace->stats);
     blame_destroy(trace->blame);
     analysis_close(trace->analysis);
 }

@@ -1,26 +1,54 @@
 #include "analyze/cli/options/limits.h"
 
-#include "analyze/present/costs.h"
+#include "analyze/present/limits/pull_request.h"
+#include "analyze/present/limits/verdicts.h"
+#include "analyze/present/limits/words.h"
+#include "analyze/present/output/terminal.h"
 
-#include <math.h>
+enum { BRIEF_CHANGES = 15 };
 
 const struct option_spec limit_options[] = {
     {"allow-incomplete", 0, OPTION_FLAG, NULL, "let limits pass on an incomplete trace"},
+    {"format", 0, OPTION_CHOICE, "text|json|markdown",
+     "markdown gives the limits and the changes alone, worst first, for a pull request"},
     {0},
 };
 
-static const char *const outcome_names[] = {"held", "exceeded", "unchecked"};
+const struct option_spec growth_options[] = {
+    {"max-growth", 0, OPTION_TEXT, "LIMIT",
+     "[PATH:][STATISTIC.]METRIC=VALUE: status 1 if it grew by more than VALUE, such as 0, 10% or "
+     "20%+1ms. The path * is each span on its own; a statistic is total, self, mean, median, p90, "
+     "p99, min or max. May be repeated"},
+    {"drift", 0, OPTION_NUMBER, "PERCENT",
+     "how much of a slowdown that most spans share may be put down to the machine (default: 50)"},
+    {"ignore-noise", 0, OPTION_FLAG, NULL, "apply limits to the values as they were measured"},
+    {0},
+};
 
-bool limits_read(struct limits *limits, const struct arguments *arguments, const char *option,
-                 const char *prefix, bool is_growth, struct error *error) {
-    enum tree_kind kind = option_number(arguments, "by", BY_SPAN);
-    const char **values = option_texts(arguments, option, NULL);
+bool limits_open(struct limits *limits, struct error *error) {
+    const struct arguments *arguments = limits->arguments;
+    bool has_json = option_given(arguments, "json");
+    limits->format = option_number(arguments, "format", has_json ? FORMAT_JSON : FORMAT_TEXT);
+    limits->pair.drift = (double)option_number(arguments, "drift", DEFAULT_DRIFT_PERCENT) / 100;
+    limits->pair.ignores_noise = option_given(arguments, "ignore-noise");
+    if (limits->format == FORMAT_MARKDOWN &&
+        (option_given(arguments, "sort") || option_given(arguments, "search")))
+        return FAIL(error, "--format markdown shows every change, worst first; it takes no --%s",
+                    option_given(arguments, "sort") ? "sort" : "search");
+    return !has_json || limits->format == FORMAT_JSON ||
+           FAIL(error, "--json and --format %s ask for different outputs",
+                option_text(arguments, "format"));
+}
+
+bool limits_read(struct limits *limits, const char *option, const char *prefix,
+                 const struct limit_context *context, struct error *error) {
+    const char **values = option_texts(limits->arguments, option, NULL);
     bool is_valid = true;
     for (const char **value = values; *value && is_valid; value++) {
         char *text = xasprintf("%s%s", prefix, *value);
-        struct limit limit;
-        is_valid = limit_parse(&limit, text, is_growth, kind, error);
-        ARRAY_PUSH(&limits->all, limit);
+        struct verdict verdict = {0};
+        is_valid = limit_parse(&verdict.limit, text, context, error);
+        ARRAY_PUSH(&limits->all, verdict);
         free(text);
     }
     free(values);
@@ -29,127 +57,89 @@ bool limits_read(struct limits *limits, const struct arguments *arguments, const
 
 void limits_release(struct limits *limits) {
     for (size_t i = 0; i < limits->all.count; i++)
-        limit_release(&limits->all.items[i]);
+        verdict_release(&limits->all.items[i]);
     free(limits->all.items);
+    run_pair_release(&limits->pair);
 }
 
-static bool is_incomplete(const struct cost_tree *tree) {
-    return tree && tree->labels->analysis->health.incomplete;
+bool limits_need_instances(const struct limits *limits) {
+    for (size_t i = 0; i < limits->all.count; i++)
+        if (limit_needs_instances(&limits->all.items[i].limit))
+            return true;
+    return false;
 }
 
-void limits_judge(struct limits *limits, const struct arguments *arguments,
-                  const struct cost_tree *old_tree, const struct cost_tree *tree) {
-    bool is_in_doubt = (is_incomplete(old_tree) || is_incomplete(tree)) &&
-                       !option_given(arguments, "allow-incomplete");
-    for (size_t i = 0; i < limits->all.count; i++) {
-        struct limit *limit = &limits->all.items[i];
-        limit_judge(limit, old_tree, tree);
-        if (is_in_doubt && limit->outcome == LIMIT_HELD) {
-            limit->outcome = LIMIT_UNCHECKED;
-            limit->obstacle = is_incomplete(tree)
-                                  ? "the trace is incomplete; see --allow-incomplete"
-                                  : "the old trace is incomplete; see --allow-incomplete";
-        }
-    }
+void limits_judge(struct limits *limits) {
+    for (size_t i = 0; i < limits->all.count; i++)
+        verdict_reach(&limits->all.items[i], &limits->pair,
+                      option_given(limits->arguments, "allow-incomplete"));
 }
 
-static uint64_t whole(amount value) {
-    return value < 0x1p64L ? (uint64_t)value : UINT64_MAX;
-}
-
-static struct number_text format_amount(const struct limit *limit, amount value) {
-    bool is_count = limit->key.by_count || metric_infos[limit->key.metric].unit == UNIT_COUNT;
-    if (!is_count)
-        return format_metric(limit->key.metric, whole(ceill(value)));
-    struct number_text text = format_count(whole(value));
-    if (value != floorl(value))
-        snprintf(text.text, sizeof text.text, "%.6Lg", value);
-    return text;
-}
-
-static amount least_value(const struct limit *limit) {
-    return fmaxl(limit->value - limit->margin_below, 0);
-}
-
-// The excess is spelt out, as the value and the limit may round to the same text.
-static char *describe(const struct limit *limit) {
-    if (limit->is_too_uncertain)
-        return xasprintf("between %s and %s, where %s is allowed: %s",
-                         format_amount(limit, floorl(least_value(limit))).text,
-                         format_amount(limit, ceill(limit->value + limit->margin_above)).text,
-                         format_amount(limit, limit->allowed).text, limit->obstacle);
-    if (limit->outcome == LIMIT_UNCHECKED)
-        return xstrdup(limit->obstacle);
-    char *margin =
-        limit->value == limit->allowed
-            ? xstrdup("the limit")
-            : xasprintf("%s %s", format_amount(limit, fabsl(limit->value - limit->allowed)).text,
-                        limit->outcome == LIMIT_EXCEEDED ? "over" : "under");
-    char *text = xasprintf(
-        "%s%s%s, which is %s", limit->is_growth ? format_amount(limit, limit->old_value).text : "",
-        limit->is_growth ? " → " : "", format_amount(limit, limit->value).text, margin);
-    free(margin);
-    return text;
+static uint64_t shown_rows(const struct limits *limits, uint64_t brief) {
+    return option_given(limits->arguments, "all") ? UINT64_MAX : brief;
 }
 
 void print_limits(const struct limits *limits) {
-    static const enum style styles[] = {STYLE_GOOD, STYLE_BAD, STYLE_BAD};
+    bool shows_times = limits->pair.selection != NULL;
+    for (size_t i = 0; i < limits->all.count; i++)
+        shows_times |= limit_is_of_time(&limits->all.items[i].limit);
+    char *machine = shows_times ? describe_machine(&limits->pair) : NULL;
+    if (machine)
+        print_paragraph(STYLE_WARNING, "%s", machine);
+    free(machine);
+    for (size_t i = 0; i < limits->all.count; i++)
+        print_verdict(&limits->pair, &limits->all.items[i], shown_rows(limits, BRIEF_FINDINGS));
+}
+
+void print_limits_as_markdown(const struct limits *limits, const struct health *health,
+                              const struct changes *changes) {
+    print_pull_request(&(struct pull_request){
+        &limits->pair, health, limits->all.items, limits->all.count, changes,
+        shown_rows(limits, BRIEF_FINDINGS),
+        option_number(limits->arguments, "top", shown_rows(limits, BRIEF_CHANGES))});
+}
+
+// The first that is exceeded, or else unchecked; NULL if all hold.
+static const struct verdict *first_failure(const struct limits *limits, size_t *count) {
+    const struct verdict *first = NULL;
+    *count = 0;
     for (size_t i = 0; i < limits->all.count; i++) {
-        const struct limit *limit = &limits->all.items[i];
-        char *description = describe(limit);
-        print_paragraph(styles[limit->outcome], "%-9s  %s: %s", outcome_names[limit->outcome],
-                        limit->text, description);
-        free(description);
+        const struct verdict *verdict = &limits->all.items[i];
+        *count += verdict->outcome != LIMIT_HELD;
+        if (verdict->outcome > (first ? first->outcome : LIMIT_HELD))
+            first = verdict;
     }
+    return first;
 }
 
-static void write_amount(struct json *json, const char *key, amount value) {
-    if (value == whole(value))
-        json_uint(json, key, whole(value));
-    else
-        json_double(json, key, (double)value);
-}
-
-void json_limit(struct json *json, const struct limit *limit) {
-    json_string(json, "limit", limit->text);
-    json_string(json, "path", limit->path);
-    json_string(json, "metric",
-                limit->key.by_count ? "count" : metric_infos[limit->key.metric].key);
-    json_string(json, "outcome", outcome_names[limit->outcome]);
-    if (limit->outcome == LIMIT_UNCHECKED) {
-        json_string(json, "reason", limit->obstacle);
-        if (!limit->is_too_uncertain)
-            return;
+void json_limits(struct json *json, const struct limits *limits,
+                 void (*write_more)(void *context, struct json *json,
+                                    const struct verdict *verdict),
+                 void *context) {
+    size_t count;
+    if (limits->pair.old)
+        json_machine(json, &limits->pair);
+    json_boolean(json, "passed", !first_failure(limits, &count));
+    json_begin_array(json, "limits");
+    for (size_t i = 0; i < limits->all.count; i++) {
+        json_begin_object(json, NULL);
+        json_verdict(json, &limits->pair, &limits->all.items[i]);
+        if (write_more)
+            write_more(context, json, &limits->all.items[i]);
+        json_end_object(json);
     }
-    if (limit->margin_above > 0) {
-        write_amount(json, "lower_bound", least_value(limit));
-        write_amount(json, "upper_bound", limit->value + limit->margin_above);
-    }
-    if (limit->is_growth)
-        write_amount(json, "old_value", limit->old_value);
-    write_amount(json, "value", limit->value);
-    write_amount(json, "allowed", limit->allowed);
-}
-
-bool limits_hold(const struct limits *limits) {
-    struct error unused;
-    return limits_status(limits, &unused) == STATUS_DONE;
+    json_end_array(json);
 }
 
 enum exit_status limits_status(const struct limits *limits, struct error *error) {
-    const struct limit *first = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < limits->all.count; i++)
-        if (limits->all.items[i].outcome != LIMIT_HELD && count++ == 0)
-            first = &limits->all.items[i];
+    size_t count;
+    const struct verdict *first = first_failure(limits, &count);
     if (!first)
         return STATUS_DONE;
-    char *description = describe(first);
+    char *failure = describe_failure(&limits->pair, first);
     char *others = count > 1 ? xasprintf(" (and %zu more)", count - 1) : xstrdup("");
-    error_set(error, "the limit '%s' %s: %s%s", first->text,
-              first->outcome == LIMIT_EXCEEDED ? "was exceeded" : "could not be checked",
-              description, others);
-    free(description);
+    error_set(error, "the limit '%s' %s%s", first->limit.text, failure, others);
+    free(failure);
     free(others);
     return STATUS_LIMIT;
 }

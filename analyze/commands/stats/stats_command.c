@@ -1,7 +1,6 @@
 // `stats`: how each span's instances are distributed, and how that compares with a baseline.
 #include "analyze/cli/options/limits.h"
 #include "analyze/cli/options/trace_options.h"
-#include "analyze/commands/stats/median_limits.h"
 #include "analyze/commands/stats/raw.h"
 #include "analyze/commands/stats/stats_json.h"
 #include "analyze/commands/stats/stats_text.h"
@@ -14,6 +13,8 @@
 
 enum { BRIEF_NODES = 20, DEFAULT_WORST = 3, MAX_WORST = 1000 };
 
+static const struct limit_context limit_context = {.is_growth = true, .is_of_snapshot = true};
+
 struct stats_run {
     const struct arguments *arguments;
     struct analysis *analysis;
@@ -22,7 +23,7 @@ struct stats_run {
     bool has_baseline;
     struct snapshot baseline;
     struct comparison comparison;
-    ARRAY(struct median_limit) limits;
+    struct limits limits;
     struct output_file save, raw; // each has a stream while it is being written
 };
 
@@ -30,17 +31,21 @@ static bool is_standard_output(const struct arguments *arguments, const char *op
     return option_given(arguments, option) && strcmp(option_text(arguments, option), "-") == 0;
 }
 
-static bool check_options(const struct arguments *arguments, struct error *error) {
+static bool check_options(const struct arguments *arguments, enum output_format format,
+                          struct error *error) {
     static const char *const comparing[] = {"max-growth", "drift", "ignore-noise"};
     for (size_t i = 0; i < COUNT_OF(comparing); i++)
         if (option_given(arguments, comparing[i]) && !option_given(arguments, "baseline"))
             return FAIL(error, "--%s needs --baseline", comparing[i]);
+    if (format == FORMAT_MARKDOWN && !option_given(arguments, "baseline"))
+        return FAIL(error, "--format markdown needs --baseline");
     const char *save = option_text(arguments, "save"), *raw = option_text(arguments, "raw");
     if (save && raw && strcmp(save, raw) == 0)
         return FAIL(error, "--save and --raw name the same file");
-    if (option_given(arguments, "json") &&
+    if (format != FORMAT_TEXT &&
         (is_standard_output(arguments, "save") || is_standard_output(arguments, "raw")))
-        return FAIL(error, "--json and a file named - would both go to standard output");
+        return FAIL(error, "the %s and a file named - would both go to standard output",
+                    format == FORMAT_JSON ? "JSON" : "Markdown");
     return option_number(arguments, "worst", 0) <= MAX_WORST ||
            FAIL(error, "--worst takes at most %d", MAX_WORST);
 }
@@ -62,12 +67,18 @@ static bool read_choice(struct stats_run *run, struct error *error) {
             ARRAY_PUSH(&choice->metrics, metric_or_counter(catalog, option->text));
         if (strcmp(option->spec->name, "max-growth") != 0)
             continue;
-        struct median_limit limit;
-        bool is_valid = median_limit_parse(&limit, option->text, catalog, error);
-        ARRAY_PUSH(&run->limits, limit);
+        struct error cause;
+        // Whether a name is a counter's shows only in the replay, so either reading will do for
+        // now.
+        struct limit limit;
+        bool is_valid = limit_parse_as_counter(&limit, option->text);
+        choice->looks_up_paths |= limit.scope == NAMED_PATH;
+        limit_release(&limit);
+        is_valid |= limit_parse(&limit, option->text, &limit_context, &cause);
+        choice->looks_up_paths |= limit.scope == NAMED_PATH;
+        limit_release(&limit);
         if (!is_valid)
-            return false;
-        choice->looks_up_paths |= limit.path != NULL;
+            return FAIL(error, "%s", cause.message);
     }
     if (option_given(arguments, "sort"))
         choice->options.worst_metric = metric_or_counter(catalog, option_text(arguments, "sort"));
@@ -97,23 +108,40 @@ static bool open_output(const struct arguments *arguments, const char *option,
            output_file_open(file, option_text(arguments, option), inputs, inputs[1] ? 2 : 1, error);
 }
 
+static bool names_counter(const struct run_pair *pair, struct limit *limit, const char *text) {
+    uint32_t name = limit_parse_as_counter(limit, text)
+                        ? string_find(&pair->analysis->catalog->names, limit->counter)
+                        : NO_ID;
+    if (name != NO_ID && run_pair_compares(pair, FIRST_COUNTER + name))
+        return true;
+    limit_release(limit);
+    return false;
+}
+
 static bool compare(struct stats_run *run, struct error *error) {
-    double drift = (double)option_number(run->arguments, "drift", DEFAULT_DRIFT_PERCENT) / 100;
-    if (!comparison_build(&run->comparison, &run->selection, &run->baseline, drift, error))
-        return false;
-    for (size_t i = 0; i < run->limits.count; i++) {
-        struct median_limit *limit = &run->limits.items[i];
-        median_limit_check(limit, &run->selection, &run->comparison,
-                           option_given(run->arguments, "ignore-noise"));
-        if (run->analysis->health.incomplete && !option_given(run->arguments, "allow-incomplete"))
-            limit->why_unchecked =
-                "the trace or the baseline is incomplete; see --allow-incomplete";
+    struct run_pair *pair = &run->limits.pair;
+    pair->analysis = run->analysis;
+    pair->stats = run->selection.stats;
+    pair->tree = run->selection.tree;
+    pair->selection = &run->selection;
+    pair->old = &run->baseline;
+    run_pair_match(pair);
+    const char **texts = option_texts(run->arguments, "max-growth", NULL);
+    bool is_valid = comparison_build(&run->comparison, pair, error);
+    for (const char **text = texts; *text && is_valid; text++) {
+        struct verdict verdict = {0};
+        is_valid = names_counter(pair, &verdict.limit, *text) ||
+                   limit_parse(&verdict.limit, *text, &limit_context, error);
+        ARRAY_PUSH(&run->limits.all, verdict);
     }
-    return true;
+    free(texts);
+    if (is_valid)
+        limits_judge(&run->limits);
+    return is_valid;
 }
 
 static bool write_files(struct stats_run *run, struct error *error) {
-    if ((run->save.stream || run->raw.stream || option_given(run->arguments, "json")) &&
+    if ((run->save.stream || run->raw.stream || run->limits.format == FORMAT_JSON) &&
         !check_json_size(&run->selection, error))
         return false;
     if (run->save.stream && !write_snapshot(&run->selection, run->save.stream, error))
@@ -134,10 +162,7 @@ static void write_json(const struct stats_run *run, const struct node_order *ord
     json_stats_nodes(json, stdout, &run->selection, order, true);
     if (run->has_baseline) {
         json_comparison(json, &run->selection, &run->comparison, order);
-        json_begin_array(json, "limits");
-        for (size_t i = 0; i < run->limits.count; i++)
-            json_median_limit(json, &run->limits.items[i], &run->selection);
-        json_end_array(json);
+        json_limits(json, &run->limits, NULL, NULL);
     }
     json_end_view(json);
 }
@@ -162,8 +187,7 @@ static void print_text(const struct stats_run *run, const struct node_order *ord
     print_health(&run->analysis->health);
     if (run->has_baseline) {
         print_comparison(&run->selection, &run->comparison, order, top);
-        for (size_t i = 0; i < run->limits.count; i++)
-            print_median_limit(&run->limits.items[i], &run->selection);
+        print_limits(&run->limits);
     } else if (run->selection.node_count) {
         char *arguments = tree_arguments(run->arguments);
         print_statistics(&run->selection, order);
@@ -174,13 +198,27 @@ static void print_text(const struct stats_run *run, const struct node_order *ord
     }
 }
 
+static void print_markdown(const struct stats_run *run) {
+    struct changes changes = {0};
+    for (enum statistic statistic = MEAN; statistic <= MEDIAN; statistic++)
+        changes_collect(&changes, &run->limits.pair,
+                        &(struct quantity){EVERY_METRIC, statistic, false}, false);
+    changes_sort(&changes);
+    print_limits_as_markdown(&run->limits, &run->analysis->health, &changes);
+    changes_release(&changes);
+}
+
 static void show(const struct stats_run *run) {
     const struct arguments *arguments = run->arguments;
     if (is_standard_output(arguments, "save") || is_standard_output(arguments, "raw")) {
         print_health_to_stderr(&run->analysis->health);
         return;
     }
-    bool is_json = option_given(arguments, "json");
+    if (run->limits.format == FORMAT_MARKDOWN) {
+        print_markdown(run);
+        return;
+    }
+    bool is_json = run->limits.format == FORMAT_JSON;
     bool is_brief = !is_json && !option_given(arguments, "all");
     uint64_t top = option_number(arguments, "top", is_brief ? BRIEF_NODES : UINT64_MAX);
     struct node_order order = order_by_weight(&run->selection, top, run->comparison.is_different);
@@ -191,16 +229,9 @@ static void show(const struct stats_run *run) {
     node_order_release(&order);
 }
 
-static bool all_limits_hold(const struct stats_run *run, struct error *error) {
-    for (size_t i = 0; i < run->limits.count; i++)
-        if (!median_limit_holds(&run->limits.items[i], &run->selection, error))
-            return false;
-    return true;
-}
-
 static int perform(struct stats_run *run, struct error *error) {
     const struct arguments *arguments = run->arguments;
-    if (!check_options(arguments, error))
+    if (!limits_open(&run->limits, error) || !check_options(arguments, run->limits.format, error))
         return STATUS_FAILED;
     run->analysis = open_trace(arguments, arguments->files.items[0], error);
     bool done = run->analysis && read_choice(run, error) && read_baseline(run, error) &&
@@ -212,17 +243,15 @@ static int perform(struct stats_run *run, struct error *error) {
     if (!done)
         return STATUS_FAILED;
     show(run);
-    return all_limits_hold(run, error) ? STATUS_DONE : STATUS_LIMIT;
+    return limits_status(&run->limits, error);
 }
 
 static int run_stats(const struct arguments *arguments, struct error *error) {
-    struct stats_run run = {.arguments = arguments};
+    struct stats_run run = {.arguments = arguments, .limits.arguments = arguments};
     int status = perform(&run, error);
     output_file_discard(&run.save);
     output_file_discard(&run.raw);
-    for (size_t i = 0; i < run.limits.count; i++)
-        median_limit_release(&run.limits.items[i]);
-    free(run.limits.items);
+    limits_release(&run.limits);
     comparison_release(&run.comparison);
     snapshot_release(&run.baseline);
     selection_release(&run.selection);
@@ -244,13 +273,7 @@ static const struct option_spec options[] = {
     {"group", 0, OPTION_TEXT, "TEXT", "the group that the files say they belong to"},
     {"name", 0, OPTION_TEXT, "TEXT", "the name that the files carry"},
     {"raw", 0, OPTION_TEXT, "FILE", "write each instance's values, by outermost iteration"},
-    {"baseline", 0, OPTION_TEXT, "FILE", "compare each median with this snapshot's"},
-    {"max-growth", 0, OPTION_TEXT, "LIMIT",
-     "exit with 1 if a median got worse by more than this, as in 10%, time=5ms or "
-     "'a > b:bytes=2%', and stands out from the noise; may be repeated"},
-    {"drift", 0, OPTION_NUMBER, "PERCENT",
-     "by how much the machine's speed may differ between runs (default: 50)"},
-    {"ignore-noise", 0, OPTION_FLAG, NULL, "apply --max-growth to changes within the noise too"},
+    {"baseline", 0, OPTION_TEXT, "FILE", "compare with this snapshot"},
     {0},
 };
 
@@ -261,12 +284,14 @@ const struct command stats_command = {
     .description = "The metrics are time, allocations, bytes, persistent and the program's "
                    "counters. With SPANTRACE_METRICS there are also cpu-time, page-faults, "
                    "context-switches, cycles, instructions, ipc, cache-misses, branch-misses and "
-                   "user-faults.",
-    .options = {options, limit_options, trace_options, json_options},
+                   "user-faults. A limit is on the median, unless it names a statistic or its path "
+                   "is *, which means each span's total.",
+    .options = {options, growth_options, limit_options, trace_options, json_options},
     .examples = {{"stats --sort bytes trace.zst", "the instances that allocated the most"},
                  {"stats --save base.json --name v1.2 trace.zst", "keep a baseline"},
-                 {"stats --baseline base.json --max-growth allocations=0 trace.zst",
-                  "fail if any span allocates more often"}},
+                 {"stats --baseline base.json --max-growth '*:bytes=10%' --max-growth p99.time=20% "
+                  "trace.zst",
+                  "fail if any span allocates more in all, or has a slower tail"}},
     .min_files = 1,
     .max_files = 1,
     .run = run_stats,

@@ -2,6 +2,8 @@
 
 #include "analyze/cli/options/trace_options.h"
 #include "analyze/model/stats/json_document.h"
+#include "analyze/present/limits/verdicts.h"
+#include "analyze/present/span_path.h"
 
 enum { MAX_PATH_NAMES = 20000000 };
 
@@ -81,13 +83,13 @@ static void write_series(struct json *json, const struct selection *selection,
     json_begin_object(json, key);
     json_uint(json, "samples", values->count);
     json_double(json, "mean", summary.mean);
-    json_double(json, "stddev", metric_scaled(metric, distribution_stddev(values)));
+    json_double(json, "stddev", summary.stddev);
     json_stat_value(json, "min", metric, values->min);
     json_stat_value(json, "max", metric, values->max);
     json_double(json, "median", summary.median);
-    json_double(json, "p90", metric_scaled(metric, distribution_quantile(values, 0.9)));
-    json_double(json, "p99", metric_scaled(metric, distribution_quantile(values, 0.99)));
-    json_double(json, "quantile_error", distribution_error(values));
+    json_double(json, "p90", summary.p90);
+    json_double(json, "p99", summary.p99);
+    json_double(json, "quantile_error", summary.quantile_error);
     json_double(json, "noise_below", summary.noise_below);
     json_double(json, "noise_above", summary.noise_above);
     if (series->tracer_sum > 0 || (metric >= FIRST_MEASURED && metric < METRIC_IPC))
@@ -167,50 +169,40 @@ bool write_snapshot(const struct selection *selection, FILE *out, struct error *
                 MAX_DOCUMENT_BYTES >> 20);
 }
 
-void json_median_change(struct json *json, const struct selection *selection,
-                        const struct median_change *change) {
+static void write_change(struct json *json, const struct selection *selection, uint32_t path,
+                         const struct median_change *change) {
     json_begin_object(json, NULL);
-    json_stats_path(json, "path", selection, change->path);
+    json_stats_path(json, "path", selection, path);
     json_metric_key(json, "metric", selection, change->metric);
-    json_double(json, "baseline_median", change->old_median);
-    json_double(json, "median", change->new_median);
-    json_double(json, "change", change->new_median - change->old_median);
-    json_double(json, "change_share", change_share(change));
-    json_boolean(json, "stands_out", change->stands_out);
+    json_median_change(json, change->old_median, change->new_median, change->stands_out);
+    json_double(json, "baseline_mean", change->old_mean);
+    json_double(json, "mean", change->new_mean);
+    json_boolean(json, "mean_stands_out", change->mean_stands_out);
     json_end_object(json);
-}
-
-static void write_vanished(struct json *json, const struct snapshot *baseline, uint32_t node) {
-    size_t depth;
-    const char **names = snapshot_path(baseline, node, &depth);
-    json_begin_array(json, NULL);
-    for (size_t i = 0; i < depth; i++)
-        json_string(json, NULL, names[i]);
-    json_end_array(json);
-    free(names);
 }
 
 void json_comparison(struct json *json, const struct selection *selection,
                      const struct comparison *comparison, const struct node_order *order) {
     json_begin_object(json, "baseline");
-    json_string(json, "group", comparison->baseline->group);
-    json_string(json, "name", comparison->baseline->name);
+    json_string(json, "group", comparison->pair->old->group);
+    json_string(json, "name", comparison->pair->old->name);
     json_boolean(json, "different", comparison_differs(comparison));
     json_begin_array(json, "changes");
     for (size_t i = 0; i < order->paths.count; i++) {
         const size_t *range = &comparison->first_changes[order->paths.items[i]];
         for (size_t j = range[0]; j < range[1]; j++)
-            json_median_change(json, selection, &comparison->changes.items[j]);
+            write_change(json, selection, order->paths.items[i], &comparison->changes.items[j]);
     }
     json_end_array(json);
     json_begin_array(json, "new_nodes");
     for (size_t i = 0; i < order->paths.count; i++)
-        if (comparison->is_new[order->paths.items[i]])
+        if (run_pair_is_new(comparison->pair, order->paths.items[i]))
             json_stats_path(json, NULL, selection, order->paths.items[i]);
     json_end_array(json);
     json_begin_array(json, "vanished_nodes");
-    for (size_t i = 0; i < comparison->vanished.count; i++)
-        write_vanished(json, comparison->baseline, comparison->vanished.items[i]);
+    for (size_t i = 0; i < comparison->pair->gone.count; i++)
+        json_path(json, NULL, comparison->pair->old, snapshot_step,
+                  comparison->pair->gone.items[i]);
     json_end_array(json);
     json_end_object(json);
 }

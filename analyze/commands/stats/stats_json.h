@@ -2,7 +2,7 @@
 #ifndef ANALYZE_COMMANDS_STATS_STATS_JSON_H
 #define ANALYZE_COMMANDS_STATS_STATS_JSON_H
 
-#include "analyze/model/stats/comparison.h"
+#include "analyze/model/diff/median_changes.h"
 #include "analyze/model/stats/node_order.h"
 #include "analyze/present/output/json.h"
 
@@ -25,8 +25,6 @@ void json_comparison(struct json *json, const struct selection *selection,
 void json_stats_path(struct json *json, const char *key, const struct selection *selection,
                      uint32_t path);
 void json_stats_thread(struct json *json, const struct selection *selection, uint32_t thread);
-void json_median_change(struct json *json, const struct selection *selection,
-                        const struct median_change *change);
 void json_stat_value(struct json *json, const char *key, uint32_t metric, int64_t value);
 
 #endif

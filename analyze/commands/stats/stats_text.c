@@ -1,29 +1,12 @@
 #include "analyze/commands/stats/stats_text.h"
 
+#include "analyze/present/limits/words.h"
 #include "analyze/present/output/table.h"
 #include "analyze/support/text.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-struct number_text format_stat(uint32_t metric, double value) {
-    static struct number_text (*const formats[])(uint64_t) = {
-        [UNIT_COUNT] = format_count,
-        [UNIT_BYTES] = format_bytes,
-        [UNIT_NANOSECONDS] = format_duration,
-    };
-    enum metric_unit unit = metric_info(metric)->unit;
-    struct number_text number;
-    if (unit == UNIT_RATIO)
-        snprintf(number.text, sizeof number.text, "%.2f", value);
-    else if (unit != UNIT_NANOSECONDS && fabs(value) < 100 && value != round(value))
-        snprintf(number.text, sizeof number.text, "%.3g%s", value, unit == UNIT_BYTES ? " B" : "");
-    else
-        snprintf(number.text, sizeof number.text, "%s%.30s", value < 0 ? "-" : "",
-                 formats[unit]((uint64_t)fmin(round(fabs(value)), 0x1p63)).text);
-    return number;
-}
 
 static const char *node_name(const struct selection *selection, uint32_t path) {
     const struct catalog *catalog = selection->analysis->catalog;
@@ -59,15 +42,15 @@ static void add_series_cells(struct table *table, const struct series *series) {
     const struct distribution *values = &series->distribution;
     uint32_t metric = series->metric;
     table_number(table, format_count(values->count));
-    table_number(table, format_stat(metric, metric_scaled(metric, distribution_mean(values))));
-    table_number(table, format_stat(metric, metric_scaled(metric, distribution_stddev(values))));
-    table_number(table, format_stat(metric, metric_scaled(metric, (double)values->min)));
+    table_number(table, format_amount(metric, metric_scaled(metric, distribution_mean(values))));
+    table_number(table, format_amount(metric, metric_scaled(metric, distribution_stddev(values))));
+    table_number(table, format_amount(metric, metric_scaled(metric, (double)values->min)));
     for (size_t i = 0; i < COUNT_OF(fractions); i++) {
         double quantile = metric_scaled(metric, distribution_quantile(values, fractions[i]));
         table_format(table, "%s%s", distribution_error(values) > 0 ? "~" : "",
-                     format_stat(metric, quantile).text);
+                     format_amount(metric, quantile).text);
     }
-    table_number(table, format_stat(metric, metric_scaled(metric, (double)values->max)));
+    table_number(table, format_amount(metric, metric_scaled(metric, (double)values->max)));
     table_text(table,
                series->tracer_sum > 0 ? format_share(series->tracer_sum, values->sum).text : "");
     table_text(table, series->scaled_count
@@ -153,7 +136,7 @@ static void print_outlier(const struct selection *selection, const struct outlie
     bool can_focus = catalog->paths.items[outlier->path].depth <= MAX_WRITTEN_DEPTH &&
                      strcmp(escaped, path) == 0;
     print_line(STYLE_PLAIN, "%10s  at %.6fs  %s%s%s%s",
-               format_stat(metric, metric_scaled(metric, (double)instance->value)).text,
+               format_amount(metric, metric_scaled(metric, (double)instance->value)).text,
                (double)instance->start_ns / 1e9, path, instance->is_unfinished ? " [open]" : "",
                instance->label ? "  " : "", instance->label ? instance->label : "");
     print_styled(STYLE_DIM,
@@ -197,35 +180,26 @@ void print_worst(const struct selection *selection, const struct node_order *ord
     free(outliers.items);
 }
 
-char *describe_change(const struct median_change *change) {
-    double difference = change->new_median - change->old_median, share = change_share(change);
-    const char *sign = difference > 0 ? "+" : "";
-    if (share == 0 || !isfinite(share))
-        return xasprintf("%s%s", sign, format_stat(change->metric, difference).text);
-    return xasprintf("%s%s (%+.1f%%)", sign, format_stat(change->metric, difference).text,
-                     100 * share);
-}
-
-static void add_change_cells(struct table *table, const struct median_change *change) {
-    table_number(table, format_stat(change->metric, change->old_median));
-    if (isnan(change->new_median)) {
+static void add_change_cells(struct table *table, uint32_t metric, double old, double new,
+                             bool stands_out) {
+    table_number(table, format_amount(metric, old));
+    if (isnan(new)) {
         table_text(table, "");
         table_text(table, "");
         table_text(table, "not measured");
         return;
     }
-    bool has_risen = change->new_median > change->old_median;
-    char *text = describe_change(change);
-    table_number(table, format_stat(change->metric, change->new_median));
-    if (!change->stands_out)
+    char *text = describe_change(metric, old, new);
+    table_number(table, format_amount(metric, new));
+    if (!stands_out)
         table->style = STYLE_DIM;
     else
-        table->style = has_risen == metric_is_better_high(change->metric) ? STYLE_GOOD : STYLE_BAD;
+        table->style = (new > old) == metric_is_better_high(metric) ? STYLE_GOOD : STYLE_BAD;
     table_text(table, text);
-    if (change->stands_out)
-        table_text(table, has_risen ? "higher" : "lower");
+    if (stands_out)
+        table_text(table, new > old ? "higher" : "lower");
     else
-        table_text(table, change->new_median == change->old_median ? "same" : "noise");
+        table_text(table, new == old ? "same" : "noise");
     table->style = STYLE_PLAIN;
     free(text);
 }
@@ -236,34 +210,29 @@ static void add_node_changes(struct table *table, const struct selection *select
     for (size_t i = comparison->first_changes[path]; i < comparison->first_changes[path + 1]; i++) {
         const struct median_change *change = &comparison->changes.items[i];
         if (hides_zeros(selection, change->metric) && change->old_median == 0 &&
-            change->new_median == 0)
+            change->new_median == 0 && !change->mean_stands_out)
             continue;
         start_row(table, selection, path, row_count++ == 0);
         add_metric_cell(table, selection, change->metric);
-        add_change_cells(table, change);
+        add_change_cells(table, change->metric, change->old_median, change->new_median,
+                         change->stands_out);
+        if (change->mean_stands_out && !change->stands_out) {
+            start_row(table, selection, path, false);
+            table_text(table, "  its mean");
+            add_change_cells(table, change->metric, change->old_mean, change->new_mean, true);
+        }
     }
     if (row_count)
         return;
     start_row(table, selection, path, true);
     for (int i = 0; i < 4; i++)
         table_text(table, "");
-    table_text(table, comparison->is_new[path] ? "new" : "");
-}
-
-static void print_vanished(const struct snapshot *baseline, uint32_t node) {
-    size_t depth;
-    const char **names = snapshot_path(baseline, node, &depth);
-    size_t first = depth > MAX_WRITTEN_DEPTH ? depth - MAX_WRITTEN_DEPTH : 0;
-    print_styled(STYLE_PLAIN, "vanished: %s%s", first ? "… > " : "", names[first]);
-    for (size_t i = first + 1; i < depth; i++)
-        print_styled(STYLE_PLAIN, " > %s", names[i]);
-    putchar('\n');
-    free(names);
+    table_text(table, run_pair_is_new(comparison->pair, path) ? "new" : "");
 }
 
 void print_comparison(const struct selection *selection, const struct comparison *comparison,
                       const struct node_order *order, uint64_t top) {
-    const struct snapshot *baseline = comparison->baseline;
+    const struct snapshot *baseline = comparison->pair->old;
     print_line(STYLE_BOLD, "Medians beside the baseline%s%s%s%s", baseline->group ? " " : "",
                baseline->group ?: "", baseline->name ? " " : "", baseline->name ?: "");
     struct table table = {0};
@@ -277,12 +246,18 @@ void print_comparison(const struct selection *selection, const struct comparison
         add_node_changes(&table, selection, comparison, order->paths.items[i]);
     table_print(&table);
     print_hidden_count(selection, order);
-    for (size_t i = 0; i < comparison->vanished.count && i < top; i++)
-        print_vanished(baseline, comparison->vanished.items[i]);
+    for (size_t i = 0; i < comparison->pair->gone.count && i < top; i++) {
+        char *path = describe_old_path(baseline, comparison->pair->gone.items[i]);
+        print_paragraph(STYLE_PLAIN, "vanished: %s", path);
+        free(path);
+    }
     putchar('\n');
-    print_paragraph(
-        STYLE_BOLD, "Medians that stand out from the noise: %s of %s. New nodes: %s. Vanished: %s.",
-        format_count(comparison->standing_out_count).text,
-        format_count(comparison->changes.count).text, format_count(comparison->new_count).text,
-        format_count(comparison->vanished.count).text);
+    print_paragraph(STYLE_BOLD,
+                    "Medians that stand out from the noise: %s of %s. Means alone: %s. New nodes: "
+                    "%s. Vanished: %s.",
+                    format_count(comparison->standing_out_count).text,
+                    format_count(comparison->changes.count).text,
+                    format_count(comparison->mean_only_count).text,
+                    format_count(comparison->new_count).text,
+                    format_count(comparison->pair->gone.count).text);
 }

@@ -2,14 +2,8 @@
 #ifndef ANALYZE_COMMANDS_STATS_STATS_TEXT_H
 #define ANALYZE_COMMANDS_STATS_STATS_TEXT_H
 
-#include "analyze/model/stats/comparison.h"
+#include "analyze/model/diff/median_changes.h"
 #include "analyze/model/stats/node_order.h"
-#include "analyze/support/units.h"
-
-// `value` is in the metric's unit.
-struct number_text format_stat(uint32_t metric, double value);
-// "+12 B (+3.5%)". The caller frees it.
-char *describe_change(const struct median_change *change);
 
 void print_statistics(const struct selection *selection, const struct node_order *order);
 // The `count` instances that are furthest from their node's median. `tree_arguments` ends the

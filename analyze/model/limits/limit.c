@@ -1,18 +1,27 @@
 #include "analyze/model/limits/limit.h"
 
-#include "analyze/support/estimate.h"
 #include "analyze/support/units.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define PER_RUN "/run"
+
+struct parser {
+    struct limit *limit;
+    const struct limit_context *context;
+    bool takes_any_name_as_counter;
+    struct error cause;
+};
 
 static char *trim(char *text) {
     text += strspn(text, " ");
     for (size_t length = strlen(text); length && text[length - 1] == ' '; length--)
         text[length - 1] = '\0';
     return text;
+}
+
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static bool take_suffix(char *text, const char *suffix) {
@@ -23,136 +32,214 @@ static bool take_suffix(char *text, const char *suffix) {
     return true;
 }
 
-static bool parse_decimal(const char *text, amount *value) {
-    char *end;
-    *value = strtold(text, &end);
-    return isdigit((unsigned char)*text) && !*end && !text[strspn(text, "0123456789.")];
+static bool take_word(const char **text, const char *word) {
+    size_t length = strlen(word);
+    if (!starts_with(*text, word) || !(*text)[length] || !strchr(".-_", (*text)[length]))
+        return false;
+    *text += length + 1;
+    return true;
 }
 
-static bool parse_bound(struct limit *limit, char *text, struct error *error) {
-    limit->is_percentage = take_suffix(text, "%");
-    if (limit->is_percentage && !limit->is_growth)
-        return FAIL(error, "only a growth, in 'diff', can be a percentage");
-    enum metric_unit unit = limit->key.by_count ? UNIT_COUNT : metric_infos[limit->key.metric].unit;
-    if (limit->is_percentage || unit == UNIT_COUNT)
-        return parse_decimal(text, &limit->bound) || FAIL(error, "'%s' is not a number", text);
+// Takes "p99." or "self." off the text. False if it names no statistic.
+static bool take_statistic(const char **text, struct quantity *quantity) {
+    bool is_named = false;
+    for (enum statistic each = 0; each < STATISTIC_COUNT && !is_named; each++)
+        if ((is_named = take_word(text, statistic_names[each])))
+            quantity->statistic = each;
+    quantity->is_self = take_word(text, "self");
+    return is_named || quantity->is_self;
+}
+
+static uint32_t find_metric(const char *name) {
+    return strcmp(name, "count") == 0 ? RUN_COUNT : metric_find(name);
+}
+
+// Where the metric starts. Paths hold colons, and so may a name after COUNTER_PREFIX. Outside
+// `stats`, 'counter:bytes' is a metric of the span `counter`.
+static char *find_metric_part(const struct parser *parser, char *subject) {
+    char *counter = NULL, *part = subject;
+    for (char *colon;; part = colon + 1) {
+        const char *name = part + strspn(part, " ");
+        take_statistic(&name, &(struct quantity){0});
+        if (!counter && starts_with(name, COUNTER_PREFIX))
+            counter = part;
+        if ((colon = strchr(part, ':')))
+            continue;
+        char *bare = xstrdup(name);
+        take_suffix(bare, PER_RUN);
+        bool is_metric = find_metric(bare) != NO_ID && !parser->context->is_of_snapshot;
+        free(bare);
+        return counter && !is_metric ? counter : part;
+    }
+}
+
+static bool parse_name(struct parser *parser, const char *name) {
+    struct limit *limit = parser->limit;
+    bool has_prefix = starts_with(name, COUNTER_PREFIX);
+    uint32_t metric = parser->takes_any_name_as_counter ? NO_ID : find_metric(name);
+    if (metric == NO_ID && !has_prefix && !parser->context->is_of_snapshot)
+        return FAIL(&parser->cause,
+                    "the metric is one of count, " METRIC_ALIASES
+                    ", those of SPANTRACE_METRICS, or counter:NAME; not '%s'",
+                    name);
+    if (metric == NO_ID)
+        limit->counter = xstrdup(name + (has_prefix ? strlen(COUNTER_PREFIX) : 0));
+    limit->quantity.metric = metric == NO_ID ? FIRST_COUNTER : metric;
+    return !parser->takes_any_name_as_counter || metric_find_reserved(name) == NO_ID;
+}
+
+static bool parse_quantity(struct parser *parser, char *text) {
+    struct limit *limit = parser->limit;
+    struct quantity *quantity = &limit->quantity;
+    const char *name = text;
+    bool is_per_run = !parser->takes_any_name_as_counter && take_suffix(text, PER_RUN);
+    bool is_named = !parser->takes_any_name_as_counter && take_statistic(&name, quantity);
+    if (!parse_name(parser, name))
+        return false;
+    if (is_per_run && !statistic_is_sum(quantity->statistic))
+        return FAIL(&parser->cause, PER_RUN " is the mean, and goes with no other statistic");
+    bool has_star = limit->path && strcmp(limit->path, "*") == 0;
+    limit->is_median_implied =
+        !is_named && !is_per_run && metric_has_distribution(quantity->metric) &&
+        ((parser->context->is_of_snapshot && !has_star) || quantity->metric == METRIC_IPC);
+    if (is_per_run || limit->is_median_implied)
+        quantity->statistic = is_per_run ? MEAN : MEDIAN;
+    bool is_of_instances =
+        parser->context->is_of_snapshot || !statistic_is_sum(quantity->statistic);
+    limit->scope = has_star          ? EACH_PATH
+                   : limit->path     ? NAMED_PATH
+                   : is_of_instances ? EACH_PATH
+                                     : WHOLE_TRACE;
+    return true;
+}
+
+// Whether the command can have the quantity.
+static bool check_quantity(struct parser *parser) {
+    const struct limit *limit = parser->limit;
+    const struct quantity *quantity = &limit->quantity;
+    uint32_t metric = quantity->metric;
+    bool is_sum = statistic_is_sum(quantity->statistic), is_count = metric == RUN_COUNT;
+    const char *name = quantity_metric_name(NULL, metric);
+    if (parser->context->is_by_stack &&
+        (quantity->statistic != TOTAL || metric_info(metric)->needs_spans))
+        return FAIL(&parser->cause, "%s needs spans, and --by stack has none",
+                    quantity->statistic == TOTAL ? name : statistic_names[quantity->statistic]);
+    if (limit->scope == WHOLE_TRACE && (quantity->statistic == MEAN || metric >= METRIC_COUNT))
+        return FAIL(&parser->cause, "%s needs the path of a span, or * for each",
+                    quantity->statistic == MEAN ? "a mean" : name);
+    if (!is_sum && (quantity->is_self || !metric_has_distribution(metric)))
+        return FAIL(&parser->cause, "%s%s has a total and a mean, but no %s",
+                    quantity->is_self ? "self." : "", name, statistic_names[quantity->statistic]);
+    if (quantity->is_self && metric >= METRIC_COUNT && !is_count)
+        return FAIL(&parser->cause, "%s has no self", name);
+    if (metric == METRIC_IPC && quantity->statistic == TOTAL)
+        return FAIL(&parser->cause, "ipc has no total");
+    return true;
+}
+
+static bool parse_number(const char *text, amount *value) {
+    char *end;
+    *value = strtold(text, &end);
+    return end != text && !text[strspn(text, "0123456789.")] && !*end && *value < 1e30L;
+}
+
+static bool parse_bound(struct parser *parser, const char *text) {
+    struct limit *limit = parser->limit;
+    enum metric_unit unit = metric_info(limit->quantity.metric)->unit;
+    bool is_bare = parse_number(text, &limit->bound);
+    if (unit == UNIT_COUNT || unit == UNIT_RATIO)
+        return is_bare || FAIL(&parser->cause, "'%s' is not a number", text);
+    // In `stats`, "time=10" could mean percent as well as seconds.
+    bool lacks_unit = is_bare && limit->bound > 0 && parser->context->is_of_snapshot;
     uint64_t bound = 0;
     if (unit == UNIT_BYTES && !parse_size(text, &bound))
-        return FAIL(error, "'%s' is not a size such as 512K", text);
-    if (unit == UNIT_NANOSECONDS && !parse_duration(text, &bound))
-        return FAIL(error, "'%s' is not a time such as 250ms", text);
+        return FAIL(&parser->cause, "'%s' is not a size such as 512K", text);
+    if (unit == UNIT_NANOSECONDS && (lacks_unit || !parse_duration(text, &bound)))
+        return FAIL(&parser->cause, "'%s' is not a time such as 250ms", text);
     limit->bound = bound;
     return true;
 }
 
-// From the right, as a path may hold ':' and '='.
-static bool parse_parts(struct limit *limit, char *text, enum tree_kind kind, struct error *error) {
-    char *equals = strrchr(text, '=');
-    if (!equals)
-        return FAIL(error, "write it as [PATH:]METRIC=VALUE");
-    *equals = '\0';
-    char *colon = strrchr(text, ':');
-    if (colon) {
-        *colon = '\0';
-        limit->path = xstrdup(trim(text));
-    }
-    char *metric = trim(colon ? colon + 1 : text);
-    limit->is_per_run = take_suffix(metric, PER_RUN);
-    if (!sort_key_parse(metric, &limit->key, error))
-        return FAIL(error, "the metric is one of count, " METRIC_ALIASES "; not '%s'", metric);
-    if (limit->path && !*limit->path)
-        return FAIL(error, "the path before ':' is empty");
-    if ((limit->is_per_run || limit->key.by_count) && (!limit->path || kind == BY_STACK))
-        return FAIL(error, "%s needs the path of a span", limit->is_per_run ? PER_RUN : "count");
-    if (kind == BY_STACK && metric_infos[limit->key.metric].needs_spans)
-        return FAIL(error, "%s needs spans, and --by stack has none", metric);
-    return parse_bound(limit, trim(equals + 1), error);
+// "1K", "10%" or "10%+1K".
+static bool parse_value(struct parser *parser, char *text) {
+    text = trim(text);
+    text += *text == '+';
+    char *sign = strchr(text, '%');
+    if (!sign)
+        return parse_bound(parser, text);
+    if (!parser->context->is_growth)
+        return FAIL(&parser->cause, "only a growth, in 'diff' or 'stats', can be a percentage");
+    *sign = '\0';
+    char *rest = trim(sign + 1);
+    if (!parse_number(trim(text), &parser->limit->percent))
+        return FAIL(&parser->cause, "'%s' is not a number", text);
+    if (*rest && *rest != '+')
+        return FAIL(&parser->cause, "only an amount, as in 10%%+1K, can follow a percentage");
+    return !*rest || parse_bound(parser, trim(rest + 1));
 }
 
-bool limit_parse(struct limit *limit, const char *text, bool is_growth, enum tree_kind kind,
-                 struct error *error) {
-    *limit = (struct limit){.text = xstrdup(text), .is_growth = is_growth};
+// From the right, as a path may hold '='.
+static bool parse_parts(struct parser *parser, char *text) {
+    struct limit *limit = parser->limit;
+    char *equals = strrchr(text, '=');
+    if (!equals) {
+        limit->scope = EACH_PATH;
+        limit->quantity = (struct quantity){.metric = EVERY_METRIC, .statistic = MEDIAN};
+        limit->is_median_implied = true;
+        char *percent = trim(text);
+        return (limit->is_growth && !parser->context->is_by_stack && take_suffix(percent, "%") &&
+                parse_number(percent + (*percent == '+'), &limit->percent)) ||
+               FAIL(&parser->cause, "it has no '='");
+    }
+    *equals = '\0';
+    char *subject = trim(text), *metric = find_metric_part(parser, subject);
+    if (metric != subject) {
+        metric[-1] = '\0';
+        limit->path = xstrdup(trim(subject));
+        if (!*limit->path)
+            return FAIL(&parser->cause, "the path before ':' is empty");
+    }
+    return parse_quantity(parser, trim(metric)) && check_quantity(parser) &&
+           parse_value(parser, equals + 1);
+}
+
+static bool parse(struct parser *parser, const char *text) {
+    *parser->limit = (struct limit){.text = xstrdup(text), .is_growth = parser->context->is_growth};
     char *parts = xstrdup(text);
-    struct error cause;
-    bool is_valid = parse_parts(limit, parts, kind, &cause);
+    bool is_valid = parse_parts(parser, parts);
     free(parts);
-    return is_valid || FAIL(error, "bad limit '%s': %s", text, cause.message);
+    return is_valid;
+}
+
+// A snapshot has neither the whole trace nor the costs that only a graph has.
+static bool check_snapshot_has(const struct limit *limit, struct error *error) {
+    const struct quantity *quantity = &limit->quantity;
+    if (quantity->metric == RUN_COUNT || quantity->metric == EVERY_METRIC)
+        return true;
+    if (quantity->is_self || !metric_has_distribution(quantity->metric))
+        return FAIL(error, "the limit '%s' needs 'diff': a snapshot has no %s%s", limit->text,
+                    quantity->is_self ? "self." : "", quantity_metric_name(NULL, quantity->metric));
+    return limit->path || quantity->statistic != TOTAL ||
+           FAIL(error, "the limit '%s' needs the path of a span, or * for each", limit->text);
+}
+
+bool limit_parse(struct limit *limit, const char *text, const struct limit_context *context,
+                 struct error *error) {
+    struct parser parser = {.limit = limit, .context = context};
+    if (!parse(&parser, text))
+        return FAIL(error, "the limit '%.300s' is not like [PATH:]METRIC=VALUE: %s", text,
+                    parser.cause.message);
+    return !context->is_of_snapshot || check_snapshot_has(limit, error);
+}
+
+bool limit_parse_as_counter(struct limit *limit, const char *text) {
+    struct limit_context context = {.is_growth = true, .is_of_snapshot = true};
+    struct parser parser = {.limit = limit, .context = &context, .takes_any_name_as_counter = true};
+    return parse(&parser, text) && limit->counter;
 }
 
 void limit_release(struct limit *limit) {
     free(limit->text);
     free(limit->path);
-}
-
-struct measurement {
-    amount value;
-    amount margin_below;
-    amount margin_above;
-    bool is_saturated;
-};
-
-// 0 if the limit's metric is exact. A function's count is that of its allocations.
-static uint64_t sample_interval(const struct limit *limit, const struct cost_tree *tree) {
-    bool is_of_heap =
-        limit->key.by_count ? tree->kind == BY_STACK : limit->key.metric >= METRIC_ALLOCATIONS;
-    return is_of_heap ? tree->labels->analysis->result->totals.sample_interval_bytes : 0;
-}
-
-// NULL, or what keeps the value from being known; it is then 0.
-static const char *measure(const struct limit *limit, const struct cost_tree *tree,
-                           struct measurement *measured) {
-    struct focus focus;
-    struct error unused;
-    bool exists = focus_find(tree, limit->path, &focus, &unused);
-    enum metric metric = limit->key.by_count ? METRIC_ALLOCATIONS : limit->key.metric;
-    uint64_t sum = 0, runs = 0, interval_bytes = sample_interval(limit, tree);
-    double variance = 0;
-    for (size_t i = 0; i < focus.roots.count; i++) {
-        uint32_t node = focus.roots.items[i];
-        uint64_t count = tree->nodes.items[node].count;
-        const struct costs *self = node_self(tree, node), *total = node_total(tree, node);
-        add_saturating(&sum, sort_weight(&limit->key, count, self, total));
-        variance += interval_bytes ? (limit->key.by_self ? self : total)->variance[metric] : 0;
-        runs += count;
-    }
-    focus_release(&focus);
-    if (metric == METRIC_NET_BYTES)
-        variance = widest_variance((double)sum, interval_bytes);
-    amount divisor = !limit->is_per_run ? 1 : runs ? (amount)runs : INFINITY;
-    *measured =
-        (struct measurement){sum / divisor, fminl(margin_below(variance), sum) / divisor,
-                             margin_above(variance, interval_bytes) / divisor, sum == SATURATED};
-    if (!exists)
-        return tree->kind == BY_SPAN ? "no span has this path; functions need --by stack"
-                                     : "no function that allocates has this path";
-    if (limit->is_per_run && !runs)
-        return "the span was never begun";
-    if (metric_infos[limit->key.metric].needs_spans && !tree->table->has_spans)
-        return "the trace has no spans";
-    return NULL;
-}
-
-void limit_judge(struct limit *limit, const struct cost_tree *old_tree,
-                 const struct cost_tree *tree) {
-    struct measurement old = {0}, new;
-    if (old_tree)
-        measure(limit, old_tree, &old);
-    limit->obstacle = measure(limit, tree, &new);
-    limit->old_value = old.value;
-    limit->value = new.value;
-    limit->allowed =
-        old.value + (limit->is_percentage ? old.value * limit->bound / 100 : limit->bound);
-    // The errors of two traces are independent.
-    amount factor = limit->is_percentage ? 1 + limit->bound / 100 : 1;
-    limit->margin_below = hypotl(new.margin_below, factor * old.margin_above);
-    limit->margin_above = hypotl(new.margin_above, factor * old.margin_below);
-    bool is_exceeded = limit->value - limit->margin_below > limit->allowed;
-    if (!limit->obstacle && (old.is_saturated || (new.is_saturated && !is_exceeded)))
-        limit->obstacle = "the sum passes 2^64";
-    if (!limit->obstacle && !is_exceeded && limit->value + limit->margin_above > limit->allowed) {
-        limit->is_too_uncertain = true;
-        limit->obstacle = "the samples leave it open; record with a smaller SPANTRACE_SAMPLE, or "
-                          "without it";
-    }
-    limit->outcome = limit->obstacle ? LIMIT_UNCHECKED : is_exceeded ? LIMIT_EXCEEDED : LIMIT_HELD;
+    free(limit->counter);
 }

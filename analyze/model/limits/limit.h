@@ -1,42 +1,42 @@
-// A bound that the user sets on a metric of a span path or of the whole trace, or on its growth
-// between two traces. It is written [PATH:]METRIC[/run]=VALUE.
+// The language of limits, for `check`, `diff` and `stats`: [PATH:][STATISTIC.]METRIC[/run]=VALUE.
+// docs/reference/limits.md describes it.
 #ifndef ANALYZE_MODEL_LIMITS_LIMIT_H
 #define ANALYZE_MODEL_LIMITS_LIMIT_H
 
-#include "analyze/model/costs/focus.h"
-#include "analyze/model/costs/sort_key.h"
+#include "analyze/model/diff/quantity.h"
+#include "analyze/support/error.h"
 
-// Wide enough to hold every 64-bit value exactly, and the mean of a run.
-typedef long double amount;
+// What limits are read for.
+struct limit_context {
+    bool is_growth;      // of one run over another
+    bool is_by_stack;    // paths name functions
+    bool is_of_snapshot; // `stats`, which knows instances only, and whose default is the median
+};
 
-enum limit_outcome { LIMIT_HELD, LIMIT_EXCEEDED, LIMIT_UNCHECKED };
+enum limit_scope {
+    WHOLE_TRACE,
+    NAMED_PATH, // a total is the sum over its places; any other statistic is of each place
+    EACH_PATH,
+};
 
 struct limit {
     char *text; // as it was typed
-    char *path; // NULL for the whole trace
-    struct sort_key key;
-    bool is_per_run;
+    char *path; // likewise, "*" too; NULL if there is none
+    enum limit_scope scope;
+    struct quantity quantity; // for a counter, its metric is FIRST_COUNTER
+    char *counter;            // that counter's name, or NULL
+    bool is_median_implied;
     bool is_growth;
-    bool is_percentage; // of the old value
-    amount bound;
-
-    enum limit_outcome outcome; // the rest is set by judging
-    const char *obstacle;       // why it is LIMIT_UNCHECKED
-    amount old_value;           // of a growth
-    amount value;
-    amount allowed;        // the greatest value that holds
-    bool is_too_uncertain; // the obstacle is that a sampled value may be on either side of that
-    amount margin_below;   // how far the truth may be from `value`, the error of `allowed` included
-    amount margin_above;
+    amount percent; // of the old value
+    amount bound;   // in the metric's unit, on top of the percentage
 };
 
-// `kind` is that of the trees to judge: BY_SPAN or BY_STACK. Release the limit either way.
-bool limit_parse(struct limit *limit, const char *text, bool is_growth, enum tree_kind kind,
+// Release the limit either way.
+bool limit_parse(struct limit *limit, const char *text, const struct limit_context *context,
                  struct error *error);
+// The same for `stats`, with all between the path and '=' taken as the name of a counter, which may
+// be `count`, `live` or `max.depth`. False if that is a name which no counter can have.
+bool limit_parse_as_counter(struct limit *limit, const char *text);
 void limit_release(struct limit *limit);
-
-// `old_tree` is for a growth, else NULL. A path that only the new tree has grows from nothing.
-void limit_judge(struct limit *limit, const struct cost_tree *old_tree,
-                 const struct cost_tree *tree);
 
 #endif

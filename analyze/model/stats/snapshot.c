@@ -139,7 +139,7 @@ static bool read_path(struct reader *reader, json_object *object, uint32_t *node
 static bool read_metric(struct reader *reader, const char *key, json_object *object) {
     struct snapshot *snapshot = reader->snapshot;
     struct saved_metric metric = {string_find(&snapshot->metric_keys, key),
-                                  {NAN, NAN, NAN, NAN, NAN, 0, 0}};
+                                  {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, 0, 0, 0}};
     struct summary *summary = &metric.summary;
     if (strncmp(key, REPEATED_KEY_PREFIX, strlen(REPEATED_KEY_PREFIX)) == 0)
         return FAIL(&reader->fault, "\"%s\" occurs twice", key + strlen(REPEATED_KEY_PREFIX));
@@ -150,6 +150,9 @@ static bool read_metric(struct reader *reader, const char *key, json_object *obj
         !read_number(reader, object, "min", -max_number, &summary->min) ||
         !read_number(reader, object, "max", -max_number, &summary->max) ||
         !read_number(reader, object, "median", -max_number, &summary->median) ||
+        !read_number(reader, object, "stddev", 0, &summary->stddev) ||
+        !read_number(reader, object, "p90", -max_number, &summary->p90) ||
+        !read_number(reader, object, "p99", -max_number, &summary->p99) ||
         !read_number(reader, object, "noise_below", 0, &summary->noise_below) ||
         !read_number(reader, object, "noise_above", 0, &summary->noise_above))
         return false;
@@ -157,6 +160,22 @@ static bool read_metric(struct reader *reader, const char *key, json_object *obj
         return FAIL(&reader->fault, "\"%s\" needs \"samples\" and \"median\"", key);
     ARRAY_PUSH(&snapshot->metrics, metric);
     return true;
+}
+
+static int compare_keys(const void *first, const void *second) {
+    const struct saved_metric *a = first, *b = second;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+// The node's metrics are the last ones.
+static void finish_node(struct snapshot *snapshot, struct saved_node *node) {
+    node->is_listed = true;
+    node->metric_count = (uint32_t)snapshot->metrics.count - node->first_metric;
+    for (size_t i = node->first_metric; i < snapshot->metrics.count; i++)
+        node->samples = fmax(node->samples, snapshot->metrics.items[i].summary.samples);
+    if (node->metric_count)
+        qsort(snapshot->metrics.items + node->first_metric, node->metric_count,
+              sizeof(struct saved_metric), compare_keys);
 }
 
 static bool read_node(struct reader *reader, json_object *object) {
@@ -168,14 +187,14 @@ static bool read_node(struct reader *reader, json_object *object) {
     if (!json_object_is_type(metrics, json_type_object))
         return FAIL(&reader->fault, "a node's \"metrics\" must be an object");
     struct saved_node *node = &snapshot->nodes.items[id];
-    node->is_listed = true;
     node->first_metric = (uint32_t)snapshot->metrics.count;
     struct json_object_iterator each = json_object_iter_begin(metrics);
     struct json_object_iterator end = json_object_iter_end(metrics);
-    for (; !json_object_iter_equal(&each, &end); json_object_iter_next(&each), node->metric_count++)
+    for (; !json_object_iter_equal(&each, &end); json_object_iter_next(&each))
         if (!read_metric(reader, json_object_iter_peek_name(&each),
                          json_object_iter_peek_value(&each)))
             return false;
+    finish_node(snapshot, node);
     return has_no_key_twice(reader);
 }
 
@@ -200,6 +219,43 @@ bool snapshot_read(struct snapshot *snapshot, FILE *in, const char *file_name,
     return done;
 }
 
+static uint32_t intern_and_free(struct string_table *table, char *text) {
+    uint32_t id = string_intern(table, text);
+    free(text);
+    return id;
+}
+
+void snapshot_take(struct snapshot *snapshot, const struct cost_tree *tree,
+                   const struct span_stats *stats) {
+    const struct analysis *analysis = tree->labels->analysis;
+    const struct catalog *catalog = analysis->catalog;
+    snapshot->is_complete = !analysis->health.incomplete;
+    snapshot->sample_interval_bytes = (double)analysis->result->totals.sample_interval_bytes;
+    ARRAY_PUSH(&snapshot->nodes, (struct saved_node){.parent = NO_ID, .name = NO_ID});
+    for (uint32_t path = 1; path < catalog->paths.count; path++) {
+        const struct span_path *span = &catalog->paths.items[path];
+        uint32_t name =
+            intern_and_free(&snapshot->names, saved_name(catalog_name(catalog, span->name)));
+        id_map_set(&snapshot->children, id_pair(span->parent, name), path);
+        ARRAY_PUSH(&snapshot->nodes, (struct saved_node){.parent = span->parent, .name = name});
+    }
+    for (uint32_t id = ROOT_NODE + 1; id < tree->nodes.count; id++) {
+        uint32_t path = tree->nodes.items[id].path;
+        const struct node_stats *node = span_stats_node(stats, path);
+        snapshot->nodes.items[path].first_metric = (uint32_t)snapshot->metrics.count;
+        for (size_t i = 0; i < node->series_count; i++) {
+            const struct series *series = &node->series[i];
+            if (series->distribution.count)
+                ARRAY_PUSH(
+                    &snapshot->metrics,
+                    (struct saved_metric){intern_and_free(&snapshot->metric_keys,
+                                                          metric_key(catalog, series->metric)),
+                                          summarize(&series->distribution, series->metric)});
+        }
+        finish_node(snapshot, &snapshot->nodes.items[path]);
+    }
+}
+
 void snapshot_release(struct snapshot *snapshot) {
     free(snapshot->group);
     free(snapshot->name);
@@ -217,13 +273,20 @@ uint32_t snapshot_child(const struct snapshot *snapshot, uint32_t parent, const 
                                           : id_map_find(&snapshot->children, id_pair(parent, id));
 }
 
-const char **snapshot_path(const struct snapshot *snapshot, uint32_t node, size_t *depth) {
-    const struct saved_node *nodes = snapshot->nodes.items;
-    *depth = 0;
-    for (uint32_t id = node; id != SNAPSHOT_ROOT; id = nodes[id].parent)
-        ++*depth;
-    const char **names = xcalloc(*depth, sizeof *names);
-    for (size_t i = *depth; i-- > 0; node = nodes[node].parent)
-        names[i] = string_text(&snapshot->names, nodes[node].name);
-    return names;
+const struct summary *snapshot_summary(const struct snapshot *snapshot, uint32_t node,
+                                       uint32_t key) {
+    const struct saved_node *saved = &snapshot->nodes.items[node];
+    const struct saved_metric *found =
+        !saved->metric_count ? NULL
+                             : bsearch(&(struct saved_metric){.key = key},
+                                       snapshot->metrics.items + saved->first_metric,
+                                       saved->metric_count, sizeof *found, compare_keys);
+    return found ? &found->summary : NULL;
+}
+
+const char *snapshot_step(const void *snapshot, uint32_t *node) {
+    const struct snapshot *old = snapshot;
+    const struct saved_node *saved = &old->nodes.items[*node];
+    *node = saved->parent;
+    return string_text(&old->names, saved->name);
 }

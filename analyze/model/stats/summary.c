@@ -7,9 +7,12 @@ enum {
     // Neighbouring instances share the machine's state, so more of them say no more about another
     // run. With this many, the median's range is from the first quartile to the third.
     MOST_INDEPENDENT_SAMPLES = 36,
-    // With fewer, one preemption or a cold cache can be the median.
-    STEADY_SAMPLES = 10,
+    // Means are tested by the dozen, and their samples are often skewed.
+    STANDARD_ERRORS_OF_MEAN = 4,
 };
+
+// The share of the drift that stays open when the other spans have told the machine's speed.
+static const double untold_drift = 0.2;
 
 // What two runs of one program differ by, beyond what either shows. Metrics that the program alone
 // decides have no entry.
@@ -42,9 +45,13 @@ struct summary summarize(const struct distribution *distribution, uint32_t metri
     return (struct summary){
         .samples = samples,
         .mean = metric_scaled(metric, distribution_mean(distribution)),
+        .stddev = metric_scaled(metric, distribution_stddev(distribution)),
         .min = metric_scaled(metric, (double)distribution->min),
         .max = metric_scaled(metric, (double)distribution->max),
         .median = metric_scaled(metric, median),
+        .p90 = metric_scaled(metric, distribution_quantile(distribution, 0.9)),
+        .p99 = metric_scaled(metric, distribution_quantile(distribution, 0.99)),
+        .quantile_error = error,
         .noise_below = metric_scaled(metric, median - low + fabs(low) * error),
         .noise_above = metric_scaled(metric, high - median + fabs(high) * error),
     };
@@ -65,21 +72,47 @@ static bool moved_as_a_whole(const struct summary *old, const struct summary *ne
             are_close(old->mean * new->max, new->mean * old->max));
 }
 
+double median_error(const struct summary *summary) {
+    double independent = fmin(summary->samples, MOST_INDEPENDENT_SAMPLES);
+    return summary->noise_below / summary->median / STANDARD_ERRORS *
+           sqrt(independent / summary->samples);
+}
+
+double noise_floor(uint32_t metric, bool is_steady) {
+    return is_steady ? allowances[metric].steady_floor : allowances[metric].unsteady_floor;
+}
+
+// From the lower median's range to the higher one's, less `share` of the lower range's top. The new
+// run's values are divided by `speed` first. Negative too if that changes which one is lower.
+static double gap_between(const struct summary *old, const struct summary *new, double speed,
+                          double share) {
+    if (old->median < new->median)
+        return (new->median - new->noise_below) / speed -
+               (old->median + old->noise_above) * (1 + share);
+    return old->median - old->noise_below - (new->median + new->noise_above) / speed * (1 + share);
+}
+
 bool change_stands_out(uint32_t metric, const struct summary *old, const struct summary *new,
                        const struct noise_settings *settings) {
     if (are_close(old->median, new->median))
         return false;
-    const struct summary *lower = old->median < new->median ? old : new;
-    const struct summary *higher = lower == old ? new : old;
-    double top = lower->median + lower->noise_above;
-    double gap = higher->median - higher->noise_below - top;
     bool is_steady = fmin(old->samples, new->samples) >= STEADY_SAMPLES;
     if (depends_on_machine(metric)) {
-        const struct allowance *allowance = &allowances[metric];
-        return gap > top * settings->drift * allowance->drift_factor +
-                         (is_steady ? allowance->steady_floor : allowance->unsteady_floor);
+        bool is_told = is_steady && settings->speed > 0;
+        double share = is_told ? settings->drift * untold_drift + settings->scatter
+                               : settings->drift * allowances[metric].drift_factor;
+        return fmin(gap_between(old, new, 1, share),
+                    gap_between(old, new, is_told ? settings->speed : 1, share)) >
+               noise_floor(metric, is_steady);
     }
     if (settings->is_heap_sampled && metric_is_of_heap(metric))
-        return is_steady && gap > 0;
-    return gap > 0 || moved_as_a_whole(old, new);
+        return is_steady && gap_between(old, new, 1, 0) > 0;
+    return gap_between(old, new, 1, 0) > 0 || moved_as_a_whole(old, new);
+}
+
+bool mean_stands_out(uint32_t metric, const struct summary *old, const struct summary *new) {
+    double error = hypot(old->stddev / sqrt(old->samples), new->stddev / sqrt(new->samples));
+    return !depends_on_machine(metric) && fmin(old->samples, new->samples) >= STEADY_SAMPLES &&
+           !are_close(old->mean, new->mean) &&
+           fabs(new->mean - old->mean) > STANDARD_ERRORS_OF_MEAN * error;
 }
