@@ -49,7 +49,7 @@ static void start(void) {
         environment_read_settings(&process.settings);
         // The program's own clock_gettime may give made-up times, or allocate.
         process.clock.get_time =
-            process.settings.portable_clock ? clock_gettime : libc_symbol("clock_gettime");
+            process.settings.portable_clock ? (void *)clock_gettime : libc_symbol("clock_gettime");
         lifecycle_start(&program);
         unseen_start(malloc_is_hooked);
     }
