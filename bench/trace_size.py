@@ -1,4 +1,4 @@
-"""Finds how much of a trace is its stack table, by reading chunks as docs/format.md describes."""
+"""Finds how much of a trace is its stack table, by reading chunks as docs/internals/format.md describes."""
 import ctypes
 import struct
 from collections.abc import Iterator

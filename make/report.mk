@@ -10,9 +10,9 @@ lint-page:
 	node_modules/.bin/tsc -p analyze/commands/report/page
 
 # The program runs as ./server, so that the picture shows no path of the machine.
-screenshot: all ## make docs/report.png again
+screenshot: all ## make docs/reference/report.png again
 	mkdir -p $(BUILD)/screenshot
 	$(CXX) -O1 -g -Ipreload bench/workloads/server.cpp -o $(BUILD)/screenshot/server
 	cd $(BUILD)/screenshot && LD_PRELOAD=$(abspath $(BUILD))/libspantrace.so ./server && \
 		../spananalyze report trace.zst -o report.html
-	node scripts/screenshot.mjs $(BUILD)/screenshot/report.html docs/report.png
+	node scripts/screenshot.mjs $(BUILD)/screenshot/report.html docs/reference/report.png

@@ -1,6 +1,6 @@
 // The one syntax of patterns, which extends LeakSanitizer's: a substring, in which `*` stands for
 // any text, a first `^` for the start and a last `$` for the end. A backslash makes any of the
-// three an ordinary character. docs/reference/names.md describes it.
+// three an ordinary character. docs/reference/patterns.md describes it.
 #ifndef ANALYZE_SUPPORT_PATTERN_H
 #define ANALYZE_SUPPORT_PATTERN_H
 

@@ -1,5 +1,5 @@
-// The frame of an ENTRY_SYMBOLS: what some addresses of one module stand for. docs/format.md is
-// the specification.
+// The frame of an ENTRY_SYMBOLS: what some addresses of one module stand for.
+// docs/internals/format.md is the specification.
 //
 //   | path | build-id | file size | file time | warning | address ... |
 //   address   | address | frame count | frame ... |

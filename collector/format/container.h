@@ -1,4 +1,4 @@
-// The trace file: a header, then entries. docs/format.md is the specification.
+// The trace file: a header, then entries. docs/internals/format.md is the specification.
 // This folder is all that the recorder and the analyzer share. Nothing in it allocates, locks or
 // makes a system call, except where a header says so.
 #ifndef SPANTRACE_FORMAT_CONTAINER_H

@@ -1,4 +1,4 @@
-// The events inside a chunk. docs/format.md is the specification.
+// The events inside a chunk. docs/internals/format.md is the specification.
 //
 //   | thread | tid | column count | each column's length | the columns, in order |
 //

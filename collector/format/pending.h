@@ -1,5 +1,5 @@
 // The pending file, NAME.pending: the chunks that threads are still filling, in memory shared with
-// the file so that a kill does not lose them. docs/format.md is the specification.
+// the file so that a kill does not lose them. docs/internals/format.md is the specification.
 //
 //   | pending_header, in PENDING_HEADER_BYTES | slot 0 | slot 1 | ...
 //

@@ -150,7 +150,7 @@ def varints(data):
 
 
 def entries(path):
-    """Yields the kind and body of each entry of an undamaged trace, following docs/format.md."""
+    """Yields the kind and body of each entry of a sound trace, by docs/internals/format.md."""
     data = path.read_bytes()
     magic, header_bytes, signature = struct.unpack_from("<II8s", data)
     assert (magic, signature) == (0x184D2A53, b"SPANTRAC")

@@ -23,8 +23,9 @@ COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
 
 # What differs between runs or systems even under the steady clock, and is not compared.
 VOLATILE = [re.compile(pattern, re.M) for pattern in (
-    r"(?<=--thread )\d+|(?<=process )\d+",  # ids
-    r"(?<=events in )[\d.]+ \w+|^spananalyze: wrote .*",  # a trace's size
+    r"(?<=process )\d+|^ *pid(?=  command)|^ *\d+(?=  \./)",  # pids
+    r"--thread \d+ --from \d+ns --to \d+ns",  # a command that `stats` suggests
+    r"^trace  .*\ntracer .*",  # a trace's size follows its addresses, and so do its flushes
     r"^Resident size: .*\n(?:.*[┤│].*\n)*",  # the timeline's second chart
     r"(?<=\.h:)\d+|^runtime .*",  # libstdc++'s lines, and its pool for exceptions
 )]

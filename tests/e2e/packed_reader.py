@@ -1,4 +1,4 @@
-"""Reads a packed trace's symbols from docs/format.md alone."""
+"""Reads a packed trace's symbols from docs/internals/format.md alone."""
 import io
 import struct
 import subprocess

@@ -1,4 +1,4 @@
-"""Past each limit of docs/health.md the answer is quick and clear, in little memory."""
+"""Past each limit of docs/reference/warnings.md the answer is quick and clear, in little memory."""
 import json
 import struct
 

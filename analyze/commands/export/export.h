@@ -1,5 +1,6 @@
 // What an export format is. Each is one file that defines a `const struct export_format
-// NAME_format`, and one line in the table of export_command.c. docs/export.md describes them.
+// NAME_format`, and one line in the table of export_command.c. docs/reference/exports.md describes
+// them.
 #ifndef ANALYZE_COMMANDS_EXPORT_EXPORT_H
 #define ANALYZE_COMMANDS_EXPORT_EXPORT_H
 

@@ -1,5 +1,5 @@
 // Follows the live bytes of each allocation site through the run, and gives it a verdict.
-// docs/leaks.md states the rules.
+// docs/internals/leak-rules.md states the rules.
 #ifndef ANALYZE_MODEL_LEAKS_LEAKS_H
 #define ANALYZE_MODEL_LEAKS_LEAKS_H
 

@@ -1,4 +1,5 @@
-// The rules that turn a site's curves into a verdict. docs/leaks.md states them in words.
+// The rules that turn a site's curves into a verdict. docs/internals/leak-rules.md states them in
+// words.
 #ifndef ANALYZE_MODEL_LEAKS_VERDICT_H
 #define ANALYZE_MODEL_LEAKS_VERDICT_H
 

@@ -1,5 +1,5 @@
 // Finds the user's own line in a stack, by stepping over the standard libraries, allocator wrappers
-// and whatever the user asked to skip. docs/views.md states the rules.
+// and whatever the user asked to skip. docs/reference/symbols.md states the rules.
 #ifndef ANALYZE_MODEL_NAMING_BLAME_H
 #define ANALYZE_MODEL_NAMING_BLAME_H
 

@@ -21,7 +21,7 @@ char *source_text(const struct source_frame *source);
 // Prints the first `top` suspects, and returns how many are left. A brief one takes two lines.
 size_t print_suspects(const struct leaks *leaks, size_t top, bool is_brief);
 
-// One object of `findings[]`, as docs/leaks.md describes it; a suspect's has its curve.
+// One object of `findings[]`, as docs/reference/json.md describes it; a suspect's has its curve.
 void json_finding(struct json *json, const struct leaks *leaks, const struct finding *finding);
 // True if the heap was sampled so thinly that no growth could have shown.
 bool leaks_lack_samples(const struct leaks *leaks);

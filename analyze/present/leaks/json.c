@@ -1,4 +1,4 @@
-// A finding as JSON. docs/leaks.md describes the keys.
+// A finding as JSON. docs/reference/json.md describes the keys.
 #include "analyze/present/leaks/findings.h"
 #include "analyze/present/span_path.h"
 
