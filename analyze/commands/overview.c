@@ -59,7 +59,7 @@ static const char *site_name(const struct top_site *site) {
 static void print_sites(const struct top_sites *top, const struct costs *whole) {
     static const struct cost_column defaults[] = {
         {METRIC_LIVE_BYTES, true, 1},
-        {METRIC_ALLOCATED_BYTES, true, 3},
+        {METRIC_ALLOCATED_BYTES, true, 1},
         {METRIC_ALLOCATIONS, true, 1},
         {METRIC_TEMPORARY_ALLOCATIONS, true, 4},
         {0},

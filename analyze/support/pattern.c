@@ -53,7 +53,9 @@ bool any_pattern_matches(const char *const *patterns, size_t count, const char *
 bool user_patterns_match(struct user_pattern *list, const char *text) {
     bool matches = false;
     for (; list; list = list->next)
-        if (pattern_matches(list->text, text))
-            matches = list->has_matched = true;
+        if (pattern_matches(list->text, text)) {
+            list->has_matched = true;
+            matches = true;
+        }
     return matches;
 }

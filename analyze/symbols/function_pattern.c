@@ -40,7 +40,9 @@ bool pattern_matches_function(const char *pattern, const struct function *functi
 bool user_patterns_match_function(struct user_pattern *list, const struct function *function) {
     bool matches = false;
     for (; list; list = list->next)
-        if (pattern_matches_function(list->text, function))
-            matches = list->has_matched = true;
+        if (pattern_matches_function(list->text, function)) {
+            list->has_matched = true;
+            matches = true;
+        }
     return matches;
 }

@@ -76,9 +76,10 @@ def test_the_reference_has_every_option_under_its_command():
     assert missing == []
 
 
-def test_the_reference_has_every_variable():
+def test_the_reference_and_the_man_page_have_every_variable():
     variables = in_sources(r'"(SPANTRACE_[A-Z_]+)', "preload", "collector", "analyze")
     assert variables - {term.split("=")[0] for term in terms("settings.md")} == set()
+    assert variables - set((ROOT / "packaging/spantrace.7").read_text().split()) == set()
 
 
 @pytest.fixture(scope="module")

@@ -31,3 +31,8 @@ def test_nothing_is_folded_where_every_level_is_asked_for(trace, options):
 def test_a_graph_that_fits_is_not_folded(trace):
     assert "»" not in trace.text("graph", "--focus", "compiler::optimizer::interprocedural::"
                                  "run_passes", env=NARROW)
+
+
+def test_a_name_without_its_namespaces_gets_the_whole_name(trace):
+    assert trace.run("graph", "--focus", "CleanupPass::run", status=2).stderr.endswith(
+        "did you mean 'compiler::optimizer::interprocedural::CleanupPass::run'?\n")

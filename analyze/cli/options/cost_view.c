@@ -3,6 +3,8 @@
 #include "analyze/present/output/terminal.h"
 #include "analyze/present/processes.h"
 
+#include <string.h>
+
 enum { OWN_FRAMES, ALL_FRAMES };
 
 static const char *const kind_names[] = {"span", "stack", "both"};
@@ -111,7 +113,7 @@ static bool load(struct cost_view *view, const struct cost_view_kind *kind, stru
                        "has no effect: these functions have no debug information");
     if (focus_find(view->tree, option_text(arguments, "focus"), &view->focus, error))
         return true;
-    if (view->blame && by != BY_SPAN) {
+    if (view->blame && by != BY_SPAN && !strstr(error->message, "did you mean")) {
         struct error cause = *error;
         error_set(error, "%s; library functions need --frames all", cause.message);
     }

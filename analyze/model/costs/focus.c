@@ -68,20 +68,21 @@ static enum match match_nodes(const struct cost_tree *tree, const char *path, en
     return best;
 }
 
-// For the last name of a path that leads nowhere: a name like it, or the same with its namespaces.
+// For the last name of a path that leads nowhere: a name like it, or else the shortest that holds
+// it, as one does that has its namespaces.
 static struct suggestion suggest_name(const struct cost_tree *tree, const char *path) {
     const char *last = strrchr(path, '>');
     struct spelling spelling = {.typed = last ? last + 1 + strspn(last + 1, " ") : path};
+    const char *holder = NULL;
     for (size_t id = ROOT_LABEL + 1; id < tree->labels->all.count; id++) {
         const char *name = tree->labels->all.items[id].short_name;
-        if (strcmp(name, spelling.typed) == 0)
+        if (!*spelling.typed || strcmp(name, spelling.typed) == 0)
             return (struct suggestion){""};
         spelling_consider(&spelling, name);
-        for (const char *colons = name; (colons = strstr(colons, "::"));)
-            if (strcmp(colons += 2, spelling.typed) == 0)
-                spelling = (struct spelling){spelling.typed, name, 0};
+        if (strstr(name, spelling.typed) && (!holder || strlen(name) < strlen(holder)))
+            holder = name;
     }
-    return did_you_mean(&spelling);
+    return did_you_mean(spelling.closest ? &spelling : &(struct spelling){.closest = holder});
 }
 
 bool focus_find_among(const struct cost_tree *tree, const char *path, enum tree_kind kind,
