@@ -68,8 +68,7 @@ void analysis_close(struct analysis *analysis) {
     free(analysis);
 }
 
-// The symbolizer's number for a module of the catalog.
-static uint32_t symbol_module(struct analysis *analysis, uint32_t module_id) {
+uint32_t analysis_symbol_module(struct analysis *analysis, uint32_t module_id) {
     if (module_id == UNKNOWN_MODULE)
         return OUTSIDE_MODULES;
     uint32_t *number = ARRAY_AT(&analysis->symbol_modules, module_id);
@@ -98,7 +97,7 @@ static void gather_health(struct analysis *analysis) {
         if (!has_frames[id])
             continue;
         const char *warning =
-            symbolizer_module_warning(analysis->symbolizer, symbol_module(analysis, id));
+            symbolizer_module_warning(analysis->symbolizer, analysis_symbol_module(analysis, id));
         if (warning)
             health_warn(&analysis->health, HEALTH_OF_STACKS, "%s", warning);
         analysis->lacks_binaries |= warning != NULL;
@@ -133,13 +132,14 @@ void analysis_limit_warnings(struct analysis *analysis, bool shows_spans, bool s
 
 const struct function *analysis_function(struct analysis *analysis, uint32_t frame) {
     struct frame at = analysis->catalog->frames.items[frame];
-    return symbolizer_function(analysis->symbolizer, symbol_module(analysis, at.module),
+    return symbolizer_function(analysis->symbolizer, analysis_symbol_module(analysis, at.module),
                                at.address);
 }
 
 struct source_frames analysis_frames(struct analysis *analysis, uint32_t frame) {
     struct frame at = analysis->catalog->frames.items[frame];
-    return symbolizer_frames(analysis->symbolizer, symbol_module(analysis, at.module), at.address);
+    return symbolizer_frames(analysis->symbolizer, analysis_symbol_module(analysis, at.module),
+                             at.address);
 }
 
 const char *analysis_module_path(const struct analysis *analysis, uint32_t frame) {

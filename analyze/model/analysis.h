@@ -51,6 +51,8 @@ bool analysis_replay(struct analysis *analysis, const struct model *models, size
 // For a view of one pool, after a replay: drops the warnings that cannot concern its numbers.
 void analysis_limit_warnings(struct analysis *analysis, bool shows_spans, bool shows_stacks);
 
+// The symbolizer's number for a module of the catalog.
+uint32_t analysis_symbol_module(struct analysis *analysis, uint32_t module_id);
 // These take a frame of the catalog. The first is cheap; the second reads debug information.
 const struct function *analysis_function(struct analysis *analysis, uint32_t frame);
 struct source_frames analysis_frames(struct analysis *analysis, uint32_t frame);

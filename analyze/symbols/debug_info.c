@@ -2,6 +2,7 @@
 
 #include "analyze/symbols/dwarf_file.h"
 #include "analyze/symbols/dwarf_names.h"
+#include "analyze/symbols/dwarf_variables.h"
 #include "analyze/symbols/range_index.h"
 
 #include <dwarf.h>
@@ -32,6 +33,9 @@ struct debug_info {
     struct range_index unit_ranges;
     struct id_map paths_by_pointer;
     struct dwarf_names names;
+    struct dwarf_variables variables;
+    Dwarf_CU *last_read_for_variables;
+    bool has_all_variables;
 };
 
 // Left to itself, libdw would take whatever is at the linked path, without checking its build-id.
@@ -100,6 +104,7 @@ struct debug_info *debug_info_open(const struct elf_file *file, struct file_sear
         info->problem = xasprintf("the debug information in %s cannot be read (%s); its lines and "
                                   "inlined functions are not shown",
                                   file->path, cause.message);
+    info->has_all_variables = info->problem && !info->units.count;
     return info;
 }
 
@@ -117,6 +122,7 @@ void debug_info_close(struct debug_info *info) {
     range_index_release(&info->unit_ranges);
     id_map_release(&info->paths_by_pointer);
     dwarf_names_release(&info->names);
+    dwarf_variables_release(&info->variables);
     dwarf_file_close(&info->own);
     dwarf_file_close(&info->shared);
     free(info->problem);
@@ -213,12 +219,12 @@ static void index_unit(struct debug_info *info, struct unit *unit) {
     unit->is_indexed = true;
 }
 
-static uint32_t source_path(struct debug_info *info, struct unit *unit, const char *name) {
+static uint32_t source_path(struct debug_info *info, Dwarf_Die *unit, const char *name) {
     uint32_t id = name ? id_map_find(&info->paths_by_pointer, (uintptr_t)name) : NO_ID;
     if (!name || id != NO_ID)
         return id;
     // A relative directory comes from -fdebug-prefix-map, and is already part of the name.
-    const char *directory = text_attribute(&unit->entry, DW_AT_comp_dir);
+    const char *directory = text_attribute(unit, DW_AT_comp_dir);
     const char *relative = strncmp(name, "./", 2) == 0 ? name + 2 : name;
     char *path = directory && *directory == '/' ? path_from(xstrdup(directory), relative)
                                                 : xstrdup(relative);
@@ -236,20 +242,25 @@ static struct debug_frame line_at(struct debug_info *info, struct unit *unit, ui
     int line = 0;
     if (!row || dwarf_lineno(row, &line) != 0)
         return (struct debug_frame){NO_ID, NO_ID, 0};
-    return (struct debug_frame){NO_ID, source_path(info, unit, dwarf_linesrc(row, NULL, NULL)),
-                                (uint32_t)line};
+    return (struct debug_frame){
+        NO_ID, source_path(info, &unit->entry, dwarf_linesrc(row, NULL, NULL)), (uint32_t)line};
+}
+
+// `file` is an index into the unit's table.
+static struct debug_frame place_in(struct debug_info *info, Dwarf_Die *unit, Dwarf_Word file,
+                                   Dwarf_Word line) {
+    Dwarf_Files *files = NULL;
+    size_t count = 0;
+    if (dwarf_getsrcfiles(unit, &files, &count) != 0 || file >= count)
+        return (struct debug_frame){NO_ID, NO_ID, 0};
+    return (struct debug_frame){
+        NO_ID, source_path(info, unit, dwarf_filesrc(files, file, NULL, NULL)), (uint32_t)line};
 }
 
 static struct debug_frame call_site(struct debug_info *info, struct unit *unit,
                                     Dwarf_Die *inlined) {
-    Dwarf_Files *files = NULL;
-    size_t count = 0;
-    Dwarf_Word index = number_attribute(inlined, DW_AT_call_file, UINT64_MAX);
-    if (dwarf_getsrcfiles(&unit->entry, &files, &count) != 0 || index >= count)
-        return (struct debug_frame){NO_ID, NO_ID, 0};
-    return (struct debug_frame){NO_ID,
-                                source_path(info, unit, dwarf_filesrc(files, index, NULL, NULL)),
-                                (uint32_t)number_attribute(inlined, DW_AT_call_line, 0)};
+    return place_in(info, &unit->entry, number_attribute(inlined, DW_AT_call_file, UINT64_MAX),
+                    number_attribute(inlined, DW_AT_call_line, 0));
 }
 
 static uint32_t scope_name(struct debug_info *info, struct scope *scope) {
@@ -281,4 +292,31 @@ void debug_info_find(struct debug_info *info, uint64_t address, bool name_outerm
         }
     }
     ARRAY_PUSH(frames, frame);
+}
+
+static void read_more_variables(struct debug_info *info) {
+    Dwarf_CU **at = &info->last_read_for_variables;
+    Dwarf_Die unit = {0};
+    Dwarf_Die split = {0};
+    info->has_all_variables = dwarf_get_units(info->own.dwarf, *at, at, NULL, NULL, &unit, NULL);
+    if (info->has_all_variables || !unit.addr)
+        return;
+    find_split_unit(info, &unit, &split);
+    dwarf_variables_add_unit(&info->variables, split.addr ? &split : &unit);
+}
+
+struct debug_frame debug_info_find_variable(struct debug_info *info, uint64_t start) {
+    while (!dwarf_variables_find(&info->variables, start) && !info->has_all_variables)
+        read_more_variables(info);
+    Dwarf_Die *entry = dwarf_variables_find(&info->variables, start);
+    // The declaration may be in another unit, whose table then has the file.
+    Dwarf_Attribute attribute;
+    Dwarf_Word file;
+    Dwarf_Die unit;
+    int line = 0;
+    if (!entry || dwarf_decl_line(entry, &line) != 0 ||
+        dwarf_formudata(dwarf_attr_integrate(entry, DW_AT_decl_file, &attribute), &file) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
+        return (struct debug_frame){NO_ID, NO_ID, 0};
+    return place_in(info, &unit, file, (Dwarf_Word)line);
 }

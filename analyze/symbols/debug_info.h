@@ -30,5 +30,8 @@ const char *debug_info_problem(const struct debug_info *info);
 // only on request, as the symbol table has usually named it already.
 void debug_info_find(struct debug_info *info, uint64_t address, bool name_outermost,
                      debug_frames *frames);
+// The file and line, and no name, of the variable that starts there. Nothing indexes variables by
+// address, so units are read in turn until it is found.
+struct debug_frame debug_info_find_variable(struct debug_info *info, uint64_t start);
 
 #endif

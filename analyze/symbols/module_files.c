@@ -116,3 +116,21 @@ void module_files_frames(struct module_files *files, uint64_t address, debug_fra
     if (debug_info_of(files))
         debug_info_find(files->debug_info, address, false, frames);
 }
+
+struct variable module_files_variable(struct module_files *files, uint64_t address) {
+    struct variable variable = symbol_table_find_variable(symbols_of(files), address);
+    if (!variable.name)
+        return variable;
+    const char *name = string_text(files->strings, symbol_name(files, variable.name));
+    // gcc numbers the static variables of a C function: "count.0".
+    const char *dot = strrchr(name, '.');
+    bool is_numbered = dot && dot > name && !dot[1 + strspn(dot + 1, "0123456789")];
+    size_t length = is_numbered ? (size_t)(dot - name) : strlen(name);
+    variable.name = string_text(files->strings, string_intern_bytes(files->strings, name, length));
+    return variable;
+}
+
+struct debug_frame module_files_declaration(struct module_files *files, uint64_t start) {
+    return debug_info_of(files) ? debug_info_find_variable(files->debug_info, start)
+                                : (struct debug_frame){NO_ID, NO_ID, 0};
+}

@@ -21,5 +21,9 @@ const char *module_files_debug_problem(const struct module_files *files);
 uint32_t module_files_function(struct module_files *files, uint64_t address, uint64_t *start);
 // As debug_info_find(), with the outermost frame unnamed.
 void module_files_frames(struct module_files *files, uint64_t address, debug_frames *frames);
+// As symbolizer_variable().
+struct variable module_files_variable(struct module_files *files, uint64_t address);
+// As debug_info_find_variable().
+struct debug_frame module_files_declaration(struct module_files *files, uint64_t start);
 
 #endif

@@ -56,6 +56,15 @@ void packed_symbols_add(struct packed_symbols_writer *writer, uint64_t address,
     }
 }
 
+void packed_variables_add(struct packed_symbols_writer *writer, struct variable variable,
+                          struct declaration declaration) {
+    write_number(writer, variable.start);
+    write_number(writer, variable.size_bytes);
+    write_shared_text(writer, variable.name);
+    write_shared_text(writer, declaration.file);
+    write_number(writer, declaration.line);
+}
+
 void packed_symbols_writer_release(struct packed_symbols_writer *writer) {
     free(writer->plain.items);
     id_map_release(&writer->texts);
@@ -89,6 +98,10 @@ static uint32_t read_shared_text(struct parser *parser) {
     return id;
 }
 
+static const char *text_or_null(const struct parser *parser, uint32_t id) {
+    return id == NO_ID ? NULL : string_text(parser->strings, id);
+}
+
 static void read_module(struct parser *parser, struct packed_symbols *packed) {
     uint32_t path = read_text(parser);
     struct byte_range build_id = cursor_text(&parser->cursor);
@@ -99,8 +112,7 @@ static void read_module(struct parser *parser, struct packed_symbols *packed) {
     packed->module.build_id_bytes = build_id.size;
     packed->module.file_bytes = cursor_varint(&parser->cursor);
     packed->module.file_mtime_ns = cursor_varint(&parser->cursor);
-    uint32_t warning = read_text(parser);
-    packed->warning = warning == NO_ID ? NULL : string_text(parser->strings, warning);
+    packed->warning = text_or_null(parser, read_text(parser));
 }
 
 static void read_address(struct parser *parser, struct packed_symbols *packed) {
@@ -122,20 +134,45 @@ static void read_address(struct parser *parser, struct packed_symbols *packed) {
     ARRAY_PUSH(&packed->addresses, entry);
 }
 
-bool packed_symbols_parse(struct packed_symbols *packed, const void *plain, size_t plain_bytes,
-                          struct string_table *strings) {
+static void read_variable(struct parser *parser, struct packed_symbols *packed) {
+    struct packed_variable entry;
+    entry.variable.start = cursor_varint(&parser->cursor);
+    entry.variable.size_bytes = cursor_varint(&parser->cursor);
+    entry.variable.name = text_or_null(parser, read_shared_text(parser));
+    entry.declaration.file = text_or_null(parser, read_shared_text(parser));
+    entry.declaration.line = cursor_varint32(&parser->cursor);
+    if (!entry.variable.name ||
+        entry.variable.start + entry.variable.size_bytes <= entry.variable.start)
+        cursor_fail(&parser->cursor);
+    ARRAY_PUSH(&packed->variables, entry);
+}
+
+static bool parse(struct packed_symbols *packed, const void *plain, size_t plain_bytes,
+                  struct string_table *strings,
+                  void (*read_item)(struct parser *parser, struct packed_symbols *packed)) {
     *packed = (struct packed_symbols){0};
     if (plain_bytes == 0 || plain_bytes > MAX_PLAIN_BYTES)
         return false;
     struct parser parser = {.cursor = cursor_over(plain, plain_bytes), .strings = strings};
     read_module(&parser, packed);
     while (cursor_left(&parser.cursor))
-        read_address(&parser, packed);
+        read_item(&parser, packed);
     free(parser.texts.items);
     return !parser.cursor.failed;
 }
 
+bool packed_symbols_parse(struct packed_symbols *packed, const void *plain, size_t plain_bytes,
+                          struct string_table *strings) {
+    return parse(packed, plain, plain_bytes, strings, read_address);
+}
+
+bool packed_variables_parse(struct packed_symbols *packed, const void *plain, size_t plain_bytes,
+                            struct string_table *strings) {
+    return parse(packed, plain, plain_bytes, strings, read_variable);
+}
+
 void packed_symbols_release(struct packed_symbols *packed) {
+    free(packed->variables.items);
     free(packed->addresses.items);
     free(packed->frames.items);
 }

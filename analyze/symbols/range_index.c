@@ -23,7 +23,8 @@ void range_index_sort(struct range_index *index) {
             ranges[i].reach = ranges[i - 1].reach;
 }
 
-uint32_t range_index_find(const struct range_index *index, uint64_t address) {
+const struct address_range *range_index_find_range(const struct range_index *index,
+                                                   uint64_t address) {
     const struct address_range *ranges = index->ranges.items;
     size_t low = 0;
     for (size_t high = index->ranges.count; low < high;) {
@@ -37,7 +38,12 @@ uint32_t range_index_find(const struct range_index *index, uint64_t address) {
     while (low-- > 0 && ranges[low].reach > address)
         if (ranges[low].end > address && (!best || ranges[low].rank > best->rank))
             best = &ranges[low];
-    return best ? best->id : NO_ID;
+    return best;
+}
+
+uint32_t range_index_find(const struct range_index *index, uint64_t address) {
+    const struct address_range *range = range_index_find_range(index, address);
+    return range ? range->id : NO_ID;
 }
 
 void range_index_release(struct range_index *index) {

@@ -23,6 +23,9 @@ void range_index_add(struct range_index *index, uint64_t start, uint64_t end, ui
 void range_index_sort(struct range_index *index);
 // The id of the highest-ranked range that holds the address, or NO_ID.
 uint32_t range_index_find(const struct range_index *index, uint64_t address);
+// The same range itself, or NULL.
+const struct address_range *range_index_find_range(const struct range_index *index,
+                                                   uint64_t address);
 void range_index_release(struct range_index *index);
 
 #endif

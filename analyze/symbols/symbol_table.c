@@ -15,6 +15,21 @@ static uint32_t alias_rank(const GElf_Sym *symbol, const char *name) {
            (uint32_t)(length < MOST ? MOST - length : 0);
 }
 
+static void add_symbol(struct symbol_table *table, const GElf_Sym *symbol) {
+    const char *name = table->names + symbol->st_name;
+    int kind = GELF_ST_TYPE(symbol->st_info);
+    uint64_t start = symbol->st_value + (kind == STT_TLS ? THREAD_LOCAL_BASE : 0);
+    uint64_t end = start + (symbol->st_size ? symbol->st_size : 1);
+    // Markers, not functions: Arm's "$x", annobin's ".annobin_foo".
+    if (!*name || (kind == STT_NOTYPE && (*name == '$' || *name == '.')))
+        return;
+    if (kind == STT_FUNC || kind == STT_GNU_IFUNC || kind == STT_NOTYPE)
+        range_index_add(symbol->st_size ? &table->sized : &table->unsized, start, end,
+                        symbol->st_name, alias_rank(symbol, name));
+    else if ((kind == STT_OBJECT || kind == STT_TLS) && symbol->st_size)
+        range_index_add(&table->variables, start, end, symbol->st_name, alias_rank(symbol, name));
+}
+
 bool symbol_table_load(struct symbol_table *table, const struct elf_file *file, uint32_t type) {
     Elf_Scn *section = file ? elf_file_section(file, type) : NULL;
     GElf_Shdr header;
@@ -28,20 +43,11 @@ bool symbol_table_load(struct symbol_table *table, const struct elf_file *file, 
 
     table->names = names->d_buf;
     GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-        int kind = GELF_ST_TYPE(symbol.st_info);
-        if ((kind != STT_FUNC && kind != STT_GNU_IFUNC && kind != STT_NOTYPE) ||
-            symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS ||
-            symbol.st_name >= names->d_size)
-            continue;
-        const char *name = table->names + symbol.st_name;
-        // Markers, not functions: Arm's "$x", annobin's ".annobin_foo".
-        if (!*name || (kind == STT_NOTYPE && (*name == '$' || *name == '.')))
-            continue;
-        range_index_add(symbol.st_size ? &table->sized : &table->unsized, symbol.st_value,
-                        symbol.st_value + (symbol.st_size ? symbol.st_size : 1), symbol.st_name,
-                        alias_rank(&symbol, name));
-    }
+    for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
+        if (symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS &&
+            symbol.st_name < names->d_size)
+            add_symbol(table, &symbol);
+    range_index_sort(&table->variables);
     range_index_sort(&table->sized);
     range_index_sort(&table->unsized);
     return true;
@@ -59,7 +65,15 @@ const char *symbol_table_find_unsized(const struct symbol_table *table, uint64_t
     return name_at(table, range_index_find(&table->unsized, address));
 }
 
+struct variable symbol_table_find_variable(const struct symbol_table *table, uint64_t address) {
+    const struct address_range *range = range_index_find_range(&table->variables, address);
+    if (!range)
+        return (struct variable){0};
+    return (struct variable){name_at(table, range->id), range->start, range->end - range->start};
+}
+
 void symbol_table_release(struct symbol_table *table) {
+    range_index_release(&table->variables);
     range_index_release(&table->sized);
     range_index_release(&table->unsized);
 }

@@ -3,6 +3,7 @@
 #include "analyze/symbols/module_files.h"
 #include "analyze/symbols/names.h"
 #include "analyze/symbols/packed_symbols.h"
+#include "analyze/symbols/range_index.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -14,6 +15,7 @@ struct known_module {
     bool has_note;
     const char *packed_warning;
     struct id_map answer_ids; // by address
+    struct range_index packed_variables;
 };
 
 struct answer {
@@ -30,6 +32,7 @@ struct symbolizer {
     ARRAY(struct function *) functions;
     struct id_map function_ids;
     ARRAY(struct answer) answers;
+    ARRAY(struct packed_variable) packed_variables;
     ARRAY(const char *) notes;
     note_listener *listener;
     void *listener_context;
@@ -64,6 +67,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer) {
     for (size_t i = 0; i < symbolizer->modules.count; i++) {
         module_files_close(symbolizer->modules.items[i]->files);
         id_map_release(&symbolizer->modules.items[i]->answer_ids);
+        range_index_release(&symbolizer->modules.items[i]->packed_variables);
         free(symbolizer->modules.items[i]);
     }
     for (size_t i = 0; i < symbolizer->functions.count; i++)
@@ -73,6 +77,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer) {
     free(symbolizer->modules.items);
     free(symbolizer->functions.items);
     free(symbolizer->answers.items);
+    free(symbolizer->packed_variables.items);
     free(symbolizer->notes.items);
     build_id_index_release(&symbolizer->search.debug_dir_files);
     id_map_release(&symbolizer->function_ids);
@@ -210,6 +215,34 @@ struct source_frames symbolizer_frames(struct symbolizer *symbolizer, uint32_t m
     return (struct source_frames){answer->frames, answer->frame_count};
 }
 
+static const struct packed_variable *packed_variable_at(const struct symbolizer *symbolizer,
+                                                        const struct known_module *module,
+                                                        uint64_t address) {
+    uint32_t id = range_index_find(&module->packed_variables, address);
+    return id == NO_ID ? NULL : &symbolizer->packed_variables.items[id];
+}
+
+struct variable symbolizer_variable(struct symbolizer *symbolizer, uint32_t module,
+                                    uint64_t address) {
+    struct known_module *known = symbolizer->modules.items[module];
+    if (files_of(symbolizer, known))
+        return module_files_variable(known->files, address);
+    const struct packed_variable *packed = packed_variable_at(symbolizer, known, address);
+    return packed ? packed->variable : (struct variable){0};
+}
+
+struct declaration symbolizer_declaration(struct symbolizer *symbolizer, uint32_t module,
+                                          uint64_t start) {
+    struct known_module *known = symbolizer->modules.items[module];
+    if (!files_of(symbolizer, known)) {
+        const struct packed_variable *packed = packed_variable_at(symbolizer, known, start);
+        return packed ? packed->declaration : (struct declaration){0};
+    }
+    struct debug_frame found = module_files_declaration(known->files, start);
+    note_debug_problem(symbolizer, known);
+    return (struct declaration){text_or_null(symbolizer, found.file), found.line};
+}
+
 static void take_frames(struct symbolizer *symbolizer, const struct packed_frame *frames,
                         size_t count, struct answer *answer) {
     answer->frames = xcalloc(count, sizeof *answer->frames);
@@ -243,4 +276,25 @@ bool symbolizer_add_packed(struct symbolizer *symbolizer, const void *plain, siz
     }
     packed_symbols_release(&packed);
     return is_sound || FAIL(error, "some of the trace's packed symbols are damaged");
+}
+
+bool symbolizer_add_packed_variables(struct symbolizer *symbolizer, const void *plain,
+                                     size_t plain_bytes, struct error *error) {
+    struct packed_symbols packed;
+    bool is_sound = packed_variables_parse(&packed, plain, plain_bytes, &symbolizer->strings);
+    if (is_sound) {
+        uint32_t number = symbolizer_add_module(symbolizer, &packed.module);
+        struct known_module *module = symbolizer->modules.items[number];
+        module->is_packed = true;
+        for (size_t i = 0; i < packed.variables.count; i++) {
+            const struct variable *variable = &packed.variables.items[i].variable;
+            range_index_add(&module->packed_variables, variable->start,
+                            variable->start + variable->size_bytes,
+                            (uint32_t)symbolizer->packed_variables.count, 0);
+            ARRAY_PUSH(&symbolizer->packed_variables, packed.variables.items[i]);
+        }
+        range_index_sort(&module->packed_variables);
+    }
+    packed_symbols_release(&packed);
+    return is_sound || FAIL(error, "some of the trace's packed variables are damaged");
 }

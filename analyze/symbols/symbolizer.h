@@ -1,5 +1,5 @@
-// Turns an address in a module into functions, files and lines. Answers come from a packed trace,
-// or from the module's file and its debug files; nothing is fetched from the network.
+// Turns an address in a module into functions or a variable, files and lines. Answers come from a
+// packed trace, or from the module's file and its debug files; nothing is fetched from the network.
 //
 // Work is lazy and cached. Everything returned lives as long as the symbolizer, and is interned:
 // equal texts are equal pointers, and so are functions of equal name. Texts may hold any byte but
@@ -53,6 +53,20 @@ struct source_frames {
     size_t count;
 };
 
+// Added to the value of a TLS symbol, it gives thread-local variables addresses of their own.
+#define THREAD_LOCAL_BASE (UINT64_C(1) << 63)
+
+struct variable {
+    const char *name; // NULL if no symbol holds the address; then the rest is zero
+    uint64_t start;
+    uint64_t size_bytes;
+};
+
+struct declaration {
+    const char *file; // NULL when unknown
+    uint32_t line;
+};
+
 // `search` may be NULL.
 struct symbolizer *symbolizer_create(const struct symbol_search *search);
 void symbolizer_destroy(struct symbolizer *symbolizer);
@@ -63,6 +77,9 @@ uint32_t symbolizer_add_module(struct symbolizer *symbolizer, const struct modul
 // The module's files are then never opened. On failure nothing was taken.
 bool symbolizer_add_packed(struct symbolizer *symbolizer, const void *plain, size_t plain_bytes,
                            struct error *error);
+// The same for an ENTRY_VARIABLES.
+bool symbolizer_add_packed_variables(struct symbolizer *symbolizer, const void *plain,
+                                     size_t plain_bytes, struct error *error);
 
 // NULL, or one line that names the module and says that it is missing or has changed. Reads only
 // ELF headers, so it is cheap to ask of every module before printing anything.
@@ -82,5 +99,12 @@ const struct function *symbolizer_function(struct symbolizer *symbolizer, uint32
 // With files, lines and inlined functions. The first call for a module reads its debug information.
 struct source_frames symbolizer_frames(struct symbolizer *symbolizer, uint32_t module,
                                        uint64_t address);
+
+// The global or thread-local variable that holds the address. It reads only symbol tables.
+struct variable symbolizer_variable(struct symbolizer *symbolizer, uint32_t module,
+                                    uint64_t address);
+// Where the variable with this `start` is defined. It may read all of the debug information.
+struct declaration symbolizer_declaration(struct symbolizer *symbolizer, uint32_t module,
+                                          uint64_t start);
 
 #endif

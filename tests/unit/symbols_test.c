@@ -117,3 +117,26 @@ TEST(packed_symbols_answer_in_place_of_files_unless_cut) {
     CU_ASSERT_STRING_EQUAL(symbolizer_function(symbolizer, module, 0x11)->name, "app+0x11");
     symbolizer_destroy(symbolizer);
 }
+
+TEST(packed_variables_answer_for_their_whole_extent_unless_cut) {
+    static const uint8_t entry[] = "\x04/app\x01\xab\x00\x00\x00"
+                                   "\x20\x30\x00\x05table\x00\x03z.c\x09";
+    enum { MODULE_BYTES = 10 };
+    struct symbolizer *symbolizer = symbolizer_create(NULL);
+    struct error error;
+    for (size_t size = MODULE_BYTES + 1; size < sizeof entry - 1; size++)
+        CU_ASSERT_FALSE(symbolizer_add_packed_variables(symbolizer, entry, size, &error));
+    CU_ASSERT_TRUE(symbolizer_add_packed_variables(symbolizer, entry, sizeof entry - 1, &error));
+
+    uint32_t module = symbolizer_add_module(
+        symbolizer, &(struct module_identity){"/app", (const uint8_t *)"\xab", 1, 0, 0});
+    struct variable found = symbolizer_variable(symbolizer, module, 0x4f);
+    CU_ASSERT_EQUAL_FATAL(found.start, 0x20);
+    CU_ASSERT_STRING_EQUAL(found.name, "table");
+    CU_ASSERT_STRING_EQUAL(symbolizer_declaration(symbolizer, module, 0x20).file, "z.c");
+    CU_ASSERT_EQUAL(symbolizer_declaration(symbolizer, module, 0x20).line, 9);
+    CU_ASSERT_PTR_NULL(symbolizer_variable(symbolizer, module, 0x1f).name);
+    CU_ASSERT_PTR_NULL(symbolizer_variable(symbolizer, module, 0x50).name);
+    CU_ASSERT_PTR_NULL(symbolizer_variable(symbolizer, module, THREAD_LOCAL_BASE + 0x20).name);
+    symbolizer_destroy(symbolizer);
+}
