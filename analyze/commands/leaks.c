@@ -250,7 +250,10 @@ static bool check_output_size(const struct arguments *arguments, const struct le
 static int show(const struct arguments *arguments, struct leaks *leaks,
                 const bool fails[VERDICT_COUNT], struct error *error) {
     if (!BUILD_MODELS(leaks->analysis, error, leaks_model(leaks)) ||
-        !check_output_size(arguments, leaks, error) || !leaks_explain(leaks, error))
+        !check_output_size(arguments, leaks, error))
+        return STATUS_FAILED;
+    struct model distinctions = distinctions_model(leaks);
+    if (is_model(distinctions) && !BUILD_MODELS(leaks->analysis, error, distinctions))
         return STATUS_FAILED;
     if (option_given(arguments, "json"))
         write_json(arguments, leaks);

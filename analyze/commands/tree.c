@@ -72,13 +72,13 @@ static void add_row(struct table *table, const struct catalog *catalog,
 // Each thread's instances together, the threads in order of their first.
 static struct ranked *order_by_thread(const struct catalog *catalog,
                                       const struct instances *instances) {
-    static const struct label no_name = {.name = ""};
+
     uint64_t *weights = xcalloc(catalog->threads.count, sizeof *weights);
     struct ranked *order = xcalloc(instances->chosen.count, sizeof *order);
     for (uint32_t i = 0; i < instances->chosen.count; i++) {
         uint64_t *weight = &weights[instances->chosen.items[i].span.thread];
         *weight = *weight ? *weight : UINT64_MAX - i;
-        order[i] = (struct ranked){*weight, &no_name, i};
+        order[i] = (struct ranked){*weight, NULL, i};
     }
     sort_ranked(order, instances->chosen.count);
     free(weights);

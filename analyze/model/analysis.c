@@ -111,7 +111,7 @@ bool analysis_replay(struct analysis *analysis, const struct model *models, size
     analysis->replay = replay_create(analysis->trace, analysis->catalog, &analysis->options);
     analysis->result = replay_result(analysis->replay);
     for (size_t i = 0; i < count; i++)
-        if (models[i].listener.context)
+        if (is_model(models[i]))
             replay_listen(analysis->replay, &models[i].listener);
     if (!replay_run(analysis->replay, error))
         return false;
@@ -120,6 +120,11 @@ bool analysis_replay(struct analysis *analysis, const struct model *models, size
         if (models[i].finish)
             models[i].finish(models[i].listener.context);
     return true;
+}
+
+void analysis_narrow(struct analysis *analysis, uint32_t pid) {
+    analysis->result = replay_result_of_pid(analysis->replay, pid);
+    gather_health(analysis);
 }
 
 void analysis_limit_warnings(struct analysis *analysis, bool shows_spans, bool shows_stacks) {

@@ -48,6 +48,8 @@ bool analysis_replay(struct analysis *analysis, const struct model *models, size
     analysis_replay(analysis, (struct model[]){__VA_ARGS__},                                       \
                     sizeof((struct model[]){__VA_ARGS__}) / sizeof(struct model), error)
 
+// Makes `result` and `health` those of one pid, of which the latest replay had a model.
+void analysis_narrow(struct analysis *analysis, uint32_t pid);
 // For a view of one pool, after a replay: drops the warnings that cannot concern its numbers.
 void analysis_limit_warnings(struct analysis *analysis, bool shows_spans, bool shows_stacks);
 

@@ -18,7 +18,18 @@ struct model {
     void (*finish)(void *context); // gets the listener's context; may be NULL
 };
 
+// The same model, of the processes with one pid alone; 0 is all. So one pass can fill a model of
+// the whole trace and one of each process.
+static inline struct model of_pid(struct model model, uint32_t pid) {
+    model.listener.pid = pid;
+    return model;
+}
+
 // In place of a model that is not needed this time.
 #define NO_MODEL ((struct model){.finish = NULL})
+
+static inline bool is_model(struct model model) {
+    return model.listener.context != NULL;
+}
 
 #endif

@@ -92,21 +92,26 @@ static size_t arrange(const struct trace *trace, const bool *is_shown, struct pr
     return shown;
 }
 
-static bool *choose_shown(const struct analysis *analysis, uint64_t limit) {
-    static const struct label no_name = {.name = ""};
-    ARRAY(struct ranked) chosen = {0};
+struct ranked *rank_processes(const struct analysis *analysis, size_t *count) {
+    struct ranked *ranked = xcalloc(analysis->trace->processes.count, sizeof *ranked);
+    *count = 0;
     for (uint32_t i = 0; i < analysis->trace->processes.count; i++) {
         const struct process_result *result = &analysis->result->processes[i];
-        // The first stays, as the root of the tree.
-        uint64_t weight = chosen.count ? result->totals.peak_bytes : UINT64_MAX;
+        uint64_t weight = *count ? result->totals.peak_bytes : UINT64_MAX;
         if (result->is_chosen)
-            ARRAY_PUSH(&chosen, (struct ranked){weight, &no_name, i});
+            ranked[(*count)++] = (struct ranked){.weight = weight, .id = i};
     }
-    sort_ranked(chosen.items, chosen.count);
+    sort_ranked(ranked, *count);
+    return ranked;
+}
+
+static bool *choose_shown(const struct analysis *analysis, uint64_t limit) {
+    size_t count;
+    struct ranked *ranked = rank_processes(analysis, &count);
     bool *is_shown = xcalloc(analysis->trace->processes.count, sizeof *is_shown);
-    for (size_t i = 0; i < chosen.count && i < limit; i++)
-        is_shown[chosen.items[i].id] = true;
-    free(chosen.items);
+    for (size_t i = 0; i < count && i < limit; i++)
+        is_shown[ranked[i].id] = true;
+    free(ranked);
     return is_shown;
 }
 

@@ -19,9 +19,9 @@ struct weighed_block {
     struct weight weight;
 };
 
-#define NOTIFY_OF_BLOCK(replay, callback, block, ...)                                              \
-    for (size_t each = 0; each < (replay)->listeners.count; each++) {                              \
-        const struct listener *listener = &(replay)->listeners.items[each];                        \
+#define NOTIFY_OF_BLOCK(replay, process, callback, block, ...)                                     \
+    for (size_t each = 0; each < (process)->listener_count; each++) {                              \
+        const struct listener *listener = &(process)->listeners[each];                             \
         if (listener->callback &&                                                                  \
             ((block)->pool == (replay)->result.pool || listener->wants_all_pools))                 \
             listener->callback(listener->context, block, __VA_ARGS__);                             \
@@ -68,6 +68,14 @@ HOT_INLINE struct heap_totals *pool_totals(struct replay *replay, uint32_t pool)
     return pool == result->pool ? &result->totals : ARRAY_AT(&result->pools, pool);
 }
 
+// NULL if they are not kept.
+HOT_INLINE struct heap_totals *process_totals(const struct replay *replay,
+                                              struct process_state *process, uint32_t pool) {
+    if (pool == replay->result.pool)
+        return &process->result->totals;
+    return process->is_named_by_listener ? ARRAY_AT(&process->result->other_pools, pool) : NULL;
+}
+
 HOT_INLINE void total_allocation(struct heap_totals *totals, struct weight weight,
                                  const struct moment *now) {
     totals->allocations += weight.count;
@@ -89,15 +97,17 @@ HOT_INLINE void total_free(struct heap_totals *totals, struct weight weight, boo
 HOT_INLINE void account_allocation(struct replay *replay, struct thread_state *thread,
                                    struct weighed_block block, bool is_realloc) {
     total_allocation(pool_totals(replay, block.pool), block.weight, &replay->result.now);
+    struct heap_totals *own = process_totals(replay, block.owner, block.pool);
+    if (own)
+        total_allocation(own, block.weight, &replay->result.now);
     if (block.pool == replay->result.pool) {
-        total_allocation(&block.owner->result->totals, block.weight, &replay->result.now);
         thread->top->instance.self.allocations += block.weight.count;
         add_saturating(&thread->top->instance.self.allocated_bytes, block.weight.bytes);
         thread->top->self_live_bytes += block.weight.bytes;
     }
     if (replay->has_block_listener) {
         struct block shown = public_block(block);
-        NOTIFY_OF_BLOCK(replay, on_alloc, &shown, is_realloc)
+        NOTIFY_OF_BLOCK(replay, thread->process, on_alloc, &shown, is_realloc)
     }
 }
 
@@ -120,8 +130,10 @@ HOT_INLINE bool account_departure(struct replay *replay, struct weighed_block bl
         surviving_span(replay->threads.items[block.live->thread], block.live->instance);
     bool is_persistent = span->instance.serial != block.live->instance;
     pool_totals(replay, block.pool)->held_bytes -= block.weight.bytes;
+    struct heap_totals *own = process_totals(replay, block.owner, block.pool);
+    if (own)
+        own->held_bytes -= block.weight.bytes;
     if (block.pool == replay->result.pool) {
-        block.owner->result->totals.held_bytes -= block.weight.bytes;
         if (!is_persistent)
             span->self_live_bytes -= block.weight.bytes;
         else if (span->carried_depth == block.live->carried_depth)
@@ -135,8 +147,10 @@ HOT_INLINE void account_free(struct replay *replay, struct thread_state *thread,
                              struct weighed_block block, struct deallocation freed) {
     if (thread->is_counted) {
         total_free(pool_totals(replay, block.pool), block.weight, freed.is_temporary);
+        struct heap_totals *own = process_totals(replay, thread->process, block.pool);
+        if (own)
+            total_free(own, block.weight, freed.is_temporary);
         if (block.pool == replay->result.pool) {
-            total_free(&thread->process->result->totals, block.weight, freed.is_temporary);
             thread->top->instance.self.deallocations += block.weight.count;
             add_saturating(&thread->top->instance.self.freed_bytes, block.weight.bytes);
         }
@@ -153,10 +167,10 @@ HOT_INLINE void account_free(struct replay *replay, struct thread_state *thread,
     told.thread = thread->id;
     told.process = thread->process->id;
     if (thread->is_counted)
-        NOTIFY_OF_BLOCK(replay, on_free, &shown, &told)
+        NOTIFY_OF_BLOCK(replay, thread->process, on_free, &shown, &told)
     struct block_end end = {BLOCK_FREED, told.time_ns, is_persistent, &told};
     if (departs)
-        NOTIFY_OF_BLOCK(replay, on_block_end, &shown, &end)
+        NOTIFY_OF_BLOCK(replay, thread->process, on_block_end, &shown, &end)
 }
 
 #endif

@@ -40,6 +40,6 @@ void fork_process(struct replay *replay, struct process_state *child) {
         ARRAY_PUSH(&child->inherited_spans, thread->spans.items[i]);
     if (left_out) {
         child->inherited_spans.items[1].instance.stands_for_outer = true;
-        replay->result.faults.deep_forks += child->result->is_chosen;
+        child->result->faults.deep_forks += child->result->is_chosen;
     }
 }

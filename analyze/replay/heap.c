@@ -39,8 +39,8 @@ struct block_table *find_pool_table(struct process_state *process, uint32_t pool
 // The event's pool, for which the process then has a table.
 static uint32_t open_pool(struct replay *replay, struct stream *stream, const struct event *event) {
     struct process_state *process = stream->process;
-    uint32_t name = translate_id(replay, stream, &stream->names, event->pool, UNKNOWN_NAME);
-    name = unmark_name(replay, stream->thread, name) & ~(uint32_t)ID_IS_DROPPED;
+    uint32_t name = translate_id(stream, &stream->names, event->pool, UNKNOWN_NAME);
+    name = unmark_name(stream->thread, name) & ~(uint32_t)ID_IS_DROPPED;
     uint32_t pool = catalog_pool(replay->catalog, name);
     uint32_t next_index = (uint32_t)process->pools.count;
     if (id_map_intern(&process->pool_indexes, pool, next_index) == next_index)
@@ -53,20 +53,21 @@ RARE void overwrite_block(struct replay *replay, struct process_state *process,
                           const struct live_block *live, uint32_t pool) {
     if (!live->is_counted)
         return;
-    replay->result.faults.missed_frees += pool == HEAP_POOL;
-    replay->result.faults.reused_pool_blocks += pool != HEAP_POOL;
+    process->result->faults.missed_frees += pool == HEAP_POOL;
+    process->result->faults.reused_pool_blocks += pool != HEAP_POOL;
     struct weighed_block block = weigh(live, process, pool);
     struct block shown = public_block(block);
     struct block_end end = {BLOCK_OVERWRITTEN, now_ns(replay), account_departure(replay, block),
                             NULL};
-    NOTIFY_OF_BLOCK(replay, on_block_end, &shown, &end)
+    NOTIFY_OF_BLOCK(replay, process, on_block_end, &shown, &end)
 }
 
 RARE void add_variance(struct replay *replay, struct process_state *owner,
                        const struct live_block *live) {
     struct block shown = public_block(weigh(live, owner, HEAP_POOL));
-    struct heap_totals *sums[] = {pool_totals(replay, HEAP_POOL), &owner->result->totals};
-    for (int i = 0; i < (replay->result.pool == HEAP_POOL ? 2 : 1); i++) {
+    struct heap_totals *sums[] = {pool_totals(replay, HEAP_POOL),
+                                  process_totals(replay, owner, HEAP_POOL)};
+    for (size_t i = 0; i < COUNT_OF(sums) && sums[i]; i++) {
         sums[i]->sample_count++;
         sums[i]->allocations_variance += (double)shown.count * (double)(shown.count - 1);
         sums[i]->allocated_bytes_variance += block_bytes_variance(&shown);
@@ -75,9 +76,10 @@ RARE void add_variance(struct replay *replay, struct process_state *owner,
 
 // What is held rises and falls, so it cannot saturate and stay right. The block is cut to fit
 // instead, and leaves with the size that it came with.
-RARE void cut_oversized_block(struct replay *replay, struct live_block *live, uint32_t pool) {
+RARE void cut_oversized_block(struct replay *replay, struct process_state *process,
+                              struct live_block *live, uint32_t pool) {
     live->size_bytes = SATURATED - pool_totals(replay, pool)->held_bytes;
-    replay->result.faults.oversized_blocks++;
+    process->result->faults.oversized_blocks++;
 }
 
 HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const struct event *event,
@@ -103,22 +105,22 @@ HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const str
         return;
     }
     fill_live_block(live, replay, thread, event->address, event->value,
-                    translate_stack(replay, stream, event->site));
+                    translate_stack(stream, event->site));
     if (!thread->is_counted)
         return;
     // Only the program's own pools can claim more than its address space holds.
     if (pool != HEAP_POOL && event->value > SATURATED - pool_totals(replay, pool)->held_bytes)
-        cut_oversized_block(replay, live, pool);
+        cut_oversized_block(replay, stream->process, live, pool);
     struct weighed_block block = weigh(live, stream->process, pool);
     if (__builtin_expect(stream->process->info->sample_interval_bytes != 0, 0) && pool == HEAP_POOL)
         add_variance(replay, stream->process, live);
     account_allocation(replay, thread, block, kind == OP_REALLOC_ALLOC);
 }
 
-HOT_INLINE struct deallocation describe_free(struct replay *replay, const struct stream *stream,
+HOT_INLINE struct deallocation describe_free(const struct stream *stream,
                                              const struct event *event) {
     return (struct deallocation){
-        .caller = translate_id(replay, stream, &stream->frames, event->site, UNKNOWN_FRAME),
+        .caller = translate_id(stream, &stream->frames, event->site, UNKNOWN_FRAME),
         .is_realloc = (event->op & OP_KIND_MASK) == OP_REALLOC_FREE,
     };
 }
@@ -128,9 +130,9 @@ RARE void free_unknown_block(struct replay *replay, struct stream *stream,
     struct process_state *owner = stream->process;
     const struct live_block *live = find_inherited_block(replay, &owner, event->address, pool);
     if (!live) {
-        replay->result.faults.unmatched_frees += stream->thread->is_counted;
+        stream->process->result->faults.unmatched_frees += stream->thread->is_counted;
     } else if (!live->is_hidden) {
-        struct deallocation freed = describe_free(replay, stream, event);
+        struct deallocation freed = describe_free(stream, event);
         freed.is_inherited = true;
         account_free(replay, stream->thread, weigh(live, owner, pool), freed);
     }
@@ -152,7 +154,7 @@ HOT_INLINE void deallocate(struct replay *replay, struct stream *stream, const s
     block_remove(table, &replay->store, link); // its fields stay until the next allocation
     if (live->is_hidden)
         return;
-    struct deallocation freed = describe_free(replay, stream, event);
+    struct deallocation freed = describe_free(stream, event);
     freed.is_temporary = is_temporary;
     account_free(replay, thread, weigh(live, process, pool), freed);
 }
@@ -223,14 +225,15 @@ static void total_leftover(struct heap_totals *totals, const struct block *block
 static void end_block(struct replay *replay, const struct block *block, void *fate) {
     struct block_end end = {.fate = *(enum block_fate *)fate, .time_ns = now_ns(replay)};
     bool is_live = end.fate != BLOCK_LOST_IN_EXEC;
-    bool has_ended =
-        end.fate == BLOCK_LIVE && replay->processes[block->process].info->end != PROCESS_RUNNING;
+    struct process_state *process = &replay->processes[block->process];
+    bool has_ended = end.fate == BLOCK_LIVE && process->info->end != PROCESS_RUNNING;
     const struct open_span *root = replay->threads.items[block->thread]->spans.items;
     end.is_persistent = is_live || block->instance != root->instance.serial;
     total_leftover(pool_totals(replay, block->pool), block, is_live, has_ended);
-    if (block->pool == replay->result.pool)
-        total_leftover(&replay->result.processes[block->process].totals, block, is_live, has_ended);
-    NOTIFY_OF_BLOCK(replay, on_block_end, block, &end)
+    struct heap_totals *own = process_totals(replay, process, block->pool);
+    if (own)
+        total_leftover(own, block, is_live, has_ended);
+    NOTIFY_OF_BLOCK(replay, process, on_block_end, block, &end)
 }
 
 void end_blocks(struct replay *replay, struct process_state *process, enum block_fate fate) {

@@ -122,6 +122,7 @@ struct resident_sample {
 // Any callback may be NULL. Each gets `context` first, and hears only of what the options chose.
 struct listener {
     void *context;
+    uint32_t pid;         // if not 0, it hears what it would if the options chose only this pid
     bool wants_all_pools; // otherwise it gets the blocks of `replay_options.pool` alone
 
     // Every instance begins and ends once, roots too, and they nest on each thread.

@@ -67,7 +67,7 @@ void switch_thread(struct replay *replay, struct stream *stream, uint32_t number
     } else if (process->thread_ids.count < MAX_THREADS) {
         stream->thread = add_thread(replay, process, number, tid);
     } else {
-        replay->result.faults.crowded_processes +=
+        process->result->faults.crowded_processes +=
             !process->is_crowded && process->result->is_chosen;
         process->is_crowded = true;
         uint32_t stream_number = UINT32_MAX - (uint32_t)(stream - replay->streams.items);
@@ -90,7 +90,7 @@ static bool process_is_counted(const struct replay *replay, const struct process
 void start_process(struct replay *replay, struct process_state *process) {
     process->phase = PHASE_ALIVE;
     if (process_is_counted(replay, process))
-        NOTIFY(replay, on_process_begin, process->id, now_ns(replay));
+        NOTIFY(process, on_process_begin, process->id, now_ns(replay));
     for (size_t i = 0; i < process->inherited_spans.count; i++)
         inherit_span(replay, open_thread(replay, process, MAIN_THREAD_NUMBER, process->info->pid),
                      &process->inherited_spans.items[i]);
@@ -103,7 +103,7 @@ void start_window(struct replay *replay) {
         struct process_state *process = &replay->processes[id];
         if (process->phase != PHASE_ALIVE || !process->result->is_chosen)
             continue;
-        NOTIFY(replay, on_process_begin, id, now_ns(replay));
+        NOTIFY(process, on_process_begin, id, now_ns(replay));
         for (size_t i = 0; i < process->threads.count; i++)
             if (process->threads.items[i]->is_chosen)
                 start_counting(replay, process->threads.items[i]);
@@ -113,7 +113,7 @@ void start_window(struct replay *replay) {
 void idle_process(struct replay *replay, struct process_state *process, bool is_stop) {
     for (size_t i = 0; i < process->threads.count; i++) {
         uint64_t unfinished = abandon_spans(replay, process->threads.items[i]);
-        replay->result.faults.unfinished_spans += is_stop ? 0 : unfinished;
+        process->result->faults.unfinished_spans += is_stop ? 0 : unfinished;
     }
 }
 
@@ -131,7 +131,7 @@ void end_process(struct replay *replay, struct process_state *process, bool is_s
     end_blocks(replay, process, fate);
     process->result->end_ns = now_ns(replay);
     if (process_is_counted(replay, process))
-        NOTIFY(replay, on_process_end, process->id, now_ns(replay));
+        NOTIFY(process, on_process_end, process->id, now_ns(replay));
 
     for (size_t i = 0; i < process->threads.count; i++) {
         struct thread_state *thread = process->threads.items[i];

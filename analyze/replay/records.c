@@ -13,20 +13,20 @@ static void define_id(struct id_translation *ids, uint64_t id, uint32_t meaning)
         id_map_set(&ids->after_hole, id, meaning);
 }
 
-uint32_t translate_rare_id(struct replay *replay, const struct stream *stream,
-                           const struct id_translation *ids, uint64_t id, uint32_t fallback) {
+uint32_t translate_rare_id(const struct stream *stream, const struct id_translation *ids,
+                           uint64_t id, uint32_t fallback) {
     if (id == 0)
         return 0; // the format's and the catalog's agree
     uint32_t meaning = id_map_find(&ids->after_hole, id);
     if (meaning != NO_ID)
         return meaning;
-    replay->result.faults.unknown_ids += stream->process->result->is_chosen;
+    stream->process->result->faults.unknown_ids += stream->process->result->is_chosen;
     return fallback;
 }
 
-uint32_t unmark_name(struct replay *replay, const struct thread_state *thread, uint32_t name) {
-    replay->result.faults.null_names += (name & ID_WAS_NULL) && thread->is_counted;
-    replay->result.faults.cut_names += (name & ID_IS_CUT) && thread->is_counted;
+uint32_t unmark_name(const struct thread_state *thread, uint32_t name) {
+    thread->process->result->faults.null_names += (name & ID_WAS_NULL) && thread->is_counted;
+    thread->process->result->faults.cut_names += (name & ID_IS_CUT) && thread->is_counted;
     return name & ~(uint32_t)(ID_WAS_NULL | ID_IS_CUT);
 }
 
@@ -51,8 +51,8 @@ static uint32_t read_interned_name(struct replay *replay, struct cursor *payload
     return string_intern_bytes(&replay->catalog->names, text.bytes, text.size) | marks;
 }
 
-static uint32_t read_frame(struct replay *replay, struct stream *stream, struct cursor *payload) {
-    return translate_id(replay, stream, &stream->frames, cursor_varint(payload), UNKNOWN_FRAME);
+static uint32_t read_frame(struct stream *stream, struct cursor *payload) {
+    return translate_id(stream, &stream->frames, cursor_varint(payload), UNKNOWN_FRAME);
 }
 
 static void define_module(struct replay *replay, struct stream *stream, struct cursor *payload) {
@@ -76,7 +76,7 @@ static void define_module(struct replay *replay, struct stream *stream, struct c
 
 static void define_frame(struct replay *replay, struct stream *stream, struct cursor *payload) {
     uint64_t id = cursor_varint(payload);
-    uint32_t module = translate_id(replay, stream, &stream->modules, cursor_varint(payload), NO_ID);
+    uint32_t module = translate_id(stream, &stream->modules, cursor_varint(payload), NO_ID);
     uint64_t address = cursor_varint(payload);
     if (!payload->failed)
         define_id(&stream->frames, id,
@@ -88,9 +88,9 @@ static void define_stacks(struct replay *replay, struct stream *stream, struct c
     uint64_t id = cursor_varint(payload);
     uint64_t parent = id - cursor_varint(payload);
     uint32_t stack =
-        translate_id(replay, stream, &stream->stacks, parent, UNKNOWN_STACK) & ~(uint32_t)ID_IS_CUT;
+        translate_id(stream, &stream->stacks, parent, UNKNOWN_STACK) & ~(uint32_t)ID_IS_CUT;
     while (cursor_left(payload) > 0) {
-        stack = catalog_stack(replay->catalog, stack, read_frame(replay, stream, payload));
+        stack = catalog_stack(replay->catalog, stack, read_frame(stream, payload));
         bool is_cut = replay->catalog->stack_traits.items[stack].is_cut;
         define_id(&stream->stacks, id++, stack | (is_cut ? ID_IS_CUT : 0));
     }
@@ -104,7 +104,7 @@ static void define_name(struct replay *replay, struct stream *stream, struct cur
 
 static void define_function(struct replay *replay, struct stream *stream, struct cursor *payload) {
     uint64_t id = cursor_varint(payload);
-    uint32_t frame = read_frame(replay, stream, payload);
+    uint32_t frame = read_frame(stream, payload);
     char address[32];
     snprintf(address, sizeof address, "0x%" PRIx64, replay->catalog->frames.items[frame].address);
     const struct replay_options *options = &replay->options;
@@ -128,9 +128,9 @@ static void read_thread_name(struct replay *replay, struct stream *stream, struc
                     string_intern_bytes(&replay->catalog->names, name.bytes, name.size));
 }
 
-static void set_label(struct replay *replay, struct thread_state *thread, struct cursor *payload) {
+static void set_label(struct thread_state *thread, struct cursor *payload) {
     struct byte_range text;
-    unmark_name(replay, thread, read_name(payload, &text));
+    unmark_name(thread, read_name(payload, &text));
     char **label = &thread->top->instance.label;
     *label = memcpy(xreallocarray(*label, text.size + 1, 1), text.bytes, text.size);
     (*label)[text.size] = '\0';
@@ -138,18 +138,18 @@ static void set_label(struct replay *replay, struct thread_state *thread, struct
 
 static void add_mark(struct replay *replay, struct thread_state *thread, struct cursor *payload) {
     struct byte_range text;
-    unmark_name(replay, thread, read_name(payload, &text));
+    unmark_name(thread, read_name(payload, &text));
     char name[MAX_NAME_BYTES + 1];
     *(char *)mempcpy(name, text.bytes, text.size) = '\0';
     struct mark mark = {replay->result.now, name, thread->id};
     if (thread->is_counted)
-        NOTIFY(replay, on_mark, &mark);
+        NOTIFY(thread->process, on_mark, &mark);
 }
 
 static void enter_handle(struct replay *replay, struct thread_state *thread, uint64_t handle) {
     uint32_t path = handle ? id_map_find(&replay->handle_paths, handle) : ROOT_PATH;
     if (path == NO_ID) {
-        replay->result.faults.unknown_handles += thread->is_counted;
+        thread->process->result->faults.unknown_handles += thread->is_counted;
         path = catalog_path(replay->catalog, ROOT_PATH, UNKNOWN_NAME);
     }
     enter_span(replay, thread, path);
@@ -166,15 +166,15 @@ static void add_resident(struct replay *replay, struct process_state *process,
         return;
     if (sample.resident_bytes > process->result->peak_resident_bytes)
         process->result->peak_resident_bytes = sample.resident_bytes;
-    NOTIFY(replay, on_resident, &sample);
+    NOTIFY(process, on_resident, &sample);
 }
 
 static void change_mapping(struct replay *replay, struct stream *stream, uint32_t kind,
                            struct cursor *payload) {
     uint64_t address = cursor_varint(payload);
     uint64_t bytes = cursor_varint(payload);
-    uint32_t site = kind == RECORD_MAP ? translate_stack(replay, stream, cursor_varint(payload))
-                                       : read_frame(replay, stream, payload);
+    uint32_t site = kind == RECORD_MAP ? translate_stack(stream, cursor_varint(payload))
+                                       : read_frame(stream, payload);
     bool is_remap = cursor_varint(payload) & MAPPING_REMAPPED;
     if (!payload->failed)
         (kind == RECORD_MAP ? play_map : play_unmap)(replay, stream->thread, address, bytes, site,
@@ -188,7 +188,7 @@ static void dispatch_record(struct replay *replay, struct stream *stream, uint32
     case RECORD_THREAD:
         return read_thread(replay, stream, payload);
     case RECORD_THREAD_END:
-        replay->result.faults.unfinished_spans += abandon_spans(replay, thread);
+        thread->process->result->faults.unfinished_spans += abandon_spans(replay, thread);
         return;
     case RECORD_THREAD_NAME:
         return read_thread_name(replay, stream, payload);
@@ -203,7 +203,7 @@ static void dispatch_record(struct replay *replay, struct stream *stream, uint32
     case RECORD_FUNCTION:
         return define_function(replay, stream, payload);
     case RECORD_LABEL:
-        return set_label(replay, thread, payload);
+        return set_label(thread, payload);
     case RECORD_MARK:
         return add_mark(replay, thread, payload);
     case RECORD_HANDLE:
@@ -226,7 +226,7 @@ static void dispatch_record(struct replay *replay, struct stream *stream, uint32
         return;
     case RECORD_METRICS:
         if (thread->is_counted)
-            NOTIFY(replay, on_metrics, &thread->top->instance,
+            NOTIFY(thread->process, on_metrics, &thread->top->instance,
                    (struct byte_range){payload->at, cursor_left(payload)});
         return;
     default:

@@ -19,15 +19,19 @@ struct replay *replay_create(const struct trace *trace, struct catalog *catalog,
         process->id = id;
         process->info = &trace->processes.items[id];
         process->result = &replay->result.processes[id];
-        process->result->is_chosen = (!options->pid || options->pid == process->info->pid) &&
-                                     (!options->has_process || options->process == id);
+        process->result->is_chosen = !options->pid || options->pid == process->info->pid;
     }
-    health_merge(&replay->result.health, &trace->health, "");
     return replay;
 }
 
 void replay_listen(struct replay *replay, const struct listener *listener) {
-    ARRAY_PUSH(&replay->listeners, *listener);
+    listener_list *list = &replay->listeners;
+    if (listener->pid) {
+        uint32_t index =
+            id_map_intern(&replay->pid_indexes, listener->pid, replay->pid_indexes.count);
+        list = ARRAY_AT(&replay->pid_listeners, index);
+    }
+    ARRAY_PUSH(list, *listener);
     replay->has_block_listener |= listener->on_alloc || listener->on_free || listener->on_block_end;
 }
 
@@ -48,14 +52,12 @@ static bool complete_catalog(const struct replay *replay, struct error *error) {
 }
 
 static bool check_process_choice(const struct replay *replay, struct error *error) {
-    if (!replay->options.pid && !replay->options.has_process)
+    if (!replay->options.pid)
         return true;
     for (size_t id = 0; id < replay->trace->processes.count; id++)
         if (replay->result.processes[id].is_chosen)
             return true;
-    if (replay->options.pid)
-        return FAIL(error, "the trace has no process with pid %u", replay->options.pid);
-    return FAIL(error, "the trace has no process number %u", replay->options.process);
+    return FAIL(error, "the trace has no process with pid %u", replay->options.pid);
 }
 
 static bool check_thread_choice(const struct replay *replay, struct error *error) {
@@ -99,43 +101,35 @@ static bool choose_pool(struct replay *replay, struct error *error) {
            FAIL(error, "the trace has no pool named '%s'%s", name, did_you_mean(&spelling).text);
 }
 
-static void note_processes(struct replay *replay) {
-    struct replay_result *result = &replay->result;
-    struct heap_totals *heap = result->pool == HEAP_POOL ? &result->totals : result->pools.items;
-    for (size_t id = 0; id < replay->trace->processes.count; id++) {
-        const struct trace_process *info = &replay->trace->processes.items[id];
-        if (!result->processes[id].is_chosen)
-            continue;
-        result->running_count += info->end == PROCESS_RUNNING;
-        if (result->pool == HEAP_POOL)
-            result->processes[id].totals.sample_interval_bytes = info->sample_interval_bytes;
-        if (info->sample_interval_bytes > heap->sample_interval_bytes)
-            heap->sample_interval_bytes = info->sample_interval_bytes;
+// A process whose pid some listeners name has a list of its own, with those after the others.
+static void assign_listeners(struct replay *replay) {
+    for (size_t i = 0; i < replay->pid_listeners.count; i++) {
+        listener_list *list = &replay->pid_listeners.items[i];
+        size_t shared = replay->listeners.count;
+        list->items =
+            array_reserve(list->items, &list->capacity, list->count + shared, sizeof *list->items);
+        memmove(list->items + shared, list->items, list->count * sizeof *list->items);
+        for (size_t at = 0; at < shared; at++)
+            list->items[at] = replay->listeners.items[at];
+        list->count += shared;
     }
-}
-
-// Every other sum of sizes is a part of one of these two.
-static void warn_of_saturation(struct replay *replay) {
-    for (size_t pool = 0; pool < replay->result.pools.count; pool++) {
-        const struct heap_totals *totals = &replay->result.pools.items[pool];
-        if (totals->allocated_bytes == SATURATED || totals->freed_bytes == SATURATED)
-            health_warn(
-                &replay->result.health, HEALTH_NOTE,
-                "the byte totals of '%s' pass 2^64: a sum shown as 16.0 EiB is at least that",
-                catalog_name(replay->catalog, replay->catalog->pools.items[pool]));
+    for (size_t id = 0; id < replay->trace->processes.count; id++) {
+        struct process_state *process = &replay->processes[id];
+        uint32_t index = id_map_find(&replay->pid_indexes, process->info->pid);
+        const listener_list *list =
+            index == NO_ID ? &replay->listeners : &replay->pid_listeners.items[index];
+        process->is_named_by_listener = index != NO_ID;
+        process->listeners = list->items;
+        process->listener_count = list->count;
     }
 }
 
 bool replay_run(struct replay *replay, struct error *error) {
+    assign_listeners(replay);
     if (!check_process_choice(replay, error) || !check_thread_choice(replay, error) ||
         !choose_pool(replay, error) || !run_schedule(replay, error))
         return false;
-    struct replay_result *result = &replay->result;
-    (void)ARRAY_AT(&result->pools, replay->catalog->pools.count - 1);
-    note_processes(replay);
-    result->pools.items[result->pool] = result->totals;
-    warn_of_saturation(replay);
-    describe_faults(&result->faults, &result->health);
+    conclude_result(replay, &replay->result);
     ARRAY_RELEASE(&replay->store.blocks); // a caller may keep the result during another replay
     return true;
 }
@@ -144,32 +138,17 @@ struct replay_result *replay_result(struct replay *replay) {
     return &replay->result;
 }
 
-struct live_visit {
-    void (*visit)(void *context, const struct block *block);
-    void *context;
-};
-
-static void visit_live_block(struct replay *replay, const struct block *block, void *closure) {
-    (void)replay;
-    const struct live_visit *walk = closure;
-    walk->visit(walk->context, block);
-}
-
-void replay_each_live_block(struct replay *replay,
-                            void (*visit)(void *context, const struct block *block),
-                            void *context) {
-    for (size_t id = 0; id < replay->trace->processes.count; id++)
-        if (replay->processes[id].phase == PHASE_ALIVE)
-            visit_blocks(replay, &replay->processes[id], visit_live_block,
-                         &(struct live_visit){visit, context});
-}
-
 void replay_destroy(struct replay *replay) {
     if (!replay)
         return;
-    free(replay->result.pools.items);
-    free(replay->result.processes);
-    health_release(&replay->result.health);
+    for (size_t id = 0; id < replay->trace->processes.count; id++)
+        free(replay->result.processes[id].other_pools.items);
+    release_result(&replay->result);
+    release_result(&replay->pid_result);
+    for (size_t i = 0; i < replay->pid_listeners.count; i++)
+        free(replay->pid_listeners.items[i].items);
+    free(replay->pid_listeners.items);
+    id_map_release(&replay->pid_indexes);
     free(replay->listeners.items);
     free(replay->steps.items);
     free(replay->processes);

@@ -26,9 +26,8 @@ enum { MAX_THREADS = 250000 };
 
 // All zero is the whole trace. The strings must outlive the replay.
 struct replay_options {
-    uint32_t pid;     // only the images with this pid
-    bool has_process; // only the one image `process`
-    uint32_t process;
+    uint32_t pid; // only the images with this pid
+
     const char *thread; // only threads with this kernel id or name
     const char *pool;   // what totals and span metrics are about, in place of the heap
 
@@ -73,20 +72,10 @@ struct heap_totals {
     double left_bytes_variance;
 };
 
-struct process_result {
-    bool is_chosen;
-    struct heap_totals totals;
-    uint32_t thread_count;
-    uint64_t span_count;
-    uint64_t tracer_ns; // its threads spent compressing and writing
-    uint64_t end_ns;
-    uint64_t peak_resident_bytes;
-};
-
-// What the events showed to be wrong, in the chosen processes. `health` has it in words.
+// What the events showed to be wrong. It has only counts, so it can be added up as an array.
 struct replay_faults {
-    uint64_t damaged_chunks;    // in any process
-    uint64_t malformed_records; // likewise
+    uint64_t damaged_chunks; // these two are counted in any process, chosen or not
+    uint64_t malformed_records;
     uint64_t unmatched_frees;
     uint64_t missed_frees;
     uint64_t reused_pool_blocks; // allocated over a live one, as when an arena is reset
@@ -104,7 +93,19 @@ struct replay_faults {
     uint64_t cut_names;
 };
 
-// It covers what the options chose. Listeners may read it as it grows.
+struct process_result {
+    bool is_chosen;
+    struct heap_totals totals;
+    uint32_t thread_count;
+    uint64_t span_count;
+    uint64_t tracer_ns; // its threads spent compressing and writing
+    uint64_t end_ns;
+    uint64_t peak_resident_bytes;
+    struct replay_faults faults;
+    ARRAY(struct heap_totals) other_pools; // by id; kept only if a listener names its pid
+};
+
+// It covers what the options chose. Listeners may read the totals and the processes as they grow.
 struct replay_result {
     struct moment now; // after the run: where it ended
     uint32_t pool;     // the id of `replay_options.pool`
@@ -115,8 +116,8 @@ struct replay_result {
     uint32_t thread_count;
     uint64_t span_count;
     uint64_t tracer_ns;
-    struct replay_faults faults;
-    struct health health; // the trace's and the replay's; callers may add to it
+    struct replay_faults faults; // `health` has them in words
+    struct health health;        // the trace's and the replay's; callers may add to it
 };
 
 struct replay;
@@ -131,12 +132,10 @@ void replay_listen(struct replay *replay, const struct listener *listener);
 bool replay_run(struct replay *replay, struct error *error);
 // The same pointer from creation to destruction.
 struct replay_result *replay_result(struct replay *replay);
+// After the run: the result as if the options had chosen `pid`, which a listener must have named.
+// It holds until the next call.
+struct replay_result *replay_result_of_pid(struct replay *replay, uint32_t pid);
 void replay_destroy(struct replay *replay);
-
-// For listeners: visits, in no order, the blocks of all pools that have had on_alloc but not yet
-// on_block_end.
-void replay_each_live_block(struct replay *replay,
-                            void (*visit)(void *context, const struct block *block), void *context);
 
 // A block's share of the variance of any sum of `bytes` that it is in; 0 unless it was sampled.
 static inline double block_bytes_variance(const struct block *block) {

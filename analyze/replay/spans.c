@@ -1,36 +1,43 @@
 // Each thread's stack of open spans, and the time that goes to them.
 #include "analyze/replay/state.h"
 
-static void advance_corrected_time(struct replay *replay) {
-    uint64_t elapsed_ns = now_ns(replay) - replay->corrected_until_ns;
-    replay->corrected_until_ns = now_ns(replay);
-    if (replay->threads_in_spans == 1) {
-        replay->corrected_ns += elapsed_ns;
-    } else if (replay->threads_in_spans > 1) {
-        elapsed_ns += replay->corrected_remainder_ns;
-        replay->corrected_ns += elapsed_ns / replay->threads_in_spans;
-        replay->corrected_remainder_ns = elapsed_ns % replay->threads_in_spans;
+static void advance_clock(struct corrected_clock *clock, uint64_t time_ns) {
+    uint64_t elapsed_ns = time_ns - clock->until_ns;
+    clock->until_ns = time_ns;
+    if (clock->threads_in_spans == 1) {
+        clock->time_ns += elapsed_ns;
+    } else if (clock->threads_in_spans > 1) {
+        elapsed_ns += clock->remainder_ns;
+        clock->time_ns += elapsed_ns / clock->threads_in_spans;
+        clock->remainder_ns = elapsed_ns % clock->threads_in_spans;
     }
 }
 
 // Gives the innermost span its time so far. Every change to a thread's stack lies between this and
 // resume_clock.
 static void stop_clock(struct replay *replay, struct thread_state *thread) {
-    advance_corrected_time(replay);
+    struct corrected_clock *own_clock = &thread->process->own_clock;
+    advance_clock(&replay->clock, now_ns(replay));
+    if (thread->process->is_named_by_listener)
+        advance_clock(own_clock, now_ns(replay));
     if (!thread->is_in_span)
         return;
     struct span_metrics *self = &thread->top->instance.self;
     self->time_ns += now_ns(replay) - thread->since_ns;
-    self->corrected_time_ns += replay->corrected_ns - thread->since_corrected_ns;
-    replay->threads_in_spans--;
+    self->corrected_time_ns += replay->clock.time_ns - thread->since_corrected_ns;
+    thread->top->own_self_corrected_ns += own_clock->time_ns - thread->since_own_corrected_ns;
+    replay->clock.threads_in_spans--;
+    own_clock->threads_in_spans--;
 }
 
 static void resume_clock(struct replay *replay, struct thread_state *thread) {
     thread->is_in_span =
         thread->is_counted && !thread->is_flushing && thread->top->instance.path != ROOT_PATH;
-    replay->threads_in_spans += thread->is_in_span;
+    replay->clock.threads_in_spans += thread->is_in_span;
+    thread->process->own_clock.threads_in_spans += thread->is_in_span;
     thread->since_ns = now_ns(replay);
-    thread->since_corrected_ns = replay->corrected_ns;
+    thread->since_corrected_ns = replay->clock.time_ns;
+    thread->since_own_corrected_ns = thread->process->own_clock.time_ns;
 }
 
 static void push_span(struct replay *replay, struct thread_state *thread, enum span_kind kind,
@@ -60,7 +67,7 @@ static void push_span(struct replay *replay, struct thread_state *thread, enum s
     instance->is_recursion = depth && kind != SPAN_CARRIED && path == parent->instance.path;
     resume_clock(replay, thread);
     if (thread->is_counted)
-        NOTIFY(replay, on_span_begin, instance);
+        NOTIFY(thread->process, on_span_begin, instance);
 }
 
 // All but persistent bytes, which do not add up.
@@ -75,6 +82,22 @@ static void add_metrics(struct span_metrics *sum, const struct span_metrics *mor
     add_saturating(&sum->net_bytes, more->net_bytes);
 }
 
+// To a listener that names a pid, only the threads of that process share the time.
+static void notify_of_end(const struct process_state *process, struct open_span *span) {
+    struct span_instance *instance = &span->instance;
+    uint64_t total_corrected_ns = instance->total.corrected_time_ns;
+    for (size_t i = 0; i < process->listener_count; i++) {
+        const struct listener *listener = &process->listeners[i];
+        if (listener->pid) {
+            instance->self.corrected_time_ns = span->own_self_corrected_ns;
+            instance->total.corrected_time_ns = span->own_total_corrected_ns;
+        }
+        if (listener->on_span_end)
+            listener->on_span_end(listener->context, instance);
+    }
+    instance->total.corrected_time_ns = total_corrected_ns;
+}
+
 static void finish_instance(struct replay *replay, struct thread_state *thread) {
     struct open_span *span = thread->top;
     struct span_instance *instance = &span->instance;
@@ -87,9 +110,9 @@ static void finish_instance(struct replay *replay, struct thread_state *thread) 
             self->net_bytes = self->allocated_bytes - self->freed_bytes;
         add_metrics(&instance->total, self);
         instance->total.persistent_bytes = span->self_live_bytes + span->below_live_bytes;
-        replay->result.span_count += self->span_count;
         thread->process->result->span_count += self->span_count;
-        NOTIFY(replay, on_span_end, instance);
+        span->own_total_corrected_ns += span->own_self_corrected_ns;
+        notify_of_end(thread->process, span);
     }
     if (instance->label)
         free(instance->label);
@@ -105,6 +128,7 @@ static void pop_span(struct replay *replay, struct thread_state *thread) {
     thread->spans.count--;
     if (ended->kind != SPAN_CARRIED) {
         add_metrics(&thread->top->instance.total, &ended->total);
+        thread->top->own_total_corrected_ns += thread->top[1].own_total_corrected_ns;
         thread->top->below_live_bytes += ended->total.persistent_bytes;
     }
     resume_clock(replay, thread);
@@ -123,7 +147,7 @@ static bool is_too_deep(struct replay *replay, const struct thread_state *thread
     const struct span_instance *top = &thread->top->instance;
     bool is_past_limit = top->depth >= MAX_SPAN_DEPTH ||
                          replay->catalog->paths.items[top->path].depth >= MAX_SPAN_DEPTH;
-    replay->result.faults.too_deep_spans += is_past_limit && thread->is_counted;
+    thread->process->result->faults.too_deep_spans += is_past_limit && thread->is_counted;
     return is_past_limit;
 }
 
@@ -142,7 +166,7 @@ void end_span(struct replay *replay, struct thread_state *thread) {
     else if (kind == SPAN_BEGUN || kind == SPAN_INHERITED)
         pop_span(replay, thread);
     else
-        replay->result.faults.unmatched_ends += thread->is_counted;
+        thread->process->result->faults.unmatched_ends += thread->is_counted;
 }
 
 void enter_span(struct replay *replay, struct thread_state *thread, uint32_t path) {
@@ -164,10 +188,10 @@ void exit_span(struct replay *replay, struct thread_state *thread) {
     if (thread->top->dropped_enters) {
         thread->top->dropped_enters--;
     } else if (thread->top->carried_depth == 0) {
-        replay->result.faults.unmatched_exits += thread->is_counted;
+        thread->process->result->faults.unmatched_exits += thread->is_counted;
     } else {
         while (thread->top->instance.kind != SPAN_CARRIED)
-            replay->result.faults.unfinished_spans += abandon_span(replay, thread);
+            thread->process->result->faults.unfinished_spans += abandon_span(replay, thread);
         pop_span(replay, thread);
     }
 }
@@ -200,11 +224,10 @@ void start_counting(struct replay *replay, struct thread_state *thread) {
     thread->is_counted = true;
     thread->flush_start_ns = now_ns(replay);
     resume_clock(replay, thread);
-    replay->result.thread_count++;
     thread->process->result->thread_count++;
     for (struct open_span *span = thread->spans.items; span <= thread->top; span++) {
         span->instance.start_ns = now_ns(replay);
-        NOTIFY(replay, on_span_begin, &span->instance);
+        NOTIFY(thread->process, on_span_begin, &span->instance);
     }
 }
 
@@ -217,9 +240,8 @@ void set_flushing(struct replay *replay, struct thread_state *thread, bool is_fl
     if (is_flushing) {
         thread->flush_start_ns = now_ns(replay);
     } else if (thread->is_counted) {
-        replay->result.tracer_ns += now_ns(replay) - thread->flush_start_ns;
         thread->process->result->tracer_ns += now_ns(replay) - thread->flush_start_ns;
-        NOTIFY(replay, on_flush, thread->id, thread->flush_start_ns, now_ns(replay));
+        NOTIFY(thread->process, on_flush, thread->id, thread->flush_start_ns, now_ns(replay));
     }
 }
 
@@ -252,5 +274,5 @@ void add_to_counter(struct replay *replay, struct thread_state *thread, uint32_t
     struct span_counter *counter = ARRAY_AT(&span->counters, index);
     counter->name = name;
     counter->value = (int64_t)((uint64_t)counter->value + (uint64_t)delta);
-    NOTIFY(replay, on_count, span, name, delta);
+    NOTIFY(thread->process, on_count, span, name, delta);
 }

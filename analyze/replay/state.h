@@ -6,6 +6,7 @@
 //   heap.c      blocks                   mappings.c  mmap's ranges
 //   process.c   processes and threads    fork.c      the spans that a child inherits
 //   inherited_blocks.c  the blocks that it inherits
+//   result.c    the sums at the end      faults.c    what was wrong, in words
 #ifndef ANALYZE_REPLAY_STATE_H
 #define ANALYZE_REPLAY_STATE_H
 
@@ -18,12 +19,22 @@
 // Frees an array and leaves it empty.
 #define ARRAY_RELEASE(array) (free((array)->items), (void)memset(array, 0, sizeof *(array)))
 
+// Corrected time: the integral of time over the number of threads in spans.
+struct corrected_clock {
+    uint32_t threads_in_spans;
+    uint64_t time_ns;
+    uint64_t until_ns;
+    uint64_t remainder_ns;
+};
+
 struct open_span {
     struct span_instance instance; // until it closes, `total` holds its children's alone
     uint64_t self_live_bytes;
-    uint64_t below_live_bytes; // from children that have ended
-    uint32_t carried_depth;    // carried spans among this one and those around it
-    uint32_t dropped_begins;   // inside it, not yet ended
+    uint64_t below_live_bytes;      // from children that have ended
+    uint64_t own_self_corrected_ns; // these two are by its process's own clock
+    uint64_t own_total_corrected_ns;
+    uint32_t carried_depth;  // carried spans among this one and those around it
+    uint32_t dropped_begins; // inside it, not yet ended
     uint32_t dropped_enters;
     bool is_inherited;
 };
@@ -41,6 +52,7 @@ struct thread_state {
     uint32_t last_allocated[2]; // if that was its last event: in the heap, and in any pool
     uint64_t since_ns;          // when `top` was last given its time
     uint64_t since_corrected_ns;
+    uint64_t since_own_corrected_ns;
     uint64_t flush_start_ns;
 };
 
@@ -76,6 +88,10 @@ struct process_state {
     struct block_table heap;
     const struct trace_process *info;
     struct process_result *result;
+    const struct listener *listeners; // the replay's, and then any that name its pid
+    size_t listener_count;
+    bool is_named_by_listener;
+    struct corrected_clock own_clock; // runs only then
     uint32_t id;
     enum process_phase phase;
     uint32_t open_streams;
@@ -138,12 +154,18 @@ struct step {
     uint32_t subject; // a process or a stream
 };
 
+typedef ARRAY(struct listener) listener_list;
+
 struct replay {
+
     struct replay_result result;
     const struct trace *trace;
     struct catalog *catalog;
     struct replay_options options;
-    ARRAY(struct listener) listeners;
+    listener_list listeners; // those that name no pid
+    ARRAY(listener_list) pid_listeners;
+    struct id_map pid_indexes; // into `pid_listeners`
+    struct replay_result pid_result;
     bool has_block_listener;
 
     ARRAY(struct step) steps; // a binary heap
@@ -162,17 +184,13 @@ struct replay {
     uint64_t span_serial;
     uint64_t mapping_visit;
 
-    // The integral of time over the number of threads in spans.
-    uint32_t threads_in_spans;
-    uint64_t corrected_ns;
-    uint64_t corrected_until_ns;
-    uint64_t corrected_remainder_ns;
+    struct corrected_clock clock;
 };
 
-#define NOTIFY(replay, callback, ...)                                                              \
-    for (size_t each = 0; each < (replay)->listeners.count; each++)                                \
-        if ((replay)->listeners.items[each].callback)                                              \
-    (replay)->listeners.items[each].callback((replay)->listeners.items[each].context, __VA_ARGS__)
+#define NOTIFY(process, callback, ...)                                                             \
+    for (size_t each = 0; each < (process)->listener_count; each++)                                \
+        if ((process)->listeners[each].callback)                                                   \
+    (process)->listeners[each].callback((process)->listeners[each].context, __VA_ARGS__)
 
 static inline uint64_t now_ns(const struct replay *replay) {
     return replay->result.now.time_ns;
@@ -199,24 +217,22 @@ void stream_release(struct replay *replay, struct stream *stream);
 // records.c
 void play_record(struct replay *replay, struct stream *stream, const struct event *event);
 // `fallback` if the stream never defined the id.
-uint32_t translate_rare_id(struct replay *replay, const struct stream *stream,
-                           const struct id_translation *ids, uint64_t id, uint32_t fallback);
+uint32_t translate_rare_id(const struct stream *stream, const struct id_translation *ids,
+                           uint64_t id, uint32_t fallback);
 // Counts the faults that the marks tell of, and takes off all but ID_IS_DROPPED.
-uint32_t unmark_name(struct replay *replay, const struct thread_state *thread, uint32_t name);
+uint32_t unmark_name(const struct thread_state *thread, uint32_t name);
 
-static inline uint32_t translate_id(struct replay *replay, const struct stream *stream,
-                                    const struct id_translation *ids, uint64_t id,
-                                    uint32_t fallback) {
+static inline uint32_t translate_id(const struct stream *stream, const struct id_translation *ids,
+                                    uint64_t id, uint32_t fallback) {
     return __builtin_expect(id - 1 < ids->dense.count, 1)
                ? ids->dense.items[id - 1]
-               : translate_rare_id(replay, stream, ids, id, fallback);
+               : translate_rare_id(stream, ids, id, fallback);
 }
 
-static inline uint32_t translate_stack(struct replay *replay, const struct stream *stream,
-                                       uint64_t id) {
-    uint32_t stack = translate_id(replay, stream, &stream->stacks, id, UNKNOWN_STACK);
+static inline uint32_t translate_stack(const struct stream *stream, uint64_t id) {
+    uint32_t stack = translate_id(stream, &stream->stacks, id, UNKNOWN_STACK);
     if (__builtin_expect(stack & ID_IS_CUT, 0))
-        replay->result.faults.cut_stacks += stream->thread->is_counted;
+        stream->process->result->faults.cut_stacks += stream->thread->is_counted;
     return stack & ~(uint32_t)ID_IS_CUT;
 }
 
@@ -293,6 +309,11 @@ const struct live_block *find_inherited_block(const struct replay *replay,
                                               uint32_t pool);
 // For a process that has ended: releases the blocks that no forked child can free any more.
 void release_unneeded_blocks(struct replay *replay, struct process_state *process);
+
+// result.c
+// Adds up what the processes found, and puts it into words.
+void conclude_result(const struct replay *replay, struct replay_result *result);
+void release_result(struct replay_result *result);
 
 // faults.c
 void describe_faults(const struct replay_faults *faults, struct health *health);

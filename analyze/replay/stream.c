@@ -12,7 +12,7 @@ enum { MAX_YIELDS = 8 };
 // The lost events may have ended the open spans, and work must not go to a span that is over.
 static void note_lost_events(struct replay *replay, struct stream *stream) {
     if (stream->thread)
-        replay->result.faults.unfinished_spans += abandon_spans(replay, stream->thread);
+        stream->process->result->faults.unfinished_spans += abandon_spans(replay, stream->thread);
 }
 
 static void prefetch_blocks(const struct replay *replay, const struct stream *stream) {
@@ -49,9 +49,9 @@ static void open_next_chunk(struct replay *replay, struct stream *stream) {
         switch_thread(replay, stream, reader->thread, reader->tid);
 }
 
-static uint32_t translate_name(struct replay *replay, const struct stream *stream, uint32_t id) {
-    uint32_t name = translate_id(replay, stream, &stream->names, id, UNKNOWN_NAME);
-    return name & ID_MARKS ? unmark_name(replay, stream->thread, name) : name;
+static uint32_t translate_name(const struct stream *stream, uint32_t id) {
+    uint32_t name = translate_id(stream, &stream->names, id, UNKNOWN_NAME);
+    return name & ID_MARKS ? unmark_name(stream->thread, name) : name;
 }
 
 static inline void play_event(struct replay *replay, struct stream *stream,
@@ -60,12 +60,12 @@ static inline void play_event(struct replay *replay, struct stream *stream,
     if (kind <= OP_HIDDEN_ALLOC)
         play_block_event(replay, stream, event);
     else if (kind == OP_SPAN_BEGIN)
-        begin_span(replay, stream->thread, translate_name(replay, stream, event->site));
+        begin_span(replay, stream->thread, translate_name(stream, event->site));
     else if (kind == OP_SPAN_END)
         end_span(replay, stream->thread);
     else if (kind == OP_COUNT)
         add_to_counter(replay, stream->thread,
-                       translate_name(replay, stream, event->site) & ~(uint32_t)ID_IS_DROPPED,
+                       translate_name(stream, event->site) & ~(uint32_t)ID_IS_DROPPED,
                        unzigzag(event->value));
     else
         play_record(replay, stream, event);

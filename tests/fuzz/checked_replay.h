@@ -80,7 +80,7 @@ static void checked_replay(const struct trace *trace, unsigned choices) {
     struct replay_options options = {
         .pool = choices & 1 ? "mmap" : NULL,
         .thread = choices & 2 ? "worker" : NULL,
-        .has_process = choices & 4,
+        .pid = choices & 4 && trace->processes.count ? trace->processes.items[0].pid : 0,
         .from = {choices & 8 ? 30 : 0, choices & 16 ? 5 : 0},
     };
     struct catalog *catalog = catalog_create();

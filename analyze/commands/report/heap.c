@@ -109,7 +109,7 @@ void json_scope_heap(struct json *json, const struct scope *scope) {
     json_end_array(json);
     write_marks(json, scope);
     json_begin_object(json, "stackings");
-    if (scope->input->table.has_spans)
+    if (scope->table.has_spans)
         write_stacking(json, "span", scope, HOLDER_SPAN);
     write_stacking(json, "site", scope, HOLDER_SITE);
     json_end_object(json);

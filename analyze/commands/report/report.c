@@ -12,15 +12,102 @@ enum {
     LISTED_PROCESSES = 200,
 };
 
-static const struct scope_budget whole_budget = {TREE_BYTES, 400, 250, 20};
+typedef ARRAY(struct scope *) scope_list;
 
 struct report {
-    struct json *json;
     struct report_input *input;
-    struct page_labels labels;
+    size_t process_limit;
+    struct scope *whole;
     struct lanes lanes;
-    ARRAY(uint32_t) pids; // that get a scope
+    scope_list scopes; // of single processes
+    scope_list menu;   // those of them that are written
+    struct page_labels labels;
 };
+
+// The menu offers the greatest peaks, which only a replay can tell. The processes with the most
+// events get a scope in the first one, twice as many as are needed: they are the likeliest, and the
+// dearest to fill in a second.
+static void guess_scopes(struct report *report, model_list *models) {
+    const struct trace *trace = report->input->analysis->trace;
+    struct id_map indexes = {0};
+    ARRAY(struct ranked) pids = {0};
+    for (size_t i = 0; i < trace->processes.count; i++)
+        if (id_map_intern(&indexes, trace->processes.items[i].pid, pids.count) == pids.count)
+            ARRAY_PUSH(&pids, (struct ranked){.id = trace->processes.items[i].pid});
+    for (size_t i = 0; i < trace->chunks.count; i++) {
+        const struct trace_chunk *chunk = &trace->chunks.items[i];
+        ARRAY_AT(&pids, id_map_find(&indexes, trace->processes.items[chunk->process].pid))
+            ->weight += chunk->event_count;
+    }
+    sort_ranked(pids.items, pids.count);
+    for (size_t i = 0; pids.count > 1 && report->process_limit && i < pids.count; i++)
+        if (pids.items[i].id &&
+            (i < 2 * report->process_limit || pids.items[i].id == trace->processes.items[0].pid))
+            ARRAY_PUSH(&report->scopes, scope_create(report->input, pids.items[i].id, models));
+    id_map_release(&indexes);
+    free(pids.items);
+}
+
+static struct scope *scope_of(struct report *report, uint32_t pid, model_list *models) {
+    for (size_t i = 0; i < report->scopes.count; i++)
+        if (report->scopes.items[i]->pid == pid)
+            return report->scopes.items[i];
+    ARRAY_PUSH(&report->scopes, scope_create(report->input, pid, models));
+    return report->scopes.items[report->scopes.count - 1];
+}
+
+// `models` gets those of the scopes that were not guessed.
+static void choose_menu(struct report *report, model_list *models) {
+    const struct analysis *analysis = report->input->analysis;
+    size_t count;
+    struct ranked *ranked = rank_processes(analysis, &count);
+    struct id_map pids = {0};
+    for (size_t i = 0; report->scopes.count && i < count && i < LISTED_PROCESSES; i++) {
+        uint32_t pid = analysis->trace->processes.items[ranked[i].id].pid;
+        bool lacks_thread =
+            analysis->options.thread && !analysis->result->processes[ranked[i].id].thread_count;
+        if (pid && !lacks_thread && id_map_intern(&pids, pid, i) == i &&
+            report->menu.count < report->process_limit)
+            ARRAY_PUSH(&report->menu, scope_of(report, pid, models));
+    }
+    if (pids.count == 1)
+        report->menu.count = 0;
+    id_map_release(&pids);
+    free(ranked);
+}
+
+// One pass fills all. There is a second only to explain leaks, or for a scope that was not guessed.
+static bool build_models(struct report *report, struct error *error) {
+    struct analysis *analysis = report->input->analysis;
+    model_list models = {0};
+    struct scope *whole = report->whole = scope_create(report->input, 0, &models);
+    whole->leaks =
+        leaks_create(analysis, report->input->blame, &(struct leak_settings){.will_explain = true});
+    ARRAY_PUSH(&models, leaks_model(whole->leaks));
+    ARRAY_PUSH(&models, lanes_model(&report->lanes));
+    guess_scopes(report, &models);
+    bool is_built = analysis_replay(analysis, models.items, models.count, error);
+    if (is_built) {
+        models.count = 0;
+        choose_menu(report, &models);
+        ARRAY_PUSH(&models, distinctions_model(whole->leaks));
+        for (size_t i = 0; i < report->menu.count; i++) {
+            struct scope *scope = report->menu.items[i];
+            scope->leaks = leaks_of_pid(whole->leaks, scope->pid);
+            ARRAY_PUSH(&models, distinctions_model(scope->leaks));
+        }
+        bool is_needed = false;
+        for (size_t i = 0; i < models.count; i++)
+            is_needed |= is_model(models.items[i]);
+        // Each scope of the menu needs its totals from the latest replay.
+        for (size_t i = 0; i < report->menu.count; i++)
+            ARRAY_PUSH(&models, (struct model){.listener = {.context = report,
+                                                            .pid = report->menu.items[i]->pid}});
+        is_built = !is_needed || analysis_replay(analysis, models.items, models.count, error);
+    }
+    free(models.items);
+    return is_built;
+}
 
 static void write_metrics(struct json *json) {
     static const char *const units[] = {
@@ -50,94 +137,80 @@ static void write_process(struct json *json, const struct analysis *analysis, ui
     json_end_object(json);
 }
 
-// Lists the first process and those with the greatest peaks, and chooses among them.
-static void write_processes(struct report *report, size_t process_limit) {
-    static const struct label no_name = {.name = ""};
-    const struct analysis *analysis = report->input->analysis;
-    ARRAY(struct ranked) chosen = {0};
-    for (uint32_t id = 0; id < analysis->trace->processes.count; id++) {
-        const struct process_result *result = &analysis->result->processes[id];
-        uint64_t weight = chosen.count ? result->totals.peak_bytes : UINT64_MAX;
-        if (result->is_chosen)
-            ARRAY_PUSH(&chosen, (struct ranked){weight, &no_name, id});
-    }
-    sort_ranked(chosen.items, chosen.count);
-    struct id_map pids = {0};
-    json_uint(report->json, "process_count", chosen.count);
-    json_begin_array(report->json, "processes");
-    for (size_t i = 0; i < chosen.count && i < LISTED_PROCESSES; i++) {
-        uint32_t pid = analysis->trace->processes.items[chosen.items[i].id].pid;
-        write_process(report->json, analysis, chosen.items[i].id);
-        bool lacks_thread = analysis->options.thread &&
-                            !analysis->result->processes[chosen.items[i].id].thread_count;
-        if (pid && !lacks_thread && id_map_intern(&pids, pid, i) == i &&
-            report->pids.count < process_limit)
-            ARRAY_PUSH(&report->pids, pid);
-    }
-    json_end_array(report->json);
-    if (pids.count == 1)
-        report->pids.count = 0;
-    id_map_release(&pids);
-    free(chosen.items);
+static void write_processes(struct json *json, const struct analysis *analysis) {
+    size_t count;
+    struct ranked *ranked = rank_processes(analysis, &count);
+    json_uint(json, "process_count", count);
+    json_begin_array(json, "processes");
+    for (size_t i = 0; i < count && i < LISTED_PROCESSES; i++)
+        write_process(json, analysis, ranked[i].id);
+    json_end_array(json);
+    free(ranked);
 }
 
-static bool write_process_scopes(struct report *report, struct error *error) {
-    size_t count = report->pids.count;
-    bool written = true;
-    json_begin_array(report->json, "process_scopes");
-    for (size_t i = 0; written && i < count; i++) {
-        struct scope scope = {
-            .input = report->input,
-            .labels = &report->labels,
-            .budget = {PROCESS_TREE_BYTES / count, 120, 1 + PROCESS_DETAILED_SPANS / count, 8},
-        };
-        report->input->analysis->options.pid = report->pids.items[i];
-        written = write_scope(report->json, NULL, &scope, error);
+static void write_menu(struct json *json, struct report *report) {
+    size_t count = report->menu.count;
+    json_begin_array(json, "process_scopes");
+    for (size_t i = 0; i < count; i++) {
+        struct scope *scope = report->menu.items[i];
+        scope->labels = &report->labels;
+        scope->budget = (struct scope_budget){PROCESS_TREE_BYTES / count,
+                                              1 + PROCESS_DETAILED_SPANS / count, 8};
+        write_scope(json, NULL, scope);
     }
-    json_end_array(report->json);
-    return written;
+    json_end_array(json);
 }
 
 static void write_file_name(struct json *json, const struct report_input *input) {
     json_page_text(json, "file", basename(input->analysis->trace->path));
 }
 
-static bool write_baseline(struct json *json, struct report_input *baseline, struct error *error) {
-    if (!BUILD_MODELS(baseline->analysis, error, cost_table_model(&baseline->table)))
-        return false;
-    json_begin_object(json, "baseline");
-    write_file_name(json, baseline);
-    json_input_totals(json, baseline);
+static void write_report(struct json *json, struct report *report, const struct scope *baseline) {
+    const struct analysis *analysis = report->input->analysis;
+    json_begin_object(json, NULL);
+    json_string(json, "version", SPANTRACE_VERSION);
+    write_file_name(json, report->input);
+    json_page_text(json, "pool", analysis->options.pool);
+    json_page_text(json, "thread", analysis->options.thread);
+    json_boolean(json, "has_all_frames", report->input->keeps_all_frames);
+    write_metrics(json);
+    if (baseline) {
+        json_begin_object(json, "baseline");
+        write_file_name(json, baseline->input);
+        json_input_totals(json, baseline->input);
+        json_end_object(json);
+    }
+    report->whole->baseline = baseline;
+    report->whole->labels = &report->labels;
+    report->whole->budget =
+        (struct scope_budget){TREE_BYTES - (report->menu.count ? PROCESS_TREE_BYTES : 0), 250, 20};
+    write_scope(json, "whole", report->whole);
+    json_lanes(json, &report->lanes, analysis, &report->labels);
+    write_processes(json, analysis);
+    write_menu(json, report);
+    json_page_labels(json, &report->labels);
     json_end_object(json);
-    return true;
 }
 
 bool write_report_data(struct json *json, struct report_input *input, struct report_input *baseline,
                        size_t process_limit, struct error *error) {
-    const struct analysis *analysis = input->analysis;
-    struct report report = {.json = json, .input = input};
-    struct scope whole = {input, baseline, &report.labels, whole_budget, .lanes = &report.lanes};
-    if (analysis->trace->processes.count > 1 && process_limit && !analysis->options.pid)
-        whole.budget.tree_bytes -= PROCESS_TREE_BYTES;
-
-    json_begin_object(json, NULL);
-    json_string(json, "version", SPANTRACE_VERSION);
-    write_file_name(json, input);
-    json_page_text(json, "pool", analysis->options.pool);
-    json_page_text(json, "thread", analysis->options.thread);
-    json_boolean(json, "has_all_frames", input->keeps_all_frames);
-    write_metrics(json);
-    bool written = (!baseline || write_baseline(json, baseline, error)) &&
-                   write_scope(json, "whole", &whole, error);
-    if (written) {
-        json_lanes(json, &report.lanes, analysis, &report.labels);
-        write_processes(&report, process_limit);
-        written = write_process_scopes(&report, error);
-        json_page_labels(json, &report.labels);
-    }
-    json_end_object(json);
+    struct scope before = {.input = baseline};
+    struct report report = {.input = input,
+                            .process_limit = input->analysis->options.pid ? 0 : process_limit};
+    if (report.process_limit > LISTED_PROCESSES)
+        report.process_limit = LISTED_PROCESSES;
+    bool is_built =
+        build_models(&report, error) &&
+        (!baseline || BUILD_MODELS(baseline->analysis, error, cost_table_model(&before.table)));
+    if (is_built)
+        write_report(json, &report, baseline ? &before : NULL);
+    for (size_t i = 0; i < report.scopes.count; i++)
+        scope_destroy(report.scopes.items[i]);
+    scope_destroy(report.whole);
+    cost_table_release(&before.table);
     lanes_release(&report.lanes);
     page_labels_release(&report.labels);
-    free(report.pids.items);
-    return written;
+    free(report.scopes.items);
+    free(report.menu.items);
+    return is_built;
 }

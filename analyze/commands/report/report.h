@@ -6,7 +6,7 @@
 #include "analyze/commands/report/scope.h"
 
 // Writes one object. `baseline` may be NULL. At most `process_limit` processes get a scope of their
-// own, and each of them costs a replay.
+// own.
 bool write_report_data(struct json *json, struct report_input *input, struct report_input *baseline,
                        size_t process_limit, struct error *error);
 

@@ -13,8 +13,7 @@ static const struct option_spec report_options[] = {
     {"frames", 0, OPTION_CHOICE, "own|all",
      "leave out the standard libraries' frames, or keep them (default: own)"},
     {"processes", 0, OPTION_NUMBER, "N",
-     "how many processes can be chosen in the page; each costs a pass over the trace (default: "
-     "12)"},
+     "how many processes can be chosen in the page (default: 12)"},
     {0},
 };
 
@@ -29,7 +28,6 @@ static bool open_input(struct report_input *input, const struct arguments *argum
 }
 
 static void close_input(struct report_input *input) {
-    cost_table_release(&input->table);
     health_release(&input->health);
     blame_destroy(input->blame);
     analysis_close(input->analysis);

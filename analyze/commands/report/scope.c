@@ -1,12 +1,10 @@
 #include "analyze/commands/report/scope.h"
 
-#include "analyze/cli/options/trace_options.h"
 #include "analyze/commands/report/compared_trees.h"
 #include "analyze/model/costs/bottom_up.h"
-#include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/present/processes.h"
 
-enum { LISTED_POOLS = 100, SLOWEST_INSTANCES = 3 };
+enum { LISTED_POOLS = 100, SLOWEST_INSTANCES = 3, HEAP_POINTS = 400, PROCESS_HEAP_POINTS = 120 };
 
 static const char *const tree_keys[] = {
     [BY_SPAN] = "span", [BY_STACK] = "stack", [BY_BOTH] = "both"};
@@ -57,13 +55,14 @@ static void write_directions(struct tree_writer *writer, const struct tree_pair 
     json_end_object(writer->json);
 }
 
-static struct cost_tree *build_tree(const struct report_input *input, enum tree_kind kind) {
+static struct cost_tree *build_tree(const struct scope *scope, enum tree_kind kind) {
+    const struct report_input *input = scope->input;
     struct tree_settings settings = {kind, input->keeps_all_frames ? NULL : input->blame, false};
-    return cost_tree_build(input->analysis, &input->table, &settings);
+    return cost_tree_build(input->analysis, &scope->table, &settings);
 }
 
 static void write_kind(struct tree_writer *writer, enum tree_kind kind) {
-    struct tree_pair trees = {{build_tree(writer->scope->input, kind)}};
+    struct tree_pair trees = {{build_tree(writer->scope, kind)}};
     if (writer->scope->baseline) {
         struct compared_trees compared;
         trees.sides[BASELINE] = build_tree(writer->scope->baseline, kind);
@@ -79,7 +78,7 @@ static void write_kind(struct tree_writer *writer, enum tree_kind kind) {
 
 static void write_trees(struct json *json, const struct scope *scope) {
     bool has_spans =
-        scope->input->table.has_spans || (scope->baseline && scope->baseline->table.has_spans);
+        scope->table.has_spans || (scope->baseline && scope->baseline->table.has_spans);
     struct tree_writer writer = {.json = json,
                                  .scope = scope,
                                  .bytes_left = scope->budget.tree_bytes,
@@ -119,43 +118,45 @@ static void write_other_pools(struct json *json, const struct analysis *analysis
     json_end_array(json);
 }
 
-static bool collect(struct scope *scope, struct error *error) {
-    struct report_input *input = scope->input;
-    struct timeline_settings chart = {.point_count = scope->budget.heap_points,
-                                      .blame = input->blame};
-    scope->timeline = timeline_create(input->analysis, &chart);
-    scope->leaks =
-        leaks_create(input->analysis, input->blame, &(struct leak_settings){.will_explain = true});
-    scope->stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, METRIC_TIME});
-    struct resident_gaps gaps = {.analysis = input->analysis};
-    bool done = BUILD_MODELS(input->analysis, error, span_stats_model(scope->stats),
-                             cost_table_model(&input->table), timeline_model(scope->timeline),
-                             leaks_model(scope->leaks), resident_gaps_model(&gaps),
-                             scope->lanes ? lanes_model(scope->lanes) : NO_MODEL) &&
-                leaks_explain(scope->leaks, error);
-    if (done)
-        warn_of_resident_gap(&gaps);
-    free(gaps.processes.items);
-    return done;
+struct scope *scope_create(struct report_input *input, uint32_t pid, model_list *models) {
+    struct scope *scope = xcalloc(1, sizeof *scope);
+    struct timeline_settings chart = {
+        .point_count = pid ? PROCESS_HEAP_POINTS : HEAP_POINTS, .blame = input->blame, .pid = pid};
+    *scope = (struct scope){
+        input, pid, .timeline = timeline_create(input->analysis, &chart),
+        .stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, METRIC_TIME}),
+        .gaps = {input->analysis, pid, {0}}};
+    ARRAY_PUSH(models, of_pid(span_stats_model(scope->stats), pid));
+    ARRAY_PUSH(models, of_pid(cost_table_model(&scope->table), pid));
+    ARRAY_PUSH(models, of_pid(timeline_model(scope->timeline), pid));
+    ARRAY_PUSH(models,
+               (struct model){.listener = resident_gaps_model(&scope->gaps)
+                                              .listener}); // it warns when the scope is written
+    return scope;
 }
 
-bool write_scope(struct json *json, const char *key, struct scope *scope, struct error *error) {
-    bool collected = collect(scope, error);
-    if (collected) {
-        json_begin_object(json, key);
-        json_uint(json, "pid", scope->input->analysis->options.pid);
-        json_uint(json, "start_ns", scope->timeline->start_ns);
-        json_uint(json, "end_ns", scope->timeline->end_ns);
-        json_input_totals(json, scope->input);
-        write_other_pools(json, scope->input->analysis);
-        json_scope_findings(json, scope);
-        json_scope_heap(json, scope);
-        write_trees(json, scope);
-        json_end_object(json);
-    }
+void scope_destroy(struct scope *scope) {
     span_stats_destroy(scope->stats);
     leaks_destroy(scope->leaks);
     timeline_destroy(scope->timeline);
-    cost_table_release(&scope->input->table);
-    return collected;
+    cost_table_release(&scope->table);
+    free(scope->gaps.processes.items);
+    free(scope);
+}
+
+void write_scope(struct json *json, const char *key, const struct scope *scope) {
+    struct analysis *analysis = scope->input->analysis;
+    if (scope->pid)
+        analysis_narrow(analysis, scope->pid);
+    warn_of_resident_gap(&scope->gaps);
+    json_begin_object(json, key);
+    json_uint(json, "pid", scope->pid ?: analysis->options.pid);
+    json_uint(json, "start_ns", scope->timeline->start_ns);
+    json_uint(json, "end_ns", scope->timeline->end_ns);
+    json_input_totals(json, scope->input);
+    write_other_pools(json, analysis);
+    json_scope_findings(json, scope);
+    json_scope_heap(json, scope);
+    write_trees(json, scope);
+    json_end_object(json);
 }

@@ -1,10 +1,11 @@
-// One choice of the page's process menu, which is all processes or one: the models of one replay,
-// and the functions that write them. page/data.d.ts describes what they write.
+// One choice of the page's process menu, which is all processes or one: its models, and the
+// functions that write them. page/data.d.ts describes what they write.
 #ifndef ANALYZE_COMMANDS_REPORT_SCOPE_H
 #define ANALYZE_COMMANDS_REPORT_SCOPE_H
 
 #include "analyze/commands/report/lanes.h"
 #include "analyze/commands/report/pruned_tree.h"
+#include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/model/heap_curve/timeline.h"
 #include "analyze/model/leaks/leaks.h"
 #include "analyze/model/stats/span_stats.h"
@@ -15,32 +16,39 @@ struct report_input {
     struct analysis *analysis;
     struct blame *blame;
     bool keeps_all_frames;
-    struct cost_table table; // of the latest replay
-    struct health health;    // of all replays so far
+    struct health health; // of all scopes so far
 };
 
 // How much of the page a scope may take.
 struct scope_budget {
     size_t tree_bytes; // of all its trees together
-    size_t heap_points;
     size_t detailed_spans;
     size_t findings;
 };
 
 struct scope {
     struct report_input *input;
-    struct report_input *baseline; // replayed already; or NULL
+    uint32_t pid; // 0 for all processes
+    struct cost_table table;
+    struct timeline *timeline;
+    struct span_stats *stats;
+    struct resident_gaps gaps;
+
+    // The caller sets the rest before it is written. The scope owns the first.
+    struct leaks *leaks;
+    const struct scope *baseline; // only its input and its table; or NULL
     struct page_labels *labels;
     struct scope_budget budget;
-    struct lanes *lanes; // to fill in the same replay; or NULL
-
-    struct timeline *timeline; // the rest is set by write_scope, for the writers below
-    struct leaks *leaks;
-    struct span_stats *stats;
 };
 
-// Replays what the analysis's options choose, and writes one object.
-bool write_scope(struct json *json, const char *key, struct scope *scope, struct error *error);
+typedef ARRAY(struct model) model_list;
+
+// Adds to `models` those that the next replay must fill.
+struct scope *scope_create(struct report_input *input, uint32_t pid, model_list *models);
+void scope_destroy(struct scope *scope);
+
+// Writes one object. The scope of all processes must be the first.
+void write_scope(struct json *json, const char *key, const struct scope *scope);
 // Into an open object: the trace's health and totals.
 void json_input_totals(struct json *json, struct report_input *input);
 

@@ -74,9 +74,10 @@ static void write_counters(struct json *json, const struct catalog *catalog,
 }
 
 // A table of the sites in the path and below it. Free `sites.items`.
-static struct cost_table sites_within(const struct report_input *input, uint32_t path) {
+static struct cost_table sites_within(const struct scope *scope, uint32_t path) {
+    const struct report_input *input = scope->input;
     const struct span_path *paths = input->analysis->catalog->paths.items;
-    const struct cost_table *table = &input->table;
+    const struct cost_table *table = &scope->table;
     bool *is_within = xcalloc(table->paths.count, sizeof *is_within);
     is_within[path] = true;
     for (size_t id = path + 1; id < table->paths.count; id++)
@@ -96,8 +97,9 @@ static void write_site_costs(struct json *json, const struct costs *costs) {
         json_uint(json, metric_infos[shown[i]].key, costs->value[shown[i]]);
 }
 
-static void write_sites(struct json *json, const struct report_input *input, uint32_t path) {
-    struct cost_table within = sites_within(input, path);
+static void write_sites(struct json *json, const struct scope *scope, uint32_t path) {
+    const struct report_input *input = scope->input;
+    struct cost_table within = sites_within(scope, path);
     struct top_sites top = find_top_sites(input->analysis, input->blame, &within, LISTED_SITES);
     struct costs rest = {0};
     for (size_t i = 0; i < within.sites.count; i++)
@@ -137,11 +139,11 @@ void json_span_details(struct json *json, const struct scope *scope,
             continue;
         json_begin_object(json, NULL);
         json_uint(json, "path", path);
-        json_uint(json, "unfinished_count", input->table.paths.items[path].unfinished_count);
-        write_counters(json, input->analysis->catalog, &input->table.paths.items[path]);
+        json_uint(json, "unfinished_count", scope->table.paths.items[path].unfinished_count);
+        write_counters(json, input->analysis->catalog, &scope->table.paths.items[path]);
         write_distributions(json, scope->stats, path);
         write_slowest(json, span_stats_node(scope->stats, path));
-        write_sites(json, input, path);
+        write_sites(json, scope, path);
         json_end_object(json);
     }
     json_end_array(json);

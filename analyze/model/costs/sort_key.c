@@ -35,10 +35,10 @@ static int compare_ranked(const void *left, const void *right) {
     const struct ranked *a = left, *b = right;
     if (a->weight != b->weight)
         return a->weight > b->weight ? -1 : 1;
-    int order = strcmp(a->label->name, b->label->name);
+    int order = a->label ? strcmp(a->label->name, b->label->name) : 0;
     if (order)
         return order;
-    if (a->label->line != b->label->line)
+    if (a->label && a->label->line != b->label->line)
         return a->label->line < b->label->line ? -1 : 1;
     return (a->id > b->id) - (a->id < b->id);
 }

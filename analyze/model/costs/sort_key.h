@@ -22,7 +22,7 @@ static inline uint64_t sort_weight(const struct sort_key *key, uint64_t count,
 // Something to sort, and where it came from.
 struct ranked {
     uint64_t weight;
-    const struct label *label;
+    const struct label *label; // settles a tie before the id does; NULL in all items or none
     uint32_t id;
 };
 

@@ -63,11 +63,15 @@ static void on_resident(void *context, const struct resident_sample *sample) {
     struct resident_gaps *gaps = context;
     struct process_gap *gap = ARRAY_AT(&gaps->processes, sample->process);
     const struct trace_process *process = &gaps->analysis->trace->processes.items[sample->process];
-    const struct heap_totals *heap = &gaps->analysis->result->processes[sample->process].totals;
-    // Those of all processes: too much hides a gap, but never makes one.
+    const struct replay_result *result = gaps->analysis->result;
+    const struct process_result *own_result = &result->processes[sample->process];
+    const struct heap_totals *heap = &own_result->totals;
+    // Without a pid, those of all processes: too much hides a gap, but never makes one.
     struct heap_totals mapped = {0};
-    if (gaps->analysis->result->pools.count > MMAP_POOL)
-        mapped = gaps->analysis->result->pools.items[MMAP_POOL];
+    if (gaps->pid && own_result->other_pools.count > MMAP_POOL)
+        mapped = own_result->other_pools.items[MMAP_POOL];
+    else if (!gaps->pid && result->pools.count > MMAP_POOL)
+        mapped = result->pools.items[MMAP_POOL];
 
     uint64_t own =
         less(less(sample->resident_bytes, sample->file_backed_bytes), sample->tracer_bytes);
@@ -212,5 +216,5 @@ struct model resident_gaps_model(struct resident_gaps *gaps) {
     if (options->thread || (options->pool && strcmp(options->pool, "heap") != 0) ||
         options->from.time_ns || options->from.event)
         return NO_MODEL;
-    return (struct model){{.context = gaps, .on_resident = on_resident}, finish};
+    return (struct model){{.context = gaps, .pid = gaps->pid, .on_resident = on_resident}, finish};
 }

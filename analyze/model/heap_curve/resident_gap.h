@@ -5,9 +5,10 @@
 
 #include "analyze/model/analysis.h"
 
-// Set `analysis`, and free `processes.items`.
+// Set the first two, and free `processes.items`.
 struct resident_gaps {
     struct analysis *analysis;
+    uint32_t pid; // 0 for all
     ARRAY(struct process_gap) processes;
 };
 

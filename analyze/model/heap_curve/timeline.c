@@ -36,13 +36,14 @@ struct timeline_builder {
 };
 
 static void choose_range(struct timeline *timeline, const struct analysis *analysis,
-                         uint64_t from_ns) {
+                         const struct timeline_settings *settings) {
+    uint64_t from_ns = settings->from_ns;
+    uint32_t pid = settings->pid ?: analysis->options.pid;
     const struct replay_options *options = &analysis->options;
     uint64_t start_ns = MAX_TIME_NS, end_ns = 0;
     for (uint32_t id = 0; id < analysis->trace->processes.count; id++) {
         const struct trace_process *process = &analysis->trace->processes.items[id];
-        if ((options->pid && options->pid != process->pid) ||
-            (options->has_process && options->process != id))
+        if (pid && pid != process->pid)
             continue;
         start_ns = process->start_ns < start_ns ? process->start_ns : start_ns;
         end_ns = process->end_ns > end_ns ? process->end_ns : end_ns;
@@ -59,7 +60,7 @@ struct timeline *timeline_create(struct analysis *analysis,
     struct timeline *timeline = xcalloc(1, sizeof *timeline);
     struct timeline_builder *builder = timeline->builder = xcalloc(1, sizeof *builder);
     timeline->labels = labels_create(analysis, settings->blame, true);
-    choose_range(timeline, analysis, settings->from_ns);
+    choose_range(timeline, analysis, settings);
     builder->analysis = analysis;
     builder->blame = settings->blame;
     builder->point_count = settings->point_count;

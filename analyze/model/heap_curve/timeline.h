@@ -63,6 +63,7 @@ struct timeline_settings {
     // Where the chart starts; blocks from before it are still shown. It ends with the chosen
     // processes, or at the replay's `to`.
     uint64_t from_ns;
+    uint32_t pid; // if not 0, of this pid alone
 };
 
 // Set the analysis's options first.

@@ -1,5 +1,6 @@
 // What sets the span instances that kept memory apart from the others. Which ones did is known only
 // at the end, so this takes a second replay.
+#include "analyze/model/leaks/findings.h"
 #include "analyze/model/leaks/history.h"
 
 #include <math.h>
@@ -185,7 +186,9 @@ static void conclude(const struct comparison *comparison, struct finding *suspec
         suspect->distinctions.count = MAX_DISTINCTIONS;
 }
 
-static void release(struct explainer *explainer) {
+void explainer_destroy(struct explainer *explainer) {
+    if (!explainer)
+        return;
     for (size_t i = 0; i < explainer->comparisons.count; i++) {
         free(explainer->comparisons.items[i].traits.items);
         id_map_release(&explainer->comparisons.items[i].trait_indexes);
@@ -201,29 +204,36 @@ static void release(struct explainer *explainer) {
     free(explainer->group_bits.items);
     free(explainer->threads.items);
     id_map_release(&explainer->kept_bits);
+    free(explainer);
 }
 
-bool leaks_explain(struct leaks *leaks, struct error *error) {
-    struct explainer explainer = {.leaks = leaks};
+static void finish(void *context) {
+    struct explainer *explainer = context;
+    for (size_t i = 0; i < explainer->comparisons.count; i++) {
+        const struct comparison *comparison = &explainer->comparisons.items[i];
+        conclude(comparison, &explainer->leaks->findings.items[comparison->suspect]);
+    }
+}
+
+struct model distinctions_model(struct leaks *leaks) {
+    struct explainer *explainer = leaks->explainer = xcalloc(1, sizeof *explainer);
+    explainer->leaks = leaks;
     for (uint32_t i = 0; i < leaks->suspect_count && i < MAX_EXPLAINED; i++)
-        add_suspect(&explainer, i);
+        add_suspect(explainer, i);
     for (size_t i = 0; i < leaks->history->keepers.count; i++) {
         struct keeper keeper = leaks->history->keepers.items[i];
-        uint32_t bits = *ARRAY_AT(&explainer.group_bits, keeper.group);
+        uint32_t bits = *ARRAY_AT(&explainer->group_bits, keeper.group);
         if (bits)
-            id_map_set(&explainer.kept_bits, keeper.instance,
-                       id_map_find(&explainer.kept_bits, keeper.instance) & ~bits);
+            id_map_set(&explainer->kept_bits, keeper.instance,
+                       id_map_find(&explainer->kept_bits, keeper.instance) & ~bits);
     }
-    struct model model = {.listener = {.context = &explainer,
-                                       .wants_all_pools = true,
-                                       .on_span_begin = begin_instance,
-                                       .on_span_end = end_instance,
-                                       .on_alloc = note_allocation}};
-    bool is_done = !explainer.comparisons.count || BUILD_MODELS(leaks->analysis, error, model);
-    for (size_t i = 0; is_done && i < explainer.comparisons.count; i++) {
-        const struct comparison *comparison = &explainer.comparisons.items[i];
-        conclude(comparison, &leaks->findings.items[comparison->suspect]);
-    }
-    release(&explainer);
-    return is_done;
+    if (!explainer->comparisons.count)
+        return NO_MODEL;
+    return (struct model){{.context = explainer,
+                           .pid = leaks->pid,
+                           .wants_all_pools = true,
+                           .on_span_begin = begin_instance,
+                           .on_span_end = end_instance,
+                           .on_alloc = note_allocation},
+                          finish};
 }

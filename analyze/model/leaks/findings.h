@@ -10,4 +10,6 @@ void gather_findings(struct leaks *leaks);
 void finding_absorb(struct finding *whole, struct finding *part);
 void finding_release(struct finding *finding);
 
+void explainer_destroy(struct explainer *explainer); // takes NULL
+
 #endif

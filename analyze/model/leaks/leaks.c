@@ -2,6 +2,7 @@
 #include "analyze/model/leaks/verdict.h"
 
 #include <math.h>
+#include <string.h>
 
 _Static_assert((int)MAX_CURVE_POINTS > (int)MAX_SLICES, "a curve has a point for each boundary");
 
@@ -22,9 +23,14 @@ void leaks_destroy(struct leaks *leaks) {
     if (!leaks)
         return;
     for (size_t i = 0; i < leaks->findings.count; i++)
-        finding_release(&leaks->findings.items[i]);
+        if (leaks->pid)
+            free(leaks->findings.items[i].distinctions.items);
+        else
+            finding_release(&leaks->findings.items[i]);
     free(leaks->findings.items);
-    history_destroy(leaks->history);
+    explainer_destroy(leaks->explainer);
+    if (!leaks->pid)
+        history_destroy(leaks->history);
     free(leaks);
 }
 
@@ -113,10 +119,11 @@ static void note_limits(struct leaks *leaks) {
     const struct trace *trace = leaks->analysis->trace;
     const struct replay_options *options = &leaks->analysis->options;
     leaks->is_too_short = true;
-    leaks->is_blind = trace->untraced.count > 0 && !options->pid && !options->has_process;
+    leaks->is_blind = trace->untraced.count > 0 && !leaks->pid && !options->pid;
     for (size_t i = 0; i < trace->processes.count; i++) {
         const struct trace_process *process = &trace->processes.items[i];
-        if (!leaks->analysis->result->processes[i].is_chosen)
+        if (!leaks->analysis->result->processes[i].is_chosen ||
+            (leaks->pid && process->pid != leaks->pid))
             continue;
         leaks->is_blind |= (process->flags & PROCESS_OWN_MALLOC) ||
                            (process->end == PROCESS_EXECED && process->successor == NO_ID);
@@ -146,6 +153,21 @@ struct model leaks_model(struct leaks *leaks) {
     struct model model = {history_listener(leaks->history), finish};
     model.listener.wants_all_pools = !leaks->analysis->options.pool;
     return model;
+}
+
+struct leaks *leaks_of_pid(const struct leaks *whole, uint32_t pid) {
+    struct leaks *part = xcalloc(1, sizeof *part);
+    *part = (struct leaks){whole->analysis, whole->blame, pid, .history = whole->history};
+    for (size_t i = 0; i < whole->findings.count; i++) {
+        struct finding finding = whole->findings.items[i];
+        if (whole->analysis->trace->processes.items[finding.process].pid != pid)
+            continue;
+        memset(&finding.distinctions, 0, sizeof finding.distinctions);
+        ARRAY_PUSH(&part->findings, finding);
+        part->suspect_count += is_accusation(finding.verdict);
+    }
+    note_limits(part);
+    return part;
 }
 
 size_t finding_curve(const struct leaks *leaks, const struct finding *finding,

@@ -58,7 +58,7 @@ struct finding {
     uint32_t unit_path;                   // the outermost span around it that repeats, or ROOT_PATH
     uint64_t unit_instances;              // of that span, while it grew
     ARRAY(struct free_place) free_places; // the most used first
-    ARRAY(struct distinction) distinctions; // after leaks_explain; the clearest first
+    ARRAY(struct distinction) distinctions; // of distinctions_model; the clearest first
 
     ARRAY(uint32_t) groups; // private
 };
@@ -74,12 +74,13 @@ struct suppressions;
 struct leak_settings {
     struct suppressions *suppressions; // borrowed; the model adds up what each line hid
     bool ignores_frees;                // leave out `free_places`, which cost symbols
-    bool will_explain;                 // keep what leaks_explain needs
+    bool will_explain;                 // keep what distinctions_model needs
 };
 
 struct leaks {
     struct analysis *analysis;
     struct blame *blame;
+    uint32_t pid; // not 0 in a part of another's findings
 
     // The rest is set when it is finished. The suspects, `leaked` and `growing`, come first, by
     // growth; then the others by bytes held, with the runtime's last.
@@ -91,6 +92,7 @@ struct leaks {
 
     struct leak_settings settings; // private
     struct history *history;
+    struct explainer *explainer;
 };
 
 // `settings` may be NULL. The analysis and the blame must outlive the result.
@@ -100,9 +102,11 @@ void leaks_destroy(struct leaks *leaks); // takes NULL
 
 // For one replay. It hears of every pool, unless the replay's options name one.
 struct model leaks_model(struct leaks *leaks);
-// Fills in the distinctions of the worst suspects. If any of them is in a span that repeats, this
-// replays the trace again, which replaces `analysis->result`.
-bool leaks_explain(struct leaks *leaks, struct error *error);
+// The findings in the processes with one pid, without their distinctions. It borrows from `whole`.
+struct leaks *leaks_of_pid(const struct leaks *whole, uint32_t pid);
+// For a second replay: fills in the distinctions of the worst suspects. It is no model unless one
+// of them is in a span that repeats.
+struct model distinctions_model(struct leaks *leaks);
 
 struct curve_point {
     uint64_t time_ns;

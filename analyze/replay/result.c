@@ -1,0 +1,97 @@
+// The sums at the end of a replay: of all the chosen processes, or of those with one pid.
+#include "analyze/replay/state.h"
+
+static void add_faults(struct replay_faults *sum, const struct replay_faults *part) {
+    enum { COUNT = sizeof *sum / sizeof(uint64_t) };
+    uint64_t sums[COUNT], parts[COUNT];
+    memcpy(sums, sum, sizeof sums);
+    memcpy(parts, part, sizeof parts);
+    for (size_t i = 0; i < COUNT; i++)
+        sums[i] += parts[i];
+    memcpy(sum, sums, sizeof sums);
+}
+
+void conclude_result(const struct replay *replay, struct replay_result *result) {
+    const struct catalog *catalog = replay->catalog;
+    (void)ARRAY_AT(&result->pools, catalog->pools.count - 1);
+    struct heap_totals *heap = result->pool == HEAP_POOL ? &result->totals : result->pools.items;
+    for (size_t id = 0; id < replay->trace->processes.count; id++) {
+        const struct trace_process *info = &replay->trace->processes.items[id];
+        struct process_result *process = &result->processes[id];
+        if (!process->is_chosen)
+            continue;
+        result->running_count += info->end == PROCESS_RUNNING;
+        result->thread_count += process->thread_count;
+        result->span_count += process->span_count;
+        result->tracer_ns += process->tracer_ns;
+        add_faults(&result->faults, &process->faults);
+        if (result->pool == HEAP_POOL)
+            process->totals.sample_interval_bytes = info->sample_interval_bytes;
+        if (info->sample_interval_bytes > heap->sample_interval_bytes)
+            heap->sample_interval_bytes = info->sample_interval_bytes;
+    }
+    result->pools.items[result->pool] = result->totals;
+    health_merge(&result->health, &replay->trace->health, "");
+    // Every other sum of sizes is a part of one of these two.
+    for (size_t pool = 0; pool < result->pools.count; pool++)
+        if (result->pools.items[pool].allocated_bytes == SATURATED ||
+            result->pools.items[pool].freed_bytes == SATURATED)
+            health_warn(
+                &result->health, HEALTH_NOTE,
+                "the byte totals of '%s' pass 2^64: a sum shown as 16.0 EiB is at least that",
+                catalog_name(catalog, catalog->pools.items[pool]));
+    describe_faults(&result->faults, &result->health);
+}
+
+// The processes of one pid run one after another, so their peaks do not add up.
+static void add_later_totals(struct heap_totals *sum, const struct heap_totals *part) {
+    sum->allocations += part->allocations;
+    add_saturating(&sum->allocated_bytes, part->allocated_bytes);
+    sum->deallocations += part->deallocations;
+    add_saturating(&sum->freed_bytes, part->freed_bytes);
+    sum->temporary_allocations += part->temporary_allocations;
+    sum->live_blocks += part->live_blocks;
+    add_saturating(&sum->live_bytes, part->live_bytes);
+    sum->left_blocks += part->left_blocks;
+    add_saturating(&sum->left_bytes, part->left_bytes);
+    sum->leaver_count += part->leaver_count;
+    if (part->peak_bytes > sum->peak_bytes) {
+        sum->peak_bytes = part->peak_bytes;
+        sum->peak = part->peak;
+    }
+    sum->sample_count += part->sample_count;
+    sum->allocations_variance += part->allocations_variance;
+    sum->allocated_bytes_variance += part->allocated_bytes_variance;
+    sum->live_bytes_variance += part->live_bytes_variance;
+    sum->left_bytes_variance += part->left_bytes_variance;
+}
+
+struct replay_result *replay_result_of_pid(struct replay *replay, uint32_t pid) {
+    const struct replay_result *whole = &replay->result;
+    struct replay_result *result = &replay->pid_result;
+    size_t count = replay->trace->processes.count;
+    release_result(result);
+    *result =
+        (struct replay_result){.now = whole->now,
+                               .pool = whole->pool,
+                               .processes = xcalloc(count, sizeof *result->processes),
+                               .faults = {.damaged_chunks = whole->faults.damaged_chunks,
+                                          .malformed_records = whole->faults.malformed_records}};
+    for (size_t id = 0; id < count; id++) {
+        const struct process_result *process = &whole->processes[id];
+        if (replay->trace->processes.items[id].pid != pid)
+            continue;
+        result->processes[id] = *process;
+        add_later_totals(&result->totals, &process->totals);
+        for (size_t pool = 0; pool < process->other_pools.count; pool++)
+            add_later_totals(ARRAY_AT(&result->pools, pool), &process->other_pools.items[pool]);
+    }
+    conclude_result(replay, result);
+    return result;
+}
+
+void release_result(struct replay_result *result) {
+    free(result->pools.items);
+    free(result->processes);
+    health_release(&result->health);
+}
