@@ -317,8 +317,8 @@ static int compare(struct comparison *comparison, struct error *error) {
         struct costed_trace *old = &comparison->traces[OLD_SIDE];
         snapshot_take(&comparison->old_spans, costed_trace_tree(old, BY_SPAN), old->stats);
         pair_traces(comparison, &limits->pair, by);
-        limits_judge(limits);
     }
+    limits_judge(limits);
     for (enum tree_kind kind = BY_SPAN; kind <= BY_STACK; kind++)
         if (comparison->is_shown[kind] && limits->format != FORMAT_MARKDOWN)
             build_section(comparison, kind,

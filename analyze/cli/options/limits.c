@@ -69,7 +69,22 @@ bool limits_need_instances(const struct limits *limits) {
     return false;
 }
 
+static void note_idle_options(const struct limits *limits) {
+    if (!limits->all.count) {
+        option_is_idle(limits->arguments, "allow-incomplete", "has no effect without a limit");
+        option_is_idle(limits->arguments, "ignore-noise", "has no effect without a limit");
+    }
+    bool compares_times = limits->pair.selection || limits->format == FORMAT_MARKDOWN;
+    for (size_t i = 0; i < limits->all.count; i++) {
+        uint32_t metric = limits->all.items[i].limit.quantity.metric;
+        compares_times |= !metric_is_of_heap(metric) && metric != RUN_COUNT;
+    }
+    if (!compares_times)
+        option_is_idle(limits->arguments, "drift", "has no effect without a limit on time");
+}
+
 void limits_judge(struct limits *limits) {
+    note_idle_options(limits);
     for (size_t i = 0; i < limits->all.count; i++)
         verdict_reach(&limits->all.items[i], &limits->pair,
                       option_given(limits->arguments, "allow-incomplete"));

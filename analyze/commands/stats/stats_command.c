@@ -37,9 +37,15 @@ static bool check_options(const struct arguments *arguments, enum output_format 
     for (size_t i = 0; i < COUNT_OF(comparing); i++)
         if (option_given(arguments, comparing[i]) && !option_given(arguments, "baseline"))
             return FAIL(error, "--%s needs --baseline", comparing[i]);
+    if (!option_given(arguments, "baseline"))
+        option_is_idle(arguments, "allow-incomplete", "has no effect without a limit");
     if (format == FORMAT_MARKDOWN && !option_given(arguments, "baseline"))
         return FAIL(error, "--format markdown needs --baseline");
     const char *save = option_text(arguments, "save"), *raw = option_text(arguments, "raw");
+    if (!save && !raw && format != FORMAT_JSON) {
+        option_is_idle(arguments, "group", "has no effect without --save, --raw or --json");
+        option_is_idle(arguments, "name", "has no effect without --save, --raw or --json");
+    }
     if (save && raw && strcmp(save, raw) == 0)
         return FAIL(error, "--save and --raw name the same file");
     if (format != FORMAT_TEXT &&

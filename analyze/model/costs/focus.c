@@ -70,7 +70,7 @@ static enum match match_nodes(const struct cost_tree *tree, const char *path, en
 
 // For the last name of a path that leads nowhere: a name like it, or else the shortest that holds
 // it, as one does that has its namespaces.
-static struct suggestion suggest_name(const struct cost_tree *tree, const char *path) {
+struct suggestion focus_suggestion(const struct cost_tree *tree, const char *path) {
     const char *last = strrchr(path, '>');
     struct spelling spelling = {.typed = last ? last + 1 + strspn(last + 1, " ") : path};
     const char *holder = NULL;
@@ -104,7 +104,7 @@ bool focus_find_among(const struct cost_tree *tree, const char *path, enum tree_
     free(matches);
     static const char *const sought[] = {"span", "function", "span or function"};
     return best != NO_MATCH || FAIL(error, "--focus: no %s has the path '%s'%s", sought[kind], path,
-                                    suggest_name(tree, path).text);
+                                    focus_suggestion(tree, path).text);
 }
 
 bool focus_find(const struct cost_tree *tree, const char *path, struct focus *focus,

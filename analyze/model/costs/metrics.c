@@ -77,6 +77,16 @@ bool metric_named(const char *name, enum metric *metric) {
     return found < METRIC_COUNT;
 }
 
+struct suggestion metric_suggestion(const char *name, size_t count) {
+    struct spelling spelling = {.typed = name};
+    spelling_consider(&spelling, "count");
+    for (size_t i = 0; i < count; i++) {
+        spelling_consider(&spelling, metric_infos[i].alias);
+        spelling_consider(&spelling, metric_infos[i].key);
+    }
+    return did_you_mean(&spelling);
+}
+
 uint32_t metric_find_reserved(const char *name) {
     uint32_t metric = metric_find(name);
     const struct metric_info *info = metric_info(metric);

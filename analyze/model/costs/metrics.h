@@ -3,6 +3,7 @@
 #define ANALYZE_MODEL_COSTS_METRICS_H
 
 #include "analyze/replay/catalog.h"
+#include "analyze/support/spelling.h"
 #include "collector/format/metrics.h"
 
 enum metric {
@@ -91,6 +92,8 @@ static inline double metric_scaled(uint32_t metric, double value) {
 uint32_t metric_find(const char *name);
 // The same among the costs.
 bool metric_named(const char *name, enum metric *metric);
+// For a name that is none of the first `count` metrics, nor "count".
+struct suggestion metric_suggestion(const char *name, size_t count);
 // In `stats`, every name that is not the key or alias of a metric with a distribution may be a
 // counter's. NO_ID for such a name.
 uint32_t metric_find_reserved(const char *name);

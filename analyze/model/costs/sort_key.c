@@ -1,7 +1,5 @@
 #include "analyze/model/costs/sort_key.h"
 
-#include "analyze/support/spelling.h"
-
 #include <string.h>
 
 static bool take_prefix(const char **text, const char *prefix) {
@@ -21,14 +19,8 @@ bool sort_key_parse(const char *text, struct sort_key *key, struct error *error)
     key->by_count = strcmp(name, "count") == 0;
     if (key->by_count || metric_named(name, &key->metric))
         return true;
-    struct spelling spelling = {.typed = name};
-    spelling_consider(&spelling, "count");
-    for (size_t i = 0; i < METRIC_COUNT; i++) {
-        spelling_consider(&spelling, metric_infos[i].alias);
-        spelling_consider(&spelling, metric_infos[i].key);
-    }
     return FAIL(error, "--sort takes count, " METRIC_ALIASES "; not '%s'%s", text,
-                did_you_mean(&spelling).text);
+                metric_suggestion(name, METRIC_COUNT).text);
 }
 
 static int compare_ranked(const void *left, const void *right) {

@@ -32,19 +32,24 @@ static int compare_doubles(const void *first, const void *second) {
 
 // The factor that two thirds of them reach, on either side of 1; else 1. It needs a second one near
 // it: 1.1 and 1.3 are two changes, where 1.3 and 1.4 are one. Sorts them.
-static double common_factor(double *factors, size_t count, double *scatter) {
+static double common_factor(double *factors, size_t count) {
     qsort(factors, count, sizeof *factors, compare_doubles);
     size_t low = (count - 1) / 3, high = (2 * count - 1) / 3;
-    *scatter = 1;
-    if (factors[low] > 1 && factors[low + 1] <= factors[low] * factors[low]) {
-        *scatter = fmin(factors[high] / factors[low], factors[low]);
+    if (factors[low] > 1 && factors[low + 1] <= factors[low] * factors[low])
         return factors[low];
-    }
-    if (factors[high] < 1 && factors[high - 1] >= factors[high] * factors[high]) {
-        *scatter = fmin(factors[high] / factors[low], 1 / factors[high]);
+    if (factors[high] < 1 && factors[high - 1] >= factors[high] * factors[high])
         return factors[high];
-    }
     return 1;
+}
+
+// Spans follow the machine unequally: one that sleeps, not at all. Unless half of them agree on the
+// common factor, the machine may account for nearly the highest of the sorted ones.
+static double highest_factor(const double *factors, size_t count, double common) {
+    size_t agreeing = 0;
+    for (size_t i = 0; i < count; i++)
+        agreeing += fabs(factors[i] / common - 1) <= least_real_growth;
+    size_t nearly_last = count - 2 - (count - 2) / 10;
+    return 2 * agreeing >= count ? common : fmax(factors[nearly_last], common);
 }
 
 // 1 if a snapshot lacks the mean.
@@ -63,17 +68,18 @@ static double jitter_of(const struct summary *span) {
 
 struct machine machine_estimate(uint32_t metric, const struct witness *witnesses, size_t count,
                                 double drift) {
-    struct machine machine = {count, drift, .common = 1, .speed = 1, .scatter = 1, .stalls = 1};
+    struct machine machine = {count, drift, .common = 1, .speed = 1, .highest = 1, .stalls = 1};
     if (!machine_is_known(&machine) || drift == 0)
         return machine;
-    double *values = xcalloc(count, sizeof *values), unused;
+    double *values = xcalloc(count, sizeof *values);
     for (size_t i = 0; i < count; i++)
         values[i] = witnesses[i].new.median / witnesses[i].old.median;
-    machine.common = common_factor(values, count, &machine.scatter);
+    machine.common = common_factor(values, count);
+    machine.highest = highest_factor(values, count, machine.common);
     machine.speed = machine_is_beyond_drift(&machine) ? 1 : fmax(machine.common, 1 / (1 + drift));
     for (size_t i = 0; i < count; i++)
         values[i] = tail_growth(&witnesses[i].old, &witnesses[i].new);
-    machine.stalls = common_factor(values, count, &unused);
+    machine.stalls = common_factor(values, count);
     for (size_t side = 0; metric == METRIC_TIME && side < 2; side++) {
         for (size_t i = 0; i < count; i++)
             values[i] = jitter_of(side ? &witnesses[i].new : &witnesses[i].old);
@@ -109,6 +115,15 @@ static double growth_error(const struct summary *old, const struct summary *new)
     return fmin(2 * hypot(median_error(old), median_error(new)), fabs(disagreement - 1));
 }
 
+// The factor by which a handful of slow instances can have raised the mean. Nine that are equally
+// slow add three standard errors.
+static double accidents(const struct summary *old, const struct summary *new) {
+    double old_spread = old->stddev * new->median / old->median;
+    double added =
+        3 * sqrt(fmax(new->stddev *new->stddev - old_spread *old_spread, 0) / new->samples);
+    return added < new->mean ? new->mean / (new->mean - added) : INFINITY;
+}
+
 struct slowdown machine_slowdown(const struct machine *machine, const struct quantity *quantity,
                                  const struct summary *old, const struct summary *new) {
     enum statistic statistic = quantity->statistic;
@@ -122,10 +137,7 @@ struct slowdown machine_slowdown(const struct machine *machine, const struct qua
     struct slowdown slowdown = {
         .speed = machine->speed,
         .stalls = 1,
-        .most = machine_is_known(machine)
-                    ? fmax(machine->speed,
-                           machine->common * (machine->common > 1 ? machine->scatter : 1))
-                    : 1 + machine->drift,
+        .most = machine_is_known(machine) ? machine->highest : 1 + machine->drift,
         .error = growth_error(old, new),
         .floor = fmax(noise_floor(metric, is_steady), least_real_growth * old->median),
         .is_old_value_stalled = is_tail && machine->stalls < 1 / notable_stalls,
@@ -134,17 +146,20 @@ struct slowdown machine_slowdown(const struct machine *machine, const struct qua
     double high = fmax(common * reach, 1);
     bool is_long = metric == METRIC_TIME && fmax(old->median, new->median) >= stall_ns;
     if (is_sum && !quantity->is_self) {
-        slowdown.stalls = clamp(tail_growth(old, new),
-                                fmin(fmin(common, 1), fmax(common / reach, 1 / most_stalls(old))),
-                                fmax(fmax(common, 1), fmin(high, most_stalls(new))));
-        // The slowest instance alone may be an accident.
-        slowdown.floor = fmax(slowdown.floor, (new->max - fmax(old->max, new->p99)) / new->samples);
+        // Without any stall, a machine that slows down for a part of the run lifts the means too.
+        double phases = clamp(common, 1, 1 + machine->drift / 2), growth = tail_growth(old, new);
+        slowdown.stalls =
+            clamp(growth, fmin(fmin(common, 1), fmax(common / reach, 1 / most_stalls(old))),
+                  fmax(phases, fmin(high, most_stalls(new))));
+        slowdown.most *= fmax(is_long ? high : slowdown.stalls,
+                              fmin(growth, fmax(common, 1) * accidents(old, new)));
+    } else if (is_long || quantity->is_self) {
+        slowdown.most *= high;
     }
     if (is_long && fmin(old->median, new->median) >= many_slices_ns)
         slowdown.stalls = common;
-    else if (is_long)
-        slowdown.stalls = fmin(slowdown.stalls, common < 1 ? common : INFINITY);
-    slowdown.most *= is_long || quantity->is_self ? high : slowdown.stalls;
+    else if (is_long && common < 1)
+        slowdown.stalls = fmin(slowdown.stalls, common);
     slowdown.stalls = fmin(slowdown.stalls, 1 + 2 * machine->drift);
     slowdown.floor *= statistic == TOTAL ? new->samples : 1;
     return slowdown;
@@ -157,5 +172,5 @@ struct noise_settings machine_noise(const struct machine *machine, const struct 
                    !(has_stalls && new->median >= stall_ns);
     return (struct noise_settings){.drift = machine->drift,
                                    .speed = is_told ? machine->speed : 0,
-                                   .scatter = machine->scatter - 1};
+                                   .scatter = machine->highest / machine->common - 1};
 }

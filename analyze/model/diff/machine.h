@@ -18,7 +18,7 @@ struct machine {
     double drift;        // the most that the user lets the speed differ by, as a share
     double common;       // what most medians were multiplied by
     double speed;        // the part of `common` that is taken as the machine's
-    double scatter;      // the factor by which spans differ in how they follow it
+    double highest;      // the most that it may have done to any one span
     double stalls;       // what most means were multiplied by beyond their medians
     double jitter_ns[2]; // old and new: the variance that stalls add to each nanosecond of a span
 };

@@ -92,8 +92,10 @@ static enum doubt doubt_of(const struct machine *machine, const struct slowdown 
         return DOUBT_FEW_INSTANCES;
     if (!machine_is_known(machine) && machine->drift > 0)
         return DOUBT_NO_WITNESSES;
-    if (slowdown->is_old_value_stalled || slowdown->most > 1.1 * machine->speed * machine->scatter)
+    if (slowdown->is_old_value_stalled || slowdown->most > 1.1 * machine->highest)
         return DOUBT_STALLS;
+    if (machine->highest > 1.05 * machine->common)
+        return DOUBT_UNEVEN_MACHINE;
     return machine->speed < 0.95 ? DOUBT_FASTER_MACHINE : DOUBT_SPREAD;
 }
 
@@ -109,9 +111,8 @@ static void add_slowdown(struct tally *tally, uint32_t path, amount value) {
         // It stays as it was measured.
     } else if (path == ROOT_PATH) {
         // The whole trace has no other spans to excuse it, so the machine only casts doubt.
-        slowdown.most = machine_is_known(machine)
-                            ? fmax(machine->common * machine->scatter * machine->stalls, 1)
-                            : 1 + machine->drift;
+        slowdown.most = machine_is_known(machine) ? fmax(machine->highest * machine->stalls, 1)
+                                                  : 1 + machine->drift;
         tally->observation.doubt =
             machine_is_known(machine) ? DOUBT_SLOWER_MACHINE : DOUBT_NO_WITNESSES;
     } else if (run_pair_old_summary(pair, path, metric, &old) &&

@@ -73,6 +73,19 @@ static char *find_metric_part(const struct parser *parser, char *subject) {
     }
 }
 
+// "time.p99" and "time/p99" are easy guesses for "p99.time".
+static bool check_order(struct parser *parser, const char *name) {
+    size_t length = strcspn(name, "./");
+    char *first = xasprintf("%.*s", (int)length, name);
+    bool is_metric = name[length] && find_metric(first) != NO_ID;
+    free(first);
+    for (enum statistic each = 0; is_metric && each < STATISTIC_COUNT; each++)
+        if (strcmp(name + length + 1, statistic_names[each]) == 0)
+            return FAIL(&parser->cause, "the statistic comes first, as in %s.%.*s",
+                        statistic_names[each], (int)length, name);
+    return true;
+}
+
 static bool parse_name(struct parser *parser, const char *name) {
     struct limit *limit = parser->limit;
     bool has_prefix = starts_with(name, COUNTER_PREFIX);
@@ -80,8 +93,8 @@ static bool parse_name(struct parser *parser, const char *name) {
     if (metric == NO_ID && !has_prefix && !parser->context->is_of_snapshot)
         return FAIL(&parser->cause,
                     "the metric is one of count, " METRIC_ALIASES
-                    ", those of SPANTRACE_METRICS, or counter:NAME; not '%s'",
-                    name);
+                    ", those of SPANTRACE_METRICS, or counter:NAME; not '%s'%s",
+                    name, metric_suggestion(name, FIRST_COUNTER).text);
     if (metric == NO_ID)
         limit->counter = xstrdup(name + (has_prefix ? strlen(COUNTER_PREFIX) : 0));
     limit->quantity.metric = metric == NO_ID ? FIRST_COUNTER : metric;
@@ -94,7 +107,8 @@ static bool parse_quantity(struct parser *parser, char *text) {
     const char *name = text;
     bool is_per_run = !parser->takes_any_name_as_counter && take_suffix(text, PER_RUN);
     bool is_named = !parser->takes_any_name_as_counter && take_statistic(&name, quantity);
-    if (!parse_name(parser, name))
+    if ((!parser->takes_any_name_as_counter && !check_order(parser, name)) ||
+        !parse_name(parser, name))
         return false;
     if (is_per_run && !statistic_is_sum(quantity->statistic))
         return FAIL(&parser->cause, PER_RUN " is the mean, and goes with no other statistic");

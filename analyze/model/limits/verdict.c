@@ -1,5 +1,7 @@
 #include "analyze/model/limits/verdict.h"
 
+#include "analyze/model/costs/focus.h"
+
 #include <math.h>
 
 // Neither a percentage nor a figure of a snapshot is exact in binary.
@@ -109,7 +111,8 @@ static const char *why_nothing_is_covered(const struct run_pair *pair, const str
         return pair->old ? "it is neither a metric nor a counter that both runs have"
                          : "no span has this counter";
     if (metric >= FIRST_MEASURED && metric < FIRST_COUNTER && !run_pair_compares(pair, metric))
-        return "the metric was not recorded; see SPANTRACE_METRICS";
+        return pair->old ? "the metric is not in both runs; see SPANTRACE_METRICS"
+                         : "the metric was not recorded; see SPANTRACE_METRICS";
     return pair->old ? "the two runs share no value that it covers" : "no instance was measured";
 }
 
@@ -126,13 +129,20 @@ void verdict_reach(struct verdict *verdict, const struct run_pair *pair, bool al
         limit->quantity.metric =
             FIRST_COUNTER + string_intern(&pair->analysis->catalog->names, limit->counter);
     bool has_path = observe(verdict, pair, &limit->quantity, add_finding);
-    if (verdict->findings.count)
+    if (!verdict->findings.count) {
+        struct suggestion suggestion = {""};
+        if (!has_path)
+            suggestion = focus_suggestion(pair->tree, limit->path);
+        else if (limit->counter && !run_pair_compares(pair, limit->quantity.metric))
+            suggestion = metric_suggestion(limit->counter, FIRST_COUNTER);
+        verdict->obstacle =
+            xasprintf("%s%s", why_nothing_is_covered(pair, limit, has_path), suggestion.text);
+    } else if (verdict->outcome != LIMIT_HELD) {
         qsort(verdict->findings.items, verdict->findings.count, sizeof(struct finding),
               compare_findings);
-    else
-        verdict->obstacle = why_nothing_is_covered(pair, limit, has_path);
-    if (!verdict->obstacle && verdict->outcome == LIMIT_HELD && !allows_incomplete)
-        verdict->obstacle = why_incomplete(pair);
+    } else if (!allows_incomplete && why_incomplete(pair)) {
+        verdict->obstacle = xstrdup(why_incomplete(pair));
+    }
     if (verdict->obstacle)
         verdict->outcome = LIMIT_UNCHECKED;
     if (verdict->outcome == LIMIT_HELD && limit->is_median_implied)
@@ -144,6 +154,7 @@ void verdict_release(struct verdict *verdict) {
     for (size_t i = 0; i < verdict->findings.count; i++)
         free(verdict->findings.items[i].seen.function);
     free(verdict->findings.items);
+    free(verdict->obstacle);
     limit_release(&verdict->limit);
 }
 

@@ -20,7 +20,7 @@ struct finding {
 struct verdict {
     struct limit limit;
     enum limit_outcome outcome;
-    const char *obstacle; // why it is unchecked as a whole, or NULL
+    char *obstacle; // why it is unchecked as a whole, or NULL
     // The worst first: all that do not hold, or else the one that is closest to the limit.
     ARRAY(struct finding) findings;
     size_t counts[LIMIT_EXCEEDED + 1]; // by outcome

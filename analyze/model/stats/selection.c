@@ -85,7 +85,8 @@ static bool choose_nodes(struct selection *selection, struct error *error) {
     }
     free(is_root);
     free(is_used);
-    return exists || FAIL(error, "--focus: no span has the path '%s'", focus);
+    return exists || FAIL(error, "--focus: no span has the path '%s'%s", focus,
+                          focus_suggestion(selection->tree, focus).text);
 }
 
 static int compare_metrics(const void *first, const void *second, void *catalog) {
@@ -153,8 +154,8 @@ static bool check_metric(const struct selection *selection, const uint64_t *coun
                     metric_infos[meant].alias);
     return FAIL(error,
                 "'%s' is not time, allocations, bytes, persistent, a metric of SPANTRACE_METRICS "
-                "or a counter of a span in the trace",
-                name);
+                "or a counter of a span in the trace%s",
+                name, metric_suggestion(name, FIRST_COUNTER).text);
 }
 
 static bool choose_metrics(struct selection *selection, struct error *error) {

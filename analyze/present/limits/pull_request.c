@@ -59,7 +59,11 @@ static void print_limit(const struct pull_request *request, const struct verdict
         print_markdown_code(note, false);
         free(note);
     }
-    printf("%s%s\n", verdict->obstacle ? ": " : "", verdict->obstacle ?: "");
+    if (verdict->obstacle) { // it may suggest a span's name
+        fputs(": ", stdout);
+        print_markdown_code(verdict->obstacle, false);
+    }
+    putchar('\n');
     size_t count =
         verdict->obstacle || verdict->outcome == LIMIT_HELD ? 0 : verdict->findings.count;
     for (size_t i = 0; i < count && i < request->top_findings; i++)

@@ -17,13 +17,15 @@ static const char *const doubt_reasons[] = {
     [DOUBT_SPREAD] = "the change is within the noise",
     [DOUBT_FEW_INSTANCES] = "so few instances leave it within the noise; run the span more often, "
                             "or allow an amount too, as in 20%+10ms",
-    [DOUBT_STALLS] = "the machine stalled the other spans too; run again, or limit the median",
+    [DOUBT_STALLS] = "stalls of the machine may account for it; run again, or limit the median",
     [DOUBT_NO_WITNESSES] =
         "there are no other spans to tell a slower machine by; --drift 0 says that it was as fast",
     [DOUBT_BEYOND_DRIFT] =
         "most spans are slower, by more than --drift lets the machine account for",
     [DOUBT_SLOWER_MACHINE] =
         "most spans are slower alike, which may be the machine; --drift 0 says that it was as fast",
+    [DOUBT_UNEVEN_MACHINE] = "the other spans changed too, and unequally, which may be the "
+                             "machine; --drift 0 says that it was as fast",
     [DOUBT_FASTER_MACHINE] = "the other spans got faster and this one did not, so a faster machine "
                              "may hide a regression; --drift 0 says that it was as fast",
 };
