@@ -12,6 +12,7 @@ from pathlib import Path
 import analysis
 import baselines
 import earlier_build
+import gate
 import recording
 from report import Targets
 from report_page import report_page
@@ -39,6 +40,7 @@ def main() -> int:
         "live-blocks": analysis.live_blocks,
         "report": report_page,
         "baselines": baselines.noise,
+        "gate": gate.gate,
         "billion": analysis.billion,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,7 +1,7 @@
-# The programs of the benchmark's `baselines` section.
-bench-programs: $(BENCH)/requests $(BENCH)/server
+# The programs of the benchmark's `baselines` and `gate` sections.
+bench-programs: $(BENCH)/requests $(BENCH)/steps $(BENCH)/server
 
-$(BENCH)/requests: bench/programs/requests.c preload/spantrace.h
+$(BENCH)/requests $(BENCH)/steps: $(BENCH)/%: bench/programs/%.c preload/spantrace.h
 	@$(BENCH_COMPILE)
 
 $(BENCH)/server: bench/workloads/server.cpp preload/spantrace.h

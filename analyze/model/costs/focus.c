@@ -68,8 +68,6 @@ static enum match match_nodes(const struct cost_tree *tree, const char *path, en
     return best;
 }
 
-// For the last name of a path that leads nowhere: a name like it, or else the shortest that holds
-// it, as one does that has its namespaces.
 struct suggestion focus_suggestion(const struct cost_tree *tree, const char *path) {
     const char *last = strrchr(path, '>');
     struct spelling spelling = {.typed = last ? last + 1 + strspn(last + 1, " ") : path};

@@ -19,7 +19,8 @@ bool focus_find_among(const struct cost_tree *tree, const char *path, enum tree_
 // By path of the catalog: whether it is at or below `path`. NULL on error; the caller frees it.
 bool *focus_span_paths(struct analysis *analysis, const struct cost_table *table, const char *path,
                        struct error *error);
-// For a path that leads nowhere: a name like its last, or the same with its namespaces.
+// For the last name of a path that leads nowhere: a name like it, or else the shortest that holds
+// it, as one does that has its namespaces.
 struct suggestion focus_suggestion(const struct cost_tree *tree, const char *path);
 void focus_release(struct focus *focus);
 // The sum of the roots' totals.

@@ -131,17 +131,18 @@ struct slowdown machine_slowdown(const struct machine *machine, const struct qua
     bool is_tail = statistic == P90 || statistic == P99 || statistic == MAXIMUM;
     double samples = fmin(old->samples, new->samples);
     double above = samples * (statistic == P90 ? 0.1 : statistic == P99 ? 0.01 : 0);
-    bool is_steady = is_tail ? above >= least_tail_samples && machine->stalls < notable_stalls
-                             : samples >= STEADY_SAMPLES;
+    bool is_steady = is_tail ? above >= least_tail_samples : samples >= STEADY_SAMPLES;
     uint32_t metric = quantity->metric == METRIC_CORRECTED_TIME ? METRIC_TIME : quantity->metric;
     struct slowdown slowdown = {
         .speed = machine->speed,
         .stalls = 1,
-        .most = machine_is_known(machine) ? machine->highest : 1 + machine->drift,
+        .most = is_tail && machine->stalls >= notable_stalls ? INFINITY : machine->highest,
         .error = growth_error(old, new),
         .floor = fmax(noise_floor(metric, is_steady), least_real_growth * old->median),
         .is_old_value_stalled = is_tail && machine->stalls < 1 / notable_stalls,
     };
+    if (!machine_is_known(machine))
+        slowdown.floor = fmax(slowdown.floor, machine->drift * (is_sum ? old->mean : old->median));
     double reach = stall_reach(machine, old, new), common = machine->stalls;
     double high = fmax(common * reach, 1);
     bool is_long = metric == METRIC_TIME && fmax(old->median, new->median) >= stall_ns;

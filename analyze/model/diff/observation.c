@@ -111,8 +111,8 @@ static void add_slowdown(struct tally *tally, uint32_t path, amount value) {
         // It stays as it was measured.
     } else if (path == ROOT_PATH) {
         // The whole trace has no other spans to excuse it, so the machine only casts doubt.
-        slowdown.most = machine_is_known(machine) ? fmax(machine->highest * machine->stalls, 1)
-                                                  : 1 + machine->drift;
+        slowdown.most = fmax(machine->highest * machine->stalls, 1);
+        slowdown.floor = machine_is_known(machine) ? 0 : machine->drift * (double)tally->old.value;
         tally->observation.doubt =
             machine_is_known(machine) ? DOUBT_SLOWER_MACHINE : DOUBT_NO_WITNESSES;
     } else if (run_pair_old_summary(pair, path, metric, &old) &&

@@ -38,11 +38,10 @@ static amount badness(const struct finding *finding) {
     const struct observation *seen = &finding->seen;
     if (seen->adjusted == 0 && seen->old_value == 0)
         return -INFINITY;
-    amount over = seen->adjusted - finding->allowed;
-    over = metric_is_better_high(seen->quantity.metric) ? -over : over;
-    return finding->outcome != LIMIT_HELD && seen->old_value != 0 ? observation_worsening(seen)
-           : over == 0 || isnan(over)                             ? 0
-                                                                  : over / fabsl(finding->allowed);
+    if (finding->outcome != LIMIT_HELD)
+        return observation_worsening(seen);
+    amount room = fabsl(finding->allowed - seen->adjusted);
+    return room > 0 ? -room / fabsl(finding->allowed) : 0;
 }
 
 static int compare_findings(const void *first, const void *second) {
@@ -79,7 +78,7 @@ static void add_finding(void *context, const struct observation *seen) {
 
 static void note_mean(void *context, const struct observation *seen) {
     struct verdict *verdict = context;
-    if (seen->stands_out && judge(&verdict->limit, seen).outcome == LIMIT_EXCEEDED &&
+    if (judge(&verdict->limit, seen).outcome == LIMIT_EXCEEDED &&
         (!verdict->has_mean_over ||
          observation_worsening(seen) > observation_worsening(&verdict->mean_over))) {
         verdict->has_mean_over = true;

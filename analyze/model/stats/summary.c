@@ -111,7 +111,10 @@ bool change_stands_out(uint32_t metric, const struct summary *old, const struct 
 }
 
 bool mean_stands_out(uint32_t metric, const struct summary *old, const struct summary *new) {
-    double error = hypot(old->stddev / sqrt(old->samples), new->stddev / sqrt(new->samples));
+    // Where all instances of one run are equal, the program leaves nothing to chance.
+    double error = old->stddev == 0 || new->stddev == 0
+                       ? 0
+                       : hypot(old->stddev / sqrt(old->samples), new->stddev / sqrt(new->samples));
     return !depends_on_machine(metric) && fmin(old->samples, new->samples) >= STEADY_SAMPLES &&
            !are_close(old->mean, new->mean) &&
            fabs(new->mean - old->mean) > STANDARD_ERRORS_OF_MEAN * error;
