@@ -54,6 +54,7 @@ static const struct synonyms option_synonyms[] = {
 static const struct synonyms choice_synonyms[] = {
     {"stack", {"function", "functions", "stacks"}},
     {"span", {"spans"}},
+    {"markdown", {"md"}},
     {"folded", {"flamegraph", "collapsed"}},
     {"chrome", {"perfetto", "speedscope"}},
     {"callgrind", {"kcachegrind"}},

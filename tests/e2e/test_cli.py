@@ -77,6 +77,8 @@ def test_a_word_that_is_like_no_other_gets_no_guess(trace, arguments):
 def test_other_usual_words_work(trace):
     assert trace.text("flat", "--by", "function", "--sort", "allocs") == \
         trace.text("flat", "--by", "stack", "--sort", "allocations")
+    assert trace.text("check", "--max-peak", "1G", "--format", "md") == \
+        trace.text("check", "--max-peak", "1G", "--format", "markdown")
     assert analyze("help").stdout == analyze("--help").stdout
     assert analyze("help", "graph").stdout == analyze("graph", "--help").stdout
 
