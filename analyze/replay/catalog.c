@@ -85,10 +85,9 @@ uint32_t catalog_stack(struct catalog *catalog, uint32_t parent, uint32_t frame)
     else
         id = id_map_intern(&catalog->stack_ids, id_pair(parent, frame), id);
     if (id == catalog->stacks.count) {
-        struct stack_traits traits = catalog->stack_traits.items[parent];
-        traits.first_child = 0;
-        traits.depth++;
-        traits.is_cut |= id == UNKNOWN_STACK;
+        const struct stack_traits *above = &catalog->stack_traits.items[parent];
+        struct stack_traits traits = {.depth = above->depth + 1,
+                                      .is_cut = above->is_cut || id == UNKNOWN_STACK};
         ARRAY_PUSH(&catalog->stacks, (struct stack_node){parent, frame});
         ARRAY_PUSH(&catalog->stack_traits, traits);
     }

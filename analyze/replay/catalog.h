@@ -61,10 +61,14 @@ struct moment {
     uint64_t event; // just after this many events of the whole trace; 0 to go by the time alone
 };
 
+enum stack_use { STACK_OF_NOTHING, STACK_OF_BLOCKS, STACK_OF_MAPPINGS };
+
 struct stack_traits {
     uint32_t first_child; // or 0. Most stacks have one, and so stay out of the hash table.
     uint16_t depth;       // at most MAX_STACK_DEPTH, and one for the mark of a cut
     bool is_cut;
+    uint8_t use;          // enum stack_use: what was first allocated at exactly this stack
+    uint32_t first_bytes; // and its size, or UINT32_MAX
 };
 
 struct catalog {
@@ -87,6 +91,15 @@ void catalog_destroy(struct catalog *catalog);
 
 static inline const char *catalog_name(const struct catalog *catalog, uint32_t name) {
     return string_text(&catalog->names, name);
+}
+
+static inline void catalog_note_use(struct catalog *catalog, uint32_t stack, enum stack_use use,
+                                    uint64_t bytes) {
+    struct stack_traits *traits = &catalog->stack_traits.items[stack];
+    if (__builtin_expect(traits->use == STACK_OF_NOTHING, 0)) {
+        traits->use = use;
+        traits->first_bytes = bytes < UINT32_MAX ? (uint32_t)bytes : UINT32_MAX;
+    }
 }
 
 // Each gives the id, and adds the thing if it is new. A module's bytes are copied.

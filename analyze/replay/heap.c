@@ -106,6 +106,7 @@ HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const str
     }
     fill_live_block(live, replay, thread, event->address, event->value,
                     translate_stack(stream, event->site));
+    catalog_note_use(replay->catalog, live->stack, STACK_OF_BLOCKS, event->value);
     if (!thread->is_counted)
         return;
     // Only the program's own pools can claim more than its address space holds.

@@ -176,6 +176,8 @@ static void change_mapping(struct replay *replay, struct stream *stream, uint32_
     uint32_t site = kind == RECORD_MAP ? translate_stack(stream, cursor_varint(payload))
                                        : read_frame(stream, payload);
     bool is_remap = cursor_varint(payload) & MAPPING_REMAPPED;
+    if (!payload->failed && kind == RECORD_MAP)
+        catalog_note_use(replay->catalog, site, STACK_OF_MAPPINGS, bytes);
     if (!payload->failed)
         (kind == RECORD_MAP ? play_map : play_unmap)(replay, stream->thread, address, bytes, site,
                                                      is_remap);

@@ -28,11 +28,15 @@ char *directory_of(const char *path) {
     return slash ? xasprintf("%.*s", (int)(slash - path), path) : xstrdup(".");
 }
 
-static char *hex_of(const uint8_t *bytes, size_t size) {
+char *hex_of(const uint8_t *bytes, size_t size) {
     char *text = xcalloc(size + 1, 2);
     for (size_t i = 0; i < size; i++)
         snprintf(text + 2 * i, 3, "%02x", bytes[i]);
     return text;
+}
+
+bool is_kernel_module(const struct module_identity *module) {
+    return strncmp(basename(module->path), "linux-vdso", strlen("linux-vdso")) == 0;
 }
 
 // /proc/self/fd/3, /dev/fd/3 and /proc/12/root/a.so meant something only to the traced process.
@@ -120,6 +124,15 @@ static void try_any_name(struct quest *quest) {
         try_path(quest, xstrdup(paths->items[i]));
 }
 
+static void try_servers(struct quest *quest, enum served_file kind) {
+    struct file_search *search = quest->search;
+    if (quest->found || is_kernel_module(quest->module))
+        return;
+    char *path = debuginfod_fetch(&search->server, &search->places, quest->module, kind);
+    if (path)
+        try_path(quest, path);
+}
+
 static void try_recorded_path(struct quest *quest) {
     if (is_process_path(quest->module->path))
         return;
@@ -181,6 +194,7 @@ struct elf_file *find_binary(struct file_search *search, const struct module_ide
         try_trees(&quest, basename(module->path));
     quest.wants_code = true;
     try_any_name(&quest);
+    try_servers(&quest, SERVED_BINARY);
     if (!quest.found)
         describe_problem(&quest, problem);
     return quest.found;
@@ -200,6 +214,7 @@ struct elf_file *find_debug_file(struct file_search *search, const struct module
     try_trees(&quest, name);
     try_trees(&quest, basename(module->path)); // a copy from before it was stripped
     try_any_name(&quest);
+    try_servers(&quest, SERVED_DEBUG_FILE);
     free(name);
     return best_file(&quest);
 }
@@ -220,5 +235,6 @@ struct elf_file *find_shared_debug_file(struct file_search *search,
     try_trees(&quest, basename(link->path));
     quest.wants_dwarf = false;
     try_any_name(&quest);
+    try_servers(&quest, SERVED_DEBUG_FILE);
     return best_file(&quest);
 }

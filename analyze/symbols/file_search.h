@@ -4,13 +4,14 @@
 #define ANALYZE_SYMBOLS_FILE_SEARCH_H
 
 #include "analyze/symbols/build_id_index.h"
+#include "analyze/symbols/debuginfod.h"
 #include "analyze/symbols/elf_file.h"
-#include "analyze/symbols/symbolizer.h"
 
 struct file_search {
     struct symbol_search places;
     struct build_id_index debug_dir_files; // read when a file is first not found by name
     bool has_read_debug_dirs;
+    struct debuginfod server; // asked last
 };
 
 // On NULL, `problem` names the module and says what is at its path instead.
@@ -24,7 +25,11 @@ struct elf_file *find_shared_debug_file(struct file_search *search,
                                         const struct module_identity *link,
                                         const struct elf_file *owner);
 
-// The caller frees it.
+// The vDSO, which has no file to miss.
+bool is_kernel_module(const struct module_identity *module);
+
+// The caller frees these.
 char *directory_of(const char *path);
+char *hex_of(const uint8_t *bytes, size_t size);
 
 #endif

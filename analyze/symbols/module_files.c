@@ -54,8 +54,7 @@ struct module_files *module_files_open(const struct module_identity *module,
     *files = (struct module_files){.module = module, .search = search, .strings = strings};
     struct error problem;
     files->binary = find_binary(search, module, &problem);
-    // The kernel's own module has no file to miss.
-    if (files->binary || strncmp(basename(module->path), "linux-vdso", strlen("linux-vdso")) == 0)
+    if (files->binary || is_kernel_module(module))
         return files;
     files->warning =
         debug_file_of(files)

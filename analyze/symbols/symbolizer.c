@@ -31,6 +31,8 @@ struct symbolizer {
     ARRAY(struct known_module *) modules;
     ARRAY(struct function *) functions;
     struct id_map function_ids;
+    ARRAY(uint32_t) unnamed_modules; // by the id of an unnamed function
+    bool has_server_note;
     ARRAY(struct answer) answers;
     ARRAY(struct packed_variable) packed_variables;
     ARRAY(const char *) notes;
@@ -79,6 +81,8 @@ void symbolizer_destroy(struct symbolizer *symbolizer) {
     free(symbolizer->answers.items);
     free(symbolizer->packed_variables.items);
     free(symbolizer->notes.items);
+    free(symbolizer->unnamed_modules.items);
+    debuginfod_release(&symbolizer->search.server);
     build_id_index_release(&symbolizer->search.debug_dir_files);
     id_map_release(&symbolizer->function_ids);
     string_table_release(&symbolizer->module_keys);
@@ -152,6 +156,10 @@ static void note_debug_problem(struct symbolizer *symbolizer, struct known_modul
     if (problem && !module->has_note)
         add_note(symbolizer, problem);
     module->has_note = problem != NULL;
+    if (symbolizer->search.server.problem && !symbolizer->has_server_note) {
+        add_note(symbolizer, symbolizer->search.server.problem);
+        symbolizer->has_server_note = true;
+    }
 }
 
 static struct answer *answer_for(struct symbolizer *symbolizer, struct known_module *module,
@@ -181,7 +189,21 @@ const struct function *symbolizer_function(struct symbolizer *symbolizer, uint32
     struct answer *answer = answer_for(symbolizer, known, address);
     if (!answer->function)
         answer->function = find_function(symbolizer, known, address);
+    if (!answer->function->is_named)
+        *ARRAY_AT(&symbolizer->unnamed_modules, answer->function->id) = module;
     return answer->function;
+}
+
+const struct function *symbolizer_function_named(struct symbolizer *symbolizer, const char *name) {
+    return function_called(symbolizer, string_intern(&symbolizer->strings, name), true);
+}
+
+const struct module_identity *symbolizer_stripped_module(struct symbolizer *symbolizer,
+                                                         const struct function *function) {
+    uint32_t module = *ARRAY_AT(&symbolizer->unnamed_modules, function->id);
+    return module == OUTSIDE_MODULES || symbolizer_module_warning(symbolizer, module)
+               ? NULL
+               : &symbolizer->modules.items[module]->identity;
 }
 
 static void find_frames(struct symbolizer *symbolizer, struct known_module *module,

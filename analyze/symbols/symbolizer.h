@@ -1,5 +1,6 @@
 // Turns an address in a module into functions or a variable, files and lines. Answers come from a
-// packed trace, or from the module's file and its debug files; nothing is fetched from the network.
+// packed trace, or from the module's file and its debug files. Only DEBUGINFOD_URLS makes it use
+// the network.
 //
 // Work is lazy and cached. Everything returned lives as long as the symbolizer, and is interned:
 // equal texts are equal pointers, and so are functions of equal name. Texts may hold any byte but
@@ -19,6 +20,7 @@ struct symbol_search {
     const char *sysroot;           // --sysroot: the traced machine's root, or NULL
     const char *const *debug_dirs; // each --debug-dir
     size_t debug_dir_count;
+    void (*on_download)(uint64_t done_bytes, uint64_t total_bytes); // may be NULL
 };
 
 // A module as the recorder saw it.
@@ -96,6 +98,12 @@ const char *symbolizer_note(const struct symbolizer *symbolizer, size_t index);
 // Cheap, as it reads symbol tables and no debug information.
 const struct function *symbolizer_function(struct symbolizer *symbolizer, uint32_t module,
                                            uint64_t address);
+// A function that stands for something else, as "[GLib slices]" does.
+const struct function *symbolizer_function_named(struct symbolizer *symbolizer, const char *name);
+// The module of a function that has no name. NULL if it has one or is outside every module, or if
+// symbolizer_module_warning() has the reason.
+const struct module_identity *symbolizer_stripped_module(struct symbolizer *symbolizer,
+                                                         const struct function *function);
 // With files, lines and inlined functions. The first call for a module reads its debug information.
 struct source_frames symbolizer_frames(struct symbolizer *symbolizer, uint32_t module,
                                        uint64_t address);

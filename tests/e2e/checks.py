@@ -72,13 +72,13 @@ def installed_allocator(name):
 
 
 @contextlib.contextmanager
-def redis_server(directory, env):
+def redis_server(directory, env, *options):
     """Yields a server that listens on redis.sock in `directory`."""
     # It is the same program as redis-check-rdb, whose package starts no service.
     program = directory / "redis-server"
     program.symlink_to(shutil.which("redis-check-rdb"))
-    with started(program, "--port", 0, "--unixsocket", "redis.sock", "--save", "", cwd=directory,
-                 env=env) as server:
+    with started(program, "--port", 0, "--unixsocket", "redis.sock", "--save", "", *options,
+                 cwd=directory, env=env) as server:
         assert any("ready to accept" in line.lower() for line in server.stdout)
         yield server
 

@@ -1,5 +1,6 @@
 #include "analyze/model/naming/blame.h"
 #include "analyze/model/naming/library_names.h"
+#include "analyze/model/naming/wrappers.h"
 #include "analyze/symbols/function_pattern.h"
 #include "analyze/symbols/names.h"
 #include "tests/unit/unit.h"
@@ -75,6 +76,7 @@ TEST(wrappers_are_known_by_the_words_of_their_names) {
                               "PyMem_RawRealloc",  "sqlite3Malloc",
                               "ngx_alloc",         "xstrdup",
                               "operator new[]",    "Arena::Allocate",
+                              "palloc0",           "MemoryContextAllocZero",
                               "ztrycalloc_usable", "llvm::BumpPtrAllocatorImpl::StartNewSlab"};
     const char *others[] = {"main",         "preallocate_rows", "prealloc",
                             "list_dealloc", "allocate_session", "malloc_test::run"};
@@ -89,4 +91,31 @@ TEST(runtime_modules_are_known_by_their_file_names) {
     CU_ASSERT(is_runtime_module("/usr/lib/libstdc++.so.6.0.30"));
     CU_ASSERT(!is_runtime_module("/usr/lib/libcurl.so.4"));
     CU_ASSERT(!is_runtime_module("/opt/libc.so.d/app"));
+}
+
+TEST(a_modules_path_tells_whose_it_is) {
+    static const struct {
+        const char *path;
+        enum origin origin;
+    } modules[] = {
+        {"/lib/x86_64-linux-gnu/libc.so.6", ORIGIN_RUNTIME},
+        {"/lib/x86_64-linux-gnu/libcrypto.so.3", ORIGIN_LIBRARY},
+        {"/usr/lib64/libz.so.1", ORIGIN_LIBRARY},
+        {"/usr/local/lib/libevent.so", ORIGIN_LIBRARY},
+        {"/srv/env/lib/python3.11/site-packages/numpy.libs/libopenblas.so", ORIGIN_LIBRARY},
+        {"/usr/bin/git", ORIGIN_PROGRAM},
+        {"/usr/lib/postgresql/15/bin/postgres", ORIGIN_PROGRAM},
+        {"/usr/lib/x86_64-linux-gnu/libruby-3.1.so.3.1", ORIGIN_PROGRAM},
+        {"/usr/lib/postgresql/15/lib/hstore.so", ORIGIN_PLUGIN},
+        {"/usr/lib/jvm/java-17/lib/server/libjvm.so", ORIGIN_PLUGIN},
+        {"/opt/python/lib/python3.11/lib-dynload/_ssl.cpython-311.so", ORIGIN_PLUGIN},
+        {"/usr/src/app/server", ORIGIN_USER},
+        {"/opt/shop/lib/libcart.so", ORIGIN_USER},
+        {"/library/build/app", ORIGIN_USER},
+    };
+    struct string_table programs = {0};
+    string_intern(&programs, "ruby");
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        CU_ASSERT(module_origin(&programs, modules[i].path) == modules[i].origin);
+    string_table_release(&programs);
 }

@@ -1,5 +1,6 @@
 #include "analyze/cli/options/cost_view.h"
 
+#include "analyze/present/missing_names.h"
 #include "analyze/present/output/terminal.h"
 #include "analyze/present/processes.h"
 
@@ -71,6 +72,7 @@ static bool collect(struct cost_view *view, struct error *error) {
 
 static void note_idle_options(const struct cost_view *view, enum tree_kind by) {
     static const char *const about_frames[] = {"skip", "frames", "lines"};
+    option_is_idle(view->arguments, "own", "has no effect: this view shows installed code too");
     for (size_t i = 0; i < COUNT_OF(about_frames) && by == BY_SPAN; i++)
         option_is_idle(view->arguments, about_frames[i],
                        "has no effect on spans; add --by stack or --by both");
@@ -120,6 +122,13 @@ static bool load(struct cost_view *view, const struct cost_view_kind *kind, stru
     return false;
 }
 
+static void note_missing_names(const struct cost_view *view) {
+    struct missing_names missing = {.analysis = view->analysis};
+    for (size_t i = 0; i < view->tree->labels->all.count; i++)
+        missing_names_add(&missing, view->tree->labels->all.items[i].function);
+    print_missing_names(&missing);
+}
+
 int run_cost_view(const struct arguments *arguments, const struct cost_view_kind *kind,
                   struct error *error) {
     struct cost_view view = {
@@ -132,6 +141,8 @@ int run_cost_view(const struct arguments *arguments, const struct cost_view_kind
         .is_brief = !option_given(arguments, "json") && !option_given(arguments, "all"),
     };
     bool done = load(&view, kind, error) && kind->print(&view, error);
+    if (done && !view.is_json)
+        note_missing_names(&view);
     focus_release(&view.focus);
     cost_tree_destroy(view.tree);
     cost_table_release(&view.table);

@@ -19,12 +19,19 @@ const struct option_spec trace_options[] = {
 const struct option_spec blame_options[] = {
     {"skip", 0, OPTION_TEXT, "PATTERN",
      "step over the frames of a matching function, file or module; may be repeated"},
+    {"own", 0, OPTION_TEXT, "PATTERN",
+     "count a matching function, file or module as your own code, though it is installed; may be "
+     "repeated"},
     {0},
 };
 
 static void show_progress(void *context, uint64_t done, uint64_t total) {
     (void)context;
     progress_update("reading the trace", done, total);
+}
+
+static void show_download(uint64_t done_bytes, uint64_t total_bytes) {
+    progress_update("downloading debug information", done_bytes, total_bytes);
 }
 
 // A mistyped directory would otherwise only show as missing names.
@@ -61,7 +68,7 @@ struct analysis *open_trace(const struct arguments *arguments, const char *path,
                    .thread = option_text(arguments, "thread"),
                    .pool = option_text(arguments, "pool"),
                    .on_progress = show_progress},
-        .symbols.sysroot = option_text(arguments, "sysroot"),
+        .symbols = {.sysroot = option_text(arguments, "sysroot"), .on_download = show_download},
     };
     const char **debug_dirs =
         option_texts(arguments, "debug-dir", &settings.symbols.debug_dir_count);
@@ -82,5 +89,7 @@ struct blame *open_blame(const struct arguments *arguments, struct analysis *ana
     return blame_create(
         analysis,
         option_patterns(arguments, "skip",
-                        "has no effect: this view met no function, file or module for it to skip"));
+                        "has no effect: this view met no function, file or module for it to skip"),
+        option_patterns(arguments, "own",
+                        "has no effect: this view met no such function, file or module"));
 }

@@ -9,7 +9,7 @@
 
 // --pid, --thread, --pool, --functions, --sysroot, --debug-dir
 extern const struct option_spec trace_options[];
-// --skip
+// --skip, --own
 extern const struct option_spec blame_options[];
 
 // Applies `trace_options`. Its replays show their progress.

@@ -12,8 +12,8 @@ static uint32_t *label_nodes(struct labels *labels, const struct tree_diff *diff
         const struct diff_node *node = &diff->nodes.items[i];
         ids[i] = id_map_intern(&known[node->kind], (uintptr_t)node->name, labels->all.count);
         if (ids[i] == labels->all.count)
-            ARRAY_PUSH(&labels->all,
-                       (struct label){node->kind, ids[i], node->name, node->name, NULL, 0, false});
+            ARRAY_PUSH(&labels->all, (struct label){node->kind, ids[i], node->name, node->name,
+                                                    NULL, 0, false, NULL});
     }
     for (size_t i = 0; i < COUNT_OF(known); i++)
         id_map_release(&known[i]);

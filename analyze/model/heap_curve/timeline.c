@@ -1,5 +1,10 @@
 #include "analyze/model/heap_curve/timeline.h"
 
+#include <sys/param.h>
+
+// Over all points, while several groups may yet prove to be one site.
+enum { MAX_UNJOINED_HOLDINGS = 1 << 20 };
+
 // The blocks of one span path or one stack. One that has not changed since the latest instant to
 // show still holds what it held then. So that is saved just before its first change, and a new
 // greatest instant costs nothing.
@@ -71,19 +76,16 @@ struct timeline *timeline_create(struct analysis *analysis,
     return timeline;
 }
 
+// Until join_sites, a site is a group of stacks, and its id is one of them.
 static uint32_t holder_of(struct timeline *timeline, enum holder_kind kind, struct share *share) {
     if (share->holder != NO_ID)
         return share->holder;
     struct timeline_builder *builder = timeline->builder;
-    uint32_t id = share->key;
-    if (kind == HOLDER_SITE) {
-        struct blamed_frame blamed = blame_stack(builder->blame, share->key);
-        id = blamed.is_own ? label_of_source(timeline->labels, &blamed.source) : LIBRARY_LABEL;
-    }
+    uint32_t id = kind == HOLDER_SITE ? blame_group(builder->blame, share->key) : share->key;
     size_t count = timeline->holders[kind].count;
     share->holder = id_map_intern(&builder->ledgers[kind].holder_indexes, id, count);
     if (share->holder == count)
-        ARRAY_PUSH(&timeline->holders[kind], (struct holder){.id = id});
+        ARRAY_PUSH(&timeline->holders[kind], (struct holder){.id = share->key});
     return share->holder;
 }
 
@@ -118,7 +120,10 @@ static void list_holdings(struct timeline *timeline, enum holder_kind kind, bool
     }
     if (count > 1)
         qsort(ledger->sums.items, count, sizeof *ledger->sums.items, compare_holdings);
-    for (size_t i = 0; i < count && i < MAX_POINT_HOLDERS; i++)
+    size_t most = MAX_POINT_HOLDERS;
+    if (kind == HOLDER_SITE && MAX_UNJOINED_HOLDINGS / builder->point_count > most)
+        most = MAX_UNJOINED_HOLDINGS / builder->point_count;
+    for (size_t i = 0; i < count && i < most; i++)
         ARRAY_PUSH(&builder->point.holdings[kind], ledger->sums.items[i]);
 }
 
@@ -299,21 +304,70 @@ static void add_live_bytes(struct timeline *timeline, enum holder_kind kind) {
         if (!share->live_bytes)
             continue;
         uint32_t index = holder_of(timeline, kind, share);
-        struct holder *holder = &timeline->holders[kind].items[index];
-        add_saturating(&holder->live_bytes, share->live_bytes);
-        // What several processes left behind may never have been held at one time.
-        if (timeline->builder->analysis->trace->processes.count == 1 &&
-            holder->live_bytes > holder->greatest_bytes)
-            holder->greatest_bytes = holder->live_bytes;
+        add_saturating(&timeline->holders[kind].items[index].live_bytes, share->live_bytes);
     }
+}
+
+// `sites` has each group's site. `sums` is all zero, before and after.
+static void join_holdings(struct timeline *timeline, struct timeline_point *point,
+                          const uint32_t *sites, uint64_t *sums) {
+    struct holding *holdings = point->holdings[HOLDER_SITE].items;
+    size_t count = 0;
+    for (size_t i = 0; i < point->holdings[HOLDER_SITE].count; i++) {
+        struct holding part = holdings[i];
+        if (!sums[sites[part.holder]])
+            holdings[count++].holder = sites[part.holder];
+        sums[sites[part.holder]] += part.bytes;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct holder *site = &timeline->holders[HOLDER_SITE].items[holdings[i].holder];
+        holdings[i].bytes = sums[holdings[i].holder];
+        sums[holdings[i].holder] = 0;
+        site->greatest_bytes = MAX(site->greatest_bytes, holdings[i].bytes);
+    }
+    if (count > 1)
+        qsort(holdings, count, sizeof *holdings, compare_holdings);
+    point->holdings[HOLDER_SITE].count = MIN(count, MAX_POINT_HOLDERS);
+}
+
+// Only the whole trace tells which unnamed functions are wrappers.
+static void join_sites(struct timeline *timeline) {
+    struct holder *holders = timeline->holders[HOLDER_SITE].items;
+    size_t group_count = timeline->holders[HOLDER_SITE].count;
+    uint32_t *sites = xcalloc(group_count, sizeof *sites), count = 0;
+    struct id_map indexes = {0};
+    for (size_t i = 0; i < group_count; i++) {
+        struct holder group = holders[i];
+        struct blamed_frame blamed = blame_stack(timeline->builder->blame, group.id);
+        uint32_t label =
+            blamed.is_own ? label_of_source(timeline->labels, &blamed.source) : LIBRARY_LABEL;
+        sites[i] = id_map_intern(&indexes, label, count);
+        struct holder *site = &holders[sites[i]];
+        if (sites[i] == count)
+            holders[count++] = (struct holder){.id = label};
+        site->peak_bytes += group.peak_bytes;
+        site->greatest_bytes = MAX(site->greatest_bytes, group.greatest_bytes);
+        add_saturating(&site->live_bytes, group.live_bytes);
+    }
+    timeline->holders[HOLDER_SITE].count = count;
+    uint64_t *sums = xcalloc(count, sizeof *sums);
+    for (size_t i = 0; i < timeline->points.count; i++)
+        join_holdings(timeline, &timeline->points.items[i], sites, sums);
+    id_map_release(&indexes);
+    free(sums);
+    free(sites);
 }
 
 static void sort_holders(struct timeline *timeline, enum holder_kind kind) {
     size_t count = timeline->holders[kind].count;
     struct holder *unsorted = timeline->holders[kind].items;
     struct holding *order = xcalloc(count, sizeof *order);
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
+        // What several processes left behind may never have been held at one time.
+        if (timeline->builder->analysis->trace->processes.count == 1)
+            unsorted[i].greatest_bytes = MAX(unsorted[i].greatest_bytes, unsorted[i].live_bytes);
         order[i] = (struct holding){i, unsorted[i].greatest_bytes};
+    }
     qsort(order, count, sizeof *order, compare_holdings);
     struct holder *sorted = xcalloc(count, sizeof *sorted);
     uint32_t *places = xcalloc(count, sizeof *places);
@@ -354,6 +408,8 @@ static void finish(void *context) {
     close_point(timeline);
     for (size_t kind = 0; kind < timeline->builder->kind_count; kind++) {
         add_live_bytes(timeline, kind);
+        if (kind == HOLDER_SITE)
+            join_sites(timeline);
         sort_holders(timeline, kind);
     }
     release_builder(timeline);

@@ -1,151 +1,251 @@
 #include "analyze/model/naming/blame.h"
 
 #include "analyze/model/naming/library_names.h"
+#include "analyze/model/naming/wrappers.h"
 #include "analyze/symbols/function_pattern.h"
 
-#include <ctype.h>
-#include <string.h>
+#include <sys/param.h>
 
-// Verdicts are kept, plus one so that zero means "not yet asked".
-struct blame {
-    struct analysis *analysis;
-    struct user_pattern *skip_patterns;
-    ARRAY(uint8_t) module_roles;
-    ARRAY(uint8_t) function_roles;
-    struct id_map file_roles; // by the address of the interned text
+// A host that allocates within this many calls from a plug-in does so on the plug-in's behalf.
+enum { HOST_SERVICE_FRAMES = 4 };
+
+// What one of a frame's module, file and function says about it.
+struct clue {
+    bool is_known;
+    bool is_claimed; // by --own
+    bool is_wrapper;
+    uint8_t origin; // the highest that the frame can have
 };
 
-struct blame *blame_create(struct analysis *analysis, struct user_pattern *skip_patterns) {
+struct blame {
+    struct analysis *analysis;
+    struct user_pattern *skip_patterns, *own_patterns;
+    struct wrappers *wrappers;
+    struct string_table program_names;
+    ARRAY(struct clue) modules, functions, files;
+    struct id_map file_indexes;     // by the address of the interned text
+    ARRAY(uint8_t) highest_origins; // among each stack's modules
+    struct id_map groups;
+};
+
+struct blame *blame_create(struct analysis *analysis, struct user_pattern *skip_patterns,
+                           struct user_pattern *own_patterns) {
     struct blame *blame = xcalloc(1, sizeof *blame);
     blame->analysis = analysis;
     blame->skip_patterns = skip_patterns;
+    blame->own_patterns = own_patterns;
+    blame->wrappers = wrappers_create(analysis);
+    gather_program_names(analysis->trace, &blame->program_names);
     return blame;
 }
 
 void blame_destroy(struct blame *blame) {
     if (!blame)
         return;
-    free(blame->module_roles.items);
-    free(blame->function_roles.items);
-    id_map_release(&blame->file_roles);
+    wrappers_destroy(blame->wrappers);
+    string_table_release(&blame->program_names);
+    free(blame->modules.items);
+    free(blame->functions.items);
+    free(blame->files.items);
+    free(blame->highest_origins.items);
+    id_map_release(&blame->file_indexes);
+    id_map_release(&blame->groups);
     free(blame);
 }
 
-static bool user_skips(const struct blame *blame, const char *text) {
-    return user_patterns_match(blame->skip_patterns, text);
+static struct clue path_clue(const struct blame *blame, const char *path, enum origin origin) {
+    bool is_skipped = origin == ORIGIN_RUNTIME || user_patterns_match(blame->skip_patterns, path);
+    return (struct clue){.is_known = true,
+                         .is_claimed =
+                             !is_skipped && user_patterns_match(blame->own_patterns, path),
+                         .origin = is_skipped ? ORIGIN_RUNTIME : origin};
 }
 
-bool is_runtime_module(const char *path) {
-    static const char *const runtimes[] = {
-        "^ld-linux",    "^ld-2.",           "^libc.so",     "^libc-2.",     "^libm.so",
-        "^libpthread",  "^libdl.so",        "^librt.so",    "^libgcc_s.",   "^libstdc++.so",
-        "^libc++.so",   "^libc++abi.so",    "^libstd-*.so", "^libjemalloc", "^libtcmalloc",
-        "^libmimalloc", "^libspantrace.so",
-    };
-    return MATCHES_ANY(runtimes, basename(path));
-}
-
-// "PyMem_RawRealloc" gives "_py_mem_raw_realloc_".
-static char *as_words(const char *name) {
-    char *words = xcalloc(strlen(name) + 2, 2);
-    char *end = stpcpy(words, "_");
-    for (const unsigned char *next = (const unsigned char *)name; *next; next++) {
-        *end++ = (char)(isalpha(*next) ? tolower(*next) : '_');
-        if (islower(next[0]) && isupper(next[1]))
-            *end++ = '_';
+static struct clue module_clue(struct blame *blame, uint32_t frame) {
+    uint32_t module = blame->analysis->catalog->frames.items[frame].module;
+    struct clue *clue = ARRAY_AT(&blame->modules, module);
+    if (!clue->is_known) {
+        const char *path = analysis_module_path(blame->analysis, frame);
+        *clue = path_clue(blame, path,
+                          module == UNKNOWN_MODULE ? ORIGIN_LIBRARY // code that a JIT made
+                                                   : module_origin(&blame->program_names, path));
     }
-    *end = '_';
-    return words;
+    return *clue;
 }
 
-bool is_allocator_wrapper(const char *short_name) {
-    static const char *const wrappers[] = {"malloc_",   "calloc_",      "realloc_",
-                                           "memalign_", "strdup_",      "strndup_",
-                                           "alloc_$",   "^_allocate_$", "reallocarray_"};
-    static const char *const others[] = {"_prealloc_", "_dealloc_"};
-    static const char *const scopes[] = {"operator new", "Allocator*::", "allocator::"};
-    const char *colon = strrchr(short_name, ':');
-    char *words = as_words(colon ? colon + 1 : short_name);
-    bool is_wrapper = MATCHES_ANY(wrappers, words) && !MATCHES_ANY(others, words);
-    free(words);
-    return is_wrapper || MATCHES_ANY(scopes, short_name);
+static uint32_t file_index(struct blame *blame, const char *file) {
+    return id_map_intern(&blame->file_indexes, (uintptr_t)file, blame->file_indexes.count);
 }
 
-static enum frame_role function_role(const struct blame *blame, const struct source_frame *source) {
+static struct clue file_clue(struct blame *blame, const char *file) {
+    uint32_t index = file_index(blame, file);
+    struct clue *clue = ARRAY_AT(&blame->files, index);
+    if (!clue->is_known)
+        *clue = path_clue(blame, file, source_file_origin(file));
+    return *clue;
+}
+
+static struct clue function_clue(struct blame *blame, const struct source_frame *source) {
+    // A library that stands in for the allocator is on every stack, and at fault in none.
+    static const char *const stand_ins[] = {"^malloc$",         "^calloc$",        "^realloc$",
+                                            "^posix_memalign$", "^aligned_alloc$", "^operator new"};
     const struct function *function = source->function;
+    struct clue *clue = ARRAY_AT(&blame->functions, function->id);
+    if (clue->is_known)
+        return *clue;
     if (is_standard_library_function(function, source->file) ||
         user_patterns_match_function(blame->skip_patterns, function))
-        return FRAME_LIBRARY;
-    return function->is_named && is_allocator_wrapper(function->short_name) ? FRAME_WRAPPER
-                                                                            : FRAME_OWN;
+        return *clue = (struct clue){.is_known = true, .origin = ORIGIN_RUNTIME};
+    return *clue = (struct clue){
+               .is_known = true,
+               .is_claimed = user_patterns_match_function(blame->own_patterns, function),
+               .is_wrapper = function->is_named && is_allocator_wrapper(function->short_name),
+               .origin =
+                   MATCHES_ANY(stand_ins, function->short_name) ? ORIGIN_LIBRARY : ORIGIN_USER};
 }
 
-static bool skips_file(struct blame *blame, const char *file) {
-    static const char *const system_files[] = {"/usr/include/", "/include/c++/",
-                                               "/lib/gcc/",     "/rustc/",
-                                               "^/rust/deps/",  "/rustc-*/library/"};
-    uint32_t role = id_map_find(&blame->file_roles, (uintptr_t)file);
-    if (role == NO_ID) {
-        role =
-            MATCHES_ANY(system_files, file) || user_skips(blame, file) ? FRAME_LIBRARY : FRAME_OWN;
-        id_map_set(&blame->file_roles, (uintptr_t)file, role);
-    }
-    return role == FRAME_LIBRARY;
+// All three clues together.
+static struct clue frame_clue(struct blame *blame, uint32_t frame,
+                              const struct source_frame *source) {
+    struct clue module = module_clue(blame, frame);
+    struct clue file = module.origin == ORIGIN_RUNTIME ? module : file_clue(blame, source->file);
+    if (file.origin == ORIGIN_RUNTIME)
+        return file;
+    struct clue whole = function_clue(blame, source);
+    if (whole.is_claimed)
+        whole.is_wrapper = false;
+    else if (!module.is_claimed && !file.is_claimed)
+        whole.origin = MIN(whole.origin, MIN(module.origin, file.origin));
+    return whole;
 }
 
 bool blame_skips_module(struct blame *blame, uint32_t frame) {
-    uint32_t module = blame->analysis->catalog->frames.items[frame].module;
-    uint8_t *role = ARRAY_AT(&blame->module_roles, module);
-    if (!*role) {
-        const char *path = analysis_module_path(blame->analysis, frame);
-        *role =
-            1 + (is_runtime_module(path) || user_skips(blame, path) ? FRAME_LIBRARY : FRAME_OWN);
-    }
-    return *role - 1 == FRAME_LIBRARY;
+    return module_clue(blame, frame).origin == ORIGIN_RUNTIME;
 }
 
 enum frame_role blame_role(struct blame *blame, uint32_t frame, const struct source_frame *source) {
-    if (blame_skips_module(blame, frame) || skips_file(blame, source->file))
+    struct clue clue = frame_clue(blame, frame, source);
+    if (clue.origin == ORIGIN_RUNTIME)
         return FRAME_LIBRARY;
-    uint8_t *role = ARRAY_AT(&blame->function_roles, source->function->id);
-    if (!*role)
-        *role = 1 + function_role(blame, source);
-    return (enum frame_role)(*role - 1);
+    if (clue.is_wrapper)
+        return FRAME_WRAPPER;
+    return clue.origin == ORIGIN_LIBRARY ? FRAME_INSTALLED : FRAME_OWN;
 }
 
-// An address without a name says little. A named caller is better, unless that would leave a
-// stripped program for a library that called back into it.
-static bool improves_on(const struct blame *blame, const struct blamed_frame *unnamed,
-                        uint32_t frame) {
-    const struct analysis *analysis = blame->analysis;
-    const char *module =
-        analysis_module_path(analysis, analysis->catalog->stacks.items[unnamed->stack].frame);
-    return module == analysis_module_path(analysis, frame) || strstr(basename(module), ".so");
+// The highest origin that a frame can have, as far as that is known without symbols.
+static enum origin origin_bound(struct blame *blame, uint32_t frame) {
+    enum origin origin = module_clue(blame, frame).origin;
+    return origin != ORIGIN_RUNTIME && blame->own_patterns ? ORIGIN_USER : origin;
+}
+
+// The same for a whole stack, so that a search need not walk to the end of each deep one.
+static enum origin stack_bound(struct blame *blame, uint32_t stack) {
+    for (uint32_t id = blame->highest_origins.count; id <= stack; id++) {
+        struct stack_node node = blame->analysis->catalog->stacks.items[id];
+        enum origin highest = ORIGIN_RUNTIME;
+        if (id > UNKNOWN_STACK) {
+            highest = origin_bound(blame, node.frame);
+            highest = MAX(highest, blame->highest_origins.items[node.parent]);
+        }
+        *ARRAY_AT(&blame->highest_origins, id) = highest;
+    }
+    return blame->highest_origins.items[stack];
+}
+
+struct search {
+    enum origin least;
+    bool takes_wrappers;
+};
+
+// Among the innermost `frame_count` frames, of which `wrapper_count` are wrappers whatever their
+// names. Finds the innermost that will do, or the outermost if it is a wrapper.
+static struct blamed_frame find_frame(struct blame *blame, uint32_t stack, struct search search,
+                                      uint32_t wrapper_count, uint32_t frame_count) {
+    const struct stack_node *stacks = blame->analysis->catalog->stacks.items;
+    struct blamed_frame found = {0};
+    for (uint32_t at = stack, depth = 0;
+         depth < frame_count && stack_bound(blame, at) >= search.least;
+         at = stacks[at].parent, depth++) {
+        uint32_t frame = stacks[at].frame;
+        if (origin_bound(blame, frame) < search.least)
+            continue;
+        struct source_frames sources = analysis_frames(blame->analysis, frame);
+        for (uint32_t i = 0; i < sources.count; i++) {
+            const struct source_frame *source = &sources.items[i];
+            struct clue clue = frame_clue(blame, frame, source);
+            clue.is_wrapper |=
+                depth < wrapper_count && !source->function->is_named && !clue.is_claimed;
+            if (clue.origin < search.least || (clue.is_wrapper && !search.takes_wrappers))
+                continue;
+            found = (struct blamed_frame){*source, at, i, true, NULL};
+            if (!clue.is_wrapper)
+                return found;
+        }
+    }
+    return found;
+}
+
+static struct blamed_frame find_site(struct blame *blame, uint32_t stack, uint32_t wrapper_count) {
+    // A name can mislead, so a wrapper of the user's comes before the program that called it.
+    static const struct search searches[] = {
+        {ORIGIN_USER, true}, {ORIGIN_PROGRAM, false}, {ORIGIN_LIBRARY, true}};
+    struct analysis *analysis = blame->analysis;
+    struct blamed_frame site = {.stack = stack, .pool = find_known_pool(analysis, stack)};
+    if (site.pool) {
+        site.source.function = symbolizer_function_named(analysis->symbolizer, site.pool->name);
+        site.is_own = true;
+        return site;
+    }
+    for (const struct search *search = searches; search < searches + COUNT_OF(searches); search++) {
+        struct blamed_frame found = find_frame(blame, stack, *search, wrapper_count, UINT32_MAX);
+        struct blamed_frame plugin = {0};
+        if (found.is_own && search->least == ORIGIN_PROGRAM)
+            plugin = find_frame(blame, found.stack, (struct search){ORIGIN_PLUGIN, false}, 0,
+                                HOST_SERVICE_FRAMES + 1);
+        if (found.is_own)
+            return plugin.is_own ? plugin : found;
+    }
+    site.source.function =
+        analysis_function(analysis, analysis->catalog->stacks.items[stack].frame);
+    return site;
 }
 
 struct blamed_frame blame_stack(struct blame *blame, uint32_t stack) {
-    struct analysis *analysis = blame->analysis;
-    const struct stack_node *stacks = analysis->catalog->stacks.items;
-    struct blamed_frame unnamed = {0};
-    struct blamed_frame wrapper = {0};
-    for (uint32_t at = stack; at > UNKNOWN_STACK; at = stacks[at].parent) {
-        uint32_t frame = stacks[at].frame;
-        if (blame_skips_module(blame, frame))
-            continue;
-        struct source_frames sources = analysis_frames(analysis, frame);
-        for (uint32_t i = 0; i < sources.count; i++) {
-            struct blamed_frame found = {sources.items[i], at, i, true};
-            enum frame_role role = blame_role(blame, frame, &found.source);
-            if (role == FRAME_WRAPPER)
-                wrapper = found;
-            else if (role == FRAME_OWN && found.source.function->is_named)
-                return !unnamed.is_own || improves_on(blame, &unnamed, frame) ? found : unnamed;
-            else if (role == FRAME_OWN && !unnamed.is_own)
-                unnamed = found;
-        }
-    }
-    if (unnamed.is_own || wrapper.is_own)
-        return unnamed.is_own ? unnamed : wrapper;
-    const struct function *innermost = analysis_function(analysis, stacks[stack].frame);
-    return (struct blamed_frame){.source.function = innermost, .stack = stack};
+    return find_site(blame, stack, wrapper_depth(blame->wrappers, stack));
+}
+
+static uint32_t subgroup(struct blame *blame, uint32_t group, uint32_t trait) {
+    return id_map_intern(&blame->groups, id_pair(group, trait), blame->groups.count);
+}
+
+// By the outermost site that the stack can get, and the unnamed frames that may come before it.
+uint32_t blame_group(struct blame *blame, uint32_t stack) {
+    const struct stack_node *stacks = blame->analysis->catalog->stacks.items;
+    uint32_t depth = greatest_wrapper_depth(blame->wrappers, stack);
+    struct blamed_frame site = find_site(blame, stack, depth);
+    uint32_t group = subgroup(blame, NO_ID, site.is_own ? site.source.function->id : NO_ID);
+    group = subgroup(blame, subgroup(blame, group, file_index(blame, site.source.file)),
+                     site.source.line);
+    for (uint32_t at = stack; depth > 0 && !site.pool; at = stacks[at].parent, depth--)
+        if (!blame_skips_module(blame, stacks[at].frame) &&
+            !analysis_function(blame->analysis, stacks[at].frame)->is_named)
+            group = subgroup(blame, group, stacks[at].frame);
+    return group;
+}
+
+struct blamed_frame blame_callee(struct blame *blame, uint32_t stack,
+                                 const struct blamed_frame *site) {
+    const struct stack_node *stacks = blame->analysis->catalog->stacks.items;
+    uint32_t at = site->inline_index ? site->stack : stack;
+    if (!site->inline_index && at == site->stack)
+        return (struct blamed_frame){0};
+    while (!site->inline_index && at > UNKNOWN_STACK && stacks[at].parent != site->stack)
+        at = stacks[at].parent;
+    if (at <= UNKNOWN_STACK || blame_skips_module(blame, stacks[at].frame))
+        return (struct blamed_frame){0};
+    struct source_frames sources = analysis_frames(blame->analysis, stacks[at].frame);
+    uint32_t index = (site->inline_index ? site->inline_index : sources.count) - 1;
+    if (blame_role(blame, stacks[at].frame, &sources.items[index]) == FRAME_LIBRARY)
+        return (struct blamed_frame){0};
+    return (struct blamed_frame){sources.items[index], at, index, false, NULL};
 }

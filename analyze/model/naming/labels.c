@@ -12,7 +12,7 @@ struct frame_labels {
 
 static void add_name(struct labels *labels, enum label_kind kind, const char *name,
                      const char *short_name) {
-    struct label label = {kind, labels->all.count, name, short_name, NULL, 0, false};
+    struct label label = {kind, labels->all.count, name, short_name, NULL, 0, false, NULL};
     ARRAY_PUSH(&labels->all, label);
 }
 
@@ -61,6 +61,7 @@ uint32_t label_of_source(struct labels *labels, const struct source_frame *sourc
     uint32_t plain =
         intern_name(labels, LABEL_FUNCTION, function->id, function->name, function->short_name);
     labels->all.items[plain].is_offset = !function->is_named;
+    labels->all.items[plain].function = function;
     if (!labels->with_lines || !source->file)
         return plain;
     uint32_t file = number_of(&labels->file_ids, (uintptr_t)source->file);
@@ -69,14 +70,14 @@ uint32_t label_of_source(struct labels *labels, const struct source_frame *sourc
     if (id == labels->all.count)
         ARRAY_PUSH(&labels->all,
                    (struct label){LABEL_FUNCTION, plain, function->name, function->short_name,
-                                  source->file, source->line, !function->is_named});
+                                  source->file, source->line, !function->is_named, function});
     return id;
 }
 
 static bool is_shown(const struct labels *labels, uint32_t frame,
                      const struct source_frame *source) {
     enum frame_role role = labels->blame ? blame_role(labels->blame, frame, source) : FRAME_OWN;
-    return role == FRAME_OWN || (role == FRAME_WRAPPER && !labels->hides_wrappers);
+    return role != FRAME_LIBRARY && (role != FRAME_WRAPPER || !labels->hides_wrappers);
 }
 
 static void append_frame_labels(struct labels *labels, uint32_t frame) {

@@ -22,7 +22,8 @@ struct label {
     const char *short_name; // a function's, without parameters and template arguments
     const char *file;       // NULL unless labels have lines and it is known
     uint32_t line;
-    bool is_offset; // a function that has only a module and an offset for a name
+    bool is_offset;                  // a function that has only a module and an offset for a name
+    const struct function *function; // NULL for a span, and for the labels that every table has
 };
 
 struct label_list {
