@@ -17,6 +17,11 @@ struct clue {
     uint8_t origin; // the highest that the frame can have
 };
 
+struct stack_pool {
+    bool is_known;
+    const struct known_pool *pool;
+};
+
 struct blame {
     struct analysis *analysis;
     struct user_pattern *skip_patterns, *own_patterns;
@@ -25,6 +30,7 @@ struct blame {
     ARRAY(struct clue) modules, functions, files;
     struct id_map file_indexes;     // by the address of the interned text
     ARRAY(uint8_t) highest_origins; // among each stack's modules
+    ARRAY(struct stack_pool) pools;
     struct id_map groups;
 };
 
@@ -47,6 +53,7 @@ void blame_destroy(struct blame *blame) {
     free(blame->modules.items);
     free(blame->functions.items);
     free(blame->files.items);
+    free(blame->pools.items);
     free(blame->highest_origins.items);
     id_map_release(&blame->file_indexes);
     id_map_release(&blame->groups);
@@ -152,6 +159,13 @@ static enum origin stack_bound(struct blame *blame, uint32_t stack) {
     return blame->highest_origins.items[stack];
 }
 
+const struct known_pool *blame_pool(struct blame *blame, uint32_t stack) {
+    struct stack_pool *known = ARRAY_AT(&blame->pools, stack);
+    if (!known->is_known)
+        *known = (struct stack_pool){true, find_known_pool(blame->analysis, stack)};
+    return known->pool;
+}
+
 struct search {
     enum origin least;
     bool takes_wrappers;
@@ -190,7 +204,7 @@ static struct blamed_frame find_site(struct blame *blame, uint32_t stack, uint32
     static const struct search searches[] = {
         {ORIGIN_USER, true}, {ORIGIN_PROGRAM, false}, {ORIGIN_LIBRARY, true}};
     struct analysis *analysis = blame->analysis;
-    struct blamed_frame site = {.stack = stack, .pool = find_known_pool(analysis, stack)};
+    struct blamed_frame site = {.stack = stack, .pool = blame_pool(blame, stack)};
     if (site.pool) {
         site.source.function = symbolizer_function_named(analysis->symbolizer, site.pool->name);
         site.is_own = true;

@@ -34,6 +34,8 @@ void blame_destroy(struct blame *blame); // takes NULL
 struct blamed_frame blame_stack(struct blame *blame, uint32_t stack);
 // For use during a replay: stacks with the same number will get the same site.
 uint32_t blame_group(struct blame *blame, uint32_t stack);
+// The `pool` that blame_stack() will give. It too may be asked during a replay, and is cheap.
+const struct known_pool *blame_pool(struct blame *blame, uint32_t stack);
 // What the line that is blamed for `stack` calls, if that is a wrapper or another's code.
 // `source.function` is NULL if it calls the runtime.
 struct blamed_frame blame_callee(struct blame *blame, uint32_t stack,
