@@ -61,7 +61,7 @@ static void write_json(const struct cost_view *view, const struct cost_tree *tre
             continue;
         const struct label *label = node_label(tree, row->node);
         json_begin_object(json, NULL);
-        json_node_path(json, tree, row->node);
+        json_path(json, "path", tree, cost_tree_step, row->node);
         json_label_details(json, label);
         json_uint(json, "count", tree->nodes.items[row->node].count);
         json_costs(json, "self", node_self(tree, row->node), METRIC_COUNT);

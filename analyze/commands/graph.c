@@ -14,7 +14,7 @@ static void write_json(const struct cost_view *view, const struct outline *outli
             continue;
         const struct path_costs *path = node_path_costs(tree, node);
         json_begin_object(json, NULL);
-        json_node_path(json, tree, node);
+        json_path(json, "path", tree, cost_tree_step, node);
         json_label_details(json, node_label(tree, node));
         json_uint(json, "count", tree->nodes.items[node].count);
         json_uint(json, "unfinished", path->unfinished_count);

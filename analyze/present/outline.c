@@ -119,14 +119,3 @@ void print_outline(const struct catalog *catalog, const struct cost_tree *tree,
     }
     table_print(&table);
 }
-
-void json_node_path(struct json *json, const struct cost_tree *tree, uint32_t node) {
-    ARRAY(uint32_t) way = {0};
-    for (; node != ROOT_NODE; node = tree->nodes.items[node].parent)
-        ARRAY_PUSH(&way, node);
-    json_begin_array(json, "path");
-    while (way.count)
-        json_string(json, NULL, node_label(tree, way.items[--way.count])->name);
-    json_end_array(json);
-    free(way.items);
-}

@@ -4,6 +4,7 @@
 
 #include "analyze/model/costs/outline.h"
 #include "analyze/present/costs.h"
+#include "analyze/present/span_path.h"
 
 // In JSON every node carries its whole path, so the size is the square of the depth. No output has
 // more names than this in its paths.
@@ -26,8 +27,5 @@ struct outline_style {
 
 void print_outline(const struct catalog *catalog, const struct cost_tree *tree,
                    const struct outline *outline, const struct outline_style *style);
-
-// Writes `path`: the names from the root's child down to the node.
-void json_node_path(struct json *json, const struct cost_tree *tree, uint32_t node);
 
 #endif

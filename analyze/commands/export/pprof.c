@@ -2,6 +2,7 @@
 #include "analyze/commands/export/export.h"
 #include "analyze/commands/export/functions.h"
 #include "analyze/commands/export/protobuf.h"
+#include "analyze/model/naming/span_paths.h"
 #include "analyze/support/text.h"
 
 #include <string.h>
@@ -137,22 +138,15 @@ static uint32_t location_id(struct pprof *pprof, uint32_t frame) {
 }
 
 // "a > b", as --focus spells it.
-static uint32_t path_text(struct pprof *pprof, uint32_t path) {
-    const struct catalog *catalog = pprof->analysis->catalog;
+static const char *named_step(const void *catalog, uint32_t *path) {
+    const char *name = catalog_step(catalog, path);
+    return *name ? name : "[unnamed]";
+}
+
+static uint32_t path_string(struct pprof *pprof, uint32_t path) {
     if (pprof->path_texts[path])
         return pprof->path_texts[path];
-    const char *names[MAX_LABEL_SPANS];
-    size_t count = 0, size = 0;
-    for (uint32_t at = path; at != ROOT_PATH; at = catalog->paths.items[at].parent)
-        names[count++] = catalog_name(catalog, catalog->paths.items[at].name);
-    char *text = NULL;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        exit_out_of_memory();
-    while (count--)
-        fprintf(stream, "%s%s", *names[count] ? names[count] : "[unnamed]", count ? " > " : "");
-    if (fclose(stream) != 0)
-        exit_out_of_memory();
+    char *text = path_text(pprof->analysis->catalog, named_step, path, ALL_NAMES);
     pprof->path_texts[path] = string_id(pprof, path == ROOT_PATH ? "[no span]" : text);
     free(text);
     return pprof->path_texts[path];
@@ -171,7 +165,7 @@ static void write_sample(struct pprof *pprof, const struct site_costs *site,
     message_take(&pprof->outer, SAMPLE_VALUES, packed);
     uint32_t path = pprof->labelled_paths[site->path];
     message_number(&pprof->inner, TAG_KEY, string_id(pprof, "span"));
-    message_number(&pprof->inner, TAG_TEXT, path_text(pprof, path));
+    message_number(&pprof->inner, TAG_TEXT, path_string(pprof, path));
     message_take(&pprof->outer, SAMPLE_LABEL, &pprof->inner);
     write_outer(pprof, PROFILE_SAMPLE);
 }

@@ -25,14 +25,10 @@ static void json_saved_name(struct json *json, const char *key, const char *name
 
 void json_stats_path(struct json *json, const char *key, const struct selection *selection,
                      uint32_t path) {
-    const struct catalog *catalog = selection->analysis->catalog;
-    size_t depth = catalog->paths.items[path].depth;
-    uint32_t *names = xcalloc(depth, sizeof *names);
-    for (size_t i = depth; i-- > 0; path = catalog->paths.items[path].parent)
-        names[i] = catalog->paths.items[path].name;
+    const char **names = path_names(selection->analysis->catalog, catalog_step, path, ALL_NAMES);
     json_begin_array(json, key);
-    for (size_t i = 0; i < depth; i++)
-        json_saved_name(json, NULL, catalog_name(catalog, names[i]));
+    for (const char **name = names; *name; name++)
+        json_saved_name(json, NULL, *name);
     json_end_array(json);
     free(names);
 }

@@ -216,6 +216,12 @@ uint32_t cost_tree_first_child(struct cost_tree *tree, uint32_t node) {
     return tree->nodes.items[node].first_child;
 }
 
+const char *cost_tree_step(const void *tree, uint32_t *node) {
+    const char *name = node_label(tree, *node)->name;
+    *node = ((const struct cost_tree *)tree)->nodes.items[*node].parent;
+    return name;
+}
+
 const struct path_costs *node_path_costs(const struct cost_tree *tree, uint32_t node) {
     static const struct path_costs none;
     uint32_t path = tree->nodes.items[node].path;

@@ -67,6 +67,9 @@ static inline const struct costs *node_total(const struct cost_tree *tree, uint3
     return &tree->records.items[tree->nodes.items[node].total];
 }
 
+// A path_step.
+const char *cost_tree_step(const void *tree, uint32_t *node);
+
 // A span's counters and unfinished instances. All zero for any other node.
 const struct path_costs *node_path_costs(const struct cost_tree *tree, uint32_t node);
 

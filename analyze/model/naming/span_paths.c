@@ -2,16 +2,24 @@
 
 #include <string.h>
 
-const char **span_path_names(const struct catalog *catalog, uint32_t path) {
-    const struct span_path *paths = catalog->paths.items;
-    const char **names = xcalloc(paths[path].depth + 1, sizeof *names);
-    for (; path != ROOT_PATH; path = paths[path].parent)
-        names[paths[path].depth - 1] = catalog_name(catalog, paths[path].name);
+const char *catalog_step(const void *catalog, uint32_t *path) {
+    const struct span_path *node = &((const struct catalog *)catalog)->paths.items[*path];
+    *path = node->parent;
+    return catalog_name(catalog, node->name);
+}
+
+const char **path_names(const void *tree, path_step *step, uint32_t node, size_t most) {
+    size_t count = 0;
+    for (uint32_t at = node; at != ROOT_PATH && count <= most; count++)
+        step(tree, &at);
+    const char **names = xcalloc(count + 1, sizeof *names);
+    for (size_t i = 0; i < count; i++)
+        names[count - 1 - i] = i < most ? step(tree, &node) : "…";
     return names;
 }
 
-char *span_path_text(const struct catalog *catalog, uint32_t path) {
-    const char **names = span_path_names(catalog, path);
+char *path_text(const void *tree, path_step *step, uint32_t node, size_t most) {
+    const char **names = path_names(tree, step, node, most);
     size_t size = 1;
     for (const char **name = names; *name; name++)
         size += strlen(*name) + strlen(" > ");

@@ -1,6 +1,7 @@
 #include "analyze/model/stats/selection.h"
 
 #include "analyze/model/costs/focus.h"
+#include "analyze/model/naming/span_paths.h"
 
 #include <errno.h>
 #include <string.h>
@@ -40,17 +41,7 @@ const char *selection_refusal(const struct selection *selection, uint32_t metric
 }
 
 char *selection_path_text(const struct selection *selection, uint32_t path) {
-    const struct catalog *catalog = selection->analysis->catalog;
-    char *text = NULL;
-    for (size_t level = 0; path != ROOT_PATH && level <= MAX_WRITTEN_DEPTH; level++) {
-        const struct span_path *node = &catalog->paths.items[path];
-        const char *name = level < MAX_WRITTEN_DEPTH ? catalog_name(catalog, node->name) : "…";
-        char *longer = text ? xasprintf("%s > %s", name, text) : xstrdup(name);
-        free(text);
-        text = longer;
-        path = node->parent;
-    }
-    return text ? text : xstrdup("");
+    return path_text(selection->analysis->catalog, catalog_step, path, MAX_WRITTEN_DEPTH);
 }
 
 bool selection_find(const struct selection *selection, const char *text, bool *is_named) {
