@@ -1,5 +1,6 @@
 // Folded stacks: a line "outer;inner 123" for each node that has some of the metric itself.
 #include "analyze/commands/export/export.h"
+#include "analyze/model/costs/pruner.h"
 #include "analyze/support/text.h"
 #include "analyze/support/units.h"
 
@@ -9,18 +10,12 @@
 // Each line repeats its ancestors, so the file grows with the square of the depth.
 enum { MAX_FOLDED_DEPTH = 1000 };
 
-struct folded_node {
-    uint64_t sum;   // of the self costs in and below it
-    uint64_t other; // the part that is in children that were left out
-    uint32_t depth;
-};
-
 struct folded {
     const struct cost_tree *tree;
     enum metric metric;
-    struct folded_node *nodes;
-    uint64_t least_sum; // of a node that is shown
-    char **names;       // by label, made on first use
+    uint64_t *sums; // by node: of the self costs in and below it
+    struct pruner pruner;
+    char **names; // by label, made on first use
     FILE *out;
 };
 
@@ -28,36 +23,30 @@ static uint64_t self_cost(const struct folded *folded, uint32_t node) {
     return node_self(folded->tree, node)->value[folded->metric];
 }
 
-static bool is_shown(const struct folded *folded, uint32_t node) {
-    return node == ROOT_NODE || (folded->nodes[node].sum >= folded->least_sum &&
-                                 folded->nodes[node].depth <= MAX_FOLDED_DEPTH);
-}
-
-static void measure_nodes(struct folded *folded) {
+// A node takes a line if it has a cost of its own, and one for "[other]" until its last child is
+// kept.
+static void prune(struct folded *folded, uint64_t max_lines) {
     const struct cost_node *nodes = folded->tree->nodes.items;
-    uint32_t count = folded->tree->nodes.count;
-    for (uint32_t node = 1; node < count; node++)
-        folded->nodes[node].depth = folded->nodes[nodes[node].parent].depth + 1;
-    for (uint32_t node = count; node-- > 1;) {
-        add_saturating(&folded->nodes[node].sum, self_cost(folded, node));
-        add_saturating(&folded->nodes[nodes[node].parent].sum, folded->nodes[node].sum);
+    struct pruner *pruner = &folded->pruner;
+    for (uint32_t node = folded->tree->nodes.count; node-- > 1;) {
+        add_saturating(&folded->sums[node], self_cost(folded, node));
+        add_saturating(&folded->sums[nodes[node].parent], folded->sums[node]);
     }
-}
-
-// Sets each node's `other`, and returns how many lines there will be.
-static uint64_t prune(struct folded *folded) {
-    uint32_t count = folded->tree->nodes.count;
-    uint64_t lines = 0;
-    for (uint32_t node = 0; node < count; node++)
-        folded->nodes[node].other = 0;
-    for (uint32_t node = count; node-- > 0;) {
-        if (is_shown(folded, node))
-            lines += (self_cost(folded, node) != 0) + (folded->nodes[node].other != 0);
-        else
-            add_saturating(&folded->nodes[folded->tree->nodes.items[node].parent].other,
-                           folded->nodes[node].sum);
+    pruner_start_at(pruner, ROOT_NODE);
+    for (uint64_t id, lines = 0; (id = pruner_heaviest(pruner));) {
+        const struct branch *branch = &pruner->branches.items[id],
+                            *above = &pruner->branches.items[branch->parent];
+        for (uint32_t child = nodes[branch->node].first_child; child != NO_ID;
+             child = nodes[child].next_sibling)
+            if (folded->sums[child])
+                ARRAY_PUSH(&pruner->children,
+                           (struct ranked){.weight = folded->sums[child], .id = child});
+        lines += (self_cost(folded, branch->node) != 0) + (pruner->children.count != 0);
+        lines -= branch->parent && above->kept_children + 1 == above->child_count;
+        if (branch->parent && lines > max_lines)
+            return;
+        pruner_keep(pruner);
     }
-    return lines;
 }
 
 // The format has no quoting. Readers split at ';', and flamegraph.pl takes a last word that is a
@@ -97,14 +86,18 @@ static void write_callers(struct folded *folded, uint32_t node) {
     }
 }
 
-static void write_node(struct folded *folded, uint32_t node) {
+static void write_branch(struct folded *folded, const struct branch *branch) {
+    uint32_t node = branch->node;
+    uint64_t other = 0;
+    for (uint32_t i = branch->kept_children; i < branch->child_count; i++)
+        add_saturating(&other, folded->pruner.branches.items[branch->first_child + i].weight);
     if (self_cost(folded, node)) {
         write_callers(folded, folded->tree->nodes.items[node].parent);
         fprintf(folded->out, "%s %" PRIu64 "\n", name_of(folded, node), self_cost(folded, node));
     }
-    if (folded->nodes[node].other) {
+    if (other) {
         write_callers(folded, node);
-        fprintf(folded->out, "[other] %" PRIu64 "\n", folded->nodes[node].other);
+        fprintf(folded->out, "[other] %" PRIu64 "\n", other);
     }
 }
 
@@ -113,38 +106,37 @@ static void write_tree(const struct export_job *job, const struct cost_tree *tre
     struct folded folded = {
         .tree = tree,
         .metric = metric,
-        .nodes = xcalloc(tree->nodes.count, sizeof *folded.nodes),
-        .least_sum = 1,
+        .sums = xcalloc(tree->nodes.count, sizeof *folded.sums),
+        .pruner = {NO_LIMIT, .most_levels = MAX_FOLDED_DEPTH},
         .names = xcalloc(tree->labels->all.count, sizeof *folded.names),
         .out = job->out,
     };
-    measure_nodes(&folded);
-    while (prune(&folded) > job->max_events && folded.least_sum <= folded.nodes[ROOT_NODE].sum &&
-           folded.least_sum <= UINT64_MAX / 2)
-        folded.least_sum *= 2;
+    prune(&folded, job->max_events);
+    const struct branch *branches = folded.pruner.branches.items;
     bool is_too_deep = false;
-    for (uint32_t node = 0; node < tree->nodes.count; node++) {
-        if (is_shown(&folded, node))
-            write_node(&folded, node);
-        is_too_deep |= folded.nodes[node].depth > MAX_FOLDED_DEPTH && folded.nodes[node].sum;
+    for (uint32_t id = 0; (id = pruner_walk(&folded.pruner, id));) {
+        write_branch(&folded, &branches[id]);
+        is_too_deep |= branches[id].level > MAX_FOLDED_DEPTH && branches[id].child_count;
     }
+    uint32_t left_out = pruner_heaviest(&folded.pruner);
     struct health *health = &job->analysis->health;
-    if (folded.least_sum > 1)
+    if (left_out)
         health_warn(health, HEALTH_NOTE,
-                    "reduced to fit --max-events: branches whose %s is under %s are merged into "
+                    "reduced to fit --max-events: branches whose %s is at most %s are merged into "
                     "[other]; the total is kept",
-                    metric_infos[metric].key, format_count(folded.least_sum).text);
+                    metric_infos[metric].key, format_count(branches[left_out].weight).text);
     if (is_too_deep)
         health_warn(health, HEALTH_NOTE,
                     "reduced: levels deeper than %s are merged into [other]; the total is kept",
                     format_count(MAX_FOLDED_DEPTH).text);
-    if (!folded.nodes[ROOT_NODE].sum && !self_cost(&folded, ROOT_NODE))
+    if (!folded.sums[ROOT_NODE] && !self_cost(&folded, ROOT_NODE))
         health_warn(health, HEALTH_NOTE, "the file is empty, as %s is 0 everywhere",
                     metric_infos[metric].key);
     for (size_t i = 0; i < tree->labels->all.count; i++)
         free(folded.names[i]);
     free(folded.names);
-    free(folded.nodes);
+    free(folded.sums);
+    pruner_release(&folded.pruner);
 }
 
 static bool write_table(const struct export_job *job, const struct cost_table *table,

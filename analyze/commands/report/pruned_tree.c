@@ -1,5 +1,7 @@
 #include "analyze/commands/report/pruned_tree.h"
 
+#include "analyze/model/costs/pruner.h"
+
 #include <math.h>
 
 // What the page's text takes, roughly.
@@ -7,15 +9,12 @@ enum { NODE_BYTES = 16, SIDE_BYTES = 14, OTHER_RECORD_BYTES = 44 };
 
 // Each level of a bottom-up tree can cost a pass over its whole source.
 enum { MAX_BOTTOM_UP_DEPTH = 400 };
-static const float never_kept = -1;
 
-// A child of a kept node.
-struct candidate {
-    float share;
+// The nodes of one name in the two trees.
+struct node_pair {
     uint32_t label;
-    uint32_t depth;
-    uint32_t parent;       // in the result
     uint32_t nodes[SIDES]; // NO_ID in a tree that lacks it
+    uint32_t kept_as;      // in the result
 };
 
 struct side {
@@ -25,16 +24,14 @@ struct side {
     ARRAY(uint32_t) record_ids; // by record of the tree: its index in the result, or 0
 };
 
-struct pruner {
+struct fitter {
     struct pruned_tree *pruned;
     struct page_labels *labels;
     const struct labels *tree_labels;
-    bool is_bottom_up;
     struct side sides[SIDES];
-    ARRAY(struct candidate) heap;  // the greatest share on top
-    ARRAY(uint32_t) waiting;       // by kept node: how many of its children are in the heap
-    ARRAY(struct candidate) brood; // the children of the node being kept
-    uint32_t *brood_places;        // by label: the index in `brood`, plus one
+    struct pruner pruner; // its nodes index `pairs`
+    ARRAY(struct node_pair) pairs;
+    uint32_t *child_places; // by label: the index among the pruner's `children`, plus one
 };
 
 static float own_share(const struct side *side, uint32_t node) {
@@ -65,29 +62,6 @@ static void measure_side(struct side *side, struct cost_tree *tree) {
     }
 }
 
-static void push_candidate(struct pruner *pruner, struct candidate candidate) {
-    size_t at = pruner->heap.count;
-    ARRAY_PUSH(&pruner->heap, candidate);
-    struct candidate *heap = pruner->heap.items;
-    for (; at && heap[(at - 1) / 2].share < candidate.share; at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = candidate;
-}
-
-static struct candidate pop_candidate(struct pruner *pruner) {
-    struct candidate *heap = pruner->heap.items;
-    struct candidate top = heap[0], last = heap[--pruner->heap.count];
-    size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < pruner->heap.count; at = child) {
-        child += child + 1 < pruner->heap.count && heap[child + 1].share > heap[child].share;
-        if (heap[child].share <= last.share)
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = last;
-    return top;
-}
-
 static bool is_estimate(const struct costs *costs) {
     for (size_t i = 0; i < METRIC_COUNT; i++)
         if (costs->variance[i] > 0)
@@ -107,28 +81,29 @@ static uint32_t add_record(struct pruned_tree *pruned, const struct costs *costs
     return pruned->records.count - 1;
 }
 
-static uint32_t keep_record(struct pruner *pruner, struct side *side, uint32_t record) {
+static uint32_t keep_record(struct pruned_tree *pruned, struct side *side, uint32_t record) {
     uint32_t *id = ARRAY_AT(&side->record_ids, record);
     if (!*id && record != NO_COSTS)
-        *id = add_record(pruner->pruned, &side->tree->records.items[record]);
+        *id = add_record(pruned, &side->tree->records.items[record]);
     return *id;
 }
 
-static void gather_children(struct pruner *pruner, size_t side_index, uint32_t node, uint32_t id) {
-    struct side *side = &pruner->sides[side_index];
+static void gather_children(struct fitter *fitter, size_t side_index, uint32_t node) {
+    struct side *side = &fitter->sides[side_index];
     for (uint32_t child = cost_tree_first_child(side->tree, node); child != NO_ID;
          child = side->tree->nodes.items[child].next_sibling) {
         uint32_t label = side->tree->nodes.items[child].label;
-        uint32_t *place = &pruner->brood_places[label];
+        uint32_t *place = &fitter->child_places[label];
         if (!*place) {
-            ARRAY_PUSH(&pruner->brood,
-                       (struct candidate){.label = label, .parent = id, .nodes = {NO_ID, NO_ID}});
-            *place = pruner->brood.count;
+            ARRAY_PUSH(&fitter->pruner.children, (struct ranked){.id = fitter->pairs.count});
+            ARRAY_PUSH(&fitter->pairs, (struct node_pair){label, {NO_ID, NO_ID}, NO_ID});
+            *place = fitter->pruner.children.count;
         }
-        struct candidate *candidate = ARRAY_AT(&pruner->brood, *place - 1);
-        candidate->nodes[side_index] = child;
-        candidate->share =
-            fmaxf(candidate->share, side->shares ? side->shares[child] : own_share(side, child));
+        struct ranked *ranked = ARRAY_AT(&fitter->pruner.children, *place - 1);
+        fitter->pairs.items[ranked->id].nodes[side_index] = child;
+        float share = side->shares ? side->shares[child] : own_share(side, child);
+        uint64_t weight = (uint64_t)(fminf(share, 1) * 0x1p62F);
+        ranked->weight = weight > ranked->weight ? weight : ranked->weight;
     }
 }
 
@@ -136,106 +111,98 @@ static size_t other_bytes(const struct pruned_tree *pruned) {
     return NODE_BYTES + pruned->side_count * (SIDE_BYTES + OTHER_RECORD_BYTES);
 }
 
-static void keep(struct pruner *pruner, struct candidate kept) {
-    struct pruned_tree *pruned = pruner->pruned;
-    uint32_t id = pruned->nodes.count;
-    size_t label_bytes = pruner->labels->size_bytes;
+static void keep(struct fitter *fitter, uint32_t id) {
+    struct pruned_tree *pruned = fitter->pruned;
+    struct pruner *pruner = &fitter->pruner;
+    struct branch branch = pruner->branches.items[id],
+                  above = pruner->branches.items[branch.parent];
+    struct node_pair pair = fitter->pairs.items[branch.node];
+    size_t label_bytes = fitter->labels->size_bytes;
     struct pruned_node node = {
-        .parent = kept.parent,
-        .label = page_label(pruner->labels, &pruner->tree_labels->all.items[kept.label]),
+        .parent = branch.parent ? fitter->pairs.items[above.node].kept_as : NO_ID,
+        .label = page_label(fitter->labels, &fitter->tree_labels->all.items[pair.label]),
         .path = NO_ID,
     };
     pruned->size_bytes +=
-        pruner->labels->size_bytes - label_bytes + NODE_BYTES + pruned->side_count * SIDE_BYTES;
-    for (size_t i = 0; i < SIDES; i++) {
-        struct side *side = &pruner->sides[i];
-        if (!side->tree || kept.nodes[i] == NO_ID)
+        fitter->labels->size_bytes - label_bytes + NODE_BYTES + pruned->side_count * SIDE_BYTES;
+    for (size_t i = 0; i < pruned->side_count; i++) {
+        struct side *side = &fitter->sides[i];
+        if (pair.nodes[i] == NO_ID)
             continue;
-        struct cost_node source = side->tree->nodes.items[kept.nodes[i]];
+        struct cost_node source = side->tree->nodes.items[pair.nodes[i]];
         node.path = i == THIS_TRACE ? source.path : node.path;
         node.sides[i].count = source.count;
-        node.sides[i].self = keep_record(pruner, side, source.self);
-        node.sides[i].total = keep_record(pruner, side, source.total);
-        gather_children(pruner, i, kept.nodes[i], id);
+        node.sides[i].self = keep_record(pruned, side, source.self);
+        node.sides[i].total = keep_record(pruned, side, source.total);
+        gather_children(fitter, i, pair.nodes[i]);
     }
+    fitter->pairs.items[branch.node].kept_as = pruned->nodes.count;
     ARRAY_PUSH(&pruned->nodes, node);
 
     // Room for a node's "other" is held until its last child is kept.
-    *ARRAY_AT(&pruner->waiting, id) = pruner->brood.count;
-    if (pruner->brood.count)
+    if (pruner->children.count)
         pruned->size_bytes += other_bytes(pruned);
-    if (kept.parent != NO_ID && --pruner->waiting.items[kept.parent] == 0)
+    if (branch.parent && above.kept_children + 1 == above.child_count)
         pruned->size_bytes -= other_bytes(pruned);
-    while (pruner->brood.count) {
-        struct candidate child = pruner->brood.items[--pruner->brood.count];
-        pruner->brood_places[child.label] = 0;
-        child.depth = kept.depth + 1;
-        if (pruner->is_bottom_up && child.depth > MAX_BOTTOM_UP_DEPTH)
-            child.share = never_kept;
-        push_candidate(pruner, child);
-    }
+    for (size_t i = 0; i < pruner->children.count; i++)
+        fitter->child_places[fitter->pairs.items[pruner->children.items[i].id].label] = 0;
+    pruner_keep(pruner);
 }
 
-static uint32_t add_other(struct pruned_tree *pruned, uint32_t parent) {
-    struct pruned_node other = {.parent = parent, .path = NO_ID};
-    for (size_t i = 0; i < pruned->side_count; i++) {
-        other.sides[i].self = other.sides[i].total = pruned->records.count;
-        ARRAY_PUSH(&pruned->records, (struct costs){0});
+static void add_other(struct fitter *fitter, const struct branch *parent) {
+    struct pruned_tree *pruned = fitter->pruned;
+    struct pruned_node other = {.parent = fitter->pairs.items[parent->node].kept_as,
+                                .other_count = parent->child_count - parent->kept_children,
+                                .path = NO_ID};
+    for (size_t side = 0; side < pruned->side_count; side++) {
+        const struct cost_tree *tree = fitter->sides[side].tree;
+        struct costs sum = {0};
+        for (uint32_t i = parent->kept_children; i < parent->child_count; i++) {
+            uint32_t pair = fitter->pruner.branches.items[parent->first_child + i].node;
+            uint32_t node = fitter->pairs.items[pair].nodes[side];
+            if (node == NO_ID)
+                continue;
+            other.sides[side].count += tree->nodes.items[node].count;
+            costs_add(&sum, node_total(tree, node));
+        }
+        other.sides[side].self = other.sides[side].total = pruned->records.count;
+        ARRAY_PUSH(&pruned->records, sum);
     }
     ARRAY_PUSH(&pruned->nodes, other);
-    return pruned->nodes.count - 1;
-}
-
-static void sum_the_rest(struct pruner *pruner) {
-    struct pruned_tree *pruned = pruner->pruned;
-    uint32_t *others = xcalloc(pruned->nodes.count, sizeof *others);
-    for (size_t at = 0; at < pruner->heap.count; at++) {
-        const struct candidate *lost = &pruner->heap.items[at];
-        if (!others[lost->parent])
-            others[lost->parent] = add_other(pruned, lost->parent);
-        struct pruned_node *other = &pruned->nodes.items[others[lost->parent]];
-        other->other_count++;
-        for (size_t i = 0; i < SIDES; i++) {
-            const struct cost_tree *tree = pruner->sides[i].tree;
-            if (!tree || lost->nodes[i] == NO_ID)
-                continue;
-            other->sides[i].count += tree->nodes.items[lost->nodes[i]].count;
-            costs_add(&pruned->records.items[other->sides[i].total],
-                      node_total(tree, lost->nodes[i]));
-        }
-    }
-    free(others);
+    pruned->is_pruned = true;
 }
 
 void prune_tree(struct pruned_tree *pruned, const struct tree_pair *trees,
                 struct page_labels *labels, size_t budget_bytes) {
+    const struct cost_tree *tree = trees->sides[THIS_TRACE];
     *pruned = (struct pruned_tree){.side_count = trees->sides[BASELINE] ? SIDES : 1};
     ARRAY_PUSH(&pruned->records, (struct costs){0});
-    struct pruner pruner = {
+    struct fitter fitter = {
         .pruned = pruned,
         .labels = labels,
-        .tree_labels = trees->sides[THIS_TRACE]->labels,
-        .is_bottom_up = trees->sides[THIS_TRACE]->expand != NULL,
-        .brood_places = xcalloc(trees->sides[THIS_TRACE]->labels->all.count, sizeof(uint32_t)),
+        .tree_labels = tree->labels,
+        .pruner = {NO_LIMIT, .most_levels = tree->expand ? MAX_BOTTOM_UP_DEPTH : NO_LIMIT},
+        .child_places = xcalloc(tree->labels->all.count, sizeof(uint32_t)),
     };
+    struct pruner *pruner = &fitter.pruner;
     for (size_t i = 0; i < pruned->side_count; i++)
-        measure_side(&pruner.sides[i], trees->sides[i]);
-    keep(&pruner,
-         (struct candidate){.label = ROOT_LABEL, .parent = NO_ID, .nodes = {ROOT_NODE, ROOT_NODE}});
-    while (pruner.heap.count && pruner.heap.items[0].share != never_kept &&
-           pruned->size_bytes < budget_bytes)
-        keep(&pruner, pop_candidate(&pruner));
-    pruned->is_pruned = pruner.heap.count > 0;
-    sum_the_rest(&pruner);
+        measure_side(&fitter.sides[i], trees->sides[i]);
+    ARRAY_PUSH(&fitter.pairs, (struct node_pair){ROOT_LABEL, {ROOT_NODE, ROOT_NODE}, NO_ID});
+    pruner_start_at(pruner, 0);
+    do
+        keep(&fitter, pruner_heaviest(pruner));
+    while (pruner_heaviest(pruner) && pruned->size_bytes < budget_bytes);
+    for (size_t id = 1; id < pruner->branches.count; id++)
+        if (pruner->branches.items[id].kept_children < pruner->branches.items[id].child_count)
+            add_other(&fitter, &pruner->branches.items[id]);
 
     for (size_t i = 0; i < SIDES; i++) {
-        free(pruner.sides[i].shares);
-        free(pruner.sides[i].record_ids.items);
+        free(fitter.sides[i].shares);
+        free(fitter.sides[i].record_ids.items);
     }
-    free(pruner.heap.items);
-    free(pruner.waiting.items);
-    free(pruner.brood.items);
-    free(pruner.brood_places);
+    pruner_release(pruner);
+    free(fitter.pairs.items);
+    free(fitter.child_places);
 }
 
 static void write_node(struct json *json, const struct pruned_node *node, size_t side_count) {

@@ -5,25 +5,18 @@
 // A chain goes on while it keeps all but this part of the cost that it began with.
 enum { CHAIN_LOSS_DIVISOR = 10 };
 
-// A node that may become a row. Siblings are neighbours in sorted order, so those that are shown
-// come first. Entry 0 stands above the roots.
-struct entry {
-    uint32_t node;
-    uint32_t parent;
-    uint32_t level; // 1 for a root
-    uint32_t first_child;
-    uint32_t child_count;
-    uint32_t shown_children;
-    uint32_t chain_start; // these two are `node`, unless it stands for a folded chain
-    uint32_t chain_end;
+// A row shows one node of a chain, and has the children of its last. Unless it is folded, the chain
+// is one node.
+struct chain {
+    uint32_t shown;
+    uint32_t last;
 };
 
 struct builder {
     struct cost_tree *tree;
     const struct outline_limits *limits;
-    ARRAY(struct entry) entries;
-    ARRAY(struct ranked) siblings;
-    ARRAY(uint32_t) candidates;
+    struct pruner pruner;
+    ARRAY(struct chain) chains; // by kept branch
     uint64_t path_names;
     bool ran_out_of_rows;
     bool is_folding;
@@ -50,7 +43,7 @@ static void consider(struct builder *builder, uint32_t node) {
     if ((limits->is_kept && !limits->is_kept[node]) ||
         (may_hide && !node_total(tree, node)->value[limits->sort.metric]))
         return;
-    ARRAY_PUSH(&builder->siblings,
+    ARRAY_PUSH(&builder->pruner.children,
                (struct ranked){weight_of(builder, node), node_label(tree, node), node});
 }
 
@@ -67,150 +60,105 @@ static bool is_function(const struct cost_tree *tree, uint32_t node) {
 // An offset says little, and so does a name that a row above has already.
 static bool is_telling(const struct builder *builder, uint32_t node, uint32_t above) {
     const struct label *label = node_label(builder->tree, node);
-    for (; above; above = builder->entries.items[above].parent)
-        if (strcmp(node_label(builder->tree, builder->entries.items[above].node)->short_name,
+    for (; above; above = builder->pruner.branches.items[above].parent)
+        if (strcmp(node_label(builder->tree, builder->chains.items[above].shown)->short_name,
                    label->short_name) == 0)
             return false;
     return !label->is_offset;
 }
 
-// Follows the chain that starts at the entry's node, and moves the entry to its last telling name.
+// Follows the chain that starts at the branch's node, and shows its last telling name.
 // A leaf is in no chain: it is often only an allocator's wrapper.
-static void fold_chain(const struct builder *builder, struct entry *entry) {
+static void fold_chain(const struct builder *builder, const struct branch *branch,
+                       struct chain *chain) {
     const struct cost_node *nodes = builder->tree->nodes.items;
-    uint64_t weight = weight_of(builder, entry->node), loss = weight / CHAIN_LOSS_DIVISOR;
+    uint64_t weight = branch->weight, loss = weight / CHAIN_LOSS_DIVISOR;
     uint64_t least = weight - (loss < builder->row_weight ? loss : builder->row_weight);
-    for (uint32_t next = nodes[entry->node].first_child; next != NO_ID;) {
+    for (uint32_t next = nodes[branch->node].first_child; next != NO_ID;) {
         if (!nodes[next].height || !is_function(builder->tree, next) ||
             weight_of(builder, next) < least) {
             next = nodes[next].next_sibling;
             continue;
         }
-        entry->chain_end = next;
-        if (is_telling(builder, next, entry->parent) ||
-            node_label(builder->tree, entry->node)->is_offset)
-            entry->node = next;
+        chain->last = next;
+        if (is_telling(builder, next, branch->parent) ||
+            node_label(builder->tree, chain->shown)->is_offset)
+            chain->shown = next;
         next = nodes[next].first_child;
     }
 }
 
-// Makes the considered nodes the entry's children.
-static void adopt(struct builder *builder, uint32_t parent) {
-    sort_ranked(builder->siblings.items, builder->siblings.count);
-    builder->entries.items[parent].first_child = builder->entries.count;
-    builder->entries.items[parent].child_count = builder->siblings.count;
-    uint32_t level = builder->entries.items[parent].level + 1;
-    for (size_t i = 0; i < builder->siblings.count; i++) {
-        uint32_t node = builder->siblings.items[i].id;
-        ARRAY_PUSH(&builder->entries,
-                   (struct entry){node, parent, level, .chain_start = node, .chain_end = node});
-    }
-    builder->siblings.count = 0;
-}
-
-static void offer_next_child(struct builder *builder, uint32_t parent) {
-    const struct entry *entry = &builder->entries.items[parent];
-    if (entry->shown_children < entry->child_count &&
-        entry->shown_children < builder->limits->children && entry->level <= builder->limits->depth)
-        ARRAY_PUSH(&builder->candidates, entry->first_child + entry->shown_children);
-}
-
-static void show(struct builder *builder, uint32_t id) {
-    struct entry entry = builder->entries.items[id];
-    if (builder->is_folding && entry.parent && is_function(builder->tree, entry.node))
-        fold_chain(builder, &entry);
-    builder->entries.items[id] = entry;
-    builder->entries.items[entry.parent].shown_children++;
-    builder->path_names += entry.level;
-    consider_children(builder, entry.chain_end);
-    adopt(builder, id);
-    if (entry.parent)
-        offer_next_child(builder, entry.parent);
-    offer_next_child(builder, id);
-}
-
-// With a limit on rows the greatest goes first; without one the order does not matter.
-static uint32_t take_candidate(struct builder *builder) {
-    uint32_t *candidates = builder->candidates.items;
-    const struct entry *entries = builder->entries.items;
-    size_t last = --builder->candidates.count;
-    size_t best = last;
-    for (size_t i = last; builder->limits->rows != NO_LIMIT && i-- > 0;)
-        if (weight_of(builder, entries[candidates[i]].node) >=
-            weight_of(builder, entries[candidates[best]].node))
-            best = i;
-    uint32_t taken = candidates[best];
-    candidates[best] = candidates[last];
-    return taken;
+static void keep_heaviest(struct builder *builder) {
+    uint32_t id = pruner_heaviest(&builder->pruner);
+    struct branch branch = builder->pruner.branches.items[id];
+    struct chain chain = {branch.node, branch.node};
+    if (builder->is_folding && branch.parent && is_function(builder->tree, branch.node))
+        fold_chain(builder, &branch, &chain);
+    *ARRAY_AT(&builder->chains, id) = chain;
+    builder->path_names += branch.level;
+    consider_children(builder, chain.last);
+    pruner_keep(&builder->pruner);
 }
 
 static bool choose_rows(struct builder *builder) {
     const struct outline_limits *limits = builder->limits;
-    for (uint32_t i = 0; i < builder->entries.items[0].child_count && i < limits->roots; i++) {
-        builder->candidates.count = 0;
-        show(builder, 1 + i);
-        for (uint64_t rows = 0; rows < limits->rows && builder->candidates.count; rows++) {
-            show(builder, take_candidate(builder));
+    struct pruner *pruner = &builder->pruner;
+    pruner->most_children = limits->children;
+    pruner->most_levels = limits->depth;
+    pruner_start(pruner);
+    for (uint64_t roots = 0; roots < limits->roots && pruner_next_root(pruner); roots++) {
+        keep_heaviest(builder);
+        for (uint64_t rows = 0; rows < limits->rows && pruner_heaviest(pruner); rows++) {
+            keep_heaviest(builder);
             if (builder->path_names > limits->path_names)
                 return false;
         }
-        builder->ran_out_of_rows |= builder->candidates.count > 0;
+        builder->ran_out_of_rows |= pruner_heaviest(pruner) != 0;
     }
     return true;
 }
 
 static void add_left_out_row(struct outline *outline, const struct builder *builder,
-                             const struct entry *parent) {
-    if (parent->shown_children == parent->child_count)
+                             const struct branch *parent) {
+    if (parent->kept_children == parent->child_count)
         return;
     struct costs sum = {0};
-    for (uint32_t i = parent->shown_children; i < parent->child_count; i++)
-        costs_add(&sum,
-                  node_total(builder->tree, builder->entries.items[parent->first_child + i].node));
+    for (uint32_t i = parent->kept_children; i < parent->child_count; i++)
+        costs_add(&sum, node_total(builder->tree,
+                                   builder->pruner.branches.items[parent->first_child + i].node));
     ARRAY_PUSH(&outline->rows,
                (struct outline_row){NO_ID, parent->level,
-                                    parent->child_count - parent->shown_children,
+                                    parent->child_count - parent->kept_children,
                                     cost_tree_add_record(builder->tree, sum), false});
     outline->is_cut = true;
 }
 
 static void list_rows(struct outline *outline, const struct builder *builder) {
-    const struct entry *entries = builder->entries.items;
-    for (uint32_t id = entries[0].shown_children ? 1 : 0; id;) {
-        const struct entry *entry = &entries[id];
-        uint32_t hidden = entry->shown_children ? 0 : entry->child_count;
-        bool is_folded = entry->node != entry->chain_start ||
-                         entries[entry->parent].node != entries[entry->parent].chain_end;
-        ARRAY_PUSH(&outline->rows, (struct outline_row){entry->node, entry->level - 1, hidden,
+    const struct branch *branches = builder->pruner.branches.items;
+    const struct chain *chains = builder->chains.items;
+    for (uint32_t id = pruner_walk(&builder->pruner, 0), next; id; id = next) {
+        const struct branch *branch = &branches[id];
+        uint32_t hidden = branch->kept_children ? 0 : branch->child_count;
+        bool is_folded = chains[id].shown != branch->node ||
+                         chains[branch->parent].shown != chains[branch->parent].last;
+        ARRAY_PUSH(&outline->rows, (struct outline_row){chains[id].shown, branch->level - 1, hidden,
                                                         NO_COSTS, is_folded});
         outline->has_folded_rows |= is_folded;
         outline->is_cut |= hidden > 0;
-        if (entry->shown_children) {
-            id = entry->first_child;
-            continue;
-        }
-        for (; id; id = entries[id].parent) {
-            const struct entry *parent = &entries[entries[id].parent];
-            if (id + 1 < parent->first_child + parent->shown_children) {
-                id++;
-                break;
-            }
-            add_left_out_row(outline, builder, parent);
-        }
+        next = pruner_walk(&builder->pruner, id);
+        for (; branch->level > branches[next].level; branch = &branches[branch->parent])
+            add_left_out_row(outline, builder, &branches[branch->parent]);
     }
 }
 
 // The roots have been considered.
 static bool finish(struct outline *outline, struct builder *builder) {
     *outline = (struct outline){0};
-    ARRAY_PUSH(&builder->entries, (struct entry){.node = NO_ID, .chain_end = NO_ID});
-    adopt(builder, 0);
     bool fits = choose_rows(builder);
     if (fits)
         list_rows(outline, builder);
-    free(builder->entries.items);
-    free(builder->siblings.items);
-    free(builder->candidates.items);
+    pruner_release(&builder->pruner);
+    free(builder->chains.items);
     return fits;
 }
 

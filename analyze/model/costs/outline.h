@@ -3,16 +3,14 @@
 #define ANALYZE_MODEL_COSTS_OUTLINE_H
 
 #include "analyze/model/costs/cost_tree.h"
-#include "analyze/model/costs/sort_key.h"
-
-#define NO_LIMIT UINT64_MAX
+#include "analyze/model/costs/pruner.h"
 
 struct outline_limits {
     struct sort_key sort;
     uint64_t roots;      // how many of them
     uint64_t children;   // of each node
     uint64_t depth;      // levels below a root
-    uint64_t rows;       // below each root, the greatest first; a few hundred at most, or NO_LIMIT
+    uint64_t rows;       // below each root, the greatest first
     uint64_t path_names; // building fails once the rows' depths add up to more
     bool hides_zeros;    // leave out nodes with none of the sort metric in or below them
     const bool *is_kept; // by node, or NULL for all

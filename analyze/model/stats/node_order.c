@@ -1,5 +1,7 @@
 #include "analyze/model/stats/node_order.h"
 
+#include "analyze/model/costs/pruner.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -41,19 +43,26 @@ static struct node_order order_nodes(const struct selection *selection, uint64_t
         if (selection->levels[path])
             ranked[count++] = path;
     qsort_r(ranked, count, sizeof *ranked, compare, context);
-    for (size_t i = count < top ? count : top; i-- > 0;) {
+    uint32_t *weights = xcalloc(selection->path_count, sizeof *weights);
+    for (size_t i = count; i-- > 0;) {
+        weights[ranked[i]] = count - i;
         uint32_t *first = &order.first_child[parent_inside(selection, ranked[i])];
         order.next_sibling[ranked[i]] = *first;
         *first = ranked[i];
     }
-    free(ranked);
-    for (uint32_t path = order.first_child[ROOT_PATH]; path != ROOT_PATH;) {
-        ARRAY_PUSH(&order.paths, path);
-        uint32_t next = order.first_child[path];
-        for (; next == ROOT_PATH && path != ROOT_PATH; path = parent_inside(selection, path))
-            next = order.next_sibling[path];
-        path = next;
+    struct pruner pruner = {NO_LIMIT, .most_levels = NO_LIMIT};
+    pruner_start_at(&pruner, ROOT_PATH);
+    for (uint64_t id, kept = 0; (id = pruner_heaviest(&pruner)) && kept <= top; kept++) {
+        for (uint32_t child = order.first_child[pruner.branches.items[id].node]; child;
+             child = order.next_sibling[child])
+            ARRAY_PUSH(&pruner.children, (struct ranked){.weight = weights[child], .id = child});
+        pruner_keep(&pruner);
     }
+    for (uint32_t id = pruner_walk(&pruner, 0); (id = pruner_walk(&pruner, id));)
+        ARRAY_PUSH(&order.paths, pruner.branches.items[id].node);
+    pruner_release(&pruner);
+    free(ranked);
+    free(weights);
     return order;
 }
 

@@ -7,7 +7,7 @@
 struct node_order {
     ARRAY(uint32_t) paths;  // each before its children
     uint32_t *first_child;  // by path, or ROOT_PATH for none; those of ROOT_PATH are the roots
-    uint32_t *next_sibling; // likewise
+    uint32_t *next_sibling; // likewise. These two link all nodes, whatever `top` is.
 };
 
 // All nodes by name, which one run does not change from another.
