@@ -1,8 +1,5 @@
 // Chrome's trace events, written as the replay goes. Viewers sort them.
-#include "analyze/cli/options/trace_options.h"
-#include "analyze/commands/export/slice_table.h"
-#include "analyze/commands/export/survey.h"
-#include "analyze/model/heap_curve/memory_curves.h"
+#include "analyze/commands/export/timed_events.h"
 
 #include <math.h>
 
@@ -49,29 +46,27 @@ static void end_event(struct json *json) {
     json_end_object(json);
 }
 
-static void write_metrics(struct json *json, const char *key, const struct span_metrics *metrics) {
-    struct costs costs = costs_of_span(metrics);
+static void write_metrics(struct json *json, const char *key, const uint64_t *values) {
     json_begin_object(json, key);
     for (enum metric metric = METRIC_ALLOCATIONS; metric <= METRIC_PERSISTENT_BYTES; metric++)
-        if (costs.value[metric])
-            json_uint(json, metric_infos[metric].key, costs.value[metric]);
+        if (values[EVENT_METRIC(metric)])
+            json_uint(json, metric_infos[metric].key, values[EVENT_METRIC(metric)]);
     json_end_object(json);
 }
 
-static void write_span_arguments(struct chrome *chrome, const struct span_instance *span,
-                                 bool is_merged) {
+static void write_span_arguments(struct chrome *chrome, const struct span_event *span) {
     struct json *json = chrome->json;
-    if (is_merged)
-        json_uint(json, "merged", span->self.span_count);
-    if (span->label)
+    if (span->is_merged)
+        json_uint(json, "merged", span->begun);
+    if (span->label && !span->is_merged)
         json_string(json, "label", span->label);
     if (span->kind == SPAN_CARRIED || span->kind == SPAN_INHERITED)
         json_boolean(json, span->kind == SPAN_CARRIED ? "carried" : "inherited", true);
     if (span->is_unfinished)
         json_boolean(json, "unfinished", true);
-    write_metrics(json, "self", &span->self);
+    write_metrics(json, "self", span->self);
     if (span->kind != SPAN_ROOT)
-        write_metrics(json, "total", &span->total);
+        write_metrics(json, "total", span->total);
     if (!span->counters.count)
         return;
     json_begin_object(json, "counters");
@@ -81,7 +76,7 @@ static void write_span_arguments(struct chrome *chrome, const struct span_instan
     json_end_object(json);
 }
 
-static void write_span(void *context, const struct span_instance *span, bool is_merged) {
+static void write_span(void *context, const struct span_event *span) {
     struct chrome *chrome = context;
     if (span->kind == SPAN_ROOT) {
         begin_instant(chrome, "span", "[no span]", span->thread, span->end_ns);
@@ -93,12 +88,12 @@ static void write_span(void *context, const struct span_instance *span, bool is_
                           microseconds(span->end_ns) - microseconds(span->start_ns));
     }
     json_begin_object(chrome->json, "args");
-    write_span_arguments(chrome, span, is_merged);
+    write_span_arguments(chrome, span);
     end_event(chrome->json);
 }
 
 static void write_point(void *context, uint32_t process, enum curve_kind kind,
-                        struct curve_point point) {
+                        struct memory_point point) {
     struct chrome *chrome = context;
     uint64_t pid = chrome->tracks->processes.items[process].id;
     const char *name = kind == CURVE_HEAP ? chrome->analysis->options.pool ?: "heap" : "resident";
@@ -142,41 +137,26 @@ static void write_names(struct chrome *chrome) {
                        tracks->threads.items[i].id, thread_track_name(tracks, i));
 }
 
-static bool write_events(const struct export_job *job, const struct survey *survey,
-                         struct json *json, struct error *error) {
-    struct chrome chrome = {job->analysis, &survey->tracks, json};
-    struct mark_table marks = {.slices.limit = job->max_events};
-    struct memory_curves curves = {&survey->tracks, job->max_events, write_point, &chrome, {0}};
-    struct span_events *spans =
-        span_events_create(job->analysis->catalog, &survey->plan, write_span, &chrome);
-    write_names(&chrome);
-    bool is_played = BUILD_MODELS(job->analysis, error, span_events_model(spans),
-                                  memory_curves_model(&curves), mark_table_model(&marks));
-    analysis_limit_warnings(job->analysis, true, false);
-    write_marks(&chrome, &marks);
-    survey_report(job, survey);
-    slice_table_report(&marks.slices, "marks", &job->analysis->health);
-    span_events_destroy(spans);
-    memory_curves_release(&curves);
-    mark_table_release(&marks);
-    return is_played;
-}
-
 static bool write_chrome(const struct export_job *job, struct error *error) {
-    struct survey survey;
-    bool is_written = survey_trace(job, &survey, error);
+    struct chrome chrome = {.analysis = job->analysis};
+    struct timed_events events = {job, write_span, write_point, .context = &chrome};
+    bool is_written = survey_timed_events(&events, error);
     if (is_written) {
-        struct json *json = json_open(job->out);
+        struct json *json = chrome.json = json_open(job->out);
+        chrome.tracks = &events.tracks;
         json_begin_object(json, NULL);
         json_begin_array(json, "traceEvents");
-        is_written = write_events(job, &survey, json, error);
+        write_names(&chrome);
+        is_written = play_timed_events(&events, NO_MODEL, NO_MODEL, error);
+        write_marks(&chrome, &events.marks);
         json_end_array(json);
+        analysis_limit_warnings(job->analysis, true, false);
         json_begin_object(json, "otherData");
         json_health(json, &job->analysis->health);
         json_end_object(json);
         json_end_view(json);
     }
-    survey_release(&survey);
+    timed_events_release(&events);
     return is_written;
 }
 

@@ -84,7 +84,8 @@ static bool build_models(struct report *report, struct error *error) {
     whole->leaks =
         leaks_create(analysis, report->input->blame, &(struct leak_settings){.will_explain = true});
     ARRAY_PUSH(&models, leaks_model(whole->leaks));
-    ARRAY_PUSH(&models, lanes_model(&report->lanes));
+    ARRAY_PUSH(&models, lane_boxes_model(&report->lanes, analysis->catalog));
+    ARRAY_PUSH(&models, lane_sums_model(&report->lanes));
     guess_scopes(report, &models);
     bool is_built = analysis_replay(analysis, models.items, models.count, error);
     if (is_built) {

@@ -36,7 +36,8 @@ struct timeline_builder {
     uint64_t next_start_ns;
     uint64_t held_bytes;
     uint64_t instant;
-    struct resident_sample *samples; // the latest of each process
+    ARRAY(struct resident_sample) samples; // the latest of each process
+    struct id_map sample_indexes;
     struct resident_sample resident; // their sum
 };
 
@@ -65,14 +66,18 @@ struct timeline *timeline_create(struct analysis *analysis,
     struct timeline *timeline = xcalloc(1, sizeof *timeline);
     struct timeline_builder *builder = timeline->builder = xcalloc(1, sizeof *builder);
     timeline->labels = labels_create(analysis, settings->blame, true);
-    choose_range(timeline, analysis, settings);
+    timeline->start_ns = settings->from_ns;
+    timeline->end_ns = settings->to_ns;
+    if (!settings->to_ns)
+        choose_range(timeline, analysis, settings);
     builder->analysis = analysis;
     builder->blame = settings->blame;
     builder->point_count = settings->point_count;
     builder->slice_ns = (timeline->end_ns - timeline->start_ns) / settings->point_count + 1;
-    builder->kind_count = settings->blame ? HOLDER_KINDS : HOLDER_SITE;
+    builder->kind_count = settings->ignores_holders ? 0
+                          : settings->blame         ? HOLDER_KINDS
+                                                    : HOLDER_SITE;
     builder->next_start_ns = timeline->start_ns;
-    builder->samples = xcalloc(analysis->trace->processes.count, sizeof *builder->samples);
     return timeline;
 }
 
@@ -138,10 +143,12 @@ static void close_point(struct timeline *timeline) {
         timeline->peak_resident_bytes = builder->point.resident_bytes;
     for (size_t kind = 0; kind < builder->kind_count; kind++)
         list_holdings(timeline, kind, is_peak);
+    builder->point.last_bytes = builder->held_bytes;
     ARRAY_PUSH(&timeline->points, builder->point);
 }
 
 static void show_resident(struct timeline_builder *builder) {
+    builder->point.resident_ns = builder->resident.time_ns;
     builder->point.resident_bytes = builder->resident.resident_bytes;
     builder->point.file_backed_bytes = builder->resident.file_backed_bytes;
     builder->point.tracer_bytes = builder->resident.tracer_bytes;
@@ -157,6 +164,8 @@ static struct timeline_point joined(struct timeline_point *first, struct timelin
     struct timeline_point point = keeps_first ? *first : *second;
     release_holdings(keeps_first ? second : first);
     point.start_ns = first->start_ns;
+    point.last_bytes = second->last_bytes;
+    point.last_change_ns = second->last_change_ns ?: first->last_change_ns;
     point.mark_groups = first->mark_groups | second->mark_groups;
     point.lowest_bytes =
         first->lowest_bytes < second->lowest_bytes ? first->lowest_bytes : second->lowest_bytes;
@@ -165,6 +174,7 @@ static struct timeline_point joined(struct timeline_point *first, struct timelin
                 (!first->is_resident_measured || second->resident_bytes > first->resident_bytes)
             ? second
             : first;
+    point.resident_ns = resident->resident_ns;
     point.resident_bytes = resident->resident_bytes;
     point.file_backed_bytes = resident->file_backed_bytes;
     point.tracer_bytes = resident->tracer_bytes;
@@ -239,6 +249,7 @@ static void on_alloc(void *context, const struct block *block, bool is_realloc) 
     for (size_t kind = 0; kind < builder->kind_count; kind++)
         share_to_change(builder, kind, block)->held_bytes += block->bytes;
     builder->held_bytes += block->bytes;
+    builder->point.last_change_ns = block->time_ns;
     if (builder->held_bytes > builder->point.live_bytes) {
         builder->point.live_bytes = builder->held_bytes;
         builder->point.time_ns = block->time_ns;
@@ -259,14 +270,18 @@ static void on_block_end(void *context, const struct block *block, const struct 
     }
     add_saturating(&timeline->live_bytes, live_bytes);
     builder->held_bytes -= block->bytes;
+    builder->point.last_change_ns = end->time_ns;
     if (end->fate == BLOCK_FREED) // the end of the trace is no fall to zero
         note_lowest(builder);
 }
 
 static void replace_sample(struct timeline *timeline, const struct resident_sample *sample) {
     struct timeline_builder *builder = timeline->builder;
-    struct resident_sample *old = &builder->samples[sample->process];
+    uint32_t index =
+        id_map_intern(&builder->sample_indexes, sample->process, builder->samples.count);
+    struct resident_sample *old = ARRAY_AT(&builder->samples, index);
     advance(timeline, sample->time_ns);
+    builder->resident.time_ns = sample->time_ns;
     builder->resident.resident_bytes += sample->resident_bytes - old->resident_bytes;
     builder->resident.file_backed_bytes += sample->file_backed_bytes - old->file_backed_bytes;
     builder->resident.tracer_bytes += sample->tracer_bytes - old->tracer_bytes;
@@ -397,7 +412,8 @@ static void release_builder(struct timeline *timeline) {
         free(builder->ledgers[kind].sums.items);
         id_map_release(&builder->ledgers[kind].holder_indexes);
     }
-    free(builder->samples);
+    free(builder->samples.items);
+    id_map_release(&builder->sample_indexes);
     free(builder);
     timeline->builder = NULL;
 }

@@ -30,12 +30,15 @@ struct timeline_point {
     uint64_t start_ns;
     uint64_t time_ns; // of the instant shown
     uint64_t live_bytes;
-    uint64_t lowest_bytes; // the least in the slice
+    uint64_t lowest_bytes;   // the least in the slice
+    uint64_t last_bytes;     // at its end
+    uint64_t last_change_ns; // 0 if the heap did not change in it
     // The slice's greatest sample, or else the latest before it; 0 if there is none. It is a sum
     // over processes, so pages that they share count once for each.
     uint64_t resident_bytes;
     uint64_t file_backed_bytes; // these two are parts of it
     uint64_t tracer_bytes;
+    uint64_t resident_ns;      // when it was measured
     bool is_resident_measured; // in this slice
     uint32_t mark_groups;      // a bit for each that has a mark in this slice; see mark_digest_add
     // The greatest first, and at most MAX_POINT_HOLDERS. The rest of `live_bytes` is "other".
@@ -63,7 +66,9 @@ struct timeline_settings {
     // Where the chart starts; blocks from before it are still shown. It ends with the chosen
     // processes, or at the replay's `to`.
     uint64_t from_ns;
-    uint32_t pid; // if not 0, of this pid alone
+    uint32_t pid;   // if not 0, of this pid alone
+    uint64_t to_ns; // if not 0, it is from `from_ns` to this, whatever the processes do
+    bool ignores_holders;
 };
 
 // Set the analysis's options first.

@@ -1,157 +1,300 @@
 #include "analyze/model/spans/span_events.h"
 
-#include "analyze/model/costs/costs.h"
+#include <string.h>
 
-enum { RUN_ROOT = 0 };
+enum {
+    KEPT_SHARE_OF_LIMIT = 4, // a quarter, at first
+    FIRST_RUN_DIVISOR = 256, // of the longest run: spans that come in bursts fit with short ones
+};
 
-// Until the run is laid out, `sum.end_ns` is the duration.
-struct merged_span {
-    uint32_t parent;
+struct event_thread {
+    uint32_t innermost_plus_one; // its open event
+    uint32_t run_plus_one;       // while merging: the first event of its latest run
+    uint32_t greatest_depth;
+};
+
+// What a pass of merging knows of an event that it has placed.
+struct placing {
+    uint32_t run;         // the first event of its run, if it is outermost in that; else NO_ID
+    uint32_t first_child; // or 0
     uint64_t next_child_ns;
-    struct span_instance sum;
+    uint64_t next_in_run_ns;
 };
 
-struct run {
-    ARRAY(struct merged_span) spans; // a parent comes before its children; empty between runs
-    struct id_map children, counter_indexes;
-    uint32_t innermost;
-    uint64_t start_ns;
+struct merging_pass {
+    struct span_events *spans;
+    uint32_t *new_indexes; // by old index
+    struct placing *placings;
+    struct id_map merged_indexes, counter_indexes;
 };
 
-struct span_events {
-    const struct catalog *catalog;
-    const struct span_plan *plan;
-    span_event_handler *handle;
-    void *context;
-    uint32_t flush_name;
-    ARRAY(struct run) runs; // by thread
-};
-
-static void clear_run(struct run *run) {
-    for (size_t i = 0; i < run->spans.count; i++)
-        free(run->spans.items[i].sum.counters.items);
-    free(run->spans.items);
-    id_map_release(&run->children);
-    id_map_release(&run->counter_indexes);
-    *run = (struct run){0};
+static uint64_t duration_ns(const struct span_event *event) {
+    return event->end_ns - event->start_ns;
 }
 
-static void end_run(struct span_events *events, struct run *run) {
-    for (size_t i = RUN_ROOT + 1; i < run->spans.count; i++) {
-        struct merged_span *span = &run->spans.items[i];
-        struct merged_span *parent = &run->spans.items[span->parent];
-        span->next_child_ns = span->sum.start_ns = parent->next_child_ns;
-        parent->next_child_ns = span->sum.end_ns += span->sum.start_ns;
-        events->handle(events->context, &span->sum, true);
+// On a tie the earlier comes first, so a parent always precedes its children.
+static int compare_durations(const void *left, const void *right, void *events) {
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    uint64_t first_ns = duration_ns((struct span_event *)events + a),
+             second_ns = duration_ns((struct span_event *)events + b);
+    return first_ns != second_ns ? (first_ns < second_ns) - (first_ns > second_ns)
+                                 : (a > b) - (a < b);
+}
+
+static void mark_all_but_longest(struct span_events *spans) {
+    struct span_event *events = spans->events.items;
+    uint32_t *longest = xcalloc(spans->events.count, sizeof *longest);
+    size_t count = 0;
+    for (uint32_t i = 0; i < spans->events.count; i++) {
+        if (events[i].is_open || events[i].is_merged || events[i].kind == SPAN_ROOT)
+            continue;
+        events[i].is_merged =
+            events[i].path == NO_ID || duration_ns(&events[i]) < spans->longest_merged_ns;
+        if (!events[i].is_merged)
+            longest[count++] = i;
     }
-    clear_run(run);
-}
-
-static void begin_merged(struct span_events *events, struct run *run,
-                         const struct span_instance *span) {
-    if (run->innermost == RUN_ROOT && span->start_ns - run->start_ns > events->plan->run_ns)
-        end_run(events, run);
-    if (!run->spans.count) {
-        run->start_ns = span->start_ns;
-        ARRAY_PUSH(&run->spans, (struct merged_span){.next_child_ns = span->start_ns});
+    if (count > spans->most_kept) {
+        qsort_r(longest, count, sizeof *longest, compare_durations, events);
+        spans->longest_merged_ns = duration_ns(&events[longest[spans->most_kept]]);
     }
-    uint32_t parent = run->innermost;
-    uint64_t key = id_pair(2 * parent + (span->kind == SPAN_CARRIED), span->path);
-    run->innermost = id_map_intern(&run->children, key, run->spans.count);
-    if (run->innermost == run->spans.count)
-        ARRAY_PUSH(&run->spans, (struct merged_span){.parent = parent,
-                                                     .sum = {.path = span->path,
-                                                             .name = span->name,
-                                                             .thread = span->thread,
-                                                             .process = span->process,
-                                                             .kind = span->kind}});
+    for (; count > spans->most_kept; count--)
+        events[longest[count - 1]].is_merged = true;
+    spans->longest_count = count;
+    free(longest);
 }
 
-// What the timeline formats show. The time is the event's own duration.
-static void add_span_metrics(struct span_metrics *sum, const struct span_metrics *part) {
-    sum->span_count += part->span_count;
-    sum->allocations += part->allocations;
-    add_saturating(&sum->allocated_bytes, part->allocated_bytes);
-    sum->deallocations += part->deallocations;
-    add_saturating(&sum->freed_bytes, part->freed_bytes);
-    add_saturating(&sum->persistent_bytes, part->persistent_bytes);
+// The index of the merged event that this one belongs to, which is `next` if there is none yet.
+static uint32_t find_merged(struct merging_pass *pass, const struct span_event *event, uint32_t run,
+                            uint32_t next) {
+    uint32_t first = run != NO_ID ? run : (pass->placings[event->parent].first_child ?: next);
+    const struct span_event *known = &pass->spans->events.items[first];
+    bool is_carried = event->kind == SPAN_CARRIED;
+    if (first == next || pass->spans->merging == MERGE_BY_DEPTH ||
+        (known->path == event->path && (known->kind == SPAN_CARRIED) == is_carried))
+        return first;
+    // The first among the siblings stands for them all.
+    return id_map_intern(&pass->merged_indexes, id_pair(2 * first + is_carried, event->path), next);
 }
 
-static void end_merged(struct run *run, const struct span_instance *span) {
-    struct merged_span *merged = ARRAY_AT(&run->spans, run->innermost);
-    struct span_instance *sum = &merged->sum;
-    sum->end_ns += span->end_ns - span->start_ns;
-    sum->is_unfinished |= span->is_unfinished;
-    add_span_metrics(&sum->self, &span->self);
-    add_span_metrics(&sum->total, &span->total);
-    for (size_t i = 0; i < span->counters.count; i++) {
-        const struct span_counter *counter = &span->counters.items[i];
-        uint32_t index = id_map_intern(&run->counter_indexes,
-                                       id_pair(run->innermost, counter->name), sum->counters.count);
-        counter_add(ARRAY_AT(&sum->counters, index), counter);
+static void absorb(struct merging_pass *pass, uint32_t index, struct span_event *part) {
+    struct span_event *sum = &pass->spans->events.items[index];
+    sum->end_ns =
+        pass->spans->merging == MERGE_BY_DEPTH ? part->end_ns : sum->end_ns + duration_ns(part);
+    sum->instances += part->instances;
+    sum->begun += part->begun;
+    sum->name = sum->name == part->name ? sum->name : NO_ID;
+    sum->is_unfinished |= part->is_unfinished;
+    for (size_t i = 0; i < EVENT_METRICS; i++) {
+        add_saturating(&sum->self[i], part->self[i]);
+        add_saturating(&sum->total[i], part->total[i]);
     }
-    run->innermost = merged->parent;
+    for (size_t i = 0; i < part->counters.count; i++) {
+        const struct span_counter *counter = &part->counters.items[i];
+        uint32_t place = id_map_intern(&pass->counter_indexes, id_pair(index, counter->name),
+                                       sum->counters.count);
+        counter_add(ARRAY_AT(&sum->counters, place), counter);
+    }
+    free(part->counters.items);
+    free(part->label);
+    free(sum->label);
+    sum->label = NULL;
 }
 
-static bool is_kept(const struct span_events *events, const struct span_instance *span) {
-    return !events->plan->is_reduced || span->kind == SPAN_ROOT ||
-           id_map_find(&events->plan->kept, span->serial) != NO_ID;
+// Moves the event to index `next`, or adds it to an earlier one. Returns the index that it gets.
+static uint32_t place_event(struct merging_pass *pass, struct span_event event, uint32_t next) {
+    struct span_event *events = pass->spans->events.items;
+    struct event_thread *thread = &pass->spans->threads.items[event.thread];
+    uint32_t run = NO_ID, index = next;
+    if (event.parent != NO_ID)
+        event.parent = pass->new_indexes[event.parent];
+    if (!event.is_merged) {
+        thread->run_plus_one = 0;
+    } else if (event.parent == NO_ID || !events[event.parent].is_merged) {
+        run = thread->run_plus_one - 1;
+        if (run == NO_ID || events[run].parent != event.parent ||
+            event.start_ns - events[run].start_ns > pass->spans->run_ns)
+            run = next;
+        thread->run_plus_one = run + 1;
+    }
+    if (event.is_merged)
+        index = find_merged(pass, &event, run, next);
+    if (index != next) {
+        absorb(pass, index, &event);
+        return index;
+    }
+    events[index] = event;
+    pass->placings[index] = (struct placing){run, .next_in_run_ns = event.start_ns};
+    if (event.parent != NO_ID && !pass->placings[event.parent].first_child)
+        pass->placings[event.parent].first_child = index;
+    if (event.is_open)
+        thread->innermost_plus_one = index + 1;
+    for (size_t i = 0; event.is_merged && i < event.counters.count; i++)
+        id_map_set(&pass->counter_indexes, id_pair(index, event.counters.items[i].name), i);
+    return index;
 }
 
-static void on_span_begin(void *context, const struct span_instance *span) {
-    struct span_events *events = context;
-    struct run *run = ARRAY_AT(&events->runs, span->thread);
-    if (is_kept(events, span))
-        end_run(events, run);
-    else
-        begin_merged(events, run, span);
+static void lay_side_by_side(struct span_event *event, struct placing *placings, uint32_t index) {
+    uint32_t run = placings[index].run;
+    uint64_t *next_ns =
+        run != NO_ID ? &placings[run].next_in_run_ns : &placings[event->parent].next_child_ns;
+    event->end_ns = *next_ns + duration_ns(event);
+    event->start_ns = placings[index].next_child_ns = *next_ns;
+    *next_ns = event->end_ns;
+}
+
+static void merge_runs(struct span_events *spans) {
+    size_t count = spans->events.count, placed = 0;
+    struct merging_pass pass = {spans, xreallocarray(NULL, count, sizeof *pass.new_indexes),
+                                .placings = xreallocarray(NULL, count, sizeof *pass.placings)};
+    mark_all_but_longest(spans);
+    for (size_t i = 0; i < spans->threads.count; i++)
+        spans->threads.items[i].run_plus_one = 0;
+    for (size_t i = 0; i < count; i++) {
+        pass.new_indexes[i] = place_event(&pass, spans->events.items[i], placed);
+        placed += pass.new_indexes[i] == placed;
+    }
+    spans->events.count = placed;
+    for (uint32_t i = 0; spans->merging == MERGE_BY_PATH && i < placed; i++)
+        if (spans->events.items[i].is_merged)
+            lay_side_by_side(&spans->events.items[i], pass.placings, i);
+    free(pass.new_indexes);
+    free(pass.placings);
+    id_map_release(&pass.merged_indexes);
+    id_map_release(&pass.counter_indexes);
+}
+
+// Each kept span splits a run, so runs need be no longer than the mean time between two of those.
+static void reduce(struct span_events *spans) {
+    while (spans->events.count > spans->limit) {
+        uint64_t longest_run_ns = spans->latest_ns / (spans->most_kept + 1);
+        spans->run_ns = spans->run_ns ?: longest_run_ns / FIRST_RUN_DIVISOR + 1;
+        merge_runs(spans);
+        if (spans->events.count <= spans->limit ||
+            (!spans->most_kept && spans->run_ns >= longest_run_ns))
+            break;
+        if (spans->run_ns < longest_run_ns)
+            spans->run_ns *= 2;
+        else
+            spans->most_kept /= 2;
+    }
+    spans->count_to_reduce = spans->events.count + spans->events.count / 2;
+}
+
+static bool is_left_out(const struct span_events *spans, const struct span_instance *span) {
+    return spans->most_depth && span->depth > spans->most_depth;
+}
+
+static void open_event(struct span_events *spans, const struct span_instance *span) {
+    if (spans->events.count > spans->limit + spans->limit / 2 &&
+        spans->events.count > spans->count_to_reduce)
+        reduce(spans);
+    struct event_thread *thread = ARRAY_AT(&spans->threads, span->thread);
+    if (spans->merging == MERGE_BY_DEPTH && span->depth > thread->greatest_depth) {
+        thread->greatest_depth = span->depth;
+        spans->limit++;
+    }
+    ARRAY_PUSH(&spans->events, (struct span_event){.thread = span->thread,
+                                                   .parent = thread->innermost_plus_one - 1,
+                                                   .is_open = true});
+    thread->innermost_plus_one = spans->events.count;
+}
+
+static void on_span_begin(void *spans, const struct span_instance *span) {
+    if (span->kind != SPAN_ROOT && !is_left_out(spans, span))
+        open_event(spans, span);
+}
+
+static void copy_metrics(uint64_t values[EVENT_METRICS], const struct span_metrics *metrics) {
+    values[EVENT_METRIC(METRIC_ALLOCATIONS)] = metrics->allocations;
+    values[EVENT_METRIC(METRIC_ALLOCATED_BYTES)] = metrics->allocated_bytes;
+    values[EVENT_METRIC(METRIC_DEALLOCATIONS)] = metrics->deallocations;
+    values[EVENT_METRIC(METRIC_FREED_BYTES)] = metrics->freed_bytes;
+    values[EVENT_METRIC(METRIC_PERSISTENT_BYTES)] = metrics->persistent_bytes;
+}
+
+// It borrows the label and the counters.
+static void describe(struct span_event *event, const struct span_instance *span) {
+    *event = (struct span_event){span->start_ns,
+                                 span->end_ns,
+                                 1,
+                                 span->self.span_count,
+                                 .label = span->label,
+                                 .counters = {span->counters.items, span->counters.count, 0},
+                                 .path = span->path,
+                                 .name = span->name,
+                                 .thread = span->thread,
+                                 .parent = event->parent,
+                                 .kind = span->kind,
+                                 .is_unfinished = span->is_unfinished};
+    copy_metrics(event->self, &span->self);
+    copy_metrics(event->total, &span->total);
+}
+
+static void close_event(struct span_events *spans, const struct span_instance *span) {
+    struct event_thread *thread = &spans->threads.items[span->thread];
+    struct span_event *event = &spans->events.items[thread->innermost_plus_one - 1];
+    thread->innermost_plus_one = event->parent + 1;
+    describe(event, span);
+    event->label = span->label ? xstrdup(span->label) : NULL;
+    memset(&event->counters, 0, sizeof event->counters);
+    for (size_t i = 0; spans->merging == MERGE_BY_PATH && i < span->counters.count; i++)
+        ARRAY_PUSH(&event->counters, span->counters.items[i]);
+    spans->latest_ns = span->end_ns;
 }
 
 static void on_span_end(void *context, const struct span_instance *span) {
-    struct span_events *events = context;
-    struct run *run = ARRAY_AT(&events->runs, span->thread);
-    if (!is_kept(events, span)) {
-        end_merged(run, span);
+    struct span_events *spans = context;
+    bool is_root = span->kind == SPAN_ROOT;
+    if (is_left_out(spans, span) ||
+        (is_root &&
+         (spans->merging == MERGE_BY_DEPTH ||
+          !(span->self.allocations || span->self.deallocations || span->counters.count))))
         return;
+    if (!spans->limit) {
+        struct span_event event = {.parent = NO_ID};
+        describe(&event, span);
+        return spans->handle(spans->context, &event);
     }
-    end_run(events, run);
-    if (span->kind != SPAN_ROOT || span->self.allocations || span->self.deallocations ||
-        span->counters.count)
-        events->handle(events->context, span, false);
+    if (is_root)
+        open_event(spans, span);
+    close_event(spans, span);
 }
 
 static void on_flush(void *context, uint32_t thread, uint64_t start_ns, uint64_t end_ns) {
-    struct span_events *events = context;
+    struct span_events *spans = context;
     struct span_instance flush = {.start_ns = start_ns,
                                   .end_ns = end_ns,
                                   .path = NO_ID,
-                                  .name = events->flush_name,
+                                  .name = spans->flush_name,
                                   .thread = thread,
-                                  .process = events->catalog->threads.items[thread].process,
                                   .self.span_count = 1};
-    on_span_begin(events, &flush);
-    on_span_end(events, &flush);
+    if (spans->limit)
+        open_event(spans, &flush);
+    on_span_end(spans, &flush);
 }
 
-struct span_events *span_events_create(struct catalog *catalog, const struct span_plan *plan,
-                                       span_event_handler *handle, void *context) {
-    struct span_events *events = xcalloc(1, sizeof *events);
-    uint32_t flush_name = string_intern(&catalog->names, FLUSH_SPAN_NAME);
-    *events = (struct span_events){catalog, plan, handle, context, flush_name, {0}};
-    return events;
+static void finish(void *context) {
+    struct span_events *spans = context;
+    reduce(spans);
+    for (size_t i = 0; spans->handle && i < spans->events.count; i++)
+        spans->handle(spans->context, &spans->events.items[i]);
 }
 
-struct model span_events_model(struct span_events *events) {
-    return (struct model){{.context = events,
-                           .on_span_begin = on_span_begin,
+struct model span_events_model(struct span_events *spans) {
+    spans->most_kept = spans->limit / KEPT_SHARE_OF_LIMIT;
+    spans->flush_name = string_intern(&spans->catalog->names, FLUSH_SPAN_NAME);
+    return (struct model){{.context = spans,
+                           .on_span_begin = spans->limit ? on_span_begin : NULL,
                            .on_span_end = on_span_end,
-                           .on_flush = on_flush},
-                          NULL};
+                           .on_flush = spans->merging == MERGE_BY_PATH ? on_flush : NULL},
+                          finish};
 }
 
-void span_events_destroy(struct span_events *events) {
-    for (size_t i = 0; i < events->runs.count; i++)
-        clear_run(&events->runs.items[i]);
-    free(events->runs.items);
-    free(events);
+void span_events_release(struct span_events *spans) {
+    for (size_t i = 0; i < spans->events.count; i++) {
+        free(spans->events.items[i].label);
+        free(spans->events.items[i].counters.items);
+    }
+    free(spans->events.items);
+    free(spans->threads.items);
 }

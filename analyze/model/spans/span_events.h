@@ -1,32 +1,74 @@
-// Turns span instances into the events of a timeline, merging those that a plan does not keep.
-//
-// A run is the spans on one thread between two edges of kept spans. It becomes one event for each
-// path in it, with the sums of the durations, counts, bytes and counters. These lie side by side
-// from the run's start, so they still nest, and every name keeps its self and total time.
+// Spans as events on a time axis, in bounded memory. Past the limit, the longest stay as they are,
+// and the others are merged in runs. A run is the spans that follow one another inside one kept
+// span, for at most a certain time. That time doubles, and then fewer spans are kept, until the
+// events fit or nothing more can be merged.
 #ifndef ANALYZE_MODEL_SPANS_SPAN_EVENTS_H
 #define ANALYZE_MODEL_SPANS_SPAN_EVENTS_H
 
-#include "analyze/model/analysis.h"
+#include "analyze/model/costs/costs.h"
+#include "analyze/model/model.h"
 
 // The tracer's own pauses are spans of this name, so that viewers take them out of self times.
 #define FLUSH_SPAN_NAME "[spantrace flush]"
 
-// All zero keeps every span.
-struct span_plan {
-    bool is_reduced;
-    struct id_map kept; // of serials. A kept span's parent is kept.
-    uint64_t run_ns;    // a run that has lasted this long takes no further spans
+enum run_merging {
+    // An event for each path in the run. They last as long as their spans did together, and lie
+    // side
+    // by side, so every name keeps its self and total time. Flushes are events too, and so is each
+    // thread's root, unless nothing happened outside every span.
+    MERGE_BY_PATH,
+    // An event for each depth, from its first span's start to its last's end, however many names
+    // there are. A thread's first event at each depth does not count towards the limit.
+    MERGE_BY_DEPTH,
 };
 
-// In a merged span, `self.span_count` is how many were begun, and there is no label. A flush has
-// the path NO_ID. Roots come too, unless nothing happened outside every span.
-typedef void span_event_handler(void *context, const struct span_instance *span, bool is_merged);
+// An event has the metrics from METRIC_ALLOCATIONS to METRIC_PERSISTENT_BYTES.
+#define EVENT_METRIC(metric) ((metric)-METRIC_ALLOCATIONS)
+enum { EVENT_METRICS = EVENT_METRIC(METRIC_PERSISTENT_BYTES) + 1 };
 
-struct span_events;
+struct span_event {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    uint64_t instances; // that it stands for
+    uint64_t begun;     // those of them that were neither carried nor inherited
+    uint64_t self[EVENT_METRICS];
+    uint64_t total[EVENT_METRICS];
+    char *label; // of a single instance, or NULL
+    ARRAY(struct span_counter) counters;
+    uint32_t path; // NO_ID for a flush
+    uint32_t name; // NO_ID for several
+    uint32_t thread;
+    uint32_t parent; // indexes `events`, in which it comes first; or NO_ID
+    uint8_t kind;    // enum span_kind
+    bool is_open;
+    bool is_merged;
+    bool is_unfinished;
+};
 
-struct span_events *span_events_create(struct catalog *catalog, const struct span_plan *plan,
-                                       span_event_handler *handle, void *context);
-struct model span_events_model(struct span_events *events);
-void span_events_destroy(struct span_events *events);
+typedef void span_event_handler(void *context, const struct span_event *event);
+
+// Set the fields up to `context`; the rest starts as zero.
+struct span_events {
+    struct catalog *catalog;
+    size_t limit; // with 0 nothing is merged or stored, and each event is handled as it ends
+    enum run_merging merging;
+    uint32_t most_depth;        // deeper spans are left out; 0 for no limit
+    span_event_handler *handle; // gets each event once it is final; may be NULL
+    void *context;
+
+    ARRAY(struct span_event) events; // those of one thread and depth are in order of time
+    size_t longest_count;            // that were kept as they are, once anything is merged
+    uint64_t run_ns;                 // these two are 0 while nothing is merged
+    uint64_t longest_merged_ns;
+
+    ARRAY(struct event_thread) threads; // the rest is private
+    size_t most_kept;
+    size_t count_to_reduce;
+    uint64_t latest_ns;
+    uint32_t flush_name;
+};
+
+struct model span_events_model(struct span_events *spans);
+void span_events_release(struct span_events *spans);
 
 #endif

@@ -4,8 +4,6 @@
 #include "analyze/commands/export/firefox/columns.h"
 #include "analyze/commands/export/firefox/markers.h"
 #include "analyze/commands/export/firefox/samples.h"
-#include "analyze/commands/export/survey.h"
-#include "analyze/model/heap_curve/memory_curves.h"
 
 #include <string.h>
 
@@ -31,42 +29,38 @@ struct firefox {
     struct markers markers;
     struct time_samples samples;
     struct native_allocations allocations;
-    ARRAY(ARRAY(struct curve_point)) heaps; // by process
-    ARRAY(uint32_t) thread_indexes;         // by thread: its place in the profile
+    ARRAY(ARRAY(struct memory_point)) heaps; // by process
+    ARRAY(uint32_t) thread_indexes;          // by thread: its place in the profile
     struct json *json;
 };
 
 static void add_point(void *context, uint32_t process, enum curve_kind kind,
-                      struct curve_point point) {
+                      struct memory_point point) {
     struct firefox *firefox = context;
     __auto_type heap = ARRAY_AT(&firefox->heaps, process);
     if (kind == CURVE_HEAP)
         ARRAY_PUSH(heap, point);
 }
 
-static bool gather(const struct export_job *job, const struct survey *survey,
-                   struct firefox *firefox, struct error *error) {
-    struct mark_table marks = {.slices.limit = job->max_events};
-    struct memory_curves curves = {&survey->tracks, job->max_events, add_point, firefox, {0}};
-    struct span_events *spans = span_events_create(job->analysis->catalog, &survey->plan,
-                                                   markers_add_span, &firefox->markers);
-    bool is_played = BUILD_MODELS(job->analysis, error, span_events_model(spans),
-                                  time_samples_model(&firefox->samples),
-                                  native_allocations_model(&firefox->allocations),
-                                  memory_curves_model(&curves), mark_table_model(&marks));
-    if (is_played) {
-        struct health *health = &job->analysis->health;
-        markers_add_marks(&firefox->markers, &marks);
-        native_allocations_finish(&firefox->allocations, &firefox->shared);
-        survey_report(job, survey);
-        slice_table_report(&firefox->samples.stretches, "stretches of time", health);
-        slice_table_report(&firefox->allocations.blocks, "blocks", health);
-        slice_table_report(&marks.slices, "marks", health);
-    }
-    span_events_destroy(spans);
-    memory_curves_release(&curves);
-    mark_table_release(&marks);
-    return is_played;
+static void add_span(void *firefox, const struct span_event *span) {
+    markers_add_span(&((struct firefox *)firefox)->markers, span);
+}
+
+static bool gather(struct firefox *firefox, struct timed_events *events, struct error *error) {
+    if (!survey_timed_events(events, error))
+        return false;
+    if (!events->tracks.threads.count)
+        return FAIL(error,
+                    "there are no events to export, and the Firefox Profiler needs a thread");
+    if (!play_timed_events(events, time_samples_model(&firefox->samples),
+                           native_allocations_model(&firefox->allocations), error))
+        return false;
+    markers_add_marks(&firefox->markers, &events->marks);
+    native_allocations_finish(&firefox->allocations, &firefox->shared);
+    slice_table_report(&firefox->samples.stretches, "stretches of time",
+                       &firefox->analysis->health);
+    slice_table_report(&firefox->allocations.blocks, "blocks", &firefox->analysis->health);
+    return true;
 }
 
 static void write_empty_array(struct json *json, const char *key) {
@@ -124,7 +118,7 @@ static void write_memory_track(struct firefox *firefox, uint32_t id) {
     if (!process->is_shown || process->main_thread == NO_ID)
         return;
     size_t count = ARRAY_AT(&firefox->heaps, id)->count;
-    const struct curve_point *points = firefox->heaps.items[id].items;
+    const struct memory_point *points = firefox->heaps.items[id].items;
     json_begin_object(json, NULL);
     json_string(json, "name", firefox->analysis->options.pool ?: "heap");
     json_string(json, "category", "Memory");
@@ -214,20 +208,18 @@ static void write_profile(struct firefox *firefox, FILE *out) {
     json_end_view(json);
 }
 
-static bool write_surveyed(const struct export_job *job, const struct survey *survey,
-                           struct error *error) {
-    if (!survey->tracks.threads.count)
-        return FAIL(error,
-                    "there are no events to export, and the Firefox Profiler needs a thread");
+static bool write_firefox(const struct export_job *job, struct error *error) {
+    struct timed_events events = {job, add_span, .on_point = add_point};
     struct firefox firefox = {
         .analysis = job->analysis,
-        .tracks = &survey->tracks,
+        .tracks = &events.tracks,
         .shared.labels = labels_create(job->analysis, NULL, true),
         .markers = {.catalog = job->analysis->catalog, .strings = &firefox.shared.strings},
         .samples.stretches.limit = 2 * job->max_events, // a span has two edges
-        .allocations = {.blocks.limit = job->max_events, .tracks = &survey->tracks},
+        .allocations = {.blocks.limit = job->max_events, .tracks = &events.tracks},
     };
-    bool is_gathered = gather(job, survey, &firefox, error);
+    events.context = &firefox;
+    bool is_gathered = gather(&firefox, &events, error);
     if (is_gathered)
         write_profile(&firefox, job->out);
     shared_tables_release(&firefox.shared);
@@ -238,14 +230,8 @@ static bool write_surveyed(const struct export_job *job, const struct survey *su
         free(firefox.heaps.items[i].items);
     free(firefox.heaps.items);
     free(firefox.thread_indexes.items);
+    timed_events_release(&events);
     return is_gathered;
-}
-
-static bool write_firefox(const struct export_job *job, struct error *error) {
-    struct survey survey;
-    bool is_written = survey_trace(job, &survey, error) && write_surveyed(job, &survey, error);
-    survey_release(&survey);
-    return is_written;
 }
 
 const struct export_format firefox_format = {.write = write_firefox, .default_max_events = 250000};

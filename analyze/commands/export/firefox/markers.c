@@ -36,7 +36,7 @@ static void add_marker(struct markers *markers, uint32_t thread, const struct ma
     ARRAY_PUSH(list, *marker);
 }
 
-static const char *state_of(const struct span_instance *span) {
+static const char *state_of(const struct span_event *span) {
     if (span->is_unfinished)
         return "unfinished";
     return span->kind == SPAN_CARRIED     ? "carried"
@@ -44,21 +44,21 @@ static const char *state_of(const struct span_instance *span) {
                                           : NULL;
 }
 
-void markers_add_span(void *context, const struct span_instance *span, bool is_merged) {
-    struct markers *markers = context;
+void markers_add_span(struct markers *markers, const struct span_event *span) {
     bool is_root = span->kind == SPAN_ROOT;
-    const struct span_metrics *metrics = is_root ? &span->self : &span->total;
+    const uint64_t *values = is_root ? span->self : span->total;
     const char *name = is_root ? "[no span]" : catalog_name(markers->catalog, span->name);
     struct marker marker = {
         .start_ns = is_root ? span->end_ns : span->start_ns,
         .end_ns = span->end_ns,
-        .merged = is_merged ? span->self.span_count : 0,
-        .allocations = metrics->allocations,
-        .allocated_bytes = metrics->allocated_bytes,
-        .freed_bytes = metrics->freed_bytes,
-        .persistent_bytes = metrics->persistent_bytes,
+        .merged = span->is_merged ? span->begun : 0,
+        .allocations = values[EVENT_METRIC(METRIC_ALLOCATIONS)],
+        .allocated_bytes = values[EVENT_METRIC(METRIC_ALLOCATED_BYTES)],
+        .freed_bytes = values[EVENT_METRIC(METRIC_FREED_BYTES)],
+        .persistent_bytes = values[EVENT_METRIC(METRIC_PERSISTENT_BYTES)],
         .name = string_intern(markers->strings, name),
-        .label = span->label ? string_intern(markers->strings, span->label) : NO_ID,
+        .label =
+            span->label && !span->is_merged ? string_intern(markers->strings, span->label) : NO_ID,
         .first_counter = markers->counters.count,
         .counter_count = span->counters.count,
         .category = is_root || span->path == NO_ID ? CATEGORY_OTHER : CATEGORY_SPAN,

@@ -2,7 +2,7 @@
 #ifndef ANALYZE_COMMANDS_EXPORT_FIREFOX_MARKERS_H
 #define ANALYZE_COMMANDS_EXPORT_FIREFOX_MARKERS_H
 
-#include "analyze/commands/export/slice_table.h"
+#include "analyze/commands/export/timed_events.h"
 #include "analyze/present/output/json.h"
 
 // Set the first two fields; the rest starts as zero.
@@ -13,8 +13,7 @@ struct markers {
     ARRAY(struct span_counter) counters;
 };
 
-// A span_event_handler whose context is a `struct markers`.
-void markers_add_span(void *context, const struct span_instance *span, bool is_merged);
+void markers_add_span(struct markers *markers, const struct span_event *span);
 void markers_add_marks(struct markers *markers, const struct mark_table *marks);
 
 void markers_write_schema(struct json *json);
