@@ -2,10 +2,14 @@
 
 #include "collector/heap_writing.h"
 
-NOINLINE void write_hidden(struct stream *stream, unsigned op, uint32_t pool, const void *block) {
+NOINLINE void write_hidden(struct stream *stream, unsigned op, uint32_t pool, const void *block,
+                           size_t size) {
     put_pool(&stream->writer, op, pool);
     writer_put_address(&stream->writer, (uintptr_t)block, SIDE_ALLOCATED);
     stream_commit_heap_event(stream, OP_HIDDEN_ALLOC | (op & OP_POOL), stream_heap_stamp(stream));
+    // Without its size, a scan takes all up to the next block for a root. A pause stays cheap.
+    if (!process.pause_depth && !(op & OP_POOL))
+        STREAM_RECORD(stream, RECORD_HIDDEN_SIZE, (uintptr_t)block, size);
 }
 
 void record_allocation(const void *block, size_t size, const uintptr_t *hook_frame) {

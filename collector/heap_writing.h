@@ -10,14 +10,15 @@ ALWAYS_INLINE void put_pool(struct writer *writer, unsigned op, uint32_t pool) {
         writer_put(writer, COLUMN_SITES, pool);
 }
 
-void write_hidden(struct stream *stream, unsigned op, uint32_t pool, const void *block);
+void write_hidden(struct stream *stream, unsigned op, uint32_t pool, const void *block,
+                  size_t size);
 
 ALWAYS_INLINE void write_allocation(struct recorder *recorder, unsigned op, uint32_t pool,
                                     const void *block, size_t size, const uintptr_t *hook_frame,
                                     const struct heap_stamp *earlier) {
     struct stream *stream = &recorder->stream;
     if (unlikely(recorder->hides_allocations)) {
-        write_hidden(stream, op, pool, block);
+        write_hidden(stream, op, pool, block, size);
         return;
     }
     // Where the stream is the order, the time of a realloc's free serves its allocation too. But

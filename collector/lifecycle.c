@@ -7,6 +7,7 @@
 #include "collector/recorder.h"
 #include "collector/resident.h"
 #include "collector/sampler.h"
+#include "collector/scans.h"
 #include "collector/stack/libunwind_walk.h"
 #include "collector/system/aside.h"
 #include "collector/system/complain.h"
@@ -105,6 +106,7 @@ static void announce_process(struct fork_origin origin) {
         .later_count = MAX_LATER_NUMBERS,
     };
     memcpy(entry.texts, description.texts, sizeof entry.texts);
+    scans_start();
     process.recording = true;
     if (trace_file_append(&entry))
         pending_file_enter();
@@ -232,10 +234,17 @@ static void flush_and_leave(int status) {
     trace_file_seal();
 }
 
+struct ending {
+    int status;
+    bool is_first;
+};
+
 static void end(void *context) {
-    int status = *(int *)context;
+    struct ending *ending = context;
+    int status = ending->status;
     enum exit_phase phase = NOT_EXITING;
-    if (atomic_compare_exchange_strong(&process.exit_phase, &phase, EXIT_FLUSHING)) {
+    ending->is_first = atomic_compare_exchange_strong(&process.exit_phase, &phase, EXIT_FLUSHING);
+    if (ending->is_first) {
         exit_status = status;
         flush_and_leave(status);
         process.exit_phase = EXIT_FLUSHED;
@@ -247,10 +256,14 @@ static void end(void *context) {
         sleep_us(WAIT_US);
 }
 
-void lifecycle_exit(int status) {
+void lifecycle_exit(int status, const void *exit_function) {
     if (!gate.epoch)
         return;
     long pid = kernel_pid();
+    struct ending ending = {.status = status};
     if (pid == process.pid || pid < 0)
-        run_aside(end, &status);
+        run_aside(end, &ending);
+    // Last, so that the events are safe whatever becomes of the scan.
+    if (ending.is_first)
+        scan_self(SCAN_AT_EXIT, exit_function);
 }

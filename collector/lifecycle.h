@@ -28,7 +28,8 @@ void lifecycle_note(struct entry *entry);
 // The host is about to change its user, its root or its namespaces.
 void lifecycle_before_losing_access(void);
 
-// Does nothing after vfork. A second call only corrects the status.
-void lifecycle_exit(int status);
+// Does nothing after vfork. A second call only corrects the status. `exit_function` is for
+// scan_self.
+void lifecycle_exit(int status, const void *exit_function);
 
 #endif

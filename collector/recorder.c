@@ -4,6 +4,7 @@
 #include "collector/file/trace_file.h"
 #include "collector/lifecycle.h"
 #include "collector/resident.h"
+#include "collector/scans.h"
 #include "collector/stack/libunwind_walk.h"
 #include "collector/system/aside.h"
 #include "collector/system/descriptor.h"
@@ -250,6 +251,7 @@ void recorder_give_back_slowly(struct recorder *recorder) {
 // Other keys' destructors may run later, and free; those calls borrow.
 static void end_thread(void *unused) {
     (void)unused;
+    scans_note_thread_end(HOOK_FRAME);
     struct recorder *recorder = recorder_take();
     if (!recorder)
         return;
@@ -264,6 +266,10 @@ static void end_thread(void *unused) {
     recorder->borrowed = true;
     recorder_give_back_slowly(recorder);
     signals_restore(mask);
+}
+
+bool recorders_exist(void) {
+    return recorders;
 }
 
 void recorders_watch_thread_ends(void) {

@@ -49,6 +49,8 @@ extern HIDDEN __thread struct thread_state this_thread;
 struct recorder *recorder_take_slowly(uint64_t epoch);
 void recorder_give_back_slowly(struct recorder *recorder);
 
+// Whether the process has had an event.
+bool recorders_exist(void);
 // From now on threads hand their recorders on when they end. Calls pthread_key_create.
 void recorders_watch_thread_ends(void);
 // The host is about to make these addresses unreadable, and a thread's stack may be among them.

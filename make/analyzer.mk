@@ -16,7 +16,7 @@ DEMANGLER_LIBS := -liberty -Wl,--gc-sections -lsupc++ $(LLVM_LIB)/libLLVMDemangl
 DEMANGLER_LIBS += $(if $(findstring -fsanitize,$(CFLAGS)),-lstdc++)
 TIDY_FLAGS += $(LLVM_FLAGS)
 
-ANALYZER_SOURCES := $(sort $(shell find analyze -name '*.c'))
+ANALYZER_SOURCES := $(sort $(shell find analyze scanner -name '*.c'))
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.c=$(BUILD)/analyzer/%.o) $(DEMANGLER_OBJECT)
 ANALYZER_LIBS := -lzstd -ldw -lelf $(DEMANGLER_LIBS) -ljson-c -lxxhash -lz -lm -ldl -pthread
 

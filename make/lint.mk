@@ -1,6 +1,6 @@
 LINT_JOBS ?= 2
 
-SOURCE_FOLDERS := $(wildcard preload collector analyze tests bench examples scripts packaging .ci)
+SOURCE_FOLDERS := $(wildcard preload collector scanner analyze tests bench examples scripts packaging .ci)
 sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name node_modules -prune -o -name '$1' -print))
 C_FILES = $(call sources_named,*.c)
 CXX_FILES = $(call sources_named,*.cpp)

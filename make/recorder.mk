@@ -1,4 +1,4 @@
-RECORDER_SOURCES := $(sort $(shell find preload collector -name '*.c'))
+RECORDER_SOURCES := $(sort $(shell find preload collector scanner -name '*.c'))
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%.c=$(BUILD)/recorder/%.o)
 
 # Unwind tables: bad_alloc and thread cancellation pass through the hooks.
@@ -26,4 +26,4 @@ $(BUILD)/recorder/%.o: %.c
 
 # The parts that stand alone are also tested alone.
 UNIT_EXTRA_SOURCES += collector/stream/writer.c collector/stack/cfi.c collector/stack/memo.c \
-	$(addprefix collector/system/,host_memory.c kernel.c pages.c)
+	$(addprefix collector/system/,host_memory.c kernel.c pages.c range_list.c)

@@ -1,4 +1,5 @@
 // The program's own anonymous mappings, which bypass malloc, and the calls that take memory away.
+#include "collector/scans.h"
 #include "preload/allocators/allocator.h"
 #include "preload/allocators/unseen.h"
 #include "preload/guards.h"
@@ -15,6 +16,11 @@ static bool is_the_programs(uintptr_t caller) {
 
 static struct address_range range_of(const void *start, size_t size) {
     return (struct address_range){(uintptr_t)start, start == MAP_FAILED ? 0 : size};
+}
+
+static NOINLINE void note_if_allocators(struct address_range range, uintptr_t caller) {
+    if (range.size && is_allocators_request(caller))
+        scans_note_allocator_mapping(range);
 }
 
 ALWAYS_INLINE void *traced_mmap(__typeof__(mmap) *next, void *hint, size_t size, int protection,
@@ -34,6 +40,8 @@ ALWAYS_INLINE void *traced_mmap(__typeof__(mmap) *next, void *hint, size_t size,
     release_end_unmap(&release, range_of(start, size), range_of(NULL, 0), HOOK_FRAME);
     if (traced && is_memory && start != MAP_FAILED)
         record_mapping(range_of(start, size), HOOK_FRAME);
+    if (!traced)
+        note_if_allocators(range_of(start, size), HOOK_CALLER);
     return start;
 }
 
@@ -51,6 +59,7 @@ EXPORT int munmap(void *start, size_t size) {
         return -1;
     }
     guard_unmapping(start, size);
+    scans_note_unmapping(range_of(start, size));
     struct release release = {0};
     if (is_the_programs(HOOK_CALLER))
         release = release_begin(HOOK_CALLER, HOOK_FRAME);
@@ -66,12 +75,14 @@ EXPORT void *mremap(void *start, size_t old_size, size_t size, int flags, ...) {
     void *target = flags & (MREMAP_FIXED | LEAVES_OLD_RANGE) ? va_arg(rest, void *) : NULL;
     va_end(rest);
     guard_unmapping(start, old_size);
+    scans_note_unmapping(range_of(start, old_size));
     struct release release = {0};
     if (is_the_programs(HOOK_CALLER))
         release = release_begin(HOOK_CALLER, HOOK_FRAME);
     void *moved_to = NEXT(mremap)(start, old_size, size, flags, target);
     release_end_unmap(&release, range_of(start, moved_to == MAP_FAILED ? 0 : old_size),
                       range_of(moved_to, size), HOOK_FRAME);
+    note_if_allocators(range_of(moved_to, size), HOOK_CALLER);
     return moved_to;
 }
 
@@ -94,6 +105,8 @@ EXPORT int madvise(void *start, size_t size, int advice) {
 EXPORT void *sbrk(intptr_t change) {
     if (change > 0)
         unseen_check_bulk_request(HOOK_CALLER);
+    if (change > 0 && !is_allocators_request(HOOK_CALLER))
+        scan_facts.program_uses_brk = true;
     return NEXT(sbrk)(change);
 }
 

@@ -87,6 +87,8 @@ static size_t note_stack(const pthread_attr_t *attributes) {
     pthread_attr_getstack(attributes, &given, &given_bytes);
     // glibc keeps the stack's top, which is null unless the program has supplied one.
     bool is_unguarded = guard_bytes == 0 || (uintptr_t)given + given_bytes != 0;
+    if (is_unguarded)
+        scan_facts.has_unguarded_stacks = true;
     size_t least = process.unguarded_stack_bytes;
     while (is_unguarded && (!least || size_bytes < least) &&
            !atomic_compare_exchange_weak(&process.unguarded_stack_bytes, &least, size_bytes)) {
@@ -114,7 +116,7 @@ EXPORT int dlclose(void *handle) {
 #define EXIT_HOOK(name)                                                                            \
     EXPORT void name(int status) {                                                                 \
         library_start();                                                                           \
-        lifecycle_exit(status);                                                                    \
+        lifecycle_exit(status, NULL);                                                              \
         NEXT(name)(status);                                                                        \
         __builtin_unreachable();                                                                   \
     }
@@ -158,7 +160,7 @@ static void before_fork(void) {
 static void after_fork_in_parent(void) {
     lifecycle_after_fork_in_parent();
     if (in_daemon && errno == 0)
-        lifecycle_exit(0);
+        lifecycle_exit(0, NULL);
 }
 
 static void after_fork_in_child(void) {
@@ -167,14 +169,14 @@ static void after_fork_in_child(void) {
     lifecycle_after_fork_in_child();
 }
 
-static void at_exit(int status, void *unused) {
-    (void)unused;
+static void at_exit(int status, void *exit_function) {
     unseen_check_binding(NULL);
-    lifecycle_exit(status);
+    lifecycle_exit(status, exit_function);
 }
 
 static void at_quick_exit_last(void *unused) {
-    at_exit(quick_exit_status, unused);
+    (void)unused;
+    at_exit(quick_exit_status, libc_symbol("quick_exit"));
 }
 
 // With no module named, the handlers stay registered after our own destructors have run.
@@ -185,6 +187,6 @@ extern int __cxa_at_quick_exit(void (*handler)(void *), void *module);
 void process_hooks_register_handlers(void) {
     __register_atfork(before_fork, after_fork_in_parent, after_fork_in_child, NULL);
     // Registered before the program starts, so they run after every destructor and other handler.
-    on_exit(at_exit, NULL);
+    on_exit(at_exit, libc_symbol("exit"));
     __cxa_at_quick_exit(at_quick_exit_last, NULL);
 }

@@ -3,6 +3,8 @@
 #include "preload/spantrace.h"
 
 #include "collector/heap_events.h"
+#include "collector/lifecycle.h"
+#include "collector/scans.h"
 #include "collector/span_events.h"
 #include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
@@ -63,9 +65,16 @@ void spantrace_resume(void) {
     record_resume();
 }
 
-// Programs find the calls through this, so a later release may only add to its end.
+void spantrace_scan(void) {
+    library_start();
+    lifecycle_notice_fork();
+    scan_self(SCAN_BY_CALL, NULL);
+}
+
+// Programs find the calls through these. A later release may only add to the end of the second.
 EXPORT const struct spantrace_calls_ spantrace_calls = {
     spantrace_begin,      spantrace_end,       spantrace_label, spantrace_count,
     spantrace_mark,       spantrace_current,   spantrace_enter, spantrace_exit,
     spantrace_pool_alloc, spantrace_pool_free, spantrace_pause, spantrace_resume,
 };
+EXPORT const struct spantrace_later_calls_ spantrace_later_calls = {1, spantrace_scan};

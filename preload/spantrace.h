@@ -32,6 +32,14 @@ struct spantrace_calls_ {
     void (*call_resume)(void);
 };
 
+/* What the first release lacks. Each library has as many of these as `count` says. */
+struct spantrace_later_calls_ {
+    size_t count;
+    void (*call_scan)(void);
+};
+
+#define SPANTRACE_LOOK_UP_CALL_ (-0x5350414eL)
+
 #define SPANTRACE_INLINE_                                                                          \
     __attribute__((always_inline, artificial, no_instrument_function, unused)) static __inline__
 
@@ -42,6 +50,7 @@ struct spantrace_calls_ {
 
 #if defined(SPANTRACE_DISABLE)
 #define spantrace_library_ ((const struct spantrace_calls_ *)0)
+#define spantrace_later_ ((const struct spantrace_later_calls_ *)0)
 #else
 #include <stdlib.h>
 
@@ -49,19 +58,38 @@ struct spantrace_calls_ {
 extern "C" {
 #endif
 extern const struct spantrace_calls_ spantrace_calls __attribute__((weak, visibility("default")));
+extern const struct spantrace_later_calls_ spantrace_later_calls
+    __attribute__((weak, visibility("default")));
 static void *spantrace_dlsym_(void *, const char *) __attribute__((weakref("dlsym")));
+static long spantrace_syscall_(long, ...) __attribute__((weakref("syscall")));
 #ifdef __cplusplus
 }
 #endif
 
 static const struct spantrace_calls_ *spantrace_library_ = &spantrace_calls;
+static const struct spantrace_later_calls_ *spantrace_later_ = &spantrace_later_calls;
+
+/* Before glibc 2.34 only programs that are linked with -ldl have dlsym. The library also answers a
+ * system call that does not exist. */
+__attribute__((no_instrument_function)) static const void *spantrace_look_up_(const char *name) {
+    void *(*volatile look_up)(void *, const char *) = spantrace_dlsym_;
+    long (*volatile call)(long, ...) = spantrace_syscall_;
+    const void *found = NULL;
+    if (look_up)
+        return look_up(NULL, name);
+    if (call)
+        call(SPANTRACE_LOOK_UP_CALL_, name, &found);
+    return found;
+}
 
 /* In an executable, some linkers settle a weak reference as null for good. The library has set its
  * variable by now, and this runs before the program's own constructors. */
 __attribute__((constructor(101), no_instrument_function)) static void spantrace_find_(void) {
-    void *(*volatile look_up)(void *, const char *) = spantrace_dlsym_;
-    if (!spantrace_library_ && look_up && getenv("SPANTRACE_SESSION"))
-        spantrace_library_ = (const struct spantrace_calls_ *)look_up(NULL, "spantrace_calls");
+    if (spantrace_library_ || !getenv("SPANTRACE_SESSION"))
+        return;
+    spantrace_library_ = (const struct spantrace_calls_ *)spantrace_look_up_("spantrace_calls");
+    spantrace_later_ =
+        (const struct spantrace_later_calls_ *)spantrace_look_up_("spantrace_later_calls");
 }
 #endif
 
@@ -105,7 +133,18 @@ SPANTRACE_CALL_(resume, (void), ())
 
 #ifdef SPANTRACE_BUILDING_LIBRARY
 __attribute__((visibility("default"))) spantrace_handle spantrace_current(void);
+__attribute__((visibility("default"))) void spantrace_scan(void);
 #else
+/* Records which blocks point to which, so that the report can tell what is lost by now and who
+ * holds the rest. All threads stand still for about a millisecond a megabyte. */
+SPANTRACE_INLINE_ void spantrace_scan(void) {
+    const struct spantrace_later_calls_ *later = spantrace_later_;
+    if (later) {
+        later->call_scan();
+        __asm__ __volatile__("");
+    }
+}
+
 /* The innermost open span of this thread, for spantrace_enter. */
 SPANTRACE_INLINE_ spantrace_handle spantrace_current(void) {
     const struct spantrace_calls_ *library = spantrace_library_;

@@ -8,6 +8,7 @@
 #include "preload/launch/environment.h"
 #include "preload/linking/withdrawal.h"
 #include "preload/process_hooks.h"
+#include "preload/scan_hooks.h"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -90,6 +91,7 @@ __attribute__((constructor)) static void construct(void) {
     environment_prepare_for_descendants();
     if (gate.epoch) {
         process_hooks_register_handlers();
+        scan_hooks_register_handler();
         recorders_watch_thread_ends();
     }
     set_in_tracer(false);

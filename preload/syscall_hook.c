@@ -1,8 +1,12 @@
 // The C library's `syscall`, by which programs make the calls that it has, or had, no function for.
 #include "collector/lifecycle.h"
+#include "collector/scans.h"
+#include "preload/allocators/allocator.h"
 #include "preload/guards.h"
-#include "preload/linking/library_start.h"
-#include "preload/linking/next.h"
+#include "preload/scan_hooks.h"
+
+#define SPANTRACE_BUILDING_LIBRARY
+#include "preload/spantrace.h"
 
 #include <stdarg.h>
 #include <unistd.h>
@@ -31,6 +35,12 @@ static void prepare_for(long number, const long *arguments) {
     switch (number) {
     case SYS_munmap:
     case SYS_mremap:
+        scans_note_unmapping((struct address_range){(uintptr_t)start, size});
+        return guard_unmapping(start, size);
+    case SYS_seccomp:
+        return scans_note_filter();
+    case SYS_prctl:
+        return scan_hooks_note_prctl(arguments[0], (unsigned long)arguments[1]);
     case SYS_pkey_mprotect:
         return guard_unmapping(start, size);
     case SYS_mmap:
@@ -46,7 +56,7 @@ static void prepare_for(long number, const long *arguments) {
         return lifecycle_before_losing_access();
     case SYS_exit_group:
         library_start();
-        return lifecycle_exit((int)arguments[0]);
+        return lifecycle_exit((int)arguments[0], NULL);
     default:
         return;
     }
@@ -59,6 +69,10 @@ EXPORT long syscall(long number, ...) {
     for (size_t i = 0; i < MAX_ARGUMENTS; i++)
         all[i] = va_arg(rest, long);
     va_end(rest);
+    if (number == SPANTRACE_LOOK_UP_CALL_) {
+        *(void **)all[1] = first_symbol((const char *)all[0]);
+        return 0;
+    }
     if (number == SYS_close)
         return guarded_close((int)all[0], bare_close);
     if (number == SYS_close_range)
@@ -70,5 +84,7 @@ EXPORT long syscall(long number, ...) {
     long result = NEXT(syscall)(number, all[0], all[1], all[2], all[3], all[4], all[5]);
     if (replaces_descriptor(number))
         guard_end_replacing();
+    if (number == SYS_mmap && result != -1 && is_allocators_request(HOOK_CALLER))
+        scans_note_allocator_mapping((struct address_range){(uintptr_t)result, (size_t)all[1]});
     return result;
 }

@@ -12,7 +12,8 @@ ROOMS = ["support", "read", "replay", "symbols", "model", "present", "cli", "com
 SILENT_ROOMS = ["read", "replay", "symbols", "model"]
 # What each part may include of the others.
 ALLOWED_OUTSIDE: dict[str, list[str]] = {
-    "analyze": ["collector/format"], "preload": ["collector"], "collector": []}
+    "analyze": ["collector/format", "scanner"], "preload": ["collector"],
+    "collector": ["scanner"], "scanner": ["collector/format"]}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.*?)[">]')
 PRINTING = re.compile(r"\b(stdout|stderr)\b|\b(v?printf|puts|putchar|perror)\(")

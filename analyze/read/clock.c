@@ -146,13 +146,17 @@ void check_clock(struct trace *trace) {
     }
 }
 
-struct clock_pair trace_clock_now(enum trace_clock kind) {
+struct clock_source trace_clock_source(enum trace_clock kind) {
     char offsets[64] = "";
     int fd = kind == TRACE_CLOCK_CYCLES ? -1 : open(TIME_OFFSETS_PATH, O_RDONLY | O_CLOEXEC);
     if (fd >= 0 && read(fd, offsets, sizeof offsets - 1) < 0)
         offsets[0] = '\0';
     if (fd >= 0)
         close(fd);
-    return read_clock_pair(
-        &(struct clock_source){kind, clock_gettime, parse_time_offset_ns(offsets)});
+    return (struct clock_source){kind, clock_gettime, parse_time_offset_ns(offsets)};
+}
+
+struct clock_pair trace_clock_now(enum trace_clock kind) {
+    struct clock_source source = trace_clock_source(kind);
+    return read_clock_pair(&source);
 }

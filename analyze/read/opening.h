@@ -36,6 +36,10 @@ void index_chunks(struct trace *trace);
 void build_process_table(struct opening *opening);
 void release_process_table(struct trace *trace);
 
+// scans.c, once the process table is final
+void index_scans(struct trace *trace);
+void release_scans(struct trace *trace);
+
 // trace_health.c
 void check_trace_health(const struct opening *opening);
 

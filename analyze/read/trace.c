@@ -89,6 +89,7 @@ struct trace *trace_open(const char *path, struct error *error) {
     build_process_table(&opening);
     if (!trace->is_running && trace->file_bytes > opening.indexed_bytes)
         trace->damaged_bytes += trace->file_bytes - opening.indexed_bytes;
+    index_scans(trace);
     check_trace_health(&opening);
     packed_state_restore_health(&opening);
     id_map_release(&opening.running_keys);
@@ -105,6 +106,7 @@ void trace_close(struct trace *trace) {
         free(trace->chunks.items[i].plain);
     free(trace->chunks.items);
     free(trace->entries.items);
+    release_scans(trace);
     release_process_table(trace);
     health_release(&trace->health);
     free(trace->path);

@@ -6,10 +6,11 @@
 #ifndef ANALYZE_READ_TRACE_H
 #define ANALYZE_READ_TRACE_H
 
+#include "analyze/read/scans.h"
 #include "analyze/support/error.h"
 #include "analyze/support/health.h"
 #include "analyze/support/id_map.h"
-#include "collector/format/container.h"
+#include "collector/format/ticks.h"
 
 enum process_end {
     PROCESS_VANISHED,  // no word of its end: it was killed, or the trace was cut
@@ -108,6 +109,7 @@ struct trace {
     ARRAY(struct trace_chunk) chunks;
     ARRAY(struct trace_process) processes;
     ARRAY(struct untraced_program) untraced;
+    ARRAY(struct trace_scan) scans; // in order of time, also those that were not begun
 
     uint64_t event_count;
     uint64_t end_ns;                // the latest time that the entries tell of
@@ -128,6 +130,7 @@ void trace_close(struct trace *trace);
 
 // The present moment, on a trace's clock.
 struct clock_pair trace_clock_now(enum trace_clock kind);
+struct clock_source trace_clock_source(enum trace_clock kind);
 
 // These two return bytes for the caller to free, or NULL if the entry cannot be read or is damaged.
 // The body is `entry->body_bytes` long; the frame unpacks to at most MAX_PLAIN_BYTES.

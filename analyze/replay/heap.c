@@ -130,7 +130,10 @@ RARE void free_unknown_block(struct replay *replay, struct stream *stream,
                              const struct event *event, uint32_t pool) {
     struct process_state *owner = stream->process;
     const struct live_block *live = find_inherited_block(replay, &owner, event->address, pool);
+    if (live && pool == HEAP_POOL && stream->process->last_scan_ns)
+        id_map_set(&stream->process->freed_inherited, event->address, 0);
     if (!live) {
+        stream->process->has_unknown_blocks |= pool == HEAP_POOL;
         stream->process->result->faults.unmatched_frees += stream->thread->is_counted;
     } else if (!live->is_hidden) {
         struct deallocation freed = describe_free(stream, event);
@@ -182,6 +185,13 @@ void play_block_event(struct replay *replay, struct stream *stream, const struct
         deallocate(replay, stream, event, table, pool);
     else
         allocate(replay, stream, event, table, pool);
+}
+
+void set_hidden_size(struct replay *replay, struct process_state *process, uint64_t address,
+                     uint64_t size_bytes) {
+    uint32_t index = process->heap.count ? *block_link(&process->heap, &replay->store, address) : 0;
+    if (index && replay->store.blocks.items[index].is_hidden)
+        replay->store.blocks.items[index].size_bytes = size_bytes;
 }
 
 static void visit_pool(struct replay *replay, struct process_state *process, uint32_t pool,

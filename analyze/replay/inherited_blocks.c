@@ -212,6 +212,28 @@ const struct live_block *find_inherited_block(const struct replay *replay,
     return NULL;
 }
 
+void visit_inherited_blocks(const struct replay *replay, const struct process_state *process,
+                            live_block_visitor *visit, void *context) {
+    const struct live_block *blocks = replay->store.blocks.items;
+    const struct id_map *freed_here = &process->freed_inherited;
+    for (const struct process_state *child = process, *parent; (parent = child->fork_parent);
+         child = parent) {
+        uint64_t start_ns = child->info->start_ns;
+        for (size_t i = 0; i < parent->heap.bucket_count; i++)
+            for (uint32_t index = parent->heap.buckets[i]; index; index = blocks[index].next)
+                if (blocks[index].time_ns <= start_ns &&
+                    id_map_find(freed_here, blocks[index].address) == NO_ID)
+                    visit(&blocks[index], context);
+        for (size_t i = 0; i < parent->freed_blocks.count; i++) {
+            const struct freed_block *freed = &parent->freed_blocks.items[i];
+            if (freed->pool == HEAP_POOL && freed->block.time_ns <= start_ns &&
+                freed->freed_ns >= child->info->fork_ns &&
+                id_map_find(freed_here, freed->block.address) == NO_ID)
+                visit(&freed->block, context);
+        }
+    }
+}
+
 static void remove_child(struct process_state *parent, const struct process_state *child) {
     struct process_state *last = parent->children.items[--parent->children.count];
     parent->children.items[last->child_index = child->child_index] = last;

@@ -7,6 +7,7 @@
 #define ANALYZE_REPLAY_LISTENER_H
 
 #include "analyze/read/cursor.h"
+#include "analyze/read/scans.h"
 #include "analyze/replay/catalog.h"
 #include "analyze/support/saturating.h"
 
@@ -141,6 +142,9 @@ struct listener {
     void (*on_mark)(void *context, const struct mark *mark);
     void (*on_resident)(void *context, const struct resident_sample *sample);
     void (*on_flush)(void *context, uint32_t thread, uint64_t start_ns, uint64_t end_ns);
+
+    // Also for one that was not begun. See replay_heap_graph.
+    void (*on_scan)(void *context, const struct trace_scan *scan);
 
     // A process's spans and blocks end before it does.
     void (*on_process_begin)(void *context, uint32_t process, uint64_t time_ns);

@@ -143,6 +143,12 @@ void visit_mappings(struct replay *replay, struct process_state *process, block_
     current_walk = outer;
 }
 
+uint32_t mapping_stack_at(const struct process_state *process, uint64_t address) {
+    struct piece word = range_of(address, 1);
+    struct piece **found = tfind(&word, &process->mappings, compare_pieces);
+    return found ? (*found)->mapping->block.stack : UNKNOWN_STACK;
+}
+
 void release_mappings(struct process_state *process) {
     tdestroy(process->mappings, free_piece);
     process->mappings = NULL;

@@ -226,6 +226,10 @@ static void dispatch_record(struct replay *replay, struct stream *stream, uint32
     case RECORD_UNSAMPLED:
         thread->last_allocated[0] = 0;
         return;
+    case RECORD_HIDDEN_SIZE: {
+        uint64_t address = cursor_varint(payload);
+        return set_hidden_size(replay, stream->process, address, cursor_varint(payload));
+    }
     case RECORD_METRICS:
         if (thread->is_counted)
             NOTIFY(thread->process, on_metrics, &thread->top->instance,

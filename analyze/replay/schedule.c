@@ -75,6 +75,12 @@ static void plan(struct replay *replay) {
             parent->last_event_ns = later_of(parent->last_event_ns, info->fork_ns);
         }
     }
+    for (uint32_t id = 0; id < trace->scans.count; id++) {
+        const struct trace_scan *scan = &trace->scans.items[id];
+        schedule(replay, scan->time_ns, STEP_SCAN, id);
+        struct process_state *process = &replay->processes[scan->process];
+        process->last_scan_ns = later_of(process->last_scan_ns, scan->time_ns);
+    }
     const struct replay_options *options = &replay->options;
     if (options->from.event == 0)
         schedule(replay, options->from.time_ns, STEP_FROM, 0);
@@ -116,7 +122,8 @@ static void take_process_step(struct replay *replay, struct step step) {
             schedule_idle(replay, process);
     } else if (step.kind == STEP_IDLE) {
         idle_process(replay, process, false);
-        schedule(replay, later_of(now_ns(replay), process->info->end_ns), STEP_END, process->id);
+        uint64_t end_ns = later_of(process->info->end_ns, process->last_scan_ns);
+        schedule(replay, later_of(now_ns(replay), end_ns), STEP_END, process->id);
     } else {
         end_process(replay, process, false);
     }
@@ -157,6 +164,8 @@ static bool take_steps(struct replay *replay) {
             return false;
         if (step.kind == STEP_FROM)
             start_window(replay);
+        else if (step.kind == STEP_SCAN)
+            play_scan(replay, &replay->trace->scans.items[step.subject]);
         else
             take_process_step(replay, step);
         processes_left -= step.kind == STEP_END;

@@ -96,6 +96,7 @@ struct process_state {
     enum process_phase phase;
     uint32_t open_streams;
     uint64_t last_event_ns;
+    uint64_t last_scan_ns;
 
     ARRAY(struct pool_blocks) pools;
     struct id_map pool_indexes;
@@ -106,6 +107,8 @@ struct process_state {
     struct id_map early_names; // of threads that have had no event yet
     bool main_has_number;
     bool is_crowded;
+    bool has_unknown_blocks;       // it has freed one
+    struct id_map freed_inherited; // by address, if the process has scans
 
     ARRAY(struct open_span) inherited_spans; // from its fork to its start
     uint64_t family_event_count;             // its own and its forked descendants'
@@ -145,13 +148,22 @@ struct stream {
 };
 
 // In the order that they happen at one time.
-enum step_kind { STEP_FROM, STEP_FORK, STEP_START, STEP_STREAM, STEP_IDLE, STEP_END, STEP_TO };
+enum step_kind {
+    STEP_FROM,
+    STEP_FORK,
+    STEP_START,
+    STEP_STREAM,
+    STEP_SCAN,
+    STEP_IDLE,
+    STEP_END,
+    STEP_TO
+};
 
 struct step {
     uint64_t time_ns;
     uint64_t turn; // first come, first served
     enum step_kind kind;
-    uint32_t subject; // a process or a stream
+    uint32_t subject; // a process, a stream or a scan
 };
 
 typedef ARRAY(struct listener) listener_list;
@@ -183,6 +195,8 @@ struct replay {
     struct id_map counter_places, counter_indexes; // see find_counter
     uint64_t span_serial;
     uint64_t mapping_visit;
+    const struct trace_scan *scan; // during on_scan
+    struct heap_graph *graph;      // that scan's, once a listener has asked
 
     struct corrected_clock clock;
 };
@@ -260,6 +274,8 @@ const struct event *play_heap_run(struct replay *replay, struct stream *stream,
 void play_block_event(struct replay *replay, struct stream *stream, const struct event *event);
 // NULL if the process has never used the pool.
 struct block_table *find_pool_table(struct process_state *process, uint32_t pool);
+void set_hidden_size(struct replay *replay, struct process_state *process, uint64_t address,
+                     uint64_t size_bytes);
 // For each counted block of the process, mappings too.
 typedef void block_visitor(struct replay *replay, const struct block *block, void *context);
 void visit_blocks(struct replay *replay, struct process_state *process, block_visitor *visit,
@@ -274,6 +290,8 @@ void play_unmap(struct replay *replay, struct thread_state *thread, uint64_t add
                 uint64_t bytes, uint32_t caller, bool is_remap);
 void visit_mappings(struct replay *replay, struct process_state *process, block_visitor *visit,
                     void *context);
+// The stack that mapped the address, or UNKNOWN_STACK.
+uint32_t mapping_stack_at(const struct process_state *process, uint64_t address);
 void release_mappings(struct process_state *process);
 
 // process.c
@@ -309,6 +327,14 @@ const struct live_block *find_inherited_block(const struct replay *replay,
                                               uint32_t pool);
 // For a process that has ended: releases the blocks that no forked child can free any more.
 void release_unneeded_blocks(struct replay *replay, struct process_state *process);
+// Visits the heap blocks that the process may have got from its ancestors and has not freed. After
+// a fork among other threads, a few may not have been there.
+typedef void live_block_visitor(const struct live_block *block, void *context);
+void visit_inherited_blocks(const struct replay *replay, const struct process_state *process,
+                            live_block_visitor *visit, void *context);
+
+// heap_graph.c
+void play_scan(struct replay *replay, const struct trace_scan *scan);
 
 // result.c
 // Adds up what the processes found, and puts it into words.

@@ -1,6 +1,5 @@
 #include "collector/file/chunk_packer.h"
 
-#include "collector/file/trace_file.h"
 #include "collector/format/varint.h"
 #include "collector/state/process_state.h"
 #include "collector/system/pages.h"
@@ -31,6 +30,7 @@ struct compressor {
 
 static struct pool compressors;
 static _Atomic bool has_failed;
+static _Atomic uint64_t own_event_count;
 
 static size_t workspace_bytes(void) {
     return ZSTD_estimateCStreamSize_usingCParams(ZSTD_getCParams(1, 1 << WINDOW_LOG, 0));
@@ -55,11 +55,22 @@ static void set_up(struct compressor *compressor) {
     compressor->item.is_set_up = true;
 }
 
+static struct compressor *take_compressor(void) {
+    struct compressor *compressor = pool_take(&compressors, compressor_bytes());
+    if (compressor && !compressor->item.is_set_up)
+        set_up(compressor);
+    return compressor;
+}
+
 bool chunk_packer_start(void) {
     struct pool_item *item = pool_take(&compressors, compressor_bytes());
     if (item)
         pool_give_back(item);
     return item;
+}
+
+uint64_t chunk_packer_event_count(void) {
+    return own_event_count;
 }
 
 bool chunk_packer_has_failed(void) {
@@ -77,45 +88,50 @@ void chunk_packer_unlock(void) {
 void chunk_packer_after_fork(void) {
     pool_after_fork(&compressors);
     has_failed = false;
+    own_event_count = 0;
 }
 
-// The output has room for the worst case, so zstd takes all of the input at once.
-static bool feed(ZSTD_CCtx *context, ZSTD_outBuffer *output, const void *bytes, size_t size,
-                 ZSTD_EndDirective directive) {
-    ZSTD_inBuffer input = {bytes, size, 0};
-    return !ZSTD_isError(ZSTD_compressStream2(context, output, &input, directive));
+// Returns the decompressed size, or 0 if the output is too small.
+static size_t compress(ZSTD_CCtx *context, const struct iovec *columns, size_t count,
+                       int search_stride, ZSTD_outBuffer *output) {
+    size_t plain_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        plain_bytes += columns[i].iov_len;
+    ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength, search_stride);
+    ZSTD_CCtx_setPledgedSrcSize(context, plain_bytes);
+    size_t unwritten = 0;
+    for (size_t i = 0; i < count && !ZSTD_isError(unwritten); i++) {
+        ZSTD_inBuffer input = {columns[i].iov_base, columns[i].iov_len, 0};
+        ZSTD_EndDirective directive =
+            input.size < OWN_BLOCK_MIN_BYTES ? ZSTD_e_continue : ZSTD_e_flush;
+        unwritten =
+            ZSTD_compressStream2(context, output, &input, i == count - 1 ? ZSTD_e_end : directive);
+        if (input.pos < input.size)
+            return 0;
+    }
+    return unwritten ? 0 : plain_bytes;
 }
 
-// Returns the decompressed size, or 0 on failure.
-static size_t compress(ZSTD_CCtx *context, const struct slot_chunk *chunk, const uint8_t *slot,
-                       ZSTD_outBuffer *output) {
+static size_t compress_chunk(ZSTD_CCtx *context, const struct slot_chunk *chunk,
+                             const uint8_t *slot, ZSTD_outBuffer *output) {
     uint8_t preface[(3 + COLUMN_COUNT) * MAX_VARINT_BYTES];
     uint8_t *end = put_varint(put_varint(preface, chunk->thread), chunk->tid);
     end = put_varint(end, COLUMN_COUNT);
-    size_t plain_bytes = 0;
+    struct iovec parts[1 + COLUMN_COUNT];
     for (enum column column = 0; column < COLUMN_COUNT; column++) {
         if (chunk->length[column] > slot_column_capacity(column))
             return 0;
         end = put_varint(end, chunk->length[column]);
-        plain_bytes += chunk->length[column];
+        parts[1 + column] =
+            (struct iovec){(void *)(slot + slot_column_offset(column)), chunk->length[column]};
     }
-    plain_bytes += (size_t)(end - preface);
-
-    ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
+    parts[0] = (struct iovec){preface, (size_t)(end - preface)};
     // When events come so fast that most share a time, speed counts for more than a few percent of
     // size.
     bool hurried =
         chunk->length[COLUMN_TIMES] + chunk->length[COLUMN_STEPS] < chunk->length[COLUMN_OPS] / 2;
-    ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength, hurried ? HURRIED_SEARCH_STRIDE : 0);
-    ZSTD_CCtx_setPledgedSrcSize(context, plain_bytes);
-    bool fed = feed(context, output, preface, (size_t)(end - preface), ZSTD_e_continue);
-    for (enum column column = 0; fed && column < COLUMN_COUNT; column++) {
-        uint32_t length = chunk->length[column];
-        ZSTD_EndDirective directive = length < OWN_BLOCK_MIN_BYTES ? ZSTD_e_continue : ZSTD_e_flush;
-        fed = feed(context, output, slot + slot_column_offset(column), length,
-                   column == COLUMN_COUNT - 1 ? ZSTD_e_end : directive);
-    }
-    return fed ? plain_bytes : 0;
+    return compress(context, parts, 1 + COLUMN_COUNT, hurried ? HURRIED_SEARCH_STRIDE : 0, output);
 }
 
 static bool compress_and_append(const struct slot_chunk *chunk) {
@@ -128,15 +144,14 @@ static bool compress_and_append(const struct slot_chunk *chunk) {
     struct slot_chunk copy = *chunk;
     copy.length[COLUMN_OPS] = event_count;
 
-    struct compressor *compressor = pool_take(&compressors, compressor_bytes());
+    struct compressor *compressor = take_compressor();
     if (!compressor) {
         trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
         return false;
     }
-    if (!compressor->item.is_set_up)
-        set_up(compressor);
     ZSTD_outBuffer output = {compressor->packed, sizeof compressor->packed, 0};
-    size_t plain_bytes = compress(compressor->context, &copy, (const uint8_t *)chunk, &output);
+    size_t plain_bytes =
+        compress_chunk(compressor->context, &copy, (const uint8_t *)chunk, &output);
     atomic_thread_fence(memory_order_acquire);
     bool appended = chunk->sequence != sequence || chunk->stream != stream; // by its own thread
     if (!appended && plain_bytes)
@@ -152,7 +167,26 @@ static bool compress_and_append(const struct slot_chunk *chunk) {
 
 bool chunk_append(const struct slot_chunk *chunk) {
     bool appended = compress_and_append(chunk);
-    if (!appended && chunk->process == process.key)
-        has_failed = true;
+    if (chunk->process == process.key) {
+        own_event_count += chunk->length[COLUMN_OPS];
+        if (!appended)
+            has_failed = true;
+    }
     return appended;
+}
+
+int pack_and_append(struct entry *entry, const struct iovec *columns, size_t count) {
+    struct compressor *compressor = take_compressor();
+    if (!compressor)
+        return ENOMEM;
+    ZSTD_outBuffer output = {compressor->packed, sizeof compressor->packed, 0};
+    bool fits = !columns->iov_len ||
+                compress(compressor->context, columns, count, HURRIED_SEARCH_STRIDE, &output);
+    entry->packed = (struct iovec){output.dst, output.pos};
+    int error = !fits                              ? E2BIG
+                : !trace_file_has_room(output.pos) ? EFBIG
+                : !trace_file_append(entry)        ? EIO
+                                                   : 0;
+    pool_give_back(&compressor->item);
+    return error;
 }

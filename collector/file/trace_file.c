@@ -1,5 +1,6 @@
 #include "collector/file/trace_file.h"
 
+#include "collector/format/scan.h"
 #include "collector/format/varint.h"
 #include "collector/state/process_state.h"
 #include "collector/system/aside.h"
@@ -104,6 +105,7 @@ long trace_file_create(const char *path) {
         .trace_id = hash_pair(process.key, 0),
         .start = read_clock_pair(&process.clock),
         .start_unix_ns = read_clock_ns(&process.clock, CLOCK_REALTIME),
+        .first_pid = process.pid,
         .seal = seal_of(sizeof trace.header),
     };
     memcpy(trace.header.signature, TRACE_SIGNATURE, sizeof trace.header.signature);
@@ -154,6 +156,23 @@ struct descriptor *trace_file_descriptor(void) {
 
 uint64_t trace_file_id(void) {
     return trace.header.trace_id;
+}
+
+const char *trace_file_path(void) {
+    return trace.path;
+}
+
+uint32_t trace_file_first_pid(void) {
+    return trace.header.first_pid;
+}
+
+bool trace_file_has_room(size_t size_bytes) {
+    uint64_t limit_bytes = process.settings.max_size_bytes;
+    if (!limit_bytes)
+        return true;
+    struct stat status = {0};
+    descriptor_done(descriptor_use(&trace.descriptor, &status));
+    return (uint64_t)status.st_size + size_bytes <= limit_bytes - limit_bytes / SCAN_SPARES_SHARE;
 }
 
 uint32_t trace_file_owner(void) {

@@ -18,10 +18,14 @@ long trace_file_join_lent(const char *path, uint64_t trace_id);
 void trace_file_notice_time_namespace(void);
 
 struct descriptor *trace_file_descriptor(void);
+const char *trace_file_path(void);
 uint64_t trace_file_id(void);
+uint32_t trace_file_first_pid(void);
 uint32_t trace_file_owner(void);
 uint64_t trace_file_size_bytes(void);
 bool trace_file_reached_size_limit(void);
+// Whether that limit leaves room for this much, and for what other processes have yet to write.
+bool trace_file_has_room(size_t size_bytes);
 // A loss that could not be written into the trace goes here instead.
 void trace_file_set_spare_loss_mark(struct loss_mark *mark);
 

@@ -69,8 +69,8 @@ struct trace_header {
     uint64_t trace_id;
     struct clock_pair start;
     uint64_t start_unix_ns;
-    uint32_t reserved;
-    uint32_t check; // of the bytes above; the two fields below change, and have their own
+    uint32_t first_pid; // from 1.1
+    uint32_t check;     // of the bytes above; the two fields below change, and have their own
     struct size_seal seal;
     struct loss_mark loss;
 };
@@ -102,6 +102,13 @@ enum entry_kind {
     ENTRY_SYMBOLS,
     // the first entry of a packed trace: what opening the original found
     ENTRY_PACKED,
+    // from 1.1: scan ticks, part number, pointer count, bytes of the first column; the zstd frame
+    // holds two columns of pointers
+    ENTRY_SCAN_PART,
+    // from 1.1, after its parts: scan ticks, enum scan_occasion, enum scan_outcome, errno, part
+    // count, resident bytes, pause in nanoseconds; the zstd frame holds modules, regions and
+    // threads
+    ENTRY_SCAN,
 };
 
 enum process_flag {

@@ -72,7 +72,8 @@ enum record_kind {
     RECORD_MAP,      // address, bytes, stack, flags; it replaces whatever it overlaps
     RECORD_UNMAP,    // address, bytes, frame, flags; any range, known or not
     RECORD_METRICS,
-    RECORD_UNSAMPLED, // before a sampled free: the block was not the thread's last heap event
+    RECORD_UNSAMPLED,   // before a sampled free: the block was not the thread's last heap event
+    RECORD_HIDDEN_SIZE, // from 1.1: address, bytes of an allocation that does not count
 };
 
 enum name_flag { NAME_WAS_NULL = 1, NAME_WAS_CUT = 2 };

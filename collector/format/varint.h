@@ -15,6 +15,19 @@ static inline uint8_t *put_varint(uint8_t *out, uint64_t value) {
     return out;
 }
 
+// Up to three bytes without a branch, for lengths that are hard to predict. Stores four, and
+// returns the length.
+__attribute__((always_inline)) static inline uint32_t store_varint(uint8_t *out, uint64_t value) {
+    if (__builtin_expect(value >= 1 << 21, 0))
+        return (uint32_t)(put_varint(out, value) - out);
+    uint32_t bytes = (uint32_t)value + ((uint32_t)value & ~0x7fU);
+    bytes += bytes & ~0x7fffU;
+    uint32_t more_bits = (31 - (uint32_t)__builtin_clz(bytes | 1)) & ~7U;
+    bytes |= 0x8080 >> (16 - more_bits);
+    memcpy(out, &bytes, sizeof bytes);
+    return 1 + more_bits / 8;
+}
+
 static inline uint8_t *put_text(uint8_t *out, const void *bytes, size_t size) {
     out = put_varint(out, size);
     memcpy(out, bytes, size);

@@ -6,11 +6,6 @@
 
 enum { MAX_OPERANDS = 8 };
 
-struct registers {
-    uintptr_t values[CFI_REGISTER_COUNT];
-    uint32_t known; // a bit for each
-};
-
 // Failure sticks, so an expression is checked once, at its end.
 struct operands {
     uintptr_t values[MAX_OPERANDS];
@@ -18,7 +13,8 @@ struct operands {
     bool failed;
 };
 
-static bool read_register(const struct registers *registers, unsigned number, uintptr_t *value) {
+static bool read_register(const struct walk_registers *registers, unsigned number,
+                          uintptr_t *value) {
     if (number >= CFI_REGISTER_COUNT || !(registers->known >> number & 1))
         return false;
     *value = registers->values[number];
@@ -55,7 +51,7 @@ static void apply_binary(struct operands *operands, uint8_t code) {
         operands->failed = true;
 }
 
-static bool evaluate(const uint8_t *cursor, const struct registers *registers,
+static bool evaluate(const uint8_t *cursor, const struct walk_registers *registers,
                      struct stack_window *window, uintptr_t cfa, uintptr_t *result) {
     struct operands operands = {.values = {cfa}, .count = 1};
     size_t size_bytes = cfi_take_unsigned(&cursor);
@@ -87,7 +83,7 @@ static bool evaluate(const uint8_t *cursor, const struct registers *registers,
 }
 
 static bool follow_rule(const struct cfi_row *row, struct cfi_rule rule,
-                        const struct registers *registers, struct stack_window *window,
+                        const struct walk_registers *registers, struct stack_window *window,
                         uintptr_t cfa, uintptr_t *value) {
     switch (rule.place) {
     case CFI_AT_CFA_OFFSET:
@@ -109,12 +105,12 @@ static bool follow_rule(const struct cfi_row *row, struct cfi_rule rule,
     }
 }
 
-static bool step(const struct cfi_row *row, struct registers *registers,
+static bool step(const struct cfi_row *row, struct walk_registers *registers,
                  struct stack_window *window) {
     uintptr_t cfa = 0;
     if (!follow_rule(row, row->rules.cfa, registers, window, 0, &cfa))
         return false;
-    struct registers caller = *registers;
+    struct walk_registers caller = *registers;
     caller.values[CFI_RSP] = cfa;
     caller.known &= ~(1U << CFI_RETURN_ADDRESS);
     for (unsigned number = 0; number < CFI_REGISTER_COUNT; number++) {
@@ -130,7 +126,7 @@ static bool step(const struct cfi_row *row, struct registers *registers,
 
 void full_walk(const uintptr_t *hook_frame, struct stack_window window,
                struct module_table *modules, struct call_addresses *calls) {
-    struct registers registers = {
+    struct walk_registers registers = {
         .values = {[CFI_RBP] = hook_frame[0],
                    [CFI_RSP] = (uintptr_t)(hook_frame + 2),
                    [CFI_RETURN_ADDRESS] = hook_frame[1]},
@@ -156,4 +152,13 @@ void full_walk(const uintptr_t *hook_frame, struct stack_window window,
         if (calls->cut)
             return;
     }
+}
+
+bool full_walk_step(struct walk_registers *registers) {
+    uintptr_t address = registers->values[CFI_RETURN_ADDRESS] - 1;
+    struct stack_window window = {.direct = {registers->values[CFI_RSP], SMALLEST_PAGE_BYTES}};
+    struct loaded_module module;
+    struct cfi_row row = {0};
+    return module_locate(address, &module) && cfi_find_row(module.eh_frame_header, address, &row) &&
+           !row.is_signal_frame && step(&row, registers, &window);
 }

@@ -3,6 +3,7 @@
 #ifndef COLLECTOR_STACK_FULL_WALK_H
 #define COLLECTOR_STACK_FULL_WALK_H
 
+#include "collector/stack/cfi.h"
 #include "collector/stack/modules.h"
 #include "collector/stack/stack_window.h"
 
@@ -19,5 +20,13 @@ struct call_addresses {
 // `hook_frame` points at a saved frame pointer, with the return address after it.
 void full_walk(const uintptr_t *hook_frame, struct stack_window window,
                struct module_table *modules, struct call_addresses *calls);
+
+struct walk_registers {
+    uintptr_t values[CFI_REGISTER_COUNT];
+    uint32_t known; // a bit for each
+};
+
+// One frame outward. Only for our own frames and the C library's, whose unwind data is trusted.
+bool full_walk_step(struct walk_registers *registers);
 
 #endif

@@ -58,11 +58,16 @@ struct segments module_segments(const struct link_map *module) {
     return segments;
 }
 
+// The kernel maps the executable and the loader, and leaves holes between their segments, where
+// other mappings come to lie. The loader fills the holes of a library.
+static bool may_have_holes(const struct link_map *module) {
+    return module == _r_debug.r_map || module->l_addr == _r_debug.r_ldbase;
+}
+
 static bool describe_if_it_holds(const struct link_map *link_map, uintptr_t address,
                                  struct loaded_module *module) {
     struct segments segments = module_segments(link_map);
-    uintptr_t start = UINTPTR_MAX;
-    uintptr_t end = 0;
+    struct address_range *range = &module->range;
     *module = (struct loaded_module){.link_map = link_map};
     for (const Elf64_Phdr *segment = segments.headers; segments.count--; segment++) {
         uintptr_t place = link_map->l_addr + segment->p_vaddr;
@@ -70,11 +75,15 @@ static bool describe_if_it_holds(const struct link_map *link_map, uintptr_t addr
             module->eh_frame_header = (const void *)place;
         if (segment->p_type != PT_LOAD)
             continue;
-        start = place < start ? page_start(place) : start;
-        end = place + segment->p_memsz > end ? place + segment->p_memsz : end;
+        bool follows_hole = may_have_holes(link_map) &&
+                            page_start(place) >= range->start + range->size + SMALLEST_PAGE_BYTES;
+        if (follows_hole && range_holds(range, address))
+            continue;
+        if (follows_hole || !range->size)
+            range->start = page_start(place);
+        range->size = place + segment->p_memsz - range->start;
     }
-    module->range = (struct address_range){start, end ? end - start : 0};
-    return range_holds(&module->range, address);
+    return range_holds(range, address);
 }
 
 // Follows the loader's list without its lock. Another thread may free an entry meanwhile, so each
@@ -102,7 +111,10 @@ bool module_locate(uintptr_t address, struct loaded_module *module) {
         bool is_found = find_object(address, &found) == 0;
         *module = (struct loaded_module){
             {found.start, found.end - found.start}, found.link_map, found.eh_frame_header};
-        return is_found;
+        if (!is_found || !may_have_holes(found.link_map))
+            return is_found;
+        if (describe_if_it_holds(found.link_map, address, module))
+            return true;
     }
     for (int i = 0; i < SEARCH_TRIES; i++) {
         uint64_t frees_before = loader_free_count;

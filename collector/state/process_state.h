@@ -5,8 +5,11 @@
 
 #include "collector/format/ticks.h"
 #include "collector/system/compiler.h"
+#include "scanner/facts.h"
 
 enum unwind_method { UNWIND_RULES, UNWIND_LIBUNWIND, UNWIND_CHECK };
+
+enum scan_setting { SCAN_AUTO, SCAN_OFF, SCAN_ALL };
 
 struct settings {
     const char *output;  // NULL for the default
@@ -17,6 +20,7 @@ struct settings {
     uint64_t function_depth;
     uint32_t metrics; // a bit for each enum span_metric
     enum unwind_method unwind;
+    enum scan_setting scan;
     bool portable_clock;
 };
 
@@ -40,6 +44,7 @@ struct process_state {
 };
 
 extern HIDDEN struct process_state process;
+extern HIDDEN struct scan_facts scan_facts;
 
 // A thread stays on the fast path while the epoch is the one it last saw, so raising it makes every
 // thread look at the process again. The kernel zeroes this page in a forked child.

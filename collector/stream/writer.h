@@ -48,18 +48,6 @@ ALWAYS_INLINE uint32_t writer_event_count(const struct writer *writer) {
     return writer->chunk->length[COLUMN_OPS];
 }
 
-// Up to three bytes without a branch, for lengths that are hard to predict. Stores four.
-ALWAYS_INLINE uint32_t store_varint(uint8_t *out, uint64_t value) {
-    if (unlikely(value >= 1 << 21))
-        return (uint32_t)(put_varint(out, value) - out);
-    uint32_t bytes = (uint32_t)value + ((uint32_t)value & ~0x7fU);
-    bytes += bytes & ~0x7fffU;
-    uint32_t more_bits = (31 - (uint32_t)__builtin_clz(bytes | 1)) & ~7U;
-    bytes |= 0x8080 >> (16 - more_bits);
-    memcpy(out, &bytes, sizeof bytes);
-    return 1 + more_bits / 8;
-}
-
 // Ids, sizes and times follow the program's path, so the branches on their length are predicted.
 ALWAYS_INLINE void writer_put(struct writer *writer, enum column column, uint64_t value) {
     struct slot_chunk *chunk = writer->chunk;

@@ -1,26 +1,16 @@
-// System calls without the C library, whose wrappers set errno, are cancellation points and can be
-// replaced by the host. Failure is a negative error number. Safe in signal handlers.
+// The system calls that the recorder makes in many places. Safe in signal handlers.
 #ifndef COLLECTOR_SYSTEM_KERNEL_H
 #define COLLECTOR_SYSTEM_KERNEL_H
 
 #include "collector/system/compiler.h"
+#include "scanner/kernel_call.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 // Newer than glibc 2.28's headers. The number is the same on every architecture.
 #ifndef SYS_close_range
 #define SYS_close_range 436
 #endif
-
-long kernel_call(long number, long a, long b, long c, long d, long e, long f);
-
-#define KERNEL_(number, a, b, c, d, e, f, ...)                                                     \
-    kernel_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-// KERNEL(close, fd)
-#define KERNEL(name, ...) KERNEL_(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 // For a call that only a filter can refuse, and whose failure the host would feel: it tries twice.
 #define KERNEL_SURELY(name, ...)                                                                   \

@@ -1,6 +1,7 @@
 #include "collector/system/pages.h"
 
 #include "collector/system/kernel.h"
+#include "collector/system/range_list.h"
 
 #include <sys/mman.h>
 
@@ -10,6 +11,7 @@ enum { DISTANCE_SHARE = 128 }; // of the address space: a terabyte on x86-64
 static _Atomic uint64_t touched_bytes;
 static _Atomic uint64_t mapped_bytes;
 static _Atomic bool host_locks_memory;
+static struct range_list mapped LARGE;
 
 static void *pages_or_null(long result) {
     return kernel_failed(result) ? NULL : (void *)result;
@@ -43,8 +45,10 @@ static void *map(size_t size_bytes, int flags, int fd, uint64_t offset) {
         if (!pages)
             KERNEL(munmap, first, first_bytes);
     }
-    if (pages)
+    if (pages) {
         mapped_bytes += size_bytes;
+        range_list_add(&mapped, (struct address_range){(uintptr_t)pages, size_bytes});
+    }
     return pages;
 }
 
@@ -54,7 +58,10 @@ void *pages_map(size_t size_bytes) {
 }
 
 void pages_unmap(void *pages, size_t size_bytes) {
-    if (pages && KERNEL(munmap, pages, size_bytes) == 0)
+    if (!pages)
+        return;
+    range_list_remove(&mapped, (struct address_range){(uintptr_t)pages, size_bytes});
+    if (KERNEL(munmap, pages, size_bytes) == 0)
         mapped_bytes -= size_bytes;
 }
 
@@ -78,6 +85,8 @@ bool pages_grow(struct growing_pages *pages, size_t size_bytes) {
     uint64_t mask = signals_block();
     void *start = pages_map(grown);
     if (start && pages->start) {
+        range_list_remove(&mapped,
+                          (struct address_range){(uintptr_t)pages->start, pages->size_bytes});
         if (host_locks_memory)
             KERNEL(munlock, pages->start, pages->size_bytes);
         if (kernel_failed(KERNEL(mremap, pages->start, pages->size_bytes, grown,
@@ -102,6 +111,10 @@ void pages_release(struct growing_pages *pages) {
 
 void pages_stay_unlocked(void) {
     host_locks_memory = true;
+}
+
+const struct range_list *pages_list(void) {
+    return &mapped;
 }
 
 uint64_t pages_mapped_bytes(void) {

@@ -31,6 +31,7 @@ ALWAYS_INLINE bool pages_reserve(struct growing_pages *pages, size_t size_bytes)
 void pages_stay_unlocked(void);
 // The address space that these functions have taken and not given back.
 uint64_t pages_mapped_bytes(void);
+const struct range_list *pages_list(void);
 
 // An estimate of the private memory that the recorder has touched, to tell it from the host's.
 void pages_note_touched(size_t size_bytes);

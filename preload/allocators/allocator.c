@@ -88,6 +88,20 @@ bool is_allocator_code(uintptr_t address) {
     return false;
 }
 
+bool is_allocators_request(uintptr_t caller) {
+    if (is_nested_call(caller))
+        return true;
+    // An allocator's own library also maps memory between calls, as when it starts.
+    struct loaded_module module;
+    if ((library_is_started && !is_allocator_code(caller)) || !module_locate(caller, &module))
+        return false;
+    const char *name = strrchr(module.link_map->l_name, '/');
+    bool has_mark = false;
+    for (size_t i = 0; i < sizeof allocator_marks / sizeof *allocator_marks && !has_mark; i++)
+        has_mark = range_holds(&module.range, (uintptr_t)next_symbol(allocator_marks[i], NULL));
+    return has_mark && name && strstr(name, "malloc");
+}
+
 // An allocator may build malloc on another of its functions, whose hook must not sample it again.
 static void *guarded_malloc(size_t size) {
     bool was_in_allocator = in_allocator;

@@ -41,6 +41,10 @@ bool cxx_hooks_start(bool malloc_is_hooked);
 // library does not count: it never calls its own hooks from inside them.
 bool is_allocator_code(uintptr_t address);
 
+// Whether memory that this code asks the kernel for is to be made into blocks. Also before the
+// start.
+bool is_allocators_request(uintptr_t caller);
+
 // What the tracer allocates while it starts, which is never freed.
 enum { BOOTSTRAP_BYTES = 128 << 10 };
 extern HIDDEN char bootstrap_memory[BOOTSTRAP_BYTES];

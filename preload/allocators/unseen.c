@@ -46,13 +46,8 @@ static bool contains_allocator(const struct link_map *module) {
 
 static void check_caller(void *caller) {
     struct loaded_module module;
-    if (!module_locate((uintptr_t)caller, &module))
-        return;
-    // An allocator's own library also maps memory between calls, as when it starts.
-    const char *name = strrchr(module.link_map->l_name, '/');
-    if (is_allocator_code((uintptr_t)caller) && name && strstr(name, "malloc"))
-        return;
-    if (contains_allocator(module.link_map))
+    if (!is_allocators_request((uintptr_t)caller) && module_locate((uintptr_t)caller, &module) &&
+        contains_allocator(module.link_map))
         note_module(NOTICE_INNER_ALLOCATOR, module.link_map);
 }
 

@@ -112,6 +112,8 @@ void environment_read_settings(struct settings *settings) {
     static const char *const methods[] = {
         [UNWIND_RULES] = "rules", [UNWIND_LIBUNWIND] = "libunwind", [UNWIND_CHECK] = "check", NULL};
     static const char *const clocks[] = {"auto", "monotonic", NULL};
+    static const char *const scans[] = {
+        [SCAN_AUTO] = "auto", [SCAN_OFF] = "off", [SCAN_ALL] = "all", NULL};
     settings->output = environment_find("SPANTRACE_OUTPUT");
     settings->session = environment_find(SESSION_VARIABLE);
     settings->sample_interval_bytes =
@@ -129,6 +131,8 @@ void environment_read_settings(struct settings *settings) {
     settings->unwind =
         read_choice("SPANTRACE_UNWIND", methods,
                     "ignoring SPANTRACE_UNWIND: expected rules, libunwind or check, not");
+    settings->scan = read_choice("SPANTRACE_SCAN", scans,
+                                 "ignoring SPANTRACE_SCAN: expected off, auto or all, not");
     settings->portable_clock = read_choice(
         "SPANTRACE_CLOCK", clocks, "ignoring SPANTRACE_CLOCK: expected auto or monotonic, not");
 }

@@ -39,7 +39,7 @@ def test_clean_run_leaves_one_private_file_of_valid_zstd(tmp_path):
 
 
 def test_file_is_laid_out_as_documented(tmp_path):
-    trace = disturbed(tmp_path, "undisturbed")
+    trace = disturbed(tmp_path, "undisturbed", env={"SPANTRACE_SCAN": "off"})
     chunks = [tuple(varints(body)) for kind, body in entries(trace.path) if kind == ENTRY_CHUNK]
     assert [chunk[1] for chunk in chunks] == list(range(len(chunks)))
     assert sum(chunk[2] for chunk in chunks) >= 4 * BLOCKS
@@ -235,5 +235,5 @@ def test_system_calls_of_the_recorder_are_documented(tmp_path):
         return set(re.findall(r"^\d+ +(\w+)\(", (tmp_path / "calls").read_text(), re.MULTILINE))
 
     added = calls("-E", f"LD_PRELOAD={LIBSPANTRACE}") - calls()
-    documented = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    documented = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     assert added and [call for call in sorted(added) if f"`{call}`" not in documented] == []

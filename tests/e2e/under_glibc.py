@@ -75,8 +75,9 @@ native_allocator = checks.installed_allocator
 
 
 def allocator_for_glibc(name):
-    """conda-forge's build if that was fetched, else the machine's if it loads."""
-    fetched = LIBRARIES.glob(f"lib/{checks.ALLOCATORS[name]}.so.*")
+    """conda-forge's build if that was fetched and replaces malloc, else the machine's if it loads."""
+    fetched = (path for path in LIBRARIES.glob(f"lib/{checks.ALLOCATORS[name]}.so.*")
+               if " malloc\n" in harness.run("nm", "-D", "--defined-only", path).stdout)
     path = min(fetched, default=native_allocator(name))
     if harness.run(LOADER, "--library-path", LIBRARY_PATH, "--list", path, status=None).stderr:
         pytest.skip(f"{path.name} needs a later glibc than {VERSION}")

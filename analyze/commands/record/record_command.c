@@ -23,21 +23,23 @@ static const struct option_spec record_options[] = {
     {"metrics", 0, OPTION_TEXT, "LIST", "also measure these for each span, as SPANTRACE_METRICS"},
     {"function-depth", 0, OPTION_NUMBER, "N",
      "levels of -finstrument-functions calls that become spans"},
+    {"scan", 0, OPTION_CHOICE, "off|auto|all",
+     "which processes are scanned for pointers as they exit"},
     {0},
 };
 
 static void set_variables(const struct arguments *arguments) {
-    static const char *const variables[] = {"SPANTRACE_OUTPUT", "SPANTRACE_SAMPLE",
-                                            "SPANTRACE_MAX_SIZE", "SPANTRACE_METRICS",
-                                            "SPANTRACE_FUNCTION_DEPTH"};
+    static const char *const variables[] = {"SPANTRACE_OUTPUT",         "SPANTRACE_SAMPLE",
+                                            "SPANTRACE_MAX_SIZE",       "SPANTRACE_METRICS",
+                                            "SPANTRACE_FUNCTION_DEPTH", "SPANTRACE_SCAN"};
     _Static_assert(COUNT_OF(variables) + 1 == COUNT_OF(record_options), "one for each option");
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const struct option_spec *option = &record_options[i];
         if (!option_given(arguments, option->name))
             continue;
         char *number = xasprintf("%" PRIu64, option_number(arguments, option->name, 0));
-        setenv(variables[i],
-               option->kind == OPTION_TEXT ? option_text(arguments, option->name) : number, 1);
+        bool is_text = option->kind == OPTION_TEXT || option->kind == OPTION_CHOICE;
+        setenv(variables[i], is_text ? option_text(arguments, option->name) : number, 1);
         free(number);
     }
     unsetenv("SPANTRACE_SESSION"); // or the command would join the trace of whatever started us

@@ -1,6 +1,6 @@
 #include "analyze/commands/record/written_trace.h"
 
-#include "analyze/read/cursor.h"
+#include "analyze/read/raw_trace.h"
 #include "analyze/read/trace.h"
 #include "analyze/support/memory.h"
 #include "collector/format/varint.h"
@@ -8,18 +8,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-// Returns the descriptor, or -1 if the file is not a trace.
-static int open_trace(const char *path, int flags, struct trace_header *header) {
-    int descriptor = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (descriptor < 0)
-        return -1;
-    if (pread(descriptor, header, sizeof *header, 0) == sizeof *header &&
-        header->magic == HEADER_MAGIC && header->check == CHECK_OF(header))
-        return descriptor;
-    close(descriptor);
-    return -1;
-}
 
 // In containers many commands have the same pid at once, but each in a namespace of its own.
 static bool is_our_child(struct cursor body, pid_t pid) {
@@ -54,7 +42,7 @@ static bool first_process_is(int descriptor, const struct trace_header *header, 
 
 static bool is_written_by(const char *path, pid_t pid, uint64_t launch_unix_ns) {
     struct trace_header header;
-    int descriptor = open_trace(path, O_RDONLY, &header);
+    int descriptor = raw_trace_open(path, O_RDONLY, &header);
     if (descriptor < 0)
         return false;
     // The time matters too: in a container every run has the same pid.
@@ -105,17 +93,11 @@ char *find_written_trace(const char *pattern, pid_t pid, uint64_t launch_unix_ns
 
 bool append_child_end(const char *path, const struct child *child) {
     struct trace_header header;
-    int descriptor = open_trace(path, O_RDWR | O_APPEND | O_NOFOLLOW, &header);
+    int descriptor = raw_trace_open(path, O_RDWR | O_APPEND | O_NOFOLLOW, &header);
     if (descriptor < 0)
         return false;
-    struct {
-        struct entry_envelope envelope;
-        uint8_t body[2 * MAX_VARINT_BYTES];
-    } entry = {.envelope = {.kind = ENTRY_CHILD_END, .written = trace_clock_now(header.clock)}};
-    uint8_t *end = put_varint(entry.body, (uint32_t)child->pid);
-    size_t body_bytes = (size_t)(put_varint(end, (uint32_t)child->wait_status) - entry.body);
-    entry_finish(&entry.envelope, entry.body, body_bytes);
-    size_t size = sizeof entry.envelope + body_bytes;
-    bool is_written = write(descriptor, &entry, size) == (ssize_t)size;
+    uint64_t numbers[] = {(uint32_t)child->pid, (uint32_t)child->wait_status};
+    struct raw_entry entry = {ENTRY_CHILD_END, .numbers = numbers, COUNT_OF(numbers)};
+    bool is_written = raw_trace_append(descriptor, &header, &entry) == 0;
     return close(descriptor) == 0 && is_written;
 }
