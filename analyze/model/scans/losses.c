@@ -67,14 +67,14 @@ void losses_destroy(struct losses *losses) {
 static bool may_lack_events(const struct losses *losses, uint32_t id) {
     const struct trace *trace = losses->analysis->trace;
     const struct trace_process *info = &trace->processes.items[id];
-    const struct replay_faults *faults = &losses->analysis->result->processes[id].faults;
+    const struct replay_faults *faults = &losses->analysis->result->faults;
     bool lacks_buffers =
         !info->has_exit_entry &&
         (info->has_private_buffer || (!info->was_salvaged && !trace->has_pending_file));
     return losses->processes[id].has_gap || lacks_buffers || trace->damaged_bytes ||
            info->is_placeholder || info->abandoned_events || info->bypass == NOTICE_DEEP_BINDING ||
            info->bypass == NOTICE_UNKNOWN_ENTRY_POINT || faults->damaged_chunks ||
-           faults->malformed_records || faults->missed_frees;
+           faults->malformed_records || losses->analysis->result->processes[id].faults.missed_frees;
 }
 
 static void on_scan(void *context, const struct trace_scan *scan) {
