@@ -30,9 +30,9 @@ def busy_core(is_busy: bool) -> Iterator[None]:
 def outcome(runner: Runner, arguments: list[str], span: str | None) -> str:
     """The worst outcome, or with `span` that span's. The status must agree."""
     result = subprocess.run(runner.analyzer("new", *arguments, "--json").arguments,
-                            stdout=subprocess.PIPE, check=False)
+                            capture_output=True, text=True, check=False)
     if result.returncode > 1:
-        raise RuntimeError(f"{' '.join(arguments)} failed")
+        raise RuntimeError(f"{' '.join(arguments)} failed: {result.stderr}")
     outcomes = {offender["outcome"] for limit in json.loads(result.stdout)["limits"]
                 for offender in limit["offenders"] if span in (None, offender["path"][-1])}
     if outcomes and not result.returncode:
@@ -61,7 +61,7 @@ def count_outcomes(runner: Runner, old: Command, new: Command, limits: list[str]
 
 
 def gate(runner: Runner, targets: Targets) -> None:
-    plain, server = runner.program("steps", 100, 0), runner.program("server")
+    plain, server = runner.program("steps", 100, 0), runner.program("server", 100_000)
     # The name, the two programs, the limits, the span to catch, a busy core, and the bar.
     cases: list[tuple[str, Command, Command, list[str], str | None, bool, int | None]] = [
         ("unchanged", plain, plain, LIMITS, None, False, 1),

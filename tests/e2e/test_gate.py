@@ -79,7 +79,8 @@ def test_a_limit_without_a_statistic_keeps_its_commands_subject_and_says_it(step
 
 
 @pytest.mark.parametrize("name, value, worst", [
-    ("*:bytes", 5_210_000, "job"), ("*:self.bytes", 5_000_000, "emit"), ("max.bytes", 60_200, "job"),
+    ("*:bytes", 5_210_000, "job"), ("*:self.bytes", 5_000_000, "emit"),
+    ("max.bytes", 60_200, "job"),
     ("parse:median.bytes", 1000, "parse"), ("parse:p99.bytes", 10_000, "parse"),
     ("*:count", 100, "emit"), ("parse:counter:rows", 190_000, "parse"),
     ("*:max.counter:rows", 50_000, "emit"),
@@ -172,6 +173,8 @@ STALLS = ",25,4000,0"  # 80% more in all
 @pytest.mark.parametrize("old, new, limit, outcome", [
     (timed(200, 200, 200), timed(200, 200, 200, more=STALLS), "*:time=20%", "held"),
     (timed(200, 200, 200), timed(200, 200, 200, more=STALLS), "*:p99.time=20%", "unchecked"),
+    # Long instances all take their share, so their median grows too.
+    (timed(900, 900, 900), timed(900, 900, 900, more=",7,4000,0"), "*:time=20%", "held"),
     # A stalled baseline must hide nothing.
     (timed(200, 200, 200, more=STALLS), timed(260, 200, 200), "*:time=20%", "exceeded"),
     (timed(200, 200, 200, more=STALLS), timed(200, 200, 200), "*:p99.time=20%", "unchecked"),

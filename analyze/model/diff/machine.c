@@ -30,14 +30,14 @@ static int compare_doubles(const void *first, const void *second) {
     return (a > b) - (a < b);
 }
 
-// The factor that two thirds of them reach, on either side of 1; else 1. It needs a second one near
-// it: 1.1 and 1.3 are two changes, where 1.3 and 1.4 are one. Sorts them.
-static double common_factor(double *factors, size_t count) {
+// The factor that two thirds of them reach, on either side of 1; else 1. With `needs_second`,
+// another must be near it: 1.1 and 1.3 are two changes, where 1.3 and 1.4 are one. Sorts them.
+static double common_factor(double *factors, size_t count, bool needs_second) {
     qsort(factors, count, sizeof *factors, compare_doubles);
     size_t low = (count - 1) / 3, high = (2 * count - 1) / 3;
-    if (factors[low] > 1 && factors[low + 1] <= factors[low] * factors[low])
+    if (factors[low] > 1 && (!needs_second || factors[low + 1] <= factors[low] * factors[low]))
         return factors[low];
-    if (factors[high] < 1 && factors[high - 1] >= factors[high] * factors[high])
+    if (factors[high] < 1 && (!needs_second || factors[high - 1] >= factors[high] * factors[high]))
         return factors[high];
     return 1;
 }
@@ -66,30 +66,6 @@ static double jitter_of(const struct summary *span) {
                : 0;
 }
 
-struct machine machine_estimate(uint32_t metric, const struct witness *witnesses, size_t count,
-                                double drift) {
-    struct machine machine = {count, drift, .common = 1, .speed = 1, .highest = 1, .stalls = 1};
-    if (!machine_is_known(&machine) || drift == 0)
-        return machine;
-    double *values = xcalloc(count, sizeof *values);
-    for (size_t i = 0; i < count; i++)
-        values[i] = witnesses[i].new.median / witnesses[i].old.median;
-    machine.common = common_factor(values, count);
-    machine.highest = highest_factor(values, count, machine.common);
-    machine.speed = machine_is_beyond_drift(&machine) ? 1 : fmax(machine.common, 1 / (1 + drift));
-    for (size_t i = 0; i < count; i++)
-        values[i] = tail_growth(&witnesses[i].old, &witnesses[i].new);
-    machine.stalls = common_factor(values, count);
-    for (size_t side = 0; metric == METRIC_TIME && side < 2; side++) {
-        for (size_t i = 0; i < count; i++)
-            values[i] = jitter_of(side ? &witnesses[i].new : &witnesses[i].old);
-        qsort(values, count, sizeof *values, compare_doubles);
-        machine.jitter_ns[side] = values[(count - 1) / 3];
-    }
-    free(values);
-    return machine;
-}
-
 // The factor by which stalls can have raised a mean at the most: each adds its square to the
 // variance.
 static double most_stalls(const struct summary *span) {
@@ -103,6 +79,57 @@ static double stall_reach(const struct machine *machine, const struct summary *o
     return 1 + stall_errors * sqrt(fmax(machine->jitter_ns[0] / (old->mean * old->samples) +
                                             machine->jitter_ns[1] / (new->mean *new->samples),
                                         0));
+}
+
+// The part of a mean's growth that is put down to stalls: no more than the span shows, and than the
+// other spans make likely.
+static double stalls_in(const struct machine *machine, const struct summary *old,
+                        const struct summary *new) {
+    double reach = stall_reach(machine, old, new), common = machine->stalls;
+    // Without any stall, a machine that slows down for a part of the run lifts the means too.
+    double phases = clamp(common, 1, 1 + machine->drift / 2);
+    return clamp(tail_growth(old, new),
+                 fmin(fmin(common, 1), fmax(common / reach, 1 / most_stalls(old))),
+                 fmax(phases, fmin(common * reach, most_stalls(new))));
+}
+
+static void sum_stalls(struct machine *machine, const struct witness *witnesses) {
+    double with = 0, without = 0;
+    for (const struct witness *span = witnesses; span < witnesses + machine->witness_count;
+         span++) {
+        with += span->new.mean * span->new.samples;
+        without += span->new.mean * span->new.samples / stalls_in(machine, &span->old, &span->new);
+        if (span->new.median < stall_ns && span->new.max > 2 * stall_ns)
+            machine->longest_stall_ns = fmax(machine->longest_stall_ns, span->new.max);
+    }
+    machine->overall_stalls = without > 0 ? with / without : 1;
+}
+
+struct machine machine_estimate(uint32_t metric, const struct witness *witnesses, size_t count,
+                                double drift) {
+    struct machine machine = {count,        drift,       .common = 1,        .speed = 1,
+                              .highest = 1, .stalls = 1, .overall_stalls = 1};
+    if (!machine_is_known(&machine) || drift == 0)
+        return machine;
+    double *values = xcalloc(count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = witnesses[i].new.median / witnesses[i].old.median;
+    machine.common = common_factor(values, count, true);
+    machine.highest = highest_factor(values, count, machine.common);
+    machine.speed = machine_is_beyond_drift(&machine) ? 1 : fmax(machine.common, 1 / (1 + drift));
+    for (size_t i = 0; i < count; i++)
+        values[i] = tail_growth(&witnesses[i].old, &witnesses[i].new);
+    machine.stalls = common_factor(values, count, false);
+    for (size_t side = 0; metric == METRIC_TIME && side < 2; side++) {
+        for (size_t i = 0; i < count; i++)
+            values[i] = jitter_of(side ? &witnesses[i].new : &witnesses[i].old);
+        qsort(values, count, sizeof *values, compare_doubles);
+        machine.jitter_ns[side] = values[(count - 1) / 3];
+    }
+    free(values);
+    if (metric == METRIC_TIME)
+        sum_stalls(&machine, witnesses);
+    return machine;
 }
 
 // Two standard errors of the growth, which are too many if both runs did the same uneven work. Then
@@ -143,24 +170,20 @@ struct slowdown machine_slowdown(const struct machine *machine, const struct qua
     };
     if (!machine_is_known(machine))
         slowdown.floor = fmax(slowdown.floor, machine->drift * (is_sum ? old->mean : old->median));
-    double reach = stall_reach(machine, old, new), common = machine->stalls;
-    double high = fmax(common * reach, 1);
+    if (!is_steady) // one instance may have been stalled several times
+        slowdown.floor = fmax(slowdown.floor, stall_errors * machine->longest_stall_ns);
+    double overall = machine->overall_stalls;
+    double high = fmax(fmax(machine->stalls, overall) * stall_reach(machine, old, new), 1);
     bool is_long = metric == METRIC_TIME && fmax(old->median, new->median) >= stall_ns;
-    if (is_sum && !quantity->is_self) {
-        // Without any stall, a machine that slows down for a part of the run lifts the means too.
-        double phases = clamp(common, 1, 1 + machine->drift / 2), growth = tail_growth(old, new);
-        slowdown.stalls =
-            clamp(growth, fmin(fmin(common, 1), fmax(common / reach, 1 / most_stalls(old))),
-                  fmax(phases, fmin(high, most_stalls(new))));
-        slowdown.most *= fmax(is_long ? high : slowdown.stalls,
-                              fmin(growth, fmax(common, 1) * accidents(old, new)));
-    } else if (is_long || quantity->is_self) {
-        slowdown.most *= high;
+    if (is_long) {
+        double exposed_ns = fmin(old->median, new->median) * (is_sum ? samples : 1);
+        slowdown.stalls = exposed_ns >= many_slices_ns ? overall : fmin(overall, 1);
+    } else if (is_sum && !quantity->is_self) {
+        slowdown.stalls = fmax(stalls_in(machine, old, new), fmin(tail_growth(old, new), overall));
     }
-    if (is_long && fmin(old->median, new->median) >= many_slices_ns)
-        slowdown.stalls = common;
-    else if (is_long && common < 1)
-        slowdown.stalls = fmin(slowdown.stalls, common);
+    double by_accident =
+        is_sum ? fmin(tail_growth(old, new), fmax(machine->stalls, 1) * accidents(old, new)) : 0;
+    slowdown.most *= fmax(is_long || quantity->is_self ? high : slowdown.stalls, by_accident);
     slowdown.stalls = fmin(slowdown.stalls, 1 + 2 * machine->drift);
     slowdown.floor *= statistic == TOTAL ? new->samples : 1;
     return slowdown;

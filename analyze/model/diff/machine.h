@@ -15,11 +15,13 @@ struct witness {
 // Factors are the new run's over the old one's, so 1 is no difference.
 struct machine {
     size_t witness_count;
-    double drift;        // the most that the user lets the speed differ by, as a share
-    double common;       // what most medians were multiplied by
-    double speed;        // the part of `common` that is taken as the machine's
-    double highest;      // the most that it may have done to any one span
-    double stalls;       // what most means were multiplied by beyond their medians
+    double drift;            // the most that the user lets the speed differ by, as a share
+    double common;           // what most medians were multiplied by
+    double speed;            // the part of `common` that is taken as the machine's
+    double highest;          // the most that it may have done to any one span
+    double stalls;           // what most means were multiplied by beyond their medians
+    double overall_stalls;   // the factor by which stalls raised all witnesses together
+    double longest_stall_ns; // in the new run
     double jitter_ns[2]; // old and new: the variance that stalls add to each nanosecond of a span
 };
 
