@@ -13,6 +13,7 @@
     X(bottom_up_command, NULL)                                                                     \
     X(leaks_command, "Why is the heap large, or growing?")                                         \
     X(scan_command, NULL)                                                                          \
+    X(fragmentation_command, NULL)                                                                 \
     X(timeline_command, NULL)                                                                      \
     X(histogram_command, NULL)                                                                     \
     X(stats_command, "What is slow?")                                                              \

@@ -1,7 +1,9 @@
 // The overview: one screen of health, totals, leaks, the graph, the top sites and what to run next.
 #include "analyze/cli/options/trace_options.h"
 #include "analyze/model/costs/top_sites.h"
+#include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/present/leaks/findings.h"
+#include "analyze/present/missing_names.h"
 #include "analyze/present/outline.h"
 #include "analyze/present/processes.h"
 #include "analyze/present/totals.h"
@@ -16,6 +18,7 @@ struct overview {
     struct cost_table table;
     struct top_sites top;
     struct leaks *leaks;
+    struct resident_gap gap; // of no width unless fragmentation is the larger problem
 };
 
 static void print_heading(const char *heading) {
@@ -28,6 +31,22 @@ static void print_leaks(const struct leaks *leaks) {
     print_heading(conclusion);
     free(conclusion);
     print_suspects(leaks, SUSPECT_ROWS, true);
+}
+
+static struct resident_gap larger_gap(const struct resident_gaps *gaps, const struct leaks *leaks) {
+    struct resident_gap gap = widest_fragmentation_gap(gaps);
+    uint64_t growth_bytes = 0;
+    for (size_t i = 0; i < leaks->suspect_count; i++)
+        add_saturating(&growth_bytes, leaks->findings.items[i].growth_bytes);
+    return gap.width_bytes > growth_bytes ? gap : (struct resident_gap){0};
+}
+
+static void print_gap(const struct resident_gap *gap) {
+    print_heading("Resident size outgrows the heap");
+    print_paragraph(STYLE_PLAIN,
+                    "%s was resident where %s was traced. 'spananalyze fragmentation' shows what "
+                    "keeps the pages in use.",
+                    format_bytes(gap->resident_bytes).text, format_bytes(gap->traced_bytes).text);
 }
 
 static void print_graph(const struct overview *overview, struct costs *whole) {
@@ -53,7 +72,7 @@ static void print_graph(const struct overview *overview, struct costs *whole) {
 }
 
 static const char *site_name(const struct top_site *site) {
-    return site->is_own ? site->source.function->short_name : "[runtime]";
+    return site->is_own ? site->source.function->short_name : RUNTIME_SITE;
 }
 
 static void print_sites(const struct top_sites *top, const struct costs *whole) {
@@ -95,12 +114,24 @@ static void print_step(const char *command, const char *trace, const char *purpo
 static void print_next_steps(const struct overview *overview) {
     char *trace = text_quote_for_shell(overview->path);
     print_heading("Next");
+    if (overview->gap.width_bytes)
+        print_step("fragmentation", trace, "# what pins the pages");
     print_step("leaks", trace, "# what leaks or grows");
     print_step("bottom-up --by stack --sort peak", trace, "# who held the peak");
     if (overview->table.has_spans)
         print_step("bottom-up --sort persistent", trace, "# which spans kept it");
     print_step("report -o report.html", trace, "# all, in a browser");
     free(trace);
+}
+
+static struct missing_names find_missing_names(const struct overview *overview) {
+    struct missing_names missing = {.analysis = overview->analysis};
+    for (size_t i = 0; i < overview->leaks->suspect_count && i < SUSPECT_ROWS; i++)
+        missing_names_add(&missing, overview->leaks->findings.items[i].site.source.function);
+    for (size_t i = 0; i < overview->top.sites.count; i++)
+        if (overview->top.sites.items[i].is_own)
+            missing_names_add(&missing, overview->top.sites.items[i].source.function);
+    return missing;
 }
 
 static void print_text(const struct overview *overview) {
@@ -111,11 +142,15 @@ static void print_text(const struct overview *overview) {
         print_heading("Processes");
         print_processes(overview->analysis, PROCESS_ROWS);
     }
+    if (overview->gap.width_bytes)
+        print_gap(&overview->gap);
     print_leaks(overview->leaks);
     if (overview->table.has_spans || overview->top.sites.count)
         print_graph(overview, &whole);
     if (overview->top.sites.count)
         print_sites(&overview->top, &whole);
+    struct missing_names missing = find_missing_names(overview);
+    print_missing_names(&missing);
     print_next_steps(overview);
 }
 
@@ -137,6 +172,9 @@ static void write_json(const struct overview *overview) {
     for (size_t i = 0; i < overview->leaks->suspect_count && i < SUSPECT_ROWS; i++)
         json_finding(json, overview->leaks, &overview->leaks->findings.items[i]);
     json_end_array(json);
+    json_uint(json, "resident_gap_bytes", overview->gap.width_bytes);
+    struct missing_names missing = find_missing_names(overview);
+    json_missing_names(json, &missing);
     json_end_view(json);
 }
 
@@ -148,9 +186,11 @@ static int run(const struct arguments *arguments, struct error *error) {
     overview.blame = open_blame(arguments, overview.analysis);
     struct leak_settings settings = {.ignores_frees = !option_given(arguments, "json")};
     overview.leaks = leaks_create(overview.analysis, overview.blame, &settings);
-    bool done = BUILD_MODELS(overview.analysis, error, cost_table_model(&overview.table),
-                             leaks_model(overview.leaks));
+    struct resident_gaps gaps = {.analysis = overview.analysis, .is_silent = true};
+    bool done = BUILD_MODELS(overview.analysis, error, resident_gaps_model(&gaps),
+                             cost_table_model(&overview.table), leaks_model(overview.leaks));
     if (done) {
+        overview.gap = larger_gap(&gaps, overview.leaks);
         overview.top =
             find_top_sites(overview.analysis, overview.blame, &overview.table, SITE_ROWS);
         if (option_given(arguments, "json"))
@@ -158,6 +198,7 @@ static int run(const struct arguments *arguments, struct error *error) {
         else
             print_text(&overview);
     }
+    free(gaps.processes.items);
     free(overview.top.sites.items);
     leaks_destroy(overview.leaks);
     blame_destroy(overview.blame);

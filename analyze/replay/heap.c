@@ -100,6 +100,7 @@ HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const str
     thread->last_allocated[pool != HEAP_POOL] = *link;
     uint32_t kind = event->op & OP_KIND_MASK;
     if (__builtin_expect(kind == OP_HIDDEN_ALLOC, 0)) {
+        stream->process->result->has_hidden_blocks = true;
         *live = (struct live_block){
             .address = event->address, .time_ns = now_ns(replay), .is_hidden = true};
         return;

@@ -95,6 +95,7 @@ struct replay_faults {
 
 struct process_result {
     bool is_chosen;
+    bool has_hidden_blocks; // it allocated during a pause, and no listener heard of those blocks
     struct heap_totals totals;
     uint32_t thread_count;
     uint64_t span_count;

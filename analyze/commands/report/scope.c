@@ -125,7 +125,7 @@ struct scope *scope_create(struct report_input *input, uint32_t pid, model_list 
     *scope = (struct scope){
         input, pid, .timeline = timeline_create(input->analysis, &chart),
         .stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, METRIC_TIME}),
-        .gaps = {input->analysis, pid, {0}}};
+        .gaps = {.analysis = input->analysis, .pid = pid}};
     ARRAY_PUSH(models, of_pid(span_stats_model(scope->stats), pid));
     ARRAY_PUSH(models, of_pid(cost_table_model(&scope->table), pid));
     ARRAY_PUSH(models, of_pid(timeline_model(scope->timeline), pid));

@@ -17,7 +17,7 @@ static struct top_sites sum_by_line(struct analysis *analysis, struct blame *bla
     struct labels *labels = labels_create(analysis, NULL, true);
     for (size_t i = 0; i < table->sites.count; i++) {
         struct blamed_frame blamed = blame_stack(blame, table->sites.items[i].stack);
-        uint32_t label = blamed.is_own ? label_of_source(labels, &blamed.source) : LIBRARY_LABEL;
+        uint32_t label = label_of_site(labels, &blamed);
         uint32_t index = id_map_intern(&indexes, label, all.sites.count);
         struct top_site *site = ARRAY_AT(&all.sites, index);
         site->source = blamed.source;

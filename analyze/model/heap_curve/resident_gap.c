@@ -7,31 +7,23 @@
 #include <string.h>
 
 enum {
-    MIN_GAP_BYTES = 32 << 20,
     BLOCK_OVERHEAD_BYTES = 32, // the most that an allocator's header and rounding take of a block
     MIN_KEPT_NS = 100 * 1000 * 1000,
     KEPT_SHARE_OF_LIFE = 4, // a quarter
-    SAMPLING_MARGIN = 4,    // in standard errors
-};
-
-struct gap {
-    uint64_t width_bytes; // 0 if there is none
-    uint64_t resident_bytes;
-    uint64_t traced_bytes;
+    // While there are events, samples are a millisecond and 1/128 of the process's age apart.
+    MIN_WAIT_NS = 20 * 1000 * 1000,
+    WAIT_SHARE_OF_AGE = 8,
+    SAMPLING_MARGIN = 4, // in standard errors
 };
 
 struct process_gap {
-    bool has_sample;
-    uint64_t inherited_bytes; // resident in a forked child from the start
+    struct resident_watch watch;
     uint64_t most_blocks;
-    struct gap above_heap; // these two are above the peak so far
-    struct gap above_heap_and_mappings;
-    struct gap kept;  // above what is held now
-    uint64_t kept_ns; // how long that was so while work went on
-    bool was_kept;    // the rest is of the previous sample
-    uint64_t time_ns;
-    uint64_t allocations;
-    uint64_t deallocations;
+    struct resident_gap above_heap; // these two are above the peak so far
+    struct resident_gap above_heap_and_mappings;
+    struct resident_gap kept; // above what is held now
+    uint64_t kept_ns;         // how long that was so while the process worked or waited
+    bool was_kept;            // at the previous sample
 };
 
 static uint64_t less(uint64_t value, uint64_t part) {
@@ -39,13 +31,13 @@ static uint64_t less(uint64_t value, uint64_t part) {
 }
 
 // Keeps the widest in `gap`. `slack_bytes` is what the traced bytes may take beyond their size.
-static bool measure(struct gap *gap, uint64_t resident_bytes, uint64_t traced_bytes,
+static bool measure(struct resident_gap *gap, uint64_t resident_bytes, uint64_t traced_bytes,
                     uint64_t slack_bytes) {
     uint64_t width_bytes = less(less(resident_bytes, traced_bytes), slack_bytes);
     if (width_bytes < MIN_GAP_BYTES || width_bytes < resident_bytes / 2)
         return false;
     if (width_bytes > gap->width_bytes)
-        *gap = (struct gap){width_bytes, resident_bytes, traced_bytes};
+        *gap = (struct resident_gap){width_bytes, resident_bytes, traced_bytes};
     return true;
 }
 
@@ -54,9 +46,28 @@ static uint64_t sampling_slack(const struct trace_process *process, uint64_t byt
     return (uint64_t)fmin(SAMPLING_MARGIN * sqrt(interval * ((double)bytes + interval)), 0x1p62);
 }
 
-// Memory that is resident while a program frees everything on its way out is of no concern.
-static bool is_at_work(const struct process_gap *gap, const struct heap_totals *heap) {
-    return heap->allocations - gap->allocations >= (heap->deallocations - gap->deallocations) / 2;
+uint64_t resident_data_bytes(const struct resident_sample *sample) {
+    return less(less(sample->resident_bytes, sample->file_backed_bytes), sample->tracer_bytes);
+}
+
+struct resident_reading watch_resident(struct resident_watch *watch,
+                                       const struct analysis *analysis,
+                                       const struct resident_sample *sample) {
+    const struct trace_process *process = &analysis->trace->processes.items[sample->process];
+    const struct heap_totals *heap = &analysis->result->processes[sample->process].totals;
+    if (process->is_fork && !watch->has_sample)
+        watch->inherited_bytes = resident_data_bytes(sample);
+    uint64_t elapsed_ns = watch->has_sample ? sample->time_ns - watch->time_ns : 0;
+    uint64_t age_ns = less(sample->time_ns, process->start_ns);
+    struct resident_reading reading = {
+        .own_bytes = less(resident_data_bytes(sample), watch->inherited_bytes),
+        .elapsed_ns = elapsed_ns,
+        .was_working = heap->allocations - watch->allocations >=
+                       (heap->deallocations - watch->deallocations) / 2,
+        .was_waiting = elapsed_ns >= MIN_WAIT_NS && elapsed_ns >= age_ns / WAIT_SHARE_OF_AGE};
+    *watch = (struct resident_watch){true, watch->inherited_bytes, sample->time_ns,
+                                     heap->allocations, heap->deallocations};
+    return reading;
 }
 
 static void on_resident(void *context, const struct resident_sample *sample) {
@@ -73,11 +84,8 @@ static void on_resident(void *context, const struct resident_sample *sample) {
     else if (!gaps->pid && result->pools.count > MMAP_POOL)
         mapped = result->pools.items[MMAP_POOL];
 
-    uint64_t own =
-        less(less(sample->resident_bytes, sample->file_backed_bytes), sample->tracer_bytes);
-    if (process->is_fork && !gap->has_sample)
-        gap->inherited_bytes = own;
-    own = less(own, gap->inherited_bytes);
+    struct resident_reading reading = watch_resident(&gap->watch, gaps->analysis, sample);
+    uint64_t own = reading.own_bytes;
     uint64_t blocks = less(heap->allocations, heap->deallocations);
     gap->most_blocks = blocks > gap->most_blocks ? blocks : gap->most_blocks;
 
@@ -85,18 +93,14 @@ static void on_resident(void *context, const struct resident_sample *sample) {
     uint64_t slack = gap->most_blocks * BLOCK_OVERHEAD_BYTES + noise;
     measure(&gap->above_heap, own, heap->peak_bytes, slack);
     measure(&gap->above_heap_and_mappings, own, heap->peak_bytes + mapped.peak_bytes, slack);
-    struct gap kept = gap->kept;
+    struct resident_gap kept = gap->kept;
     bool is_kept = measure(&kept, own, heap->held_bytes + mapped.held_bytes,
                            blocks * BLOCK_OVERHEAD_BYTES + noise);
-    if (is_kept && gap->was_kept && is_at_work(gap, heap)) {
+    if (is_kept && (reading.was_waiting || (gap->was_kept && reading.was_working))) {
         gap->kept = kept;
-        gap->kept_ns += sample->time_ns - gap->time_ns;
+        gap->kept_ns += reading.elapsed_ns;
     }
-    gap->has_sample = true;
     gap->was_kept = is_kept;
-    gap->time_ns = sample->time_ns;
-    gap->allocations = heap->allocations;
-    gap->deallocations = heap->deallocations;
 }
 
 // The name of the garbage-collected runtime that a file is, or NULL.
@@ -135,12 +139,17 @@ static const char *embedded_runtime(const struct trace *trace, const struct cata
 }
 
 struct diagnosis {
-    struct gap gap;
+    struct resident_gap gap;
     char *cause; // NULL if there is no gap
+    bool may_be_fragmentation;
 };
 
-static struct diagnosis because(struct gap gap, char *cause) {
-    return (struct diagnosis){gap, cause};
+static struct diagnosis because(struct resident_gap gap, char *cause) {
+    return (struct diagnosis){gap, cause, false};
+}
+
+static struct diagnosis fragmented(struct resident_gap gap, char *cause) {
+    return (struct diagnosis){gap, cause, true};
 }
 
 // A runtime's own mappings are traced, but say nothing of the objects in them.
@@ -160,55 +169,91 @@ static struct diagnosis diagnose(const struct resident_gaps *gaps, uint32_t id,
         return because(
             gap->above_heap,
             xasprintf("a garbage-collected runtime (%s), whose objects bypass malloc", runtime));
-    struct gap unseen = gap->above_heap_and_mappings;
+    struct resident_gap unseen = gap->above_heap_and_mappings;
     if (unseen.width_bytes && heap->allocated_bytes < unseen.width_bytes)
         return because(unseen, xstrdup("memory that bypasses malloc and mmap (static data, stacks, "
                                        "brk, mprotect, raw system calls), or a pause"));
     if (unseen.width_bytes)
-        return because(unseen, xstrdup("fragmentation, or memory that bypasses malloc and mmap"));
+        return fragmented(unseen,
+                          xstrdup("fragmentation, or memory that bypasses malloc and mmap"));
     if (gap->kept_ns < MIN_KEPT_NS ||
-        gap->kept_ns < less(gap->time_ns, process->start_ns) / KEPT_SHARE_OF_LIFE)
+        gap->kept_ns < less(gap->watch.time_ns, process->start_ns) / KEPT_SHARE_OF_LIFE)
         return (struct diagnosis){0};
     if (heap->peak_bytes < gap->kept.width_bytes / BLOCK_OVERHEAD_BYTES)
         return because(gap->kept, xstrdup("memory that bypasses malloc and mmap"));
-    return because(gap->kept,
-                   xasprintf("fragmentation, or freed memory that the allocator has kept since the "
+    return fragmented(
+        gap->kept, xasprintf("fragmentation, or freed memory that the allocator has kept since the "
                              "heap's peak of %s",
                              format_bytes(heap->peak_bytes).text));
 }
 
-void warn_of_resident_gap(const struct resident_gaps *gaps) {
+// The widest of the gaps that were looked at.
+struct widest_gap {
+    struct diagnosis diagnosis;
+    const struct trace_process *process;
+    uint64_t count;
+};
+
+// Of the processes from `first` to before `end`. The caller frees the cause.
+static struct widest_gap find_widest(const struct resident_gaps *gaps, uint32_t first, size_t end,
+                                     bool wants_fragmentation) {
     const char *embedded = embedded_runtime(gaps->analysis->trace, gaps->analysis->catalog);
-    struct diagnosis widest = {0};
-    const struct trace_process *process = NULL;
-    uint64_t count = 0;
-    for (uint32_t id = 0; id < gaps->processes.count; id++) {
+    struct widest_gap widest = {0};
+    for (uint32_t id = first; id < end && id < gaps->processes.count; id++) {
         struct diagnosis diagnosis = diagnose(gaps, id, embedded);
-        count += diagnosis.gap.width_bytes > 0;
-        if (diagnosis.gap.width_bytes <= widest.gap.width_bytes) {
+        widest.count += diagnosis.gap.width_bytes > 0;
+        if (diagnosis.gap.width_bytes <= widest.diagnosis.gap.width_bytes ||
+            (wants_fragmentation && !diagnosis.may_be_fragmentation)) {
             free(diagnosis.cause);
             continue;
         }
-        free(widest.cause);
-        widest = diagnosis;
-        process = &gaps->analysis->trace->processes.items[id];
+        free(widest.diagnosis.cause);
+        widest.diagnosis = diagnosis;
+        widest.process = &gaps->analysis->trace->processes.items[id];
     }
-    if (process) {
-        char *others = count > 1 ? xasprintf(" (and %s more like it)", format_count(count - 1).text)
-                                 : xstrdup("");
-        health_warn(
-            &gaps->analysis->health, HEALTH_NOTE,
-            "process %u (%s)%s had %s of data resident where %s was traced; likely cause: %s",
-            process->pid, basename(process->executable), others,
-            format_bytes(widest.gap.resident_bytes).text,
-            format_bytes(widest.gap.traced_bytes).text, widest.cause);
-        free(others);
-    }
-    free(widest.cause);
+    return widest;
 }
 
-static void finish(void *gaps) {
-    warn_of_resident_gap(gaps);
+static void warn(const struct resident_gaps *gaps, const struct widest_gap *widest) {
+    const struct diagnosis *diagnosis = &widest->diagnosis;
+    char *others = widest->count > 1
+                       ? xasprintf(" (and %s more like it)", format_count(widest->count - 1).text)
+                       : xstrdup("");
+    health_warn(&gaps->analysis->health, HEALTH_NOTE,
+                "process %u (%s)%s had %s of data resident where %s was traced; likely cause: %s%s",
+                widest->process->pid, basename(widest->process->executable), others,
+                format_bytes(diagnosis->gap.resident_bytes).text,
+                format_bytes(diagnosis->gap.traced_bytes).text, diagnosis->cause,
+                diagnosis->may_be_fragmentation ? "; see 'spananalyze fragmentation'" : "");
+    free(others);
+}
+
+void warn_of_resident_gap(const struct resident_gaps *gaps) {
+    struct widest_gap widest = find_widest(gaps, 0, gaps->processes.count, false);
+    if (widest.process)
+        warn(gaps, &widest);
+    free(widest.diagnosis.cause);
+}
+
+bool warn_of_other_cause(const struct resident_gaps *gaps, uint32_t process) {
+    struct widest_gap widest = find_widest(gaps, process, process + 1, false);
+    bool has_other_cause = widest.process && !widest.diagnosis.may_be_fragmentation;
+    if (has_other_cause)
+        warn(gaps, &widest);
+    free(widest.diagnosis.cause);
+    return has_other_cause;
+}
+
+struct resident_gap widest_fragmentation_gap(const struct resident_gaps *gaps) {
+    struct widest_gap widest = find_widest(gaps, 0, gaps->processes.count, true);
+    free(widest.diagnosis.cause);
+    return widest.diagnosis.gap;
+}
+
+static void finish(void *context) {
+    const struct resident_gaps *gaps = context;
+    if (!gaps->is_silent)
+        warn_of_resident_gap(gaps);
 }
 
 struct model resident_gaps_model(struct resident_gaps *gaps) {

@@ -354,8 +354,7 @@ static void join_sites(struct timeline *timeline) {
     for (size_t i = 0; i < group_count; i++) {
         struct holder group = holders[i];
         struct blamed_frame blamed = blame_stack(timeline->builder->blame, group.id);
-        uint32_t label =
-            blamed.is_own ? label_of_source(timeline->labels, &blamed.source) : LIBRARY_LABEL;
+        uint32_t label = label_of_site(timeline->labels, &blamed);
         sites[i] = id_map_intern(&indexes, label, count);
         struct holder *site = &holders[sites[i]];
         if (sites[i] == count)

@@ -22,6 +22,9 @@ struct blamed_frame {
     const struct known_pool *pool;
 };
 
+// What views call a site that is not `is_own`.
+#define RUNTIME_SITE "[runtime]"
+
 struct blame;
 
 // A pattern (see pattern.h) applies to the frames whose function, file or module it matches. The

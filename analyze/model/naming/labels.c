@@ -21,7 +21,7 @@ struct labels *labels_create(struct analysis *analysis, struct blame *blame, boo
     labels->analysis = analysis;
     labels->blame = blame;
     labels->with_lines = with_lines;
-    const char *no_frames = blame ? "[runtime]" : "[no stack]";
+    const char *no_frames = blame ? RUNTIME_SITE : "[no stack]";
     add_name(labels, LABEL_SPAN, "[no span]", "[no span]");
     add_name(labels, LABEL_FUNCTION, "[cut stack]", "[cut stack]");
     add_name(labels, LABEL_FUNCTION, no_frames, no_frames);
@@ -72,6 +72,10 @@ uint32_t label_of_source(struct labels *labels, const struct source_frame *sourc
                    (struct label){LABEL_FUNCTION, plain, function->name, function->short_name,
                                   source->file, source->line, !function->is_named, function});
     return id;
+}
+
+uint32_t label_of_site(struct labels *labels, const struct blamed_frame *site) {
+    return site->is_own ? label_of_source(labels, &site->source) : LIBRARY_LABEL;
 }
 
 static bool is_shown(const struct labels *labels, uint32_t frame,

@@ -50,6 +50,8 @@ void labels_destroy(struct labels *labels);
 // `name` is the catalog's.
 uint32_t label_of_span(struct labels *labels, uint32_t name);
 uint32_t label_of_source(struct labels *labels, const struct source_frame *source);
+// LIBRARY_LABEL if the stack had no frame to blame.
+uint32_t label_of_site(struct labels *labels, const struct blamed_frame *site);
 // The functions at a frame of the catalog, inlined ones too, outermost first.
 struct label_list labels_of_frame(struct labels *labels, uint32_t frame);
 
