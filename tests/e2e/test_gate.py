@@ -109,6 +109,11 @@ def test_a_counter_keeps_a_name_that_is_now_a_word_of_the_language(steps, name):
     assert (verdict["metric"], verdict["value"]) == (f"counter:{name}", 12)
 
 
+def test_count_is_the_number_of_instances(steps, compare):
+    verdict = judged(compare, steps(PLAIN, 1), steps(PLAIN), "parse:count=98")
+    assert (verdict["old_value"], verdict["value"], verdict["outcome"]) == (1, 100, "exceeded")
+
+
 def test_a_span_may_be_named_counter(steps):
     assert steps(("counter,1,10",), 1).json(
         "check", "--limit", "counter:bytes=10")["limits"][0]["value"] == 10
@@ -237,6 +242,7 @@ def test_version_1_snapshot_has_totals_and_tails_unless_they_were_edited_out(tmp
     ("diff", "*:alocations=0", 2, "did you mean 'allocations'"),
     ("stats", "alocations=0", 1, "did you mean 'allocations'"),
     ("diff", "prase:bytes=0", 1, "did you mean 'parse'"),
+    ("diff", "*:p99.count=0", 2, "but no p99"),
     ("diff", "*:p99.live=0", 2, "but no p99"), ("diff", "*:p99.bytes/run=0", 2, "is the mean"),
     ("diff", "*:bytes=10%1K", 2, "10%+1K"), ("diff", "*:total.ipc=1%", 2, "no total"),
     ("stats", "*:live=0", 2, "needs 'diff'"), ("stats", "total.bytes=0", 2, "or * for each"),

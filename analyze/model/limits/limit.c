@@ -54,6 +54,10 @@ static uint32_t find_metric(const char *name) {
     return strcmp(name, "count") == 0 ? RUN_COUNT : metric_find(name);
 }
 
+static bool has_distribution(uint32_t metric) {
+    return metric != RUN_COUNT && metric_has_distribution(metric);
+}
+
 // Where the metric starts. Paths hold colons, and so may a name after COUNTER_PREFIX. Outside
 // `stats`, 'counter:bytes' is a metric of the span `counter`.
 static char *find_metric_part(const struct parser *parser, char *subject) {
@@ -114,7 +118,7 @@ static bool parse_quantity(struct parser *parser, char *text) {
         return FAIL(&parser->cause, PER_RUN " is the mean, and goes with no other statistic");
     bool has_star = limit->path && strcmp(limit->path, "*") == 0;
     limit->is_median_implied =
-        !is_named && !is_per_run && metric_has_distribution(quantity->metric) &&
+        !is_named && !is_per_run && has_distribution(quantity->metric) &&
         ((parser->context->is_of_snapshot && !has_star) || quantity->metric == METRIC_IPC);
     if (is_per_run || limit->is_median_implied)
         quantity->statistic = is_per_run ? MEAN : MEDIAN;
@@ -141,7 +145,7 @@ static bool check_quantity(struct parser *parser) {
     if (limit->scope == WHOLE_TRACE && (quantity->statistic == MEAN || metric >= METRIC_COUNT))
         return FAIL(&parser->cause, "%s needs the path of a span, or * for each",
                     quantity->statistic == MEAN ? "a mean" : name);
-    if (!is_sum && (quantity->is_self || !metric_has_distribution(metric)))
+    if (!is_sum && (quantity->is_self || !has_distribution(metric)))
         return FAIL(&parser->cause, "%s%s has a total and a mean, but no %s",
                     quantity->is_self ? "self." : "", name, statistic_names[quantity->statistic]);
     if (quantity->is_self && metric >= METRIC_COUNT && !is_count)
@@ -230,7 +234,7 @@ static bool check_snapshot_has(const struct limit *limit, struct error *error) {
     const struct quantity *quantity = &limit->quantity;
     if (quantity->metric == RUN_COUNT || quantity->metric == EVERY_METRIC)
         return true;
-    if (quantity->is_self || !metric_has_distribution(quantity->metric))
+    if (quantity->is_self || !has_distribution(quantity->metric))
         return FAIL(error, "the limit '%s' needs 'diff': a snapshot has no %s%s", limit->text,
                     quantity->is_self ? "self." : "", quantity_metric_name(NULL, quantity->metric));
     return limit->path || quantity->statistic != TOTAL ||

@@ -3,18 +3,10 @@
 #include "analyze/present/limits/verdicts.h"
 #include "analyze/present/limits/words.h"
 #include "analyze/present/output/markdown.h"
-#include "analyze/support/text.h"
-
-#include <string.h>
-
-enum { NAME_WIDTH = 120 }; // a comment on a pull request holds 65,536 characters
 
 // Takes the text.
 static void print_name(char *text, bool is_in_table) {
-    char *escaped = text_escape(text), *shortened = text_shorten_name(escaped, NAME_WIDTH);
-    print_markdown_code(shortened, is_in_table);
-    free(shortened);
-    free(escaped);
+    print_markdown_code(text, is_in_table);
     free(text);
 }
 

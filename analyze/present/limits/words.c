@@ -1,10 +1,13 @@
 #include "analyze/present/limits/words.h"
 
 #include "analyze/present/span_path.h"
+#include "analyze/support/text.h"
 
 #include <math.h>
 
 const char *const outcome_names[LIMIT_EXCEEDED + 1] = {"held", "unchecked", "exceeded"};
+
+enum { PLACE_WIDTH = 120 };
 
 // A machine that differed by less is not worth a word.
 static const double notable_share = 0.02;
@@ -81,14 +84,23 @@ char *describe_subject(const struct run_pair *pair, const struct limit *limit) {
     return text;
 }
 
+// Takes the name.
+static char *shorten(char *name) {
+    char *escaped = text_escape(name), *shortened = text_shorten_name(escaped, PLACE_WIDTH);
+    free(escaped);
+    free(name);
+    return shortened;
+}
+
 char *describe_place(const struct run_pair *pair, const struct observation *seen) {
     if (seen->function)
-        return xstrdup(seen->function);
-    return seen->path == ROOT_PATH ? NULL : format_span_path(pair->analysis->catalog, seen->path);
+        return shorten(xstrdup(seen->function));
+    return seen->path == ROOT_PATH ? NULL
+                                   : shorten(format_span_path(pair->analysis->catalog, seen->path));
 }
 
 char *describe_old_path(const struct snapshot *old, uint32_t node) {
-    return format_path(old, snapshot_step, node);
+    return shorten(format_path(old, snapshot_step, node));
 }
 
 const char *finding_reason(const struct finding *finding) {

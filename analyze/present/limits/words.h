@@ -17,7 +17,8 @@ char *describe_change(uint32_t metric, amount old_value, amount value);
 char *describe_quantity(const struct catalog *catalog, const struct quantity *quantity);
 // "the total time of each span"
 char *describe_subject(const struct run_pair *pair, const struct limit *limit);
-// The span's path or the function's name. NULL for the whole trace, or a sum of several places.
+// The span's path or the function's name, shortened. NULL for the whole trace, or a sum of several
+// places.
 char *describe_place(const struct run_pair *pair, const struct observation *seen);
 char *describe_old_path(const struct snapshot *old, uint32_t node);
 // "2 ms → 3 ms (+50.0%), which is 600 us over", or why that cannot be said.
