@@ -75,3 +75,23 @@ def live_blocks(runner: Runner, targets: Targets) -> None:
                 [[view, f"{run.wall:.2f}", mebibytes(run.resident)] for view, run in runs.items()])
     for view, run in runs.items():
         targets.at_most(f"{view}: bytes a live block", run.resident / count, 64)
+
+
+def holders(runner: Runner, targets: Targets) -> None:
+    count = runner.scaled(10_000_000)
+    rows = []
+    for shape in ("table", "tree", "cache"):
+        record(runner, runner.program("heaps", shape, count), "whole")
+        record(runner, runner.program("heaps", shape, count // 10), "tenth")
+        small, large = runner.interleave(f"holders of a {shape}", {
+            size: runner.analyzer(size, "holders") for size in ("tenth", "whole")
+        }, MOST_ROUNDS).values()
+        rows.append([shape, seconds(small), seconds(large), mebibytes(small.resident),
+                     mebibytes(large.resident)])
+        what = f"holders, a {shape} of {count:,} blocks"
+        targets.at_most(f"{what}: s for 10 million", large.wall * 1e7 / count, 10)
+        targets.at_most(f"{what}: bytes a block", large.resident / count, 150)
+        targets.at_most(f"{what}: time over a tenth's", large.wall / small.wall, 11)
+        targets.at_most(f"{what}: memory over a tenth's", large.resident / small.resident, 11)
+    print_table(f"Holders of {count:,} blocks",
+                "heap | a tenth, s | all, s | a tenth, MiB | all, MiB", rows)

@@ -38,6 +38,7 @@ def main() -> int:
         "overview": lambda runner, found: analysis.overview(runner, options.workloads, found),
         "scaling": analysis.scaling,
         "live-blocks": analysis.live_blocks,
+        "holders": analysis.holders,
         "report": report_page,
         "baselines": baselines.noise,
         "gate": gate.gate,

@@ -12,6 +12,7 @@
     X(flat_command, NULL)                                                                          \
     X(bottom_up_command, NULL)                                                                     \
     X(leaks_command, "Why is the heap large, or growing?")                                         \
+    X(holders_command, NULL)                                                                       \
     X(scan_command, NULL)                                                                          \
     X(fragmentation_command, NULL)                                                                 \
     X(timeline_command, NULL)                                                                      \

@@ -8,7 +8,9 @@ static void add_packed_symbols(struct analysis *analysis, const struct trace_ent
     size_t plain_bytes = 0;
     uint8_t *plain = trace_entry_unpack(analysis->trace, entry, &plain_bytes);
     struct error cause = {"they are damaged"};
-    if (!plain || !symbolizer_add_packed(analysis->symbolizer, plain, plain_bytes, &cause))
+    if (!plain ||
+        !(entry->kind == ENTRY_SYMBOLS ? symbolizer_add_packed : symbolizer_add_packed_variables)(
+            analysis->symbolizer, plain, plain_bytes, &cause))
         health_warn(&analysis->symbol_health, HEALTH_OF_STACKS, "packed symbols were not used: %s",
                     cause.message);
     free(plain);
@@ -49,7 +51,8 @@ struct analysis *analysis_open(const char *path, const struct analysis_settings 
     analysis->symbolizer = symbolizer_create(&search);
     symbolizer_listen(analysis->symbolizer, add_symbol_note, analysis);
     for (size_t i = 0; i < trace->entries.count; i++)
-        if (trace->entries.items[i].kind == ENTRY_SYMBOLS)
+        if (trace->entries.items[i].kind == ENTRY_SYMBOLS ||
+            trace->entries.items[i].kind == ENTRY_VARIABLES)
             add_packed_symbols(analysis, &trace->entries.items[i]);
     return analysis;
 }
@@ -68,7 +71,8 @@ void analysis_close(struct analysis *analysis) {
     free(analysis);
 }
 
-uint32_t analysis_symbol_module(struct analysis *analysis, uint32_t module_id) {
+// The symbolizer's number for a module of the catalog.
+static uint32_t symbol_module(struct analysis *analysis, uint32_t module_id) {
     if (module_id == UNKNOWN_MODULE)
         return OUTSIDE_MODULES;
     uint32_t *number = ARRAY_AT(&analysis->symbol_modules, module_id);
@@ -97,7 +101,7 @@ static void gather_health(struct analysis *analysis) {
         if (!has_frames[id])
             continue;
         const char *warning =
-            symbolizer_module_warning(analysis->symbolizer, analysis_symbol_module(analysis, id));
+            symbolizer_module_warning(analysis->symbolizer, symbol_module(analysis, id));
         if (warning)
             health_warn(&analysis->health, HEALTH_OF_STACKS, "%s", warning);
         analysis->lacks_binaries |= warning != NULL;
@@ -137,17 +141,25 @@ void analysis_limit_warnings(struct analysis *analysis, bool shows_spans, bool s
 
 const struct function *analysis_function(struct analysis *analysis, uint32_t frame) {
     struct frame at = analysis->catalog->frames.items[frame];
-    return symbolizer_function(analysis->symbolizer, analysis_symbol_module(analysis, at.module),
+    return symbolizer_function(analysis->symbolizer, symbol_module(analysis, at.module),
                                at.address);
 }
 
 struct source_frames analysis_frames(struct analysis *analysis, uint32_t frame) {
     struct frame at = analysis->catalog->frames.items[frame];
-    return symbolizer_frames(analysis->symbolizer, analysis_symbol_module(analysis, at.module),
-                             at.address);
+    return symbolizer_frames(analysis->symbolizer, symbol_module(analysis, at.module), at.address);
 }
 
 const char *analysis_module_path(const struct analysis *analysis, uint32_t frame) {
     const struct catalog *catalog = analysis->catalog;
     return catalog->modules.items[catalog->frames.items[frame].module].path;
+}
+
+struct variable analysis_variable(struct analysis *analysis, uint32_t module, uint64_t address) {
+    return symbolizer_variable(analysis->symbolizer, symbol_module(analysis, module), address);
+}
+
+struct declaration analysis_declaration(struct analysis *analysis, uint32_t module,
+                                        uint64_t start) {
+    return symbolizer_declaration(analysis->symbolizer, symbol_module(analysis, module), start);
 }

@@ -53,12 +53,14 @@ void analysis_narrow(struct analysis *analysis, uint32_t pid);
 // For a view of one pool, after a replay: drops the warnings that cannot concern its numbers.
 void analysis_limit_warnings(struct analysis *analysis, bool shows_spans, bool shows_stacks);
 
-// The symbolizer's number for a module of the catalog.
-uint32_t analysis_symbol_module(struct analysis *analysis, uint32_t module_id);
 // These take a frame of the catalog. The first is cheap; the second reads debug information.
 const struct function *analysis_function(struct analysis *analysis, uint32_t frame);
 struct source_frames analysis_frames(struct analysis *analysis, uint32_t frame);
 // "" for code outside every module.
 const char *analysis_module_path(const struct analysis *analysis, uint32_t frame);
+
+// As the symbolizer's, for a module of the catalog.
+struct variable analysis_variable(struct analysis *analysis, uint32_t module, uint64_t address);
+struct declaration analysis_declaration(struct analysis *analysis, uint32_t module, uint64_t start);
 
 #endif

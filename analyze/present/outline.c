@@ -40,16 +40,24 @@ const struct cost_column *graph_columns(enum tree_kind kind) {
     return kind == BY_SPAN ? of_spans : of_stacks;
 }
 
-static void add_name_cell(struct table *table, const struct cost_tree *tree,
-                          const struct outline_row *row, const struct outline_style *style) {
-    const char *name = node_label(tree, row->node)->short_name;
-    if (row->node == ROOT_NODE && !style->is_bottom_up)
-        name = "[all]";
-    char *text = xasprintf("%s%s%s", name,
+void add_outline_name_cells(struct table *table, const struct cost_tree *tree,
+                            const struct outline_row *row, const char *root_name) {
+    if (row->node == NO_ID) {
+        char *text = xasprintf("… %s more", format_count(row->left_out).text);
+        table->style = STYLE_DIM;
+        table_tree_name(table, row->depth, text);
+        table_text(table, "");
+        free(text);
+        return;
+    }
+    const struct label *label = node_label(tree, row->node);
+    char *text = xasprintf("%s%s%s", row->node == ROOT_NODE ? root_name : label->short_name,
                            node_path_costs(tree, row->node)->unfinished_count ? " [open]" : "",
                            row->left_out ? " …" : "");
     (row->is_folded ? table_folded_name : table_tree_name)(table, row->depth, text);
     free(text);
+    table->style = STYLE_PLAIN;
+    add_location_cell(table, label->file, label->line);
 }
 
 static void add_node_row(struct table *table, const struct cost_tree *tree,
@@ -60,9 +68,7 @@ static void add_node_row(struct table *table, const struct cost_tree *tree,
         table->style = STYLE_ACCENT;
     else if (style->is_bottom_up && !row->depth)
         table->style = STYLE_BOLD;
-    add_name_cell(table, tree, row, style);
-    table->style = STYLE_PLAIN;
-    add_location_cell(table, label->file, label->line);
+    add_outline_name_cells(table, tree, row, style->is_bottom_up ? label->short_name : "[all]");
     // Above a function, a bottom-up count would be of allocations.
     bool counts_spans =
         label->kind == LABEL_SPAN && (tree->kind == BY_SPAN || !style->is_bottom_up || !row->depth);
@@ -70,15 +76,6 @@ static void add_node_row(struct table *table, const struct cost_tree *tree,
         table_number(table, format_count(node->count));
     else
         table_text(table, "");
-}
-
-static void add_left_out_row(struct table *table, const struct outline_row *row) {
-    char *text = xasprintf("… %s more", format_count(row->left_out).text);
-    table->style = STYLE_DIM;
-    table_tree_name(table, row->depth, text);
-    table_text(table, "");
-    table_text(table, "");
-    free(text);
 }
 
 static void add_span_details(struct table *table, const struct catalog *catalog,
@@ -105,7 +102,8 @@ void print_outline(const struct catalog *catalog, const struct cost_tree *tree,
         const struct outline_row *row = &outline->rows.items[i];
         if (row->node == NO_ID) {
             const struct costs *sum = &tree->records.items[row->record];
-            add_left_out_row(&table, row);
+            add_outline_name_cells(&table, tree, row, NULL);
+            table_text(&table, "");
             add_cost_cells(&table, &columns, style->is_bottom_up ? sum : NULL, sum);
         } else {
             add_node_row(&table, tree, row, style);

@@ -28,4 +28,8 @@ struct outline_style {
 void print_outline(const struct catalog *catalog, const struct cost_tree *tree,
                    const struct outline *outline, const struct outline_style *style);
 
+// The first two cells of a row, its name and its line. A row of left-out siblings stays dimmed.
+void add_outline_name_cells(struct table *table, const struct cost_tree *tree,
+                            const struct outline_row *row, const char *root_name);
+
 #endif

@@ -84,10 +84,11 @@ const char *module_files_debug_problem(const struct module_files *files) {
     return files->debug_info ? debug_info_problem(files->debug_info) : NULL;
 }
 
-static uint32_t symbol_name(struct module_files *files, const char *symbol) {
+static uint32_t symbol_name(struct module_files *files, const char *symbol,
+                            char *(*make_readable)(const char *)) {
     uint32_t id = id_map_find(&files->names_by_symbol, (uintptr_t)symbol);
     if (id == NO_ID) {
-        char *name = readable_name(symbol);
+        char *name = make_readable(symbol);
         id = string_intern(files->strings, name);
         id_map_set(&files->names_by_symbol, (uintptr_t)symbol, id);
         free(name);
@@ -101,7 +102,7 @@ uint32_t module_files_function(struct module_files *files, uint64_t address, uin
     if (!symbol && files->binary && find_function_start(files->binary, address, start))
         symbol = symbol_table_find_unsized(symbols_of(files), *start);
     if (symbol)
-        return symbol_name(files, symbol);
+        return symbol_name(files, symbol, readable_name);
 
     debug_frames frames = {0};
     if (debug_info_of(files))
@@ -118,14 +119,9 @@ void module_files_frames(struct module_files *files, uint64_t address, debug_fra
 
 struct variable module_files_variable(struct module_files *files, uint64_t address) {
     struct variable variable = symbol_table_find_variable(symbols_of(files), address);
-    if (!variable.name)
-        return variable;
-    const char *name = string_text(files->strings, symbol_name(files, variable.name));
-    // gcc numbers the static variables of a C function: "count.0".
-    const char *dot = strrchr(name, '.');
-    bool is_numbered = dot && dot > name && !dot[1 + strspn(dot + 1, "0123456789")];
-    size_t length = is_numbered ? (size_t)(dot - name) : strlen(name);
-    variable.name = string_text(files->strings, string_intern_bytes(files->strings, name, length));
+    if (variable.name)
+        variable.name =
+            string_text(files->strings, symbol_name(files, variable.name, readable_variable_name));
     return variable;
 }
 

@@ -83,6 +83,16 @@ char *readable_name(const char *symbol) {
     return xasprintf("%.*s", (int)out.length, out.text);
 }
 
+char *readable_variable_name(const char *symbol) {
+    char *name = readable_name(symbol);
+    for (char *tag = name, *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
+        memmove(tag, end + 1, strlen(end));
+    char *dot = strrchr(name, '.');
+    if (dot && dot > name && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
+        *dot = '\0';
+    return name;
+}
+
 // The length of "operator<<" or the like at `at`, whose brackets open nothing; otherwise 0.
 static size_t operator_length(const char *name, const char *at) {
     size_t length = strlen("operator");

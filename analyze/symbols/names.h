@@ -12,6 +12,8 @@ enum { MAX_SYMBOL_BYTES = 16384 };
 bool is_mangled(const char *symbol);
 // Demangled, without a return type, a symbol version or a clone suffix such as ".isra.0".
 char *readable_name(const char *symbol);
+// The same, and without ABI tags or the number that gcc gives a C function's static variable.
+char *readable_variable_name(const char *symbol);
 // A readable name without its parameters, template arguments and ABI tags.
 char *shortened_name(const char *name);
 // Whether a readable name has a list of parameters, as C++'s have and Rust's have not.

@@ -109,6 +109,8 @@ enum entry_kind {
     // count, resident bytes, pause in nanoseconds; the zstd frame holds modules, regions and
     // threads
     ENTRY_SCAN,
+    // from 1.1, written by `spananalyze pack`; the zstd frame holds some of one module's variables
+    ENTRY_VARIABLES,
 };
 
 enum process_flag {

@@ -4,7 +4,7 @@ import { drawn } from "./browser.mjs";
 import * as on from "./fixtures.mjs";
 
 const { click, go, numbers, pageTest, press, tableRows } = on;
-const VIEWS = ["overview", "heap", "flame", "table", "threads"];
+const VIEWS = ["overview", "heap", "holders", "flame", "table", "threads"];
 const flame = { trace: "jobs", fragment: "view=flame&metric=allocated_bytes" };
 const crumbs = (page) => page.locator("#breadcrumb a").allTextContents();
 

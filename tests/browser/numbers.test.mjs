@@ -186,3 +186,30 @@ pageTest("what was pruned is other, and sums hold", { trace: "names" }, async (p
     const other = (await tableRows(page)).find(({ path }) => path.startsWith("other"));
     assert.equal(other.values.allocated_bytes, (30000 - tree.kept) * 10);
 });
+
+pageTest("the holders equal those of the view", { trace: "gains" }, async (page) => {
+    assert.match(await page.innerText("#roots"), /queue holders.c:\d+\s+7.93 KiB.*\+4.53 KiB/);
+    await click(page, 'a:text("All holders")');
+    const view = jsonView("gains", "holders");
+    const rows = await page.$$eval("#costs tbody tr", (all) =>
+        all.map((row) => [
+            row.querySelector(".label").textContent,
+            ...[...row.querySelectorAll("td span")].map(({ dataset }) =>
+                Number(dataset.value ?? dataset.change),
+            ),
+        ]),
+    );
+    const keys = ["retained_bytes", "retained_blocks", "gained_bytes", "gained_blocks"];
+    const expected = [{ ...view, path: ["all"] }, ...view.nodes];
+    assert.deepEqual(
+        rows,
+        expected.map((node) => [node.path.at(-1), ...keys.map((key) => node[key])]),
+    );
+    await click(page, "#sort-gained_bytes");
+    assert.match(await page.textContent("#costs tbody tr:nth-child(2)"), /queue/);
+});
+
+pageTest("a trace without a scan says so", { trace: "killed" }, async (page) => {
+    await go(page, "view=holders");
+    assert.match(await page.innerText("main"), /Holders are unknown: process \d+ .* not scanned/);
+});

@@ -90,7 +90,8 @@ def views(tmp_path_factory):
     snapshot = trace.with_name("base.json")
     analyze("stats", "--save", snapshot, trace)
     forms = [[view] for view in ("overview", "summary", "graph", "flat", "bottom-up", "tree",
-                                 "leaks", "timeline", "histogram", "fragmentation", "stats")]
+                                 "leaks", "holders", "timeline", "histogram", "fragmentation",
+                                 "stats")]
     forms += [["graph", "--by", "both"], ["timeline", "--by", "site"], ["diff", "--all", trace],
               ["stats", "--baseline", snapshot], ["check", "--max-peak", "1G"]]
     return [[*form, trace] for form in forms]

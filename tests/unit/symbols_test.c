@@ -40,6 +40,15 @@ TEST(clones_and_versions_fold_into_their_function) {
     expect_name(readable_name("sort.partition"), "sort.partition");
 }
 
+TEST(variables_have_the_names_of_the_source) {
+    expect_name(readable_variable_name("_ZN3app8sessionsB5cxx11E"), "app::sessions");
+    expect_name(readable_variable_name("_ZZ3getB5cxx11vE5cacheB5cxx11"), "get()::cache");
+    expect_name(readable_variable_name("_ZN3OneIiE8instanceE"), "One<int>::instance");
+    expect_name(readable_variable_name("count.12"), "count");
+    expect_name(readable_variable_name("count.3.lto_priv.0"), "count");
+    expect_name(readable_variable_name("main.count"), "main.count");
+}
+
 TEST(a_symbol_that_expands_without_bound_is_cut) {
     // Each argument is a pair of two of the one before it: 2^34 in the end.
     char symbol[1024] = "_Z1f1PIiiE";

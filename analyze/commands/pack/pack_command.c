@@ -27,8 +27,7 @@ static bool pack_into(struct analysis *analysis, const char *path, struct error 
         return false;
     bool is_packed = output.is_terminal
                          ? FAIL(error, "a packed trace is not text: send it to a file or a pipe")
-                         : analysis_replay(analysis, NULL, 0, error) &&
-                               pack_trace(analysis, output.stream, error);
+                         : pack_trace(analysis, output.stream, error);
     if (!is_packed) {
         output_file_discard(&output);
         return false;

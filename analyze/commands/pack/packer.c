@@ -1,5 +1,6 @@
 #include "analyze/commands/pack/packer.h"
 
+#include "analyze/model/scans/root_variables.h"
 #include "analyze/present/output/progress.h"
 #include "analyze/read/opening.h"
 #include "analyze/read/packed_state.h"
@@ -16,6 +17,7 @@ struct packer {
     FILE *out;
     ZSTD_CCtx *compressor;
     ARRAY(struct packed_symbols_writer) symbols; // one for each entry
+    size_t variable_entries;                     // so many of the first have variables
 };
 
 static void write_entry(struct packer *packer, struct entry_envelope envelope, const uint8_t *body,
@@ -111,9 +113,25 @@ static void gather_symbols(struct packer *packer, struct analysis *analysis) {
     }
 }
 
+static void gather_variables(struct packer *packer, const struct root_variables *variables) {
+    struct analysis *analysis = variables->analysis;
+    for (uint32_t module = 0; module < variables->modules.count; module++) {
+        const struct module_variables *found = &variables->modules.items[module];
+        struct packed_symbols_writer *writer = NULL;
+        for (size_t i = 0; i < found->all.count; i++) {
+            if (!writer || writer->plain.count > SYMBOLS_ENTRY_BYTES)
+                writer = begin_symbols(packer, analysis, module);
+            packed_variables_add(writer, found->all.items[i],
+                                 analysis_declaration(analysis, module, found->all.items[i].start));
+        }
+    }
+    packer->variable_entries = packer->symbols.count;
+}
+
 // What an earlier packing added is written anew.
 static bool is_copied(const struct trace_entry *entry) {
-    return entry->kind != ENTRY_SYMBOLS && entry->kind != ENTRY_PACKED;
+    return entry->kind != ENTRY_SYMBOLS && entry->kind != ENTRY_VARIABLES &&
+           entry->kind != ENTRY_PACKED;
 }
 
 static void write_header_and_state(struct packer *packer) {
@@ -135,20 +153,22 @@ static void write_header_and_state(struct packer *packer) {
     free(state);
 }
 
-bool pack_trace(struct analysis *analysis, FILE *out, struct error *error) {
+static bool write_packed(struct analysis *analysis, const struct root_variables *variables,
+                         FILE *out, struct error *error) {
     const struct trace *trace = analysis->trace;
     struct packer packer = {.trace = trace, .out = out, .compressor = ZSTD_createCCtx()};
     if (!packer.compressor)
         exit_out_of_memory();
     ZSTD_CCtx_setParameter(packer.compressor, ZSTD_c_checksumFlag, 1);
+    gather_variables(&packer, variables); // first, as it can add to the symbols' notes
     gather_symbols(&packer, analysis);
 
     write_header_and_state(&packer);
     // Symbols come before events, so that a file that is cut short still has its names.
     for (size_t i = 0; i < packer.symbols.count; i++) {
         struct packed_symbols_writer *writer = &packer.symbols.items[i];
-        write_new_entry(&packer, ENTRY_SYMBOLS, 0, writer->plain.items, 0, writer->plain.items,
-                        writer->plain.count);
+        write_new_entry(&packer, i < packer.variable_entries ? ENTRY_VARIABLES : ENTRY_SYMBOLS, 0,
+                        writer->plain.items, 0, writer->plain.items, writer->plain.count);
         packed_symbols_writer_release(writer);
     }
     bool is_read = true;
@@ -163,4 +183,12 @@ bool pack_trace(struct analysis *analysis, FILE *out, struct error *error) {
     free(packer.symbols.items);
     ZSTD_freeCCtx(packer.compressor);
     return is_read || FAIL(error, "%s could no longer be read while it was packed", trace->path);
+}
+
+bool pack_trace(struct analysis *analysis, FILE *out, struct error *error) {
+    struct root_variables variables = {.analysis = analysis};
+    bool is_packed = BUILD_MODELS(analysis, error, root_variables_model(&variables)) &&
+                     write_packed(analysis, &variables, out, error);
+    root_variables_release(&variables);
+    return is_packed;
 }

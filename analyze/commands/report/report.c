@@ -156,7 +156,7 @@ static void write_menu(struct json *json, struct report *report) {
         struct scope *scope = report->menu.items[i];
         scope->labels = &report->labels;
         scope->budget = (struct scope_budget){PROCESS_TREE_BYTES / count,
-                                              1 + PROCESS_DETAILED_SPANS / count, 8};
+                                              1 + PROCESS_DETAILED_SPANS / count, 8, 100};
         write_scope(json, NULL, scope);
     }
     json_end_array(json);
@@ -183,8 +183,8 @@ static void write_report(struct json *json, struct report *report, const struct 
     }
     report->whole->baseline = baseline;
     report->whole->labels = &report->labels;
-    report->whole->budget =
-        (struct scope_budget){TREE_BYTES - (report->menu.count ? PROCESS_TREE_BYTES : 0), 250, 20};
+    report->whole->budget = (struct scope_budget){
+        TREE_BYTES - (report->menu.count ? PROCESS_TREE_BYTES : 0), 250, 20, 1000};
     write_scope(json, "whole", report->whole);
     json_lanes(json, &report->lanes, analysis, &report->labels);
     write_processes(json, analysis);

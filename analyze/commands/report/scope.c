@@ -123,12 +123,18 @@ struct scope *scope_create(struct report_input *input, uint32_t pid, model_list 
     struct timeline_settings chart = {
         .point_count = pid ? PROCESS_HEAP_POINTS : HEAP_POINTS, .blame = input->blame, .pid = pid};
     *scope = (struct scope){
-        input, pid, .timeline = timeline_create(input->analysis, &chart),
+        input,
+        pid,
+        .timeline = timeline_create(input->analysis, &chart),
         .stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, METRIC_TIME}),
+        .holders =
+            holders_create(input->analysis, input->blame, pid ?: input->analysis->options.pid),
         .gaps = {.analysis = input->analysis, .pid = pid}};
     ARRAY_PUSH(models, of_pid(span_stats_model(scope->stats), pid));
     ARRAY_PUSH(models, of_pid(cost_table_model(&scope->table), pid));
     ARRAY_PUSH(models, of_pid(timeline_model(scope->timeline), pid));
+    if (!input->analysis->options.pool)
+        ARRAY_PUSH(models, of_pid(holders_model(scope->holders), pid));
     ARRAY_PUSH(models,
                (struct model){.listener = resident_gaps_model(&scope->gaps)
                                               .listener}); // it warns when the scope is written
@@ -138,6 +144,7 @@ struct scope *scope_create(struct report_input *input, uint32_t pid, model_list 
 void scope_destroy(struct scope *scope) {
     span_stats_destroy(scope->stats);
     leaks_destroy(scope->leaks);
+    holders_destroy(scope->holders);
     timeline_destroy(scope->timeline);
     cost_table_release(&scope->table);
     free(scope->gaps.processes.items);
@@ -157,6 +164,7 @@ void write_scope(struct json *json, const char *key, const struct scope *scope) 
     write_other_pools(json, analysis);
     json_scope_findings(json, scope);
     json_scope_heap(json, scope);
+    json_scope_holders(json, scope);
     write_trees(json, scope);
     json_end_object(json);
 }

@@ -8,6 +8,7 @@
 #include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/model/heap_curve/timeline.h"
 #include "analyze/model/leaks/leaks.h"
+#include "analyze/model/scans/holders.h"
 #include "analyze/model/stats/span_stats.h"
 #include "analyze/present/health.h"
 
@@ -24,6 +25,7 @@ struct scope_budget {
     size_t tree_bytes; // of all its trees together
     size_t detailed_spans;
     size_t findings;
+    size_t holders;
 };
 
 struct scope {
@@ -32,6 +34,7 @@ struct scope {
     struct cost_table table;
     struct timeline *timeline;
     struct span_stats *stats;
+    struct holders *holders;
     struct resident_gaps gaps;
 
     // The caller sets the rest before it is written. The scope owns the first.
@@ -54,6 +57,7 @@ void json_input_totals(struct json *json, struct report_input *input);
 
 void json_scope_findings(struct json *json, const struct scope *scope);
 void json_scope_heap(struct json *json, const struct scope *scope);
+void json_scope_holders(struct json *json, const struct scope *scope);
 // Of the first spans of the top-down tree by span.
 void json_span_details(struct json *json, const struct scope *scope,
                        const struct pruned_tree *spans);

@@ -127,6 +127,25 @@ interface SpanDetails {
     sites: SiteCosts[];
 }
 
+interface HolderRow {
+    /** 0 for the first row, which is the whole heap. A row's parent is the last that is less deep. */
+    depth: number;
+    /** Absent in the sum of the siblings that were left out. */
+    site?: Source;
+    /** How many siblings it sums; of a holder, how many children it has if all were left out. */
+    left_out: number;
+    /** Retained bytes and blocks, then what it gained of each. */
+    amounts: number[];
+}
+
+interface Retention {
+    /** Which scan it is; without rows, why there is none. */
+    subject: string;
+    is_compared: boolean;
+    notes: string[];
+    rows: HolderRow[];
+}
+
 interface Scope extends Replay {
     /** 0 for all processes. */
     pid: number;
@@ -141,6 +160,7 @@ interface Scope extends Replay {
     };
     pools: { name: string; totals: Totals }[];
     heap: Heap;
+    holders: Retention;
     trees: Record<string, Record<Direction, Tree>>;
     spans: SpanDetails[];
 }

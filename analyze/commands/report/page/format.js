@@ -84,18 +84,24 @@ export function amount(value, unit, key) {
  * @param {number} now
  * @param {number} before
  * @param {Unit} unit
+ * @param {string} when `before` was
  */
-export function changeOf(now, before, unit) {
+export function changeOf(now, before, unit, when = "in the baseline") {
     const change = now - before;
     const direction = change > 0 ? "more" : change < 0 ? "less" : "zero";
-    const title = `${formatAmount(before, unit)} in the baseline`;
+    const title = `${formatAmount(before, unit)} ${when}`;
     const attributes = { class: `change ${direction}`, "data-change": change, title };
     return html("span", attributes, change ? formatChange(change, unit) : "=");
 }
 
 /** @param {Source} source */
+export function placeOf({ file, line }) {
+    return file ? `${file.split("/").pop()}:${line}` : undefined;
+}
+
+/** @param {Source} source */
 export function sourceLine(source) {
-    const place = source.file && `${source.file.split("/").pop()}:${source.line}`;
+    const place = placeOf(source);
     return html(
         "span",
         { class: "source", title: source.file ? `${source.file}:${source.line}` : undefined },

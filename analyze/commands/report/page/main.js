@@ -4,6 +4,7 @@ import { byId, fill, html } from "./dom.js";
 import { flameView } from "./flame.js";
 import { counted, formatAmount } from "./format.js";
 import { heapView } from "./heap.js";
+import { holdersView } from "./holders.js";
 import { overviewView } from "./overview.js";
 import {
     currentRoute,
@@ -21,6 +22,7 @@ import { hideTooltip } from "./tooltip.js";
 const VIEWS = {
     overview: ["Overview", overviewView],
     heap: ["Heap", heapView],
+    holders: ["Holders", holdersView],
     flame: ["Flame graph", flameView],
     table: ["Table", tableView],
     threads: ["Threads", threadsView],

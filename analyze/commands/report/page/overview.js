@@ -3,6 +3,7 @@ import { card, fill, html, note, numberTable } from "./dom.js";
 import { findingsCard, healthySitesCard } from "./findings.js";
 import { amount, changeOf, counted, formatAmount, formatCount } from "./format.js";
 import { heapGlance } from "./heap.js";
+import { holdersGlance } from "./holders.js";
 import { routeLink } from "./route.js";
 
 const MOST_PROCESS_INDENTS = 8;
@@ -205,6 +206,7 @@ export function overviewView(page, parent) {
             totalTiles(page),
             findingsCard(page),
             glance,
+            holdersGlance(page),
             processesCard(page),
             poolsCard(page),
             healthySitesCard(page),

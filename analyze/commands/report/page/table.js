@@ -1,35 +1,42 @@
-// A cost tree as a sortable, expandable table.
+// A cost tree as a table, with the details of the selected span.
 import { changeColor } from "./colors.js";
-import { button, searchBox, segmented } from "./controls.js";
-import { fill, html, note, onKeys } from "./dom.js";
-import { amount, changeOf, formatCount } from "./format.js";
-import { adjustRoute, navigate, routeChoice, routeNumber, routeText } from "./route.js";
+import { segmented } from "./controls.js";
+import { fill, html, note } from "./dom.js";
+import { amount, changeOf } from "./format.js";
+import { routeChoice } from "./route.js";
 import { spanDetails } from "./span_details.js";
-import {
-    chosenTree,
-    lineage,
-    matchingNodes,
-    METRIC_NAMES,
-    shortName,
-    treeControls,
-} from "./tree.js";
+import { chosenTree, treeControls } from "./tree.js";
+import { showShare, tableState, treeTable } from "./tree_table.js";
 
-/** @typedef {import("./tree.js").TreeNode} TreeNode */
-/** @typedef {import("./tree.js").NodeCosts} NodeCosts */
-/** @typedef {{key: string, title: string, unit: Unit, of: (costs: NodeCosts) => number}} Column */
-/** @typedef {ReturnType<typeof tableState>} TableState */
-
-const OPENING_ROWS = 40;
-const CHILDREN_AT_ONCE = 100;
-const MOST_REVEALED_ROWS = 300;
-const MOST_INDENTS = 24;
+/**
+ * @param {import("./tree.js").ChosenTree} tree
+ * @returns {import("./tree_table.js").CellMaker}
+ */
+function costCells(tree) {
+    return (node, { key, unit, of }, isSorted) => {
+        if (key === "count" && (!node.parent || !node.label[0])) return html("td");
+        const now = of(node.now);
+        const cell = html("td", {}, amount(now, unit, key));
+        if (node.before) {
+            const before = of(node.before);
+            cell.append(changeOf(now, before, unit));
+            const color = changeColor(now, before);
+            if (now !== before)
+                cell.style.background = `color-mix(in srgb, ${color} 45%, transparent)`;
+        } else if (isSorted && key !== "count") {
+            const metric = tree.metrics.find((each) => each.key === key);
+            showShare(cell, now, tree.nodes[0].now.total[metric?.index ?? 0]);
+        }
+        return cell;
+    };
+}
 
 /** @param {Page} page */
-function tableState(page) {
+function chosenCosts(page) {
     const tree = chosenTree(page);
     const parts = /** @type {("total" | "self")[]} */ (["total", "self"]);
     const part = tree.direction === "up" ? "total" : routeChoice("costs", parts);
-    /** @type {Column[]} */
+    /** @type {import("./tree_table.js").Column[]} */
     const columns = tree.metrics
         .filter(({ key }) => key !== "span_count")
         .map((metric) => ({ ...metric, of: (costs) => costs[part][metric.index] }));
@@ -40,238 +47,24 @@ function tableState(page) {
             unit: "count",
             of: (costs) => costs.count,
         });
-    const keys = [tree.by === "span" ? "time_ns" : "allocated_bytes", "name"];
-    const sort = routeChoice("sort", [...keys, ...columns.map(({ key }) => key)]);
-    const path = routeNumber("span", NaN);
-    const selected =
-        tree.nodes[routeNumber("row", -1)] ?? tree.nodes.find((node) => node.path === path);
-    const isReversed = routeText("order") === "reversed";
-    return { tree, part, columns, sort, isReversed, selected, search: routeText("search") };
-}
-
-/**
- * @param {TableState} state
- * @param {TreeNode} node
- */
-function sortedChildren({ columns, sort, isReversed }, node) {
-    const column = columns.find(({ key }) => key === sort);
-    /** @type {(a: TreeNode, b: TreeNode) => number} */
-    const order = (a, b) =>
-        (column ? column.of(b.now) - column.of(a.now) : 0) ||
-        shortName(a.label).localeCompare(shortName(b.label));
-    return [...node.children].sort(
-        (a, b) => +a.isOther - +b.isOther || (isReversed ? order(b, a) : order(a, b)),
-    );
-}
-
-/**
- * What is open at first: the weightiest nodes, which come first, while they fit on a screen.
- * @param {TreeNode[]} nodes
- */
-function openingNodes(nodes) {
-    const open = new Set([nodes[0]]);
-    let rowCount = nodes[0].children.length;
-    for (const node of nodes) {
-        if (!node.parent || !open.has(node.parent)) continue;
-        if (rowCount + node.children.length > OPENING_ROWS) break;
-        open.add(node);
-        rowCount += node.children.length;
-    }
-    return open;
-}
-
-/** @param {TableState} state */
-function tableHead({ columns, sort, isReversed }) {
-    const cells = [{ key: "name", title: "name" }, ...columns].map(({ key, title }) => {
-        const order = key === sort && !isReversed ? "reversed" : null;
-        const direction = isReversed === (key === "name") ? "descending" : "ascending";
-        const sorter = button(`sort-${key}`, title, () => navigate({ sort: key, order }), {
-            title: METRIC_NAMES[key],
-        });
-        return html("th", { scope: "col", "aria-sort": key === sort && direction }, sorter);
-    });
-    return html("thead", {}, html("tr", {}, ...cells));
-}
-
-/**
- * @param {TableState} state
- * @param {TreeNode} node
- * @param {Column} column
- */
-function costCell({ tree, sort }, node, { key, unit, of }) {
-    if (key === "count" && (!node.parent || !node.label[0])) return html("td");
-    const now = of(node.now);
-    const cell = html("td", {}, amount(now, unit, key));
-    if (node.before) {
-        const before = of(node.before);
-        cell.append(changeOf(now, before, unit));
-        const color = changeColor(now, before);
-        if (now !== before) cell.style.background = `color-mix(in srgb, ${color} 45%, transparent)`;
-    } else if (key === sort && key !== "count") {
-        const metric = tree.metrics.find((each) => each.key === key);
-        const whole = tree.nodes[0].now.total[metric?.index ?? 0];
-        cell.className = "bar";
-        cell.style.setProperty("--share", `${whole ? (100 * now) / whole : 0}%`);
-    }
-    return cell;
-}
-
-/** @param {TreeNode} node */
-function indentOf(node) {
-    return `padding-left:${6 + Math.min(node.depth, MOST_INDENTS) * 12}px`;
-}
-
-/**
- * @param {TableState} state
- * @param {TreeNode} node
- * @param {boolean} isOpen
- * @param {boolean} isMatch
- */
-function nodeRow(state, node, isOpen, isMatch) {
-    const isBranch = node.children.length > 0;
-    const kind = node.isOther ? "other" : node.label[0] ? "span" : "function";
-    const name = html(
-        "th",
-        { scope: "row", style: indentOf(node), title: node.label[1] },
-        html("span", { class: "twist", "aria-hidden": "true" }, isBranch && (isOpen ? "▾" : "▸")),
-        node.depth > MOST_INDENTS && html("span", { class: "level" }, String(node.depth)),
-        html(isMatch ? "mark" : "span", { class: `label ${kind}` }, shortName(node.label)),
-    );
-    const attributes = {
-        id: `row-${node.id}`,
-        tabindex: node === (state.selected ?? state.tree.nodes[0]) ? 0 : -1,
-        "aria-level": node.depth + 1,
-        "aria-expanded": isBranch && String(isOpen),
-        "aria-selected": String(node === state.selected),
-    };
-    return html(
-        "tr",
-        attributes,
-        name,
-        ...state.columns.map((each) => costCell(state, node, each)),
-    );
+    const usualSort = tree.by === "span" ? "time_ns" : "allocated_bytes";
+    return { tree, part, state: tableState(tree.nodes, columns, usualSort, costCells(tree)) };
 }
 
 /** @type {View} */
 export function tableView(page, parent) {
-    let state = tableState(page);
-    /** @type {Set<TreeNode>} */
-    let open = new Set();
-    /** @type {Set<TreeNode>} the search's matches, and the nodes that lead to them */
-    let revealed = new Set();
-    /** @type {Set<TreeNode>} */
-    let matches = new Set();
-    /** @type {Map<TreeNode, number>} */
-    const childLimits = new Map();
-    /** @type {TreeNode[]} */
-    let shown = [];
-
+    const { search, matched, scroller, update } = treeTable("Costs", chosenCosts(page).state);
     const controls = html("div", { class: "controls" });
-    const search = searchBox();
-    const matched = html("span", { id: "matched", role: "status" });
-    const table = html("table", { id: "costs", role: "treegrid", "aria-label": "Costs" });
     const details = html("div", { id: "details" });
     const toolbar = html("div", { class: "toolbar" }, controls, matched, search);
     const help = note(
         "Select a span for its instances, counters and sites · arrow keys move, open and close",
     );
-    const scroller = html("div", { class: "scroll tall" }, table);
     fill(parent, html("section", { class: "card" }, toolbar, scroller, help), details);
 
-    /**
-     * @param {TreeNode} node
-     * @param {number} limit
-     * @param {number} hiddenCount
-     */
-    function moreRow(node, limit, hiddenCount) {
-        const more = button(`more-${node.id}`, `${formatCount(hiddenCount)} more…`, () => {
-            childLimits.set(node, limit * 2);
-            drawRows();
-        });
-        return html("tr", {}, html("th", { style: indentOf(node.children[0]) }, more));
-    }
-
-    function drawRows() {
-        const body = html("tbody");
-        const hadFocus = table.tBodies[0]?.contains(document.activeElement);
-        const toSelected = new Set(state.selected ? lineage(state.selected) : []);
-        /** @type {(TreeNode | HTMLElement)[]} */
-        const pending = [state.tree.nodes[0]];
-        shown = [];
-        for (let node; (node = pending.pop());) {
-            if (node instanceof HTMLElement) {
-                body.append(node);
-                continue;
-            }
-            shown.push(node);
-            body.append(nodeRow(state, node, open.has(node), matches.has(node)));
-            if (!open.has(node)) continue;
-            let children = sortedChildren(state, node);
-            if (state.search && children.some((child) => revealed.has(child)))
-                children = children.filter((child) => revealed.has(child));
-            const limit = childLimits.get(node) ?? CHILDREN_AT_ONCE;
-            const listed = children.filter(
-                (child, i) => i < limit || child.isOther || toSelected.has(child),
-            );
-            if (listed.length < children.length)
-                pending.push(moreRow(node, limit, children.length - listed.length));
-            pending.push(...listed.reverse());
-        }
-        fill(table, tableHead(state), body);
-        if (hadFocus) document.getElementById(`row-${state.selected?.id ?? 0}`)?.focus();
-    }
-
-    function revealMatches() {
-        matches = new Set(matchingNodes(state.tree.nodes, state.search));
-        revealed = new Set();
-        open = matches.size ? new Set() : openingNodes(state.tree.nodes);
-        for (const match of matches) {
-            if (revealed.size > MOST_REVEALED_ROWS) break;
-            for (const node of lineage(match)) {
-                revealed.add(node);
-                if (node.parent) open.add(node.parent);
-            }
-        }
-        const shownCount = [...matches].filter((node) => revealed.has(node)).length;
-        const rest = shownCount < matches.size ? `, the ${shownCount} largest shown` : "";
-        fill(matched, state.search && `${formatCount(matches.size)} matching${rest}`);
-    }
-
-    const current = () => state.selected ?? state.tree.nodes[0];
-    const select = (/** @type {TreeNode | undefined} */ node) =>
-        node && adjustRoute({ row: node.id, span: null });
-    /** @param {TreeNode} node */
-    function toggle(node) {
-        if (!open.delete(node)) open.add(node);
-        drawRows();
-    }
-
-    onKeys(table, {
-        ArrowDown: () => select(shown[shown.indexOf(current()) + 1]),
-        ArrowUp: () => select(shown[shown.indexOf(current()) - 1]),
-        ArrowRight: () => open.has(current()) || toggle(current()),
-        ArrowLeft: () =>
-            open.has(current()) && current().children.length
-                ? toggle(current())
-                : select(current().parent),
-        Home: () => select(shown[0]),
-        End: () => select(shown[shown.length - 1]),
-    });
-    table.addEventListener("click", ({ target }) => {
-        const clicked = /** @type {Element} */ (target);
-        const node = state.tree.nodes[Number(clicked.closest("tr[id]")?.id.slice("row-".length))];
-        if (!node) return;
-        if (clicked.matches(".twist") || node === state.selected) toggle(node);
-        else navigate({ row: node.id, span: null });
-    });
-
     return () => {
-        const old = state;
-        state = tableState(page);
-        const { tree, part, selected } = state;
-        const isNew = !shown.length || old.tree.nodes !== tree.nodes;
-        if (isNew || old.search !== state.search) revealMatches();
-        for (let above = selected?.parent; above; above = above.parent) open.add(above);
+        const { tree, part, state } = chosenCosts(page);
+        const { selected } = state;
         fill(
             controls,
             ...treeControls(page, tree),
@@ -286,12 +79,9 @@ export function tableView(page, parent) {
                     part,
                 ),
         );
-        search.value = state.search;
         help.hidden = tree.by === "stack" || tree.direction === "up";
         fill(details, selected && selected.path >= 0 && spanDetails(page, selected));
         scroller.classList.toggle("shared", details.hasChildNodes());
-        drawRows();
-        if (selected && (isNew || selected !== old.selected))
-            document.getElementById(`row-${selected.id}`)?.scrollIntoView({ block: "nearest" });
+        update(state);
     };
 }

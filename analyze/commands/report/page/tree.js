@@ -12,6 +12,7 @@ import { routeChoice } from "./route.js";
  * @property {Label} label
  * @property {boolean} isOther it stands for the siblings that were pruned
  * @property {number} path a span's, in a top-down tree; else -1
+ * @property {string} [place] its file and line
  * @property {NodeCosts} now
  * @property {NodeCosts | undefined} before in the baseline
  */
