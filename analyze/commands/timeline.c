@@ -3,6 +3,7 @@
 #include "analyze/cli/options/trace_options.h"
 #include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/present/costs.h"
+#include "analyze/present/missing_names.h"
 #include "analyze/present/outline.h"
 #include "analyze/present/output/chart.h"
 #include "analyze/present/processes.h"
@@ -289,6 +290,14 @@ static void print_other_pools(const struct analysis *analysis) {
                     format_bytes(result->pools.items[greatest].peak_bytes).text);
 }
 
+static void note_missing_names(const struct view *view) {
+    const struct holder *sites = view->timeline->holders[HOLDER_SITE].items;
+    struct missing_names missing = {.analysis = view->analysis};
+    for (size_t i = 0; i < count_shown(view, BRIEF_HOLDERS); i++)
+        missing_names_add(&missing, view->timeline->labels->all.items[sites[i].id].function);
+    print_missing_names(&missing);
+}
+
 static void print_text(const struct view *view) {
     const struct timeline_point *peak = peak_of(view->timeline);
     const struct analysis *analysis = view->analysis;
@@ -306,6 +315,8 @@ static void print_text(const struct view *view) {
         print_marks(view);
     print_holders(view);
     print_other_pools(analysis);
+    if (view->kind == HOLDER_SITE)
+        note_missing_names(view);
 }
 
 // Spans that hold next to nothing would make a chart of one colour.

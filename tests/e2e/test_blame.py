@@ -144,9 +144,13 @@ def test_a_view_says_once_which_modules_lack_names(tmp_path):
     program = stripped(host(), tmp_path / "server")
     module = stripped(plugin(), tmp_path / "extension.so")
     trace = record(tmp_path, program, module, "keep_directly")
-    text = trace.text("flat")
-    assert text.count("Names are missing") == 1 and "DEBUGINFOD_URLS" in text
-    for path in program, module:
-        assert text.count(f"{build_id_of(path)}  {path}\n") == 1
+    for view in ["flat"], ["overview"], ["fragmentation"], ["timeline", "--by", "site"]:
+        text = trace.text(*view)
+        assert text.count("Names are missing") == 1 and "DEBUGINFOD_URLS" in text
+        assert text.count(f"{build_id_of(module)}  {module}\n") == 1
+        # The program's only unnamed function works for a wrapper, so it is no site.
+        assert (build_id_of(program) in text) == (view == ["flat"])
+    assert trace.json("overview")["unnamed_modules"] == \
+        [{"path": str(module), "build_id": build_id_of(module)}]
     assert "Names are missing" not in \
         trace.text("flat", "--debug-dir", host().parent, "--debug-dir", plugin().parent)

@@ -96,6 +96,14 @@ def test_a_server_that_refuses_gets_one_warning(trace):
     assert files == set() and "DEBUGINFOD_URLS could not be asked" in warning
 
 
+def test_a_server_that_never_answers_is_given_up(trace):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        env = {**settings(trace, url), "DEBUGINFOD_TIMEOUT": 1, "DEBUGINFOD_RETRY_LIMIT": 0}
+        [warning] = trace.json("flat", env=env)["warnings"]
+    assert "timed out" in warning
+
+
 def test_a_client_library_that_does_not_load_is_named(trace, tmp_path):
     (tmp_path / "libdebuginfod.so.1").touch()
     with serving({}) as (url, asked):

@@ -99,6 +99,12 @@ def test_free_pages_that_the_allocator_keeps_get_another_remedy(tmp_path):
     assert "malloc_trim" in remedy
 
 
+def test_headers_are_told_from_gaps(tmp_path):
+    view = record(tmp_path, program(), "tiny").json("fragmentation")
+    [remedy] = view["remedies"]
+    assert view["overhead_bytes"] == 100000 * 28 and "Headers and rounding" in remedy
+
+
 def test_the_overview_leads_to_a_leak_that_is_larger(tmp_path):
     trace = scenario(tmp_path, "also_losing")
     assert "fragmentation" in trace.text("summary") and not leads_to_fragmentation(trace)

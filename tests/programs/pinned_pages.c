@@ -131,6 +131,12 @@ static void also_losing(void) {
     }
 }
 
+// glibc takes 32 bytes for each.
+static void tiny(void) {
+    for (int i = 0; i < 100000; i++)
+        record(4);
+}
+
 static void paused(void) {
     spantrace_pause();
     record(RECORD_BYTES);
@@ -145,6 +151,7 @@ int main(int argc, char **argv) {
     SCENARIO(only_leaving);
     SCENARIO(free_below_the_top);
     SCENARIO(also_losing);
+    SCENARIO(tiny);
     SCENARIO(paused);
     CHECK(argc == 3);
     shuffled(atoi(argv[1]), atoi(argv[2]));

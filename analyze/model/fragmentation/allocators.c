@@ -65,8 +65,8 @@ static const struct allocator mimalloc = {
     "mimalloc fills 64 KiB or more with blocks of one size class, and other sizes cannot use the "
     "gaps. " MOVE_SURVIVORS " (mi_heap_new). Rounding requests to fewer sizes helps too.",
     "mimalloc keeps 64 KiB or more for one block, and returns free memory after a delay. For the "
-    "free memory, call mi_collect(true) or try MIMALLOC_PURGE_DELAY=0 (before version 2.1, "
-    "MIMALLOC_PAGE_RESET=1).",
+    "free memory, call mi_collect(true) or try MIMALLOC_PURGE_DELAY=0 (with version 2.0, "
+    "only MIMALLOC_DECOMMIT_DELAY=0).",
     NULL};
 
 static const struct allocator unknown = {

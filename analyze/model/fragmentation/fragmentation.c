@@ -58,8 +58,7 @@ static void count_block(struct census *census, uint64_t address, uint64_t bytes,
     add_pinning(&cell->sum,
                 &(struct pinning){pinned.bytes, pinned.sparse_bytes, bytes, 1, bytes, bytes});
     if (bytes < census->page_bytes)
-        census->result->overhead_bytes +=
-            MIN(census->result->allocator->occupied_bytes(bytes) - bytes, pinned.bytes);
+        census->result->overhead_bytes += census->result->allocator->occupied_bytes(bytes) - bytes;
 }
 
 static void on_alloc(void *context, const struct block *block, bool is_realloc) {
@@ -218,6 +217,8 @@ bool measure_fragmentation(struct fragmentation *fragmentation, struct analysis 
         qsort(fragmentation->sizes.items, fragmentation->sizes.count, sizeof(struct pinning),
               compare_pinnings);
     }
+    fragmentation->overhead_bytes =
+        MIN(fragmentation->overhead_bytes, fragmentation->whole.pinned_bytes);
     uint64_t explained_bytes = fragmentation->whole.live_bytes;
     add_saturating(&explained_bytes, fragmentation->whole.pinned_bytes);
     add_saturating(&explained_bytes, moment.mapped_bytes);

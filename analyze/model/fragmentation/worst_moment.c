@@ -5,8 +5,8 @@
 
 #include <sys/param.h>
 
-// The end is easier to reason about, so it is shown if it is within this share of the worst.
-enum { END_MARGIN_SHARE = 20 };
+// The end is easier to reason about, so it is shown if it is this close to the worst.
+enum { END_MARGIN_SHARE = 20, END_MARGIN_BYTES = 64 << 10 };
 
 struct candidate {
     struct process_moment moment;
@@ -77,7 +77,7 @@ static void on_resident(void *context, const struct resident_sample *sample) {
 }
 
 static bool is_near(uint64_t bytes, uint64_t most_bytes) {
-    return bytes >= most_bytes - most_bytes / END_MARGIN_SHARE;
+    return bytes + MAX(most_bytes / END_MARGIN_SHARE, END_MARGIN_BYTES) >= most_bytes;
 }
 
 static void on_process_end(void *context, uint32_t id, uint64_t time_ns) {
