@@ -40,10 +40,10 @@ static struct offenders find_offenders(struct check *check, const struct verdict
         return offenders;
     struct tree_settings settings = {.kind = check->kind == BY_SPAN ? BY_BOTH : BY_STACK,
                                      .blame = check->trace.blame,
-                                     .with_lines = true};
+                                     .with_lines = true,
+                                     .hides_wrappers = true};
     if (!check->line_tree)
-        check->line_tree =
-            cost_tree_build_unwrapped(check->trace.analysis, &check->trace.table, &settings);
+        check->line_tree = cost_tree_build(check->trace.analysis, &check->trace.table, &settings);
     struct focus focus;
     struct error unused;
     struct sort_key sort = {.metric = limit->quantity.metric, .by_self = true};

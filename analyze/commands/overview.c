@@ -51,7 +51,8 @@ static void print_gap(const struct resident_gap *gap) {
 
 static void print_graph(const struct overview *overview, struct costs *whole) {
     bool has_spans = overview->table.has_spans;
-    struct tree_settings settings = {has_spans ? BY_SPAN : BY_STACK, overview->blame, false};
+    struct tree_settings settings = {has_spans ? BY_SPAN : BY_STACK, overview->blame,
+                                     .with_lines = false};
     struct cost_tree *tree = cost_tree_build(overview->analysis, &overview->table, &settings);
     struct sort_key sort = {.metric = has_spans ? METRIC_TIME : METRIC_ALLOCATED_BYTES};
     struct outline_limits limits = outline_unlimited(sort);

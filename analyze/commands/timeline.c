@@ -30,10 +30,6 @@ static const struct timeline_point *peak_of(const struct timeline *timeline) {
     return &timeline->points.items[timeline->peak_point];
 }
 
-static const char *pool_name(const struct analysis *analysis, size_t pool) {
-    return catalog_name(analysis->catalog, analysis->catalog->pools.items[pool]);
-}
-
 static size_t count_shown(const struct view *view, uint64_t if_absent) {
     uint64_t top = option_number(view->arguments, "top", if_absent);
     size_t count = view->timeline->holders[view->kind].count;
@@ -123,7 +119,8 @@ static bool write_json(const struct view *view, struct error *error) {
     const struct timeline *timeline = view->timeline;
     size_t holder_count = count_shown(view, UINT64_MAX);
     struct json *json = json_begin_view(&view->analysis->health);
-    json_string(json, "pool", pool_name(view->analysis, view->analysis->result->pool));
+    json_string(json, "pool",
+                catalog_pool_name(view->analysis->catalog, view->analysis->result->pool));
     json_string(json, "by", kind_names[view->kind]);
     json_uint(json, "from_ns", timeline->start_ns);
     json_uint(json, "to_ns", timeline->end_ns);
@@ -132,14 +129,10 @@ static bool write_json(const struct view *view, struct error *error) {
     json_uint(json, "peak_resident_bytes", timeline->peak_resident_bytes);
     json_uint(json, "live_bytes", timeline->live_bytes);
     bool done = write_marks(json, view, error);
-    json_begin_array(json, "holders");
-    for (size_t i = 0; i < holder_count; i++)
-        write_holder(json, view, &timeline->holders[view->kind].items[i]);
-    json_end_array(json);
-    json_begin_array(json, "points");
-    for (size_t i = 0; i < timeline->points.count; i++)
-        write_point(json, view, &timeline->points.items[i], holder_count);
-    json_end_array(json);
+    JSON_ARRAY(json, "holders", holder_count,
+               write_holder(json, view, &timeline->holders[view->kind].items[i]));
+    JSON_ARRAY(json, "points", timeline->points.count,
+               write_point(json, view, &timeline->points.items[i], holder_count));
     json_end_view(json);
     return done;
 }
@@ -286,7 +279,7 @@ static void print_other_pools(const struct analysis *analysis) {
         return;
     putchar('\n');
     print_paragraph(STYLE_PLAIN, "The pool '%s' held up to %s besides; see --pool.",
-                    pool_name(analysis, greatest),
+                    catalog_pool_name(analysis->catalog, greatest),
                     format_bytes(result->pools.items[greatest].peak_bytes).text);
 }
 
@@ -304,12 +297,12 @@ static void print_text(const struct view *view) {
     bool is_heap = analysis->result->pool == HEAP_POOL;
     print_health(&analysis->health);
     print_live_note(analysis, "The figure for the end");
-    print_paragraph(STYLE_BOLD, "%s%s by %s: peak %s at %s, %s at the end",
-                    is_heap ? "Live " : "Pool ", pool_name(analysis, analysis->result->pool),
-                    kind_names[view->kind],
-                    format_heap_bytes(view->analysis, peak->live_bytes).text,
-                    format_duration(peak->time_ns).text,
-                    format_heap_bytes(view->analysis, view->timeline->live_bytes).text);
+    print_paragraph(
+        STYLE_BOLD, "%s%s by %s: peak %s at %s, %s at the end", is_heap ? "Live " : "Pool ",
+        catalog_pool_name(analysis->catalog, analysis->result->pool), kind_names[view->kind],
+        format_heap_bytes(view->analysis, peak->live_bytes).text,
+        format_duration(peak->time_ns).text,
+        format_heap_bytes(view->analysis, view->timeline->live_bytes).text);
     print_charts(view);
     if (view->timeline->marks.count)
         print_marks(view);

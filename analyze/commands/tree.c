@@ -33,10 +33,8 @@ static void write_instance(struct json *json, const struct analysis *analysis,
 
 static void write_json(const struct analysis *analysis, const struct instances *instances) {
     struct json *json = json_begin_view(&analysis->health);
-    json_begin_array(json, "spans");
-    for (size_t i = 0; i < instances->chosen.count; i++)
-        write_instance(json, analysis, &instances->chosen.items[i].span);
-    json_end_array(json);
+    JSON_ARRAY(json, "spans", instances->chosen.count,
+               write_instance(json, analysis, &instances->chosen.items[i].span));
     json_end_view(json);
 }
 

@@ -51,10 +51,8 @@ void print_health_to_stderr(const struct health *health) {
 void json_health(struct json *json, const struct health *health) {
     json_uint(json, "schema_version", SCHEMA_VERSION);
     json_boolean(json, "complete", !health->incomplete);
-    json_begin_array(json, "warnings");
-    for (size_t i = 0; i < health->warnings.count; i++)
-        json_string(json, NULL, health->warnings.items[i].text);
-    json_end_array(json);
+    JSON_ARRAY(json, "warnings", health->warnings.count,
+               json_string(json, NULL, health->warnings.items[i].text));
     json_boolean(json, "estimated", health->sample_interval_bytes != 0);
     if (!health->sample_interval_bytes)
         return;

@@ -169,10 +169,6 @@ static bool is_other_pool(const struct replay_result *result, size_t pool) {
     return pool != result->pool && result->pools.items[pool].allocations;
 }
 
-static const char *pool_name(const struct analysis *analysis, size_t pool) {
-    return catalog_name(analysis->catalog, analysis->catalog->pools.items[pool]);
-}
-
 void json_summary(struct json *json, const struct analysis *analysis) {
     const struct replay_result *result = analysis->result;
     const struct trace_process *process = main_process(analysis);
@@ -190,7 +186,7 @@ void json_summary(struct json *json, const struct analysis *analysis) {
         if (!is_other_pool(result, pool))
             continue;
         json_begin_object(json, NULL);
-        json_string(json, "name", pool_name(analysis, pool));
+        json_string(json, "name", catalog_pool_name(analysis->catalog, pool));
         json_heap_totals(json, &result->pools.items[pool]);
         json_end_object(json);
     }
@@ -209,7 +205,7 @@ static void print_pools(const struct analysis *analysis) {
         const struct heap_totals *totals = &analysis->result->pools.items[pool];
         if (!is_other_pool(analysis->result, pool))
             continue;
-        table_text(&table, pool_name(analysis, pool));
+        table_text(&table, catalog_pool_name(analysis->catalog, pool));
         table_number(&table, format_count(totals->allocations));
         table_number(&table, format_bytes(totals->allocated_bytes));
         table_number(&table, format_bytes(totals->peak_bytes));

@@ -73,8 +73,6 @@ void index_chunks(struct trace *trace) {
         health_warn(&trace->health, HEALTH_INCOMPLETE,
                     "skipped %" PRIu64 " chunk%s past the limit of %d MiB decompressed", too_large,
                     plural(too_large), MAX_PLAIN_BYTES >> 20);
-    if (trace->chunks.count)
-        qsort(trace->chunks.items, trace->chunks.count, sizeof *trace->chunks.items,
-              compare_chunks);
+    ARRAY_SORT(&trace->chunks, compare_chunks);
     drop_duplicates_and_find_gaps(trace);
 }

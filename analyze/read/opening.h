@@ -43,8 +43,4 @@ void release_scans(struct trace *trace);
 // trace_health.c
 void check_trace_health(const struct opening *opening);
 
-static inline int compare_numbers(uint64_t left, uint64_t right) {
-    return (left > right) - (left < right);
-}
-
 #endif

@@ -347,8 +347,7 @@ static void read_entries(struct table_builder *builder) {
         if (trace->entries.items[i].kind >= ENTRY_PROCESS &&
             trace->entries.items[i].kind <= ENTRY_NOTICE)
             ARRAY_PUSH(&entries, trace->entries.items[i]);
-    if (entries.count)
-        qsort(entries.items, entries.count, sizeof *entries.items, compare_entry_times);
+    ARRAY_SORT(&entries, compare_entry_times);
     for (size_t i = 0; i < entries.count; i++) {
         const struct trace_entry *entry = &entries.items[i];
         if (trace->is_running && entry->written.ticks > trace->snapshot_ticks &&
@@ -374,7 +373,7 @@ static void assign_chunks(struct table_builder *builder) {
         uint64_t base_ns = trace_time_ns(trace, chunk->base_ticks);
         chunk->process = find_or_add_placeholder(builder, chunk->process_key, base_ns);
         struct trace_process *process = process_at(builder, chunk->process);
-        process->has_chunks = true;
+
         if (process->is_placeholder && base_ns < process->start_ns)
             process->start_ns = base_ns;
         if (process->end == PROCESS_VANISHED && base_ns > process->end_ns)
@@ -441,8 +440,6 @@ void release_process_table(struct trace *trace) {
     }
     for (size_t i = 0; i < trace->untraced.count; i++)
         free(trace->untraced.items[i].path);
-    free(trace->processes.items);
-    free(trace->untraced.items);
-    memset(&trace->processes, 0, sizeof trace->processes);
-    memset(&trace->untraced, 0, sizeof trace->untraced);
+    ARRAY_RELEASE(&trace->processes);
+    ARRAY_RELEASE(&trace->untraced);
 }

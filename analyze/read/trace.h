@@ -54,7 +54,7 @@ struct trace_process {
     bool has_exit_entry;     // it wrote out its own buffers
     bool was_salvaged;       // another process did
     bool has_private_buffer; // one that the pending file does not hold
-    bool has_chunks;
+
     uint64_t abandoned_events;
     // The first sign that allocations went past the hooks, and the module or function; or 0 and
     // NULL.

@@ -4,11 +4,6 @@
 #include <errno.h>
 #include <string.h>
 
-static const char *base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool is_zero(const void *bytes, size_t size) {
     return *(const char *)bytes == 0 && memcmp(bytes, (const char *)bytes + 1, size - 1) == 0;
 }
@@ -65,76 +60,53 @@ static void check_loss(struct health *health, const struct loss_mark *loss) {
                 is_locked_out ? "; start it as the user that it changes to" : "");
 }
 
-enum ailment {
-    AILMENT_RUNNING,
-    AILMENT_SIGNALLED,
-    AILMENT_VANISHED,
-    AILMENT_BUFFERS_MISSING,
-    AILMENT_PRIVATE_BUFFER,
-    AILMENT_PLACEHOLDER,
-    AILMENT_OWN_MALLOC,
-    AILMENT_INNER_ALLOCATOR,
-    AILMENT_UNKNOWN_ENTRY_POINT,
-    AILMENT_DEEP_BINDING,
-    AILMENT_ABANDONED_EVENTS,
-    AILMENT_PYTHON_POOLS,
-    AILMENT_STACKS_DIFFERED,
-    AILMENT_COUNT
-};
-
 // Each follows "process 12 (app) ".
-static const struct {
+struct problem {
+    bool is_present;
     enum health_effect effect;
     const char *text;
-} ailments[AILMENT_COUNT] = {
-    {HEALTH_INCOMPLETE, "is still running"},
-    {HEALTH_INCOMPLETE, "was killed by signal"},
-    {HEALTH_INCOMPLETE,
-     "did not exit: it was killed, or the trace stops before its end, or it left by "
-     "a bare system call as Go does; 'spananalyze record' notes how a command ends"},
-    {HEALTH_INCOMPLETE, "left its last events in the trace's .pending file, which is missing"},
-    {HEALTH_INCOMPLETE, "had buffers outside the .pending file, so its last events are missing"},
-    {HEALTH_INCOMPLETE, "has events, but the record of its start is lost"},
-    {HEALTH_INCOMPLETE, "has its own malloc: its allocations could not be seen"},
-    {HEALTH_INCOMPLETE, "uses an allocator inside"},
-    {HEALTH_INCOMPLETE, "calls"},
-    {HEALTH_INCOMPLETE, "loaded"},
-    {HEALTH_INCOMPLETE, "jumped out of the tracer from a signal handler, which may lose events"},
-    {HEALTH_NOTE, "keeps small objects in Python's own allocator: set PYTHONMALLOC=malloc to see "
-                  "them"},
-    {HEALTH_NOTE, "has stacks that differ from libunwind's"},
+    const char *about_bypass; // follows the name of what bypassed the hooks
 };
 
-static bool has_ailment(const struct trace *trace, const struct trace_process *process,
-                        enum ailment ailment) {
-    switch (ailment) {
-    case AILMENT_RUNNING:
-        return process->end == PROCESS_RUNNING;
-    case AILMENT_SIGNALLED:
-        return process->end == PROCESS_SIGNALLED;
-    case AILMENT_VANISHED:
-        return process->end == PROCESS_VANISHED;
-    case AILMENT_BUFFERS_MISSING:
-        return !process->has_exit_entry && !process->was_salvaged && !trace->has_pending_file;
-    case AILMENT_PRIVATE_BUFFER:
-        return !process->has_exit_entry && process->has_private_buffer;
-    case AILMENT_PLACEHOLDER:
-        return process->is_placeholder;
-    case AILMENT_OWN_MALLOC:
-        return process->flags & PROCESS_OWN_MALLOC;
-    case AILMENT_INNER_ALLOCATOR:
-        return process->bypass == NOTICE_INNER_ALLOCATOR;
-    case AILMENT_UNKNOWN_ENTRY_POINT:
-        return process->bypass == NOTICE_UNKNOWN_ENTRY_POINT;
-    case AILMENT_DEEP_BINDING:
-        return process->bypass == NOTICE_DEEP_BINDING;
-    case AILMENT_ABANDONED_EVENTS:
-        return process->abandoned_events > 0;
-    case AILMENT_PYTHON_POOLS:
-        return process->flags & PROCESS_PYTHON_POOLS;
-    default:
-        return process->stacks_differed > 0;
-    }
+// False past the last kind.
+static bool find_problem(const struct trace *trace, const struct trace_process *process,
+                         size_t kind, struct problem *problem) {
+    const struct problem all[] = {
+        {process->end == PROCESS_RUNNING, HEALTH_INCOMPLETE, "is still running", NULL},
+        {process->end == PROCESS_SIGNALLED, HEALTH_INCOMPLETE, NULL,
+         NULL}, // the text names the signal
+        {process->end == PROCESS_VANISHED, HEALTH_INCOMPLETE,
+         "did not exit: it was killed, or the trace stops before its end, or it left by a bare "
+         "system call as Go does; 'spananalyze record' notes how a command ends",
+         NULL},
+        {!process->has_exit_entry && !process->was_salvaged && !trace->has_pending_file,
+         HEALTH_INCOMPLETE, "left its last events in the trace's .pending file, which is missing",
+         NULL},
+        {!process->has_exit_entry && process->has_private_buffer, HEALTH_INCOMPLETE,
+         "had buffers outside the .pending file, so its last events are missing", NULL},
+        {process->is_placeholder, HEALTH_INCOMPLETE,
+         "has events, but the record of its start is lost", NULL},
+        {process->flags & PROCESS_OWN_MALLOC, HEALTH_INCOMPLETE,
+         "has its own malloc: its allocations could not be seen", NULL},
+        {process->bypass == NOTICE_INNER_ALLOCATOR, HEALTH_INCOMPLETE, "uses an allocator inside",
+         "whose allocations could not be seen: link the program with the allocator's shared "
+         "library, or add that to LD_PRELOAD"},
+        {process->bypass == NOTICE_UNKNOWN_ENTRY_POINT, HEALTH_INCOMPLETE, "calls",
+         "which has no hook: its blocks could not be seen"},
+        {process->bypass == NOTICE_DEEP_BINDING, HEALTH_INCOMPLETE, "loaded",
+         "which calls the C library's malloc directly, as under RTLD_DEEPBIND: its allocations "
+         "could not be seen"},
+        {process->abandoned_events > 0, HEALTH_INCOMPLETE,
+         "jumped out of the tracer from a signal handler, which may lose events", NULL},
+        {process->flags & PROCESS_PYTHON_POOLS, HEALTH_NOTE,
+         "keeps small objects in Python's own allocator: set PYTHONMALLOC=malloc to see them",
+         NULL},
+        {process->stacks_differed > 0, HEALTH_NOTE, "has stacks that differ from libunwind's",
+         NULL},
+    };
+    if (kind < COUNT_OF(all))
+        *problem = all[kind];
+    return kind < COUNT_OF(all);
 }
 
 // For the end of a sentence about the first of `count` things.
@@ -142,40 +114,39 @@ static char *describe_others(uint64_t count) {
     return count > 1 ? xasprintf(" (and %" PRIu64 " more like it)", count - 1) : xstrdup("");
 }
 
-static char *describe_detail(const struct trace_process *process, enum ailment ailment) {
-    static const char *const bypasses[AILMENT_COUNT] = {
-        [AILMENT_INNER_ALLOCATOR] =
-            "whose allocations could not be seen: link the program with the "
-            "allocator's shared library, or add that to LD_PRELOAD",
-        [AILMENT_UNKNOWN_ENTRY_POINT] = "which has no hook: its blocks could not be seen",
-        [AILMENT_DEEP_BINDING] = "which calls the C library's malloc directly, as under "
-                                 "RTLD_DEEPBIND: its allocations could not be seen",
-    };
-    if (ailment == AILMENT_SIGNALLED)
-        return xasprintf(" %d (%s)", process->end_code, strsignal(process->end_code));
-    if (bypasses[ailment])
-        return xasprintf(" %s, %s", base_name(process->bypass_subject), bypasses[ailment]);
-    return xstrdup("");
+static char *describe_problem(const struct trace_process *process, struct problem problem) {
+    if (!problem.text)
+        return xasprintf("was killed by signal %d (%s)", process->end_code,
+                         strsignal(process->end_code));
+    if (problem.about_bypass)
+        return xasprintf("%s %s, %s", problem.text, basename(process->bypass_subject),
+                         problem.about_bypass);
+    return xstrdup(problem.text);
 }
 
-static void check_processes(struct trace *trace, enum ailment ailment) {
+// False past the last kind of problem.
+static bool check_processes(struct trace *trace, size_t kind) {
     const struct trace_process *first = NULL;
+    struct problem problem = {0};
     uint64_t count = 0;
-    for (size_t i = 0; i < trace->processes.count; i++)
-        if (has_ailment(trace, &trace->processes.items[i], ailment) && count++ == 0)
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        if (!find_problem(trace, &trace->processes.items[i], kind, &problem))
+            return false;
+        if (problem.is_present && count++ == 0)
             first = &trace->processes.items[i];
+    }
     if (!first)
-        return;
+        return trace->processes.count > 0;
     char *subject = first->is_placeholder
                         ? xstrdup("an unknown process")
-                        : xasprintf("process %u (%s)", first->pid, base_name(first->executable));
-    char *detail = describe_detail(first, ailment);
+                        : xasprintf("process %u (%s)", first->pid, basename(first->executable));
+    char *text = describe_problem(first, problem);
     char *others = describe_others(count);
-    health_warn(&trace->health, ailments[ailment].effect, "%s %s%s%s", subject,
-                ailments[ailment].text, detail, others);
+    health_warn(&trace->health, problem.effect, "%s %s%s", subject, text, others);
     free(subject);
-    free(detail);
+    free(text);
     free(others);
+    return true;
 }
 
 static char *describe_obstacle(const struct untraced_program *program) {
@@ -232,8 +203,9 @@ void check_trace_health(const struct opening *opening) {
     check_loss(&trace->health, &trace->pending_loss);
     check_file(opening);
     check_clock(trace);
-    for (enum ailment ailment = 0; ailment < AILMENT_COUNT; ailment++)
-        check_processes(trace, ailment);
+    for (size_t kind = 0; check_processes(trace, kind); kind++)
+        continue;
+
     for (enum exec_obstacle obstacle = 0; obstacle < OBSTACLE_COUNT; obstacle++)
         check_untraced_programs(trace, obstacle);
     if (trace->is_running && !trace->health.incomplete)

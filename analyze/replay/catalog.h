@@ -28,7 +28,6 @@ struct module {
     uint32_t build_id_bytes; // 0 if it has none; then the size and time identify it
     uint64_t file_bytes;
     uint64_t file_mtime_ns;
-    uint64_t load_bias; // of its first load
 };
 
 struct frame {
@@ -100,6 +99,10 @@ static inline void catalog_note_use(struct catalog *catalog, uint32_t stack, enu
         traits->use = use;
         traits->first_bytes = bytes < UINT32_MAX ? (uint32_t)bytes : UINT32_MAX;
     }
+}
+
+static inline const char *catalog_pool_name(const struct catalog *catalog, size_t pool) {
+    return catalog_name(catalog, catalog->pools.items[pool]);
 }
 
 // Each gives the id, and adds the thing if it is new. A module's bytes are copied.

@@ -137,7 +137,7 @@ struct listener {
     void (*on_free)(void *context, const struct block *block, const struct deallocation *freed);
 
     // `span` is the thread's innermost instance.
-    void (*on_count)(void *context, const struct span_instance *span, uint32_t name, int64_t delta);
+
     void (*on_metrics)(void *context, const struct span_instance *span, struct byte_range payload);
     void (*on_mark)(void *context, const struct mark *mark);
     void (*on_resident)(void *context, const struct resident_sample *sample);

@@ -88,6 +88,13 @@ static bool process_is_counted(const struct replay *replay, const struct process
 }
 
 void start_process(struct replay *replay, struct process_state *process) {
+    for (size_t i = 0; i < replay->listeners.count; i++) {
+        const struct listener *listener = &replay->listeners.items[i];
+        if (listener->pid && listener->pid != process->info->pid)
+            continue;
+        ARRAY_PUSH(&process->listeners, *listener);
+        process->is_named_by_listener |= listener->pid != 0;
+    }
     process->phase = PHASE_ALIVE;
     if (process_is_counted(replay, process))
         NOTIFY(process, on_process_begin, process->id, now_ns(replay));
@@ -140,6 +147,7 @@ void end_process(struct replay *replay, struct process_state *process, bool is_s
         free(thread);
     }
     ARRAY_RELEASE(&process->threads);
+    ARRAY_RELEASE(&process->listeners);
     id_map_release(&process->thread_ids);
     id_map_release(&process->early_names);
     id_map_release(&process->freed_inherited);

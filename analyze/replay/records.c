@@ -57,8 +57,8 @@ static uint32_t read_frame(struct stream *stream, struct cursor *payload) {
 
 static void define_module(struct replay *replay, struct stream *stream, struct cursor *payload) {
     uint64_t id = cursor_varint(payload);
-    struct module module = {.load_bias = cursor_varint(payload)};
-    module.file_bytes = cursor_varint(payload);
+    cursor_varint(payload); // the load bias: frames are relative to the file already
+    struct module module = {.file_bytes = cursor_varint(payload)};
     module.file_mtime_ns = cursor_varint(payload);
     struct byte_range build_id = cursor_text(payload);
     struct byte_range path = cursor_text(payload);

@@ -25,13 +25,7 @@ struct replay *replay_create(const struct trace *trace, struct catalog *catalog,
 }
 
 void replay_listen(struct replay *replay, const struct listener *listener) {
-    listener_list *list = &replay->listeners;
-    if (listener->pid) {
-        uint32_t index =
-            id_map_intern(&replay->pid_indexes, listener->pid, replay->pid_indexes.count);
-        list = ARRAY_AT(&replay->pid_listeners, index);
-    }
-    ARRAY_PUSH(list, *listener);
+    ARRAY_PUSH(&replay->listeners, *listener);
     replay->has_block_listener |= listener->on_alloc || listener->on_free || listener->on_block_end;
 }
 
@@ -43,7 +37,7 @@ static bool complete_catalog(const struct replay *replay, struct error *error) {
         .name_function = replay->options.name_function,
         .name_function_context = replay->options.name_function_context,
         .on_progress = replay->options.on_progress,
-        .progress_context = replay->options.progress_context,
+
     };
     struct replay *survey = replay_create(replay->trace, replay->catalog, &options);
     bool succeeded = run_schedule(survey, error);
@@ -79,7 +73,7 @@ static bool check_thread_choice(const struct replay *replay, struct error *error
 static bool find_pool(struct replay *replay, const char *name) {
     const struct catalog *catalog = replay->catalog;
     for (size_t pool = catalog->pools.count; pool-- > 0;) {
-        if (strcmp(catalog_name(catalog, catalog->pools.items[pool]), name) == 0) {
+        if (strcmp(catalog_pool_name(catalog, pool), name) == 0) {
             replay->result.pool = (uint32_t)pool;
             return true;
         }
@@ -95,37 +89,13 @@ static bool choose_pool(struct replay *replay, struct error *error) {
         return false;
     struct spelling spelling = {.typed = name};
     for (size_t pool = 0; pool < replay->catalog->pools.count; pool++)
-        spelling_consider(&spelling,
-                          catalog_name(replay->catalog, replay->catalog->pools.items[pool]));
+        spelling_consider(&spelling, catalog_pool_name(replay->catalog, pool));
     return find_pool(replay, name) ||
            FAIL(error, "the trace has no pool named '%s'%s", name, did_you_mean(&spelling).text);
 }
 
-// A process whose pid some listeners name has a list of its own, with those after the others.
-static void assign_listeners(struct replay *replay) {
-    for (size_t i = 0; i < replay->pid_listeners.count; i++) {
-        listener_list *list = &replay->pid_listeners.items[i];
-        size_t shared = replay->listeners.count;
-        list->items =
-            array_reserve(list->items, &list->capacity, list->count + shared, sizeof *list->items);
-        memmove(list->items + shared, list->items, list->count * sizeof *list->items);
-        for (size_t at = 0; at < shared; at++)
-            list->items[at] = replay->listeners.items[at];
-        list->count += shared;
-    }
-    for (size_t id = 0; id < replay->trace->processes.count; id++) {
-        struct process_state *process = &replay->processes[id];
-        uint32_t index = id_map_find(&replay->pid_indexes, process->info->pid);
-        const listener_list *list =
-            index == NO_ID ? &replay->listeners : &replay->pid_listeners.items[index];
-        process->is_named_by_listener = index != NO_ID;
-        process->listeners = list->items;
-        process->listener_count = list->count;
-    }
-}
-
 bool replay_run(struct replay *replay, struct error *error) {
-    assign_listeners(replay);
+
     if (!check_process_choice(replay, error) || !check_thread_choice(replay, error) ||
         !choose_pool(replay, error) || !run_schedule(replay, error))
         return false;
@@ -145,10 +115,7 @@ void replay_destroy(struct replay *replay) {
         free(replay->result.processes[id].other_pools.items);
     release_result(&replay->result);
     release_result(&replay->pid_result);
-    for (size_t i = 0; i < replay->pid_listeners.count; i++)
-        free(replay->pid_listeners.items[i].items);
-    free(replay->pid_listeners.items);
-    id_map_release(&replay->pid_indexes);
+
     free(replay->listeners.items);
     free(replay->steps.items);
     free(replay->processes);

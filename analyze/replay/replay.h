@@ -43,8 +43,7 @@ struct replay_options {
     void *name_function_context;
 
     // Called now and then, with counts of events.
-    void (*on_progress)(void *context, uint64_t done, uint64_t total);
-    void *progress_context;
+    void (*on_progress)(uint64_t done, uint64_t total);
 };
 
 struct heap_totals {

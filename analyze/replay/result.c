@@ -39,7 +39,7 @@ void conclude_result(const struct replay *replay, struct replay_result *result) 
             health_warn(
                 &result->health, HEALTH_NOTE,
                 "the byte totals of '%s' pass 2^64: a sum shown as 16.0 EiB is at least that",
-                catalog_name(catalog, catalog->pools.items[pool]));
+                catalog_pool_name(catalog, pool));
     describe_faults(&result->faults, &result->health);
 }
 

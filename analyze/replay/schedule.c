@@ -138,7 +138,7 @@ static bool pass_pause(struct replay *replay) {
     if (event > 0 && options->has_to && event == options->to.event)
         return false;
     if (event > 0 && options->on_progress)
-        options->on_progress(options->progress_context, event, replay->trace->event_count);
+        options->on_progress(event, replay->trace->event_count);
     replay->pause_at_event = event + PROGRESS_EVENTS;
     uint64_t wanted[] = {options->from.event, options->has_to ? options->to.event : 0};
     for (size_t i = 0; i < COUNT_OF(wanted); i++)

@@ -85,17 +85,16 @@ static void add_metrics(struct span_metrics *sum, const struct span_metrics *mor
 // To a listener that names a pid, only the threads of that process share the time.
 static void notify_of_end(const struct process_state *process, struct open_span *span) {
     struct span_instance *instance = &span->instance;
-    uint64_t total_corrected_ns = instance->total.corrected_time_ns;
-    for (size_t i = 0; i < process->listener_count; i++) {
-        const struct listener *listener = &process->listeners[i];
-        if (listener->pid) {
-            instance->self.corrected_time_ns = span->own_self_corrected_ns;
-            instance->total.corrected_time_ns = span->own_total_corrected_ns;
-        }
+    uint64_t self_ns = instance->self.corrected_time_ns,
+             total_ns = instance->total.corrected_time_ns;
+    for (size_t i = 0; i < process->listeners.count; i++) {
+        const struct listener *listener = &process->listeners.items[i];
+        instance->self.corrected_time_ns = listener->pid ? span->own_self_corrected_ns : self_ns;
+        instance->total.corrected_time_ns = listener->pid ? span->own_total_corrected_ns : total_ns;
         if (listener->on_span_end)
             listener->on_span_end(listener->context, instance);
     }
-    instance->total.corrected_time_ns = total_corrected_ns;
+    instance->total.corrected_time_ns = total_ns;
 }
 
 static void finish_instance(struct replay *replay, struct thread_state *thread) {
@@ -274,5 +273,4 @@ void add_to_counter(struct replay *replay, struct thread_state *thread, uint32_t
     struct span_counter *counter = ARRAY_AT(&span->counters, index);
     counter->name = name;
     counter->value = (int64_t)((uint64_t)counter->value + (uint64_t)delta);
-    NOTIFY(thread->process, on_count, span, name, delta);
 }

@@ -14,11 +14,6 @@
 #include "analyze/replay/block_table.h"
 #include "analyze/replay/replay.h"
 
-#include <string.h>
-
-// Frees an array and leaves it empty.
-#define ARRAY_RELEASE(array) (free((array)->items), (void)memset(array, 0, sizeof *(array)))
-
 // Corrected time: the integral of time over the number of threads in spans.
 struct corrected_clock {
     uint32_t threads_in_spans;
@@ -82,14 +77,15 @@ struct address_index {
     uint32_t process_count;
 };
 
+typedef ARRAY(struct listener) listener_list;
+
 enum process_phase { PHASE_UNBORN, PHASE_ALIVE, PHASE_ENDED };
 
 struct process_state {
     struct block_table heap;
     const struct trace_process *info;
     struct process_result *result;
-    const struct listener *listeners; // the replay's, and then any that name its pid
-    size_t listener_count;
+    listener_list listeners; // those that hear of it
     bool is_named_by_listener;
     struct corrected_clock own_clock; // runs only then
     uint32_t id;
@@ -166,17 +162,13 @@ struct step {
     uint32_t subject; // a process, a stream or a scan
 };
 
-typedef ARRAY(struct listener) listener_list;
-
 struct replay {
 
     struct replay_result result;
     const struct trace *trace;
     struct catalog *catalog;
     struct replay_options options;
-    listener_list listeners; // those that name no pid
-    ARRAY(listener_list) pid_listeners;
-    struct id_map pid_indexes; // into `pid_listeners`
+    listener_list listeners;
     struct replay_result pid_result;
     bool has_block_listener;
 
@@ -202,9 +194,9 @@ struct replay {
 };
 
 #define NOTIFY(process, callback, ...)                                                             \
-    for (size_t each = 0; each < (process)->listener_count; each++)                                \
-        if ((process)->listeners[each].callback)                                                   \
-    (process)->listeners[each].callback((process)->listeners[each].context, __VA_ARGS__)
+    for (size_t each = 0; each < (process)->listeners.count; each++)                               \
+        if ((process)->listeners.items[each].callback)                                             \
+    (process)->listeners.items[each].callback((process)->listeners.items[each].context, __VA_ARGS__)
 
 static inline uint64_t now_ns(const struct replay *replay) {
     return replay->result.now.time_ns;

@@ -1,19 +1,12 @@
 #include "analyze/support/health.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
 void health_warn(struct health *health, enum health_effect effect, const char *format, ...) {
     if (effect & health->ignored)
         return;
-    char *warning = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&warning, format, arguments);
+    char *warning = xvasprintf(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        exit_out_of_memory();
     health->incomplete |= effect == HEALTH_INCOMPLETE;
     for (size_t i = 0; i < health->warnings.count; i++) {
         if (strcmp(health->warnings.items[i].text, warning) == 0) {

@@ -1,9 +1,8 @@
 #include "analyze/support/memory.h"
 
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
+
 #include <unistd.h>
 
 _Noreturn void exit_out_of_memory(void) {
@@ -34,13 +33,17 @@ char *xstrdup(const char *text) {
     return or_exit(strdup(text));
 }
 
-char *xasprintf(const char *format, ...) {
+char *xvasprintf(const char *format, va_list arguments) {
     char *text = NULL;
+    return or_exit(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    return or_exit(length < 0 ? NULL : text);
+    return text;
 }
 
 void *array_reserve(void *items, size_t *capacity, size_t needed, size_t item_size) {

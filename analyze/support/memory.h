@@ -3,8 +3,10 @@
 #ifndef ANALYZE_SUPPORT_MEMORY_H
 #define ANALYZE_SUPPORT_MEMORY_H
 
-#include <stddef.h>
+#include <stdarg.h>
+#include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 __attribute__((noreturn)) void exit_out_of_memory(void);
 
@@ -12,6 +14,9 @@ __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *block, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *xasprintf(const char *format, ...);
+
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *xvasprintf(const char *format,
+                                                                        va_list arguments);
 
 // All zero is an empty array. Release it with free(array.items).
 #define ARRAY(type)                                                                                \
@@ -46,6 +51,19 @@ __attribute__((returns_nonnull)) void *array_extend(void *items, size_t *count, 
                  (array)->items, &(array)->count, &(array)->capacity, (size_t)(index) + 1,         \
                  sizeof *(array)->items))) +                                                       \
      (index))
+
+// Frees an array and leaves it empty.
+#define ARRAY_RELEASE(array) (free((array)->items), (void)memset(array, 0, sizeof *(array)))
+
+// qsort must not be given NULL.
+#define ARRAY_SORT(array, compare)                                                                 \
+    ((array)->count ? qsort((array)->items, (array)->count, sizeof *(array)->items, compare)       \
+                    : (void)0)
+
+// For sorting: -1, 0 or 1.
+static inline int compare_numbers(uint64_t first, uint64_t second) {
+    return (first > second) - (first < second);
+}
 
 #define COUNT_OF(fixed_array) (sizeof(fixed_array) / sizeof *(fixed_array))
 

@@ -21,8 +21,8 @@ void costed_trace_close(struct costed_trace *trace) {
 }
 
 const struct cost_tree *costed_trace_tree(struct costed_trace *trace, enum tree_kind kind) {
-    struct tree_settings settings = {.kind = kind, .blame = trace->blame};
+    struct tree_settings settings = {.kind = kind, .blame = trace->blame, .hides_wrappers = true};
     if (!trace->trees[kind])
-        trace->trees[kind] = cost_tree_build_unwrapped(trace->analysis, &trace->table, &settings);
+        trace->trees[kind] = cost_tree_build(trace->analysis, &trace->table, &settings);
     return trace->trees[kind];
 }

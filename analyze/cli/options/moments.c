@@ -85,8 +85,8 @@ static bool parse_mark(const struct analysis *analysis, const char *option, cons
         option, text, search.has_marks ? "; 'timeline' lists them" : "", search.suggestion.text);
 }
 
-bool option_moment(const struct arguments *arguments, const char *name, struct analysis *analysis,
-                   struct moment *moment, struct error *error) {
+static bool option_moment(const struct arguments *arguments, const char *name,
+                          struct analysis *analysis, struct moment *moment, struct error *error) {
     const char *text = option_text(arguments, name);
     uint64_t time_ns;
     if (!text)

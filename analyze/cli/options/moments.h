@@ -9,19 +9,15 @@
 // For help texts.
 #define MOMENT_FORMS "a time such as 1.5s, peak, end or a mark"
 
-// Takes "1.5s", "peak", "end", or a mark: "NAME" is its first occurrence, "NAME#3" its third and
-// "NAME#last" its last, and "mark:NAME" is a mark whatever it is called. All but a plain time cost
-// a replay, so call it before the analysis's `from` or `to` is set. Leaves `moment` alone if the
-// option is absent.
-bool option_moment(const struct arguments *arguments, const char *name, struct analysis *analysis,
-                   struct moment *moment, struct error *error);
-
 struct window {
     struct moment from;
     struct moment to; // its time is UINT64_MAX if it has no end
 };
 
-// Reads --from, and --to or --at.
+// Reads --from, and --to or --at. Each takes "1.5s", "peak", "end", or a mark: "NAME" is its first
+// occurrence, "NAME#3" its third and "NAME#last" its last, and "mark:NAME" is a mark whatever it is
+// called. All but a plain time cost a replay, so call it before the analysis's `from` or `to` is
+// set.
 bool option_window(const struct arguments *arguments, struct analysis *analysis,
                    struct window *window, struct error *error);
 // The same, and the analysis's next replays keep to the window.

@@ -25,8 +25,7 @@ const struct option_spec blame_options[] = {
     {0},
 };
 
-static void show_progress(void *context, uint64_t done, uint64_t total) {
-    (void)context;
+static void show_progress(uint64_t done, uint64_t total) {
     progress_update("reading the trace", done, total);
 }
 

@@ -36,8 +36,6 @@ static bool keep_output(FILE *in, struct output_file *kept, struct error *error)
     return output_file_commit(kept, error);
 }
 
-// Frees `warning`.
-
 // If the command failed it sets `error` and is still true: there are counts to show.
 static bool measure(const struct arguments *arguments, struct cache_profile *profile,
                     struct health *health, struct error *error) {

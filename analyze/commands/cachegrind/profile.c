@@ -18,12 +18,9 @@ uint32_t cache_profile_event(const struct cache_profile *profile, const char *ev
 }
 
 static int compare_functions(const void *left, const void *right, void *context) {
-    const struct cache_function *a = left;
-    const struct cache_function *b = right;
+    const struct cache_function *a = left, *b = right;
     uint32_t event = *(const uint32_t *)context;
-    if (a->counts[event] != b->counts[event])
-        return a->counts[event] > b->counts[event] ? -1 : 1;
-    return strcmp(a->name, b->name);
+    return compare_numbers(b->counts[event], a->counts[event]) ?: strcmp(a->name, b->name);
 }
 
 void cache_profile_sort(struct cache_profile *profile, uint32_t event) {

@@ -136,14 +136,9 @@ void print_cache_json(const struct cache_profile *profile, const struct health *
                       uint64_t top) {
     struct json *json = json_begin_view(health);
     json_string(json, "command", profile->command);
-    json_begin_array(json, "caches");
-    for (size_t i = 0; i < profile->descriptions.count; i++)
-        json_string(json, NULL, profile->descriptions.items[i]);
-    json_end_array(json);
-    json_begin_array(json, "events");
-    for (size_t i = 0; i < profile->event_count; i++)
-        json_string(json, NULL, profile->events[i]);
-    json_end_array(json);
+    JSON_ARRAY(json, "caches", profile->descriptions.count,
+               json_string(json, NULL, profile->descriptions.items[i]));
+    JSON_ARRAY(json, "events", profile->event_count, json_string(json, NULL, profile->events[i]));
     json_counts(json, "totals", profile, profile->totals);
     json_begin_array(json, "functions");
     for (size_t i = 0; i < profile->functions.count && i < top; i++)

@@ -183,8 +183,7 @@ static void write_tree(const struct export_job *job, const struct cost_tree *tre
         .out = job->out,
     };
     walk_tree(&graph);
-    if (graph.lines.count)
-        qsort(graph.lines.items, graph.lines.count, sizeof *graph.lines.items, compare_lines);
+    ARRAY_SORT(&graph.lines, compare_lines);
     write_header(job, tree);
     write_lines(&graph);
     function_table_release(&graph.functions);

@@ -28,9 +28,4 @@ struct export_format {
 // A copy of the health that says it all in warnings, for a format that has room only for sentences.
 struct health written_warnings(const struct analysis *analysis);
 
-// For sorting: -1, 0 or 1.
-static inline int compare_numbers(uint64_t first, uint64_t second) {
-    return (first > second) - (first < second);
-}
-
 #endif

@@ -65,14 +65,11 @@ static void write_stacking(struct json *json, const char *key, const struct scop
         name_holder(&named, layer_count++);
     json_begin_object(json, key);
     json_uint(json, "layer_count", layer_count);
-    json_begin_array(json, "points");
-    for (size_t i = 0; i < timeline->points.count; i++)
-        write_point(json, &timeline->points.items[i], kind, layer_count, &named);
-    json_end_array(json);
-    json_begin_array(json, "holders");
-    for (size_t i = 0; i < named.holders.count; i++)
-        write_holder(json, scope, kind, timeline->holders[kind].items[named.holders.items[i]].id);
-    json_end_array(json);
+    JSON_ARRAY(json, "points", timeline->points.count,
+               write_point(json, &timeline->points.items[i], kind, layer_count, &named));
+    JSON_ARRAY(
+        json, "holders", named.holders.count,
+        write_holder(json, scope, kind, timeline->holders[kind].items[named.holders.items[i]].id));
     json_end_object(json);
     id_map_release(&named.indexes);
     free(named.holders.items);

@@ -89,10 +89,8 @@ static void write_lane(struct lane_writer *writer, const struct lane *lane, uint
     json_uint(json, "span_count", lane->span_count);
     json_begin_array(json, "rows");
     for (size_t row = 0; row < lane->rows.count; row++) {
-        json_begin_array(json, NULL);
-        for (size_t i = 0; i < lane->rows.items[row].count; i++)
-            write_box(writer, &writer->events[lane->rows.items[row].items[i]]);
-        json_end_array(json);
+        JSON_ARRAY(json, NULL, lane->rows.items[row].count,
+                   write_box(writer, &writer->events[lane->rows.items[row].items[i]]));
     }
     json_end_array(json);
     json_end_object(json);

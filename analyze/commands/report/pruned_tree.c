@@ -230,14 +230,10 @@ static void write_record(struct json *json, const struct costs *costs) {
 void json_pruned_tree(struct json *json, const char *key, const struct pruned_tree *pruned) {
     json_begin_object(json, key);
     json_boolean(json, "is_pruned", pruned->is_pruned);
-    json_begin_array(json, "nodes");
-    for (size_t i = 0; i < pruned->nodes.count; i++)
-        write_node(json, &pruned->nodes.items[i], pruned->side_count);
-    json_end_array(json);
-    json_begin_array(json, "records");
-    for (size_t i = 0; i < pruned->records.count; i++)
-        write_record(json, &pruned->records.items[i]);
-    json_end_array(json);
+    JSON_ARRAY(json, "nodes", pruned->nodes.count,
+               write_node(json, &pruned->nodes.items[i], pruned->side_count));
+    JSON_ARRAY(json, "records", pruned->records.count,
+               write_record(json, &pruned->records.items[i]));
     json_end_object(json);
 }
 

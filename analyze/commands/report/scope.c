@@ -57,7 +57,8 @@ static void write_directions(struct tree_writer *writer, const struct tree_pair 
 
 static struct cost_tree *build_tree(const struct scope *scope, enum tree_kind kind) {
     const struct report_input *input = scope->input;
-    struct tree_settings settings = {kind, input->keeps_all_frames ? NULL : input->blame, false};
+    struct tree_settings settings = {kind, input->keeps_all_frames ? NULL : input->blame,
+                                     .with_lines = false};
     return cost_tree_build(input->analysis, &scope->table, &settings);
 }
 
@@ -111,7 +112,7 @@ static void write_other_pools(struct json *json, const struct analysis *analysis
         if (pool == result->pool || !result->pools.items[pool].allocations)
             continue;
         json_begin_object(json, NULL);
-        json_page_text(json, "name", catalog_name(catalog, catalog->pools.items[pool]));
+        json_page_text(json, "name", catalog_pool_name(catalog, pool));
         json_heap_totals(json, &result->pools.items[pool]);
         json_end_object(json);
     }

@@ -1,8 +1,8 @@
 #include "analyze/model/costs/bottom_up.h"
 
-// One source node's self cost, on its way up through that node's ancestors. The climbers that have
+// One source node's self cost, on its way up through that node's ancestors. The costs that have
 // reached a node of the new tree form a list.
-struct climber {
+struct moving_cost {
     uint32_t origin;
     uint32_t position;
     uint32_t next; // 0 ends a list
@@ -12,9 +12,9 @@ struct expansion {
     const struct cost_tree *source;
     const struct focus *focus;
     bool with_lines;
-    ARRAY(struct climber) climbers; // from 1
-    ARRAY(uint32_t) waiting;        // by node: its list, until it is expanded
-    uint32_t *latest_nodes;         // by label
+    ARRAY(struct moving_cost) moving_costs; // from 1
+    ARRAY(uint32_t) waiting;                // by node: its list, until it is expanded
+    uint32_t *latest_nodes;                 // by label
 };
 
 static bool has_own_cost(const struct cost_tree *source, uint32_t node) {
@@ -27,24 +27,24 @@ static uint32_t label_at(const struct expansion *expansion, uint32_t source_node
 }
 
 // Moves to the nearest ancestor of another name; false if there is none in the focus.
-static bool climb(const struct expansion *expansion, struct climber *climber) {
-    uint32_t name = node_label(expansion->source, climber->position)->without_line;
+static bool move_to_caller(const struct expansion *expansion, struct moving_cost *moving_cost) {
+    uint32_t name = node_label(expansion->source, moving_cost->position)->without_line;
     do {
-        climber->position = expansion->source->nodes.items[climber->position].parent;
-        if (climber->position == ROOT_NODE || !expansion->focus->levels[climber->position])
+        moving_cost->position = expansion->source->nodes.items[moving_cost->position].parent;
+        if (moving_cost->position == ROOT_NODE || !expansion->focus->levels[moving_cost->position])
             return false;
-    } while (node_label(expansion->source, climber->position)->without_line == name);
+    } while (node_label(expansion->source, moving_cost->position)->without_line == name);
     return true;
 }
 
-static void sum_climbers(struct cost_tree *tree, uint32_t node) {
+static void sum_moving_costs(struct cost_tree *tree, uint32_t node) {
     const struct expansion *expansion = tree->expansion;
     const struct cost_tree *source = expansion->source;
     struct costs sum = {0};
     uint64_t count = 0;
     for (uint32_t id = expansion->waiting.items[node]; id;
-         id = expansion->climbers.items[id].next) {
-        uint32_t origin = expansion->climbers.items[id].origin;
+         id = expansion->moving_costs.items[id].next) {
+        uint32_t origin = expansion->moving_costs.items[id].origin;
         costs_add(&sum, node_self(source, origin));
         count += source->nodes.items[origin].path != NO_ID
                      ? source->nodes.items[origin].count
@@ -63,17 +63,17 @@ static void expand(struct cost_tree *tree, uint32_t node) {
     bool all_went_on = true;
     while (list) {
         uint32_t id = list;
-        struct climber *climber = &expansion->climbers.items[id];
-        list = climber->next;
-        if (node != ROOT_NODE && !climb(expansion, climber)) {
+        struct moving_cost *moving_cost = &expansion->moving_costs.items[id];
+        list = moving_cost->next;
+        if (node != ROOT_NODE && !move_to_caller(expansion, moving_cost)) {
             all_went_on = false;
             continue;
         }
-        uint32_t label = label_at(expansion, climber->position);
+        uint32_t label = label_at(expansion, moving_cost->position);
         if (expansion->latest_nodes[label] < first_new)
             expansion->latest_nodes[label] = cost_tree_add_node(tree, node, label);
         uint32_t *waiting = ARRAY_AT(&expansion->waiting, expansion->latest_nodes[label]);
-        climber->next = *waiting;
+        moving_cost->next = *waiting;
         *waiting = id;
     }
     if (node != ROOT_NODE && all_went_on && tree->nodes.count == first_new + 1) {
@@ -83,12 +83,12 @@ static void expand(struct cost_tree *tree, uint32_t node) {
         return;
     }
     for (uint32_t child = first_new; child < tree->nodes.count; child++)
-        sum_climbers(tree, child);
+        sum_moving_costs(tree, child);
 }
 
 static void release_expansion(struct cost_tree *tree) {
     struct expansion *expansion = tree->expansion;
-    free(expansion->climbers.items);
+    free(expansion->moving_costs.items);
     free(expansion->waiting.items);
     free(expansion->latest_nodes);
     free(expansion);
@@ -101,7 +101,7 @@ struct cost_tree *bottom_up_build(const struct cost_tree *source, const struct f
     expansion->focus = focus;
     expansion->with_lines = with_lines;
     expansion->latest_nodes = xcalloc(source->labels->all.count, sizeof *expansion->latest_nodes);
-    ARRAY_PUSH(&expansion->climbers, (struct climber){0});
+    ARRAY_PUSH(&expansion->moving_costs, (struct moving_cost){0});
 
     struct costs outside = {0};
     if (focus->levels[ROOT_NODE] && !is_kept)
@@ -110,11 +110,11 @@ struct cost_tree *bottom_up_build(const struct cost_tree *source, const struct f
     for (uint32_t node = 1; node < source->nodes.count; node++) {
         if (!focus->levels[node] || (is_kept && !is_kept[node]) || !has_own_cost(source, node))
             continue;
-        struct climber climber = {node, node, expansion->climbers.count - 1};
-        ARRAY_PUSH(&expansion->climbers, climber);
+        struct moving_cost moving_cost = {node, node, expansion->moving_costs.count - 1};
+        ARRAY_PUSH(&expansion->moving_costs, moving_cost);
         costs_add(&sum, node_self(source, node));
     }
-    ARRAY_PUSH(&expansion->waiting, expansion->climbers.count - 1);
+    ARRAY_PUSH(&expansion->waiting, expansion->moving_costs.count - 1);
 
     struct cost_tree *tree = cost_tree_create(source->kind, source->table, source->labels);
     tree->expand = expand;

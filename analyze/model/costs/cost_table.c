@@ -131,8 +131,7 @@ static void on_span_end(void *context, const struct span_instance *span) {
 
 static int compare_sites(const void *left, const void *right) {
     const struct site_costs *a = left, *b = right;
-    uint64_t first = id_pair(a->path, a->stack), second = id_pair(b->path, b->stack);
-    return (first > second) - (first < second);
+    return compare_numbers(id_pair(a->path, a->stack), id_pair(b->path, b->stack));
 }
 
 static void release_indexes(struct cost_table *table) {

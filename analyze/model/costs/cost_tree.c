@@ -161,10 +161,10 @@ static void sum_node(const struct builder *builder, uint32_t id) {
                        builder->persistent_from_below[node->path]);
 }
 
-static struct cost_tree *build(struct analysis *analysis, const struct cost_table *table,
-                               const struct tree_settings *settings, bool hides_wrappers) {
+struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_table *table,
+                                  const struct tree_settings *settings) {
     struct labels *labels = labels_create(analysis, settings->blame, settings->with_lines);
-    labels->hides_wrappers = hides_wrappers;
+    labels->hides_wrappers = settings->hides_wrappers;
     struct cost_tree *tree = cost_tree_create(settings->kind, table, labels);
     struct builder builder = {
         .tree = tree,
@@ -185,17 +185,6 @@ static struct cost_tree *build(struct analysis *analysis, const struct cost_tabl
         sum_node(&builder, node);
     free(builder.persistent_from_below);
     return tree;
-}
-
-struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_table *table,
-                                  const struct tree_settings *settings) {
-    return build(analysis, table, settings, false);
-}
-
-struct cost_tree *cost_tree_build_unwrapped(struct analysis *analysis,
-                                            const struct cost_table *table,
-                                            const struct tree_settings *settings) {
-    return build(analysis, table, settings, true);
 }
 
 void cost_tree_destroy(struct cost_tree *tree) {

@@ -41,15 +41,13 @@ struct tree_settings {
     enum tree_kind kind;
     struct blame *blame; // if set, library frames are left out and their callers get their costs
     bool with_lines;     // a node is a function at one line
+    bool hides_wrappers; // allocator wrappers are left out like library frames
 };
 
 // Top-down, with direct recursion folded. The finished table must outlive the tree.
 struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_table *table,
                                   const struct tree_settings *settings);
-// The same, and allocator wrappers are left out like library frames.
-struct cost_tree *cost_tree_build_unwrapped(struct analysis *analysis,
-                                            const struct cost_table *table,
-                                            const struct tree_settings *settings);
+
 void cost_tree_destroy(struct cost_tree *tree); // takes NULL
 
 // May add nodes and records, which moves both arrays.

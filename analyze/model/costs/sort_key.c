@@ -25,14 +25,11 @@ bool sort_key_parse(const char *text, struct sort_key *key, struct error *error)
 
 static int compare_ranked(const void *left, const void *right) {
     const struct ranked *a = left, *b = right;
-    if (a->weight != b->weight)
-        return a->weight > b->weight ? -1 : 1;
-    int order = a->label ? strcmp(a->label->name, b->label->name) : 0;
-    if (order)
-        return order;
-    if (a->label && a->label->line != b->label->line)
-        return a->label->line < b->label->line ? -1 : 1;
-    return (a->id > b->id) - (a->id < b->id);
+    int order = compare_numbers(b->weight, a->weight);
+    if (!order && a->label)
+        order = strcmp(a->label->name, b->label->name)
+                    ?: compare_numbers(a->label->line, b->label->line);
+    return order ?: compare_numbers(a->id, b->id);
 }
 
 void sort_ranked(struct ranked *items, size_t count) {

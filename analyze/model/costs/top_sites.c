@@ -5,9 +5,8 @@
 static int compare_by_peak(const void *left, const void *right) {
     const uint64_t *a = ((const struct top_site *)left)->costs.value;
     const uint64_t *b = ((const struct top_site *)right)->costs.value;
-    enum metric metric =
-        a[METRIC_PEAK_BYTES] != b[METRIC_PEAK_BYTES] ? METRIC_PEAK_BYTES : METRIC_ALLOCATED_BYTES;
-    return (a[metric] < b[metric]) - (a[metric] > b[metric]);
+    return compare_numbers(b[METRIC_PEAK_BYTES], a[METRIC_PEAK_BYTES])
+               ?: compare_numbers(b[METRIC_ALLOCATED_BYTES], a[METRIC_ALLOCATED_BYTES]);
 }
 
 static struct top_sites sum_by_line(struct analysis *analysis, struct blame *blame,
@@ -51,7 +50,6 @@ struct top_sites find_top_sites(struct analysis *analysis, struct blame *blame,
         sites[taken++] = chosen;
     }
     top.sites.count = taken;
-    if (taken)
-        qsort(sites, taken, sizeof *sites, compare_by_peak);
+    ARRAY_SORT(&top.sites, compare_by_peak);
     return top;
 }

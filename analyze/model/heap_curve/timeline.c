@@ -17,7 +17,7 @@ struct share {
     uint32_t holder; // NO_ID until it is needed: most stacks never need their symbols
 };
 
-struct ledger {
+struct share_table {
     ARRAY(struct share) shares;
     ARRAY(uint32_t) share_numbers; // by key; an index plus one
     struct id_map holder_indexes;
@@ -29,7 +29,7 @@ struct timeline_builder {
     struct blame *blame;
     size_t point_count;
     size_t kind_count;
-    struct ledger ledgers[HOLDER_KINDS];
+    struct share_table share_tables[HOLDER_KINDS];
     struct timeline_point point; // the open one; before the start, one that is thrown away
     bool has_started;
     uint64_t slice_ns;
@@ -88,7 +88,7 @@ static uint32_t holder_of(struct timeline *timeline, enum holder_kind kind, stru
     struct timeline_builder *builder = timeline->builder;
     uint32_t id = kind == HOLDER_SITE ? blame_group(builder->blame, share->key) : share->key;
     size_t count = timeline->holders[kind].count;
-    share->holder = id_map_intern(&builder->ledgers[kind].holder_indexes, id, count);
+    share->holder = id_map_intern(&builder->share_tables[kind].holder_indexes, id, count);
     if (share->holder == count)
         ARRAY_PUSH(&timeline->holders[kind], (struct holder){.id = share->key});
     return share->holder;
@@ -96,40 +96,38 @@ static uint32_t holder_of(struct timeline *timeline, enum holder_kind kind, stru
 
 static int compare_holdings(const void *left, const void *right) {
     const struct holding *a = left, *b = right;
-    if (a->bytes != b->bytes)
-        return a->bytes > b->bytes ? -1 : 1;
-    return (a->holder > b->holder) - (a->holder < b->holder);
+    return compare_numbers(b->bytes, a->bytes) ?: compare_numbers(a->holder, b->holder);
 }
 
 static void list_holdings(struct timeline *timeline, enum holder_kind kind, bool is_peak) {
     struct timeline_builder *builder = timeline->builder;
-    struct ledger *ledger = &builder->ledgers[kind];
-    ledger->sums.count = 0;
-    for (size_t i = 0; i < ledger->shares.count; i++) {
-        struct share *share = &ledger->shares.items[i];
+    struct share_table *table = &builder->share_tables[kind];
+    table->sums.count = 0;
+    for (size_t i = 0; i < table->shares.count; i++) {
+        struct share *share = &table->shares.items[i];
         uint64_t bytes =
             share->instant == builder->instant ? share->shown_bytes : share->held_bytes;
         if (!bytes)
             continue;
         uint32_t holder = holder_of(timeline, kind, share);
-        ARRAY_AT(&ledger->sums, holder)->bytes += bytes;
+        ARRAY_AT(&table->sums, holder)->bytes += bytes;
     }
     size_t count = 0;
     for (uint32_t i = 0; i < timeline->holders[kind].count; i++) {
         struct holder *holder = &timeline->holders[kind].items[i];
-        uint64_t bytes = ARRAY_AT(&ledger->sums, i)->bytes;
+        uint64_t bytes = ARRAY_AT(&table->sums, i)->bytes;
         holder->peak_bytes = is_peak ? bytes : holder->peak_bytes;
         holder->greatest_bytes = bytes > holder->greatest_bytes ? bytes : holder->greatest_bytes;
         if (bytes)
-            ledger->sums.items[count++] = (struct holding){i, bytes};
+            table->sums.items[count++] = (struct holding){i, bytes};
     }
     if (count > 1)
-        qsort(ledger->sums.items, count, sizeof *ledger->sums.items, compare_holdings);
+        qsort(table->sums.items, count, sizeof *table->sums.items, compare_holdings);
     size_t most = MAX_POINT_HOLDERS;
     if (kind == HOLDER_SITE && MAX_UNJOINED_HOLDINGS / builder->point_count > most)
         most = MAX_UNJOINED_HOLDINGS / builder->point_count;
     for (size_t i = 0; i < count && i < most; i++)
-        ARRAY_PUSH(&builder->point.holdings[kind], ledger->sums.items[i]);
+        ARRAY_PUSH(&builder->point.holdings[kind], table->sums.items[i]);
 }
 
 static void close_point(struct timeline *timeline) {
@@ -220,14 +218,14 @@ static inline void advance(struct timeline *timeline, uint64_t time_ns) {
 
 static inline struct share *share_to_change(struct timeline_builder *builder, enum holder_kind kind,
                                             const struct block *block) {
-    struct ledger *ledger = &builder->ledgers[kind];
+    struct share_table *table = &builder->share_tables[kind];
     uint32_t key = kind == HOLDER_SPAN ? block->path : block->stack;
-    uint32_t *number = ARRAY_AT(&ledger->share_numbers, key);
+    uint32_t *number = ARRAY_AT(&table->share_numbers, key);
     if (!*number) {
-        ARRAY_PUSH(&ledger->shares, (struct share){.key = key, .holder = NO_ID});
-        *number = ledger->shares.count;
+        ARRAY_PUSH(&table->shares, (struct share){.key = key, .holder = NO_ID});
+        *number = table->shares.count;
     }
-    struct share *share = &ledger->shares.items[*number - 1];
+    struct share *share = &table->shares.items[*number - 1];
     if (share->instant != builder->instant) {
         share->instant = builder->instant;
         share->shown_bytes = share->held_bytes;
@@ -313,9 +311,9 @@ static void on_mark(void *context, const struct mark *mark) {
 }
 
 static void add_live_bytes(struct timeline *timeline, enum holder_kind kind) {
-    struct ledger *ledger = &timeline->builder->ledgers[kind];
-    for (size_t i = 0; i < ledger->shares.count; i++) {
-        struct share *share = &ledger->shares.items[i];
+    struct share_table *table = &timeline->builder->share_tables[kind];
+    for (size_t i = 0; i < table->shares.count; i++) {
+        struct share *share = &table->shares.items[i];
         if (!share->live_bytes)
             continue;
         uint32_t index = holder_of(timeline, kind, share);
@@ -406,10 +404,10 @@ static void release_builder(struct timeline *timeline) {
     if (!builder)
         return;
     for (size_t kind = 0; kind < HOLDER_KINDS; kind++) {
-        free(builder->ledgers[kind].shares.items);
-        free(builder->ledgers[kind].share_numbers.items);
-        free(builder->ledgers[kind].sums.items);
-        id_map_release(&builder->ledgers[kind].holder_indexes);
+        free(builder->share_tables[kind].shares.items);
+        free(builder->share_tables[kind].share_numbers.items);
+        free(builder->share_tables[kind].sums.items);
+        id_map_release(&builder->share_tables[kind].holder_indexes);
     }
     free(builder->samples.items);
     id_map_release(&builder->sample_indexes);

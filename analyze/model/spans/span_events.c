@@ -35,10 +35,8 @@ static uint64_t duration_ns(const struct span_event *event) {
 // On a tie the earlier comes first, so a parent always precedes its children.
 static int compare_durations(const void *left, const void *right, void *events) {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    uint64_t first_ns = duration_ns((struct span_event *)events + a),
-             second_ns = duration_ns((struct span_event *)events + b);
-    return first_ns != second_ns ? (first_ns < second_ns) - (first_ns > second_ns)
-                                 : (a > b) - (a < b);
+    const struct span_event *all = events;
+    return compare_numbers(duration_ns(&all[b]), duration_ns(&all[a])) ?: compare_numbers(a, b);
 }
 
 static void mark_all_but_longest(struct span_events *spans) {

@@ -30,4 +30,13 @@ void json_exact_double(struct json *json, const char *key, double value);
 void json_boolean(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 
+// An array, whose elements the `call` writes for each `i` below `count`.
+#define JSON_ARRAY(json, key, count, call)                                                         \
+    do {                                                                                           \
+        json_begin_array(json, key);                                                               \
+        for (size_t i = 0; i < (count); i++)                                                       \
+            (call);                                                                                \
+        json_end_array(json);                                                                      \
+    } while (0)
+
 #endif

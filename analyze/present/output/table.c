@@ -57,11 +57,9 @@ void table_text(struct table *table, const char *text) {
 }
 
 void table_format(struct table *table, const char *format, ...) {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        exit_out_of_memory();
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
     table_text(table, text);
     free(text);

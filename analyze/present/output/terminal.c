@@ -50,9 +50,7 @@ static void end_style(enum style style) {
 
 __attribute__((format(printf, 1, 0))) static char *format_escaped(const char *format,
                                                                   va_list arguments) {
-    char *raw;
-    if (vasprintf(&raw, format, arguments) < 0)
-        exit_out_of_memory();
+    char *raw = xvasprintf(format, arguments);
     char *escaped = text_escape(raw);
     free(raw);
     return escaped;

@@ -119,12 +119,12 @@ void native_allocations_write(struct native_allocations *allocations, uint32_t p
     qsort(rows, count, sizeof *rows, compare_rows);
     begin_table(json, "nativeAllocations", count);
     json_string(json, "weightType", "bytes");
-    COLUMN(json, "time", count, write_ms(json, NULL, rows[i].time_ns));
-    COLUMN(json, "weight", count, json_int(json, NULL, rows[i].bytes));
-    COLUMN(json, "stack", count, write_index(json, rows[i].stack));
-    COLUMN(json, "memoryAddress", count, write_index(json, rows[i].block));
-    COLUMN(json, "threadId", count,
-           json_uint(json, NULL, thread_id(allocations->tracks, rows[i].thread)));
+    JSON_ARRAY(json, "time", count, write_ms(json, NULL, rows[i].time_ns));
+    JSON_ARRAY(json, "weight", count, json_int(json, NULL, rows[i].bytes));
+    JSON_ARRAY(json, "stack", count, write_index(json, rows[i].stack));
+    JSON_ARRAY(json, "memoryAddress", count, write_index(json, rows[i].block));
+    JSON_ARRAY(json, "threadId", count,
+               json_uint(json, NULL, thread_id(allocations->tracks, rows[i].thread)));
     json_end_object(json);
 }
 

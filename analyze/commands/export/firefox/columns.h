@@ -7,15 +7,6 @@
 
 enum category { CATEGORY_OTHER, CATEGORY_SPAN, CATEGORY_FUNCTION, CATEGORY_MARK };
 
-// Makes the `call`, which writes the values of row `i`, for each of `count` rows.
-#define COLUMN(json, key, count, call)                                                             \
-    do {                                                                                           \
-        json_begin_array(json, key);                                                               \
-        for (size_t i = 0; i < (count); i++)                                                       \
-            (call);                                                                                \
-        json_end_array(json);                                                                      \
-    } while (0)
-
 static inline void begin_table(struct json *json, const char *key, size_t length) {
     json_begin_object(json, key);
     json_uint(json, "length", length);

@@ -126,9 +126,9 @@ static void write_memory_track(struct firefox *firefox, uint32_t id) {
     write_pid(json, process);
     json_uint(json, "mainThreadIndex", *ARRAY_AT(&firefox->thread_indexes, process->main_thread));
     begin_table(json, "samples", count);
-    COLUMN(json, "time", count, write_ms(json, NULL, points[i].time_ns));
-    COLUMN(json, "count", count,
-           json_int(json, NULL, i ? (int64_t)(points[i].bytes - points[i - 1].bytes) : 0));
+    JSON_ARRAY(json, "time", count, write_ms(json, NULL, points[i].time_ns));
+    JSON_ARRAY(json, "count", count,
+               json_int(json, NULL, i ? (int64_t)(points[i].bytes - points[i - 1].bytes) : 0));
     json_end_object(json);
     json_end_object(json);
 }
@@ -137,7 +137,7 @@ static void write_category(struct json *json, enum category category) {
     json_begin_object(json, NULL);
     json_string(json, "name", categories[category].name);
     json_string(json, "color", categories[category].color);
-    COLUMN(json, "subcategories", 1, json_string(json, NULL, "Other"));
+    JSON_ARRAY(json, "subcategories", 1, json_string(json, NULL, "Other"));
     json_end_object(json);
 }
 
@@ -156,8 +156,8 @@ static void write_warnings(const struct analysis *analysis, struct json *json) {
     if (health.warnings.count) {
         json_begin_object(json, NULL);
         json_string(json, "label", "spantrace");
-        COLUMN(json, "entries", health.warnings.count,
-               write_warning(json, health.warnings.items[i].text));
+        JSON_ARRAY(json, "entries", health.warnings.count,
+                   write_warning(json, health.warnings.items[i].text));
         json_end_object(json);
     }
     json_end_array(json);
@@ -190,8 +190,8 @@ static void write_meta(struct firefox *firefox, uint32_t thread_count) {
     }
     // Left to itself, the viewer hides threads without spans as idle.
     if (thread_count <= MOST_THREADS_SHOWN)
-        COLUMN(json, "initialVisibleThreads", thread_count, write_index(json, i));
-    COLUMN(json, "categories", COUNT_OF(categories), write_category(json, i));
+        JSON_ARRAY(json, "initialVisibleThreads", thread_count, write_index(json, i));
+    JSON_ARRAY(json, "categories", COUNT_OF(categories), write_category(json, i));
     markers_write_schema(json);
     write_warnings(firefox->analysis, json);
     json_end_object(json);
@@ -203,7 +203,7 @@ static void write_profile(struct firefox *firefox, FILE *out) {
     write_meta(firefox, firefox->analysis->result->thread_count);
     write_empty_array(json, "libs");
     write_threads(firefox);
-    COLUMN(json, "counters", firefox->tracks->processes.count, write_memory_track(firefox, i));
+    JSON_ARRAY(json, "counters", firefox->tracks->processes.count, write_memory_track(firefox, i));
     shared_tables_write(&firefox->shared, json);
     json_end_view(json);
 }

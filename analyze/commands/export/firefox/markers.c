@@ -107,7 +107,7 @@ static void write_fields(struct json *json) {
     json_string(json, "label", "Counters");
     json_begin_object(json, "format");
     json_string(json, "type", "table");
-    COLUMN(json, "columns", 2, write_counter_column(json, i ? "integer" : "string"));
+    JSON_ARRAY(json, "columns", 2, write_counter_column(json, i ? "integer" : "string"));
     json_end_object(json);
     json_end_object(json);
     json_end_array(json);
@@ -120,13 +120,13 @@ static void write_type(struct json *json, bool is_mark) {
     json_string(json, "name", is_mark ? "Mark" : "Span");
     json_string(json, "chartLabel", "{marker.data.label}");
     json_string(json, "tableLabel", "{marker.data.label}");
-    COLUMN(json, "display", COUNT_OF(places) - !is_mark, json_string(json, NULL, places[i]));
+    JSON_ARRAY(json, "display", COUNT_OF(places) - !is_mark, json_string(json, NULL, places[i]));
     write_fields(json);
     json_end_object(json);
 }
 
 void markers_write_schema(struct json *json) {
-    COLUMN(json, "markerSchema", 2, write_type(json, i));
+    JSON_ARRAY(json, "markerSchema", 2, write_type(json, i));
 }
 
 static void write_unless_zero(struct json *json, const char *key, uint64_t value) {
@@ -155,8 +155,8 @@ static void write_data(const struct markers *markers, const struct marker *marke
     write_unless_zero(json, "freed_bytes", marker->freed_bytes);
     write_unless_zero(json, "persistent_bytes", marker->persistent_bytes);
     if (marker->counter_count)
-        COLUMN(json, "counters", marker->counter_count,
-               write_counter(markers, marker->first_counter + i, json));
+        JSON_ARRAY(json, "counters", marker->counter_count,
+                   write_counter(markers, marker->first_counter + i, json));
     json_end_object(json);
 }
 
@@ -168,15 +168,14 @@ static int compare_markers(const void *left, const void *right) {
 void markers_write(struct markers *markers, uint32_t thread, struct json *json) {
     size_t count = ARRAY_AT(&markers->threads, thread)->count;
     struct marker *list = markers->threads.items[thread].items;
-    if (count)
-        qsort(list, count, sizeof *list, compare_markers);
+    ARRAY_SORT(&markers->threads.items[thread], compare_markers);
     begin_table(json, "markers", count);
-    COLUMN(json, "name", count, write_index(json, list[i].name));
-    COLUMN(json, "startTime", count, write_ms(json, NULL, list[i].start_ns));
-    COLUMN(json, "endTime", count, write_ms(json, NULL, list[i].end_ns));
-    COLUMN(json, "phase", count, write_index(json, list[i].phase));
-    COLUMN(json, "category", count, write_index(json, list[i].category));
-    COLUMN(json, "data", count, write_data(markers, &list[i], json));
+    JSON_ARRAY(json, "name", count, write_index(json, list[i].name));
+    JSON_ARRAY(json, "startTime", count, write_ms(json, NULL, list[i].start_ns));
+    JSON_ARRAY(json, "endTime", count, write_ms(json, NULL, list[i].end_ns));
+    JSON_ARRAY(json, "phase", count, write_index(json, list[i].phase));
+    JSON_ARRAY(json, "category", count, write_index(json, list[i].category));
+    JSON_ARRAY(json, "data", count, write_data(markers, &list[i], json));
     json_end_object(json);
 }
 

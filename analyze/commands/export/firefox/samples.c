@@ -72,8 +72,7 @@ static void finish(void *context) {
     struct time_samples *samples = context;
     struct slice_row *rows = samples->stretches.rows.items;
     size_t count = samples->stretches.rows.count;
-    if (count)
-        qsort(rows, count, sizeof *rows, compare_stretches);
+    ARRAY_SORT(&samples->stretches.rows, compare_stretches);
     for (size_t i = 0; i < count; i++) {
         struct sampled_thread *thread = ARRAY_AT(&samples->threads, rows[i].key[ROW_THREAD]);
         if (thread->row_count++)
@@ -103,15 +102,15 @@ void time_samples_write(struct time_samples *samples, uint32_t id, struct shared
     const struct slice_row *rows = count ? samples->stretches.rows.items + thread->first_row : NULL;
     begin_table(json, "samples", count);
     json_string(json, "weightType", "tracing-ms");
-    COLUMN(json, "time", count,
-           write_ms(json, NULL, i % 2 ? rows[i / 2].end_ns : rows[i / 2].start_ns));
-    COLUMN(json, "stack", count,
-           write_index(json, shared_span_stack(shared, rows[i / 2].key[STRETCH_PATH])));
-    COLUMN(json, "weight", count,
-           write_ms(json, NULL, i % 2 ? 0 : rows[i / 2].value[STRETCH_SELF_NS]));
+    JSON_ARRAY(json, "time", count,
+               write_ms(json, NULL, i % 2 ? rows[i / 2].end_ns : rows[i / 2].start_ns));
+    JSON_ARRAY(json, "stack", count,
+               write_index(json, shared_span_stack(shared, rows[i / 2].key[STRETCH_PATH])));
+    JSON_ARRAY(json, "weight", count,
+               write_ms(json, NULL, i % 2 ? 0 : rows[i / 2].value[STRETCH_SELF_NS]));
     if (samples->has_cpu_time)
-        COLUMN(json, "threadCPUDelta", count,
-               json_uint(json, NULL, i % 2 ? rows[i / 2].value[STRETCH_CPU_NS] : 0));
+        JSON_ARRAY(json, "threadCPUDelta", count,
+                   json_uint(json, NULL, i % 2 ? rows[i / 2].value[STRETCH_CPU_NS] : 0));
     json_end_object(json);
 }
 

@@ -59,8 +59,8 @@ uint32_t shared_named_stack(struct shared_tables *shared, const char *name) {
 static void write_stack_table(const struct shared_tables *shared, struct json *json) {
     size_t count = shared->stacks.count;
     begin_table(json, "stackTable", count);
-    COLUMN(json, "prefix", count, write_index(json, shared->stacks.items[i].parent));
-    COLUMN(json, "frame", count, write_index(json, shared->stacks.items[i].frame));
+    JSON_ARRAY(json, "prefix", count, write_index(json, shared->stacks.items[i].parent));
+    JSON_ARRAY(json, "frame", count, write_index(json, shared->stacks.items[i].frame));
     json_end_object(json);
 }
 
@@ -70,16 +70,16 @@ static void write_frame_table(const struct labels *labels, struct function_table
     const struct label *all = labels->all.items;
     size_t count = labels->all.count;
     begin_table(json, "frameTable", count);
-    COLUMN(json, "func", count, write_index(json, function_of_label(functions, labels, i)));
-    COLUMN(json, "line", count, write_index(json, all[i].line ?: NO_ID));
-    COLUMN(json, "category", count,
-           write_index(json, all[i].kind == LABEL_SPAN ? CATEGORY_SPAN : CATEGORY_FUNCTION));
-    COLUMN(json, "subcategory", count, write_index(json, 0));
-    COLUMN(json, "inlineDepth", count, write_index(json, 0));
-    COLUMN(json, "address", count, json_int(json, NULL, -1));
-    COLUMN(json, "nativeSymbol", count, json_null(json, NULL));
-    COLUMN(json, "innerWindowID", count, json_null(json, NULL));
-    COLUMN(json, "column", count, json_null(json, NULL));
+    JSON_ARRAY(json, "func", count, write_index(json, function_of_label(functions, labels, i)));
+    JSON_ARRAY(json, "line", count, write_index(json, all[i].line ?: NO_ID));
+    JSON_ARRAY(json, "category", count,
+               write_index(json, all[i].kind == LABEL_SPAN ? CATEGORY_SPAN : CATEGORY_FUNCTION));
+    JSON_ARRAY(json, "subcategory", count, write_index(json, 0));
+    JSON_ARRAY(json, "inlineDepth", count, write_index(json, 0));
+    JSON_ARRAY(json, "address", count, json_int(json, NULL, -1));
+    JSON_ARRAY(json, "nativeSymbol", count, json_null(json, NULL));
+    JSON_ARRAY(json, "innerWindowID", count, json_null(json, NULL));
+    JSON_ARRAY(json, "column", count, json_null(json, NULL));
     json_end_object(json);
 }
 
@@ -95,20 +95,21 @@ static void write_function_tables(struct shared_tables *shared,
     size_t count = functions->labels.count;
     struct string_table files = {0};
     begin_table(json, "funcTable", count);
-    COLUMN(json, "name", count,
-           write_index(json, string_intern(&shared->strings, all[ids[i]].name)));
-    COLUMN(json, "source", count, write_index(json, source_index(&files, all[ids[i]].file)));
-    COLUMN(json, "relevantForJS", count, json_boolean(json, NULL, all[ids[i]].kind == LABEL_SPAN));
-    COLUMN(json, "isJS", count, json_boolean(json, NULL, false));
-    COLUMN(json, "resource", count, json_int(json, NULL, -1));
-    COLUMN(json, "lineNumber", count, json_null(json, NULL));
-    COLUMN(json, "columnNumber", count, json_null(json, NULL));
+    JSON_ARRAY(json, "name", count,
+               write_index(json, string_intern(&shared->strings, all[ids[i]].name)));
+    JSON_ARRAY(json, "source", count, write_index(json, source_index(&files, all[ids[i]].file)));
+    JSON_ARRAY(json, "relevantForJS", count,
+               json_boolean(json, NULL, all[ids[i]].kind == LABEL_SPAN));
+    JSON_ARRAY(json, "isJS", count, json_boolean(json, NULL, false));
+    JSON_ARRAY(json, "resource", count, json_int(json, NULL, -1));
+    JSON_ARRAY(json, "lineNumber", count, json_null(json, NULL));
+    JSON_ARRAY(json, "columnNumber", count, json_null(json, NULL));
     json_end_object(json);
 
     begin_table(json, "sources", files.strings.count);
-    COLUMN(json, "filename", files.strings.count,
-           write_index(json, string_intern(&shared->strings, string_text(&files, i))));
-    COLUMN(json, "uuid", files.strings.count, json_null(json, NULL));
+    JSON_ARRAY(json, "filename", files.strings.count,
+               write_index(json, string_intern(&shared->strings, string_text(&files, i))));
+    JSON_ARRAY(json, "uuid", files.strings.count, json_null(json, NULL));
     json_end_object(json);
     string_table_release(&files);
 }
@@ -131,8 +132,8 @@ void shared_tables_write(struct shared_tables *shared, struct json *json) {
     write_empty_table(json, "resourceTable", (const char *[]){"lib", "name", "host", "type"});
     write_empty_table(json, "nativeSymbols",
                       (const char *[]){"libIndex", "address", "name", "functionSize"});
-    COLUMN(json, "stringArray", shared->strings.strings.count,
-           json_string(json, NULL, string_text(&shared->strings, i)));
+    JSON_ARRAY(json, "stringArray", shared->strings.strings.count,
+               json_string(json, NULL, string_text(&shared->strings, i)));
     json_end_object(json);
     function_table_release(&functions);
 }
