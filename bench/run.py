@@ -15,7 +15,7 @@ import earlier_build
 import gate
 import recording
 from report import Targets
-from report_page import report_page
+from report_page import process_menu, report_page
 from runner import Runner
 from workload_commands import NAMES
 
@@ -40,6 +40,7 @@ def main() -> int:
         "live-blocks": analysis.live_blocks,
         "holders": analysis.holders,
         "report": report_page,
+        "menu": process_menu,
         "baselines": baselines.noise,
         "gate": gate.gate,
         "billion": analysis.billion,

@@ -218,8 +218,7 @@ static void print_pools(const struct analysis *analysis) {
     table_print(&table);
 }
 
-void print_summary(const struct analysis *analysis, uint64_t longest_flush_ns,
-                   uint64_t process_rows) {
+void print_summary(const struct analysis *analysis, uint64_t process_rows) {
     struct table table = {0};
     begin_facts(&table, analysis);
     begin_fact(&table, "trace");
@@ -230,7 +229,7 @@ void print_summary(const struct analysis *analysis, uint64_t longest_flush_ns,
         begin_fact(&table, "tracer");
         table_format(&table, "%s compressing and writing, at most %s at once",
                      format_duration(analysis->result->tracer_ns).text,
-                     format_duration(longest_flush_ns).text);
+                     format_duration(analysis->result->longest_flush_ns).text);
     }
     table_print(&table);
     print_pools(analysis);

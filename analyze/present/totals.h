@@ -8,8 +8,7 @@
 // The command, how it ran and ended, and the totals, in a few lines.
 void print_totals(const struct analysis *analysis);
 // The same, then the cost of tracing, the pools and at most `process_rows` processes.
-void print_summary(const struct analysis *analysis, uint64_t longest_flush_ns,
-                   uint64_t process_rows);
+void print_summary(const struct analysis *analysis, uint64_t process_rows);
 // Into an open object: command, duration_ns, totals, processes, pools and the rest.
 void json_summary(struct json *json, const struct analysis *analysis);
 

@@ -374,6 +374,7 @@ static void assign_chunks(struct table_builder *builder) {
         chunk->process = find_or_add_placeholder(builder, chunk->process_key, base_ns);
         struct trace_process *process = process_at(builder, chunk->process);
 
+        process->has_chunks = true;
         if (process->is_placeholder && base_ns < process->start_ns)
             process->start_ns = base_ns;
         if (process->end == PROCESS_VANISHED && base_ns > process->end_ns)

@@ -51,7 +51,8 @@ struct trace_process {
     uint64_t stacks_checked; // with SPANTRACE_UNWIND=check
     uint64_t stacks_differed;
 
-    bool has_exit_entry;     // it wrote out its own buffers
+    bool has_exit_entry; // it wrote out its own buffers
+    bool has_chunks;
     bool was_salvaged;       // another process did
     bool has_private_buffer; // one that the pending file does not hold
 

@@ -195,28 +195,6 @@ void set_hidden_size(struct replay *replay, struct process_state *process, uint6
         replay->store.blocks.items[index].size_bytes = size_bytes;
 }
 
-static void visit_pool(struct replay *replay, struct process_state *process, uint32_t pool,
-                       block_visitor *visit, void *context) {
-    const struct block_table *table = find_pool_table(process, pool);
-    const struct live_block *blocks = replay->store.blocks.items;
-    for (size_t i = 0; i < table->bucket_count; i++) {
-        for (uint32_t index = table->buckets[i]; index; index = blocks[index].next) {
-            if (blocks[index].is_counted) {
-                struct block shown = public_block(weigh(&blocks[index], process, pool));
-                visit(replay, &shown, context);
-            }
-        }
-    }
-}
-
-void visit_blocks(struct replay *replay, struct process_state *process, block_visitor *visit,
-                  void *context) {
-    visit_pool(replay, process, HEAP_POOL, visit, context);
-    for (size_t i = 0; i < process->pools.count; i++)
-        visit_pool(replay, process, process->pools.items[i].pool, visit, context);
-    visit_mappings(replay, process, visit, context);
-}
-
 static void total_leftover(struct heap_totals *totals, const struct block *block, bool is_live,
                            bool has_ended) {
     totals->held_bytes -= block->bytes;
@@ -234,8 +212,8 @@ static void total_leftover(struct heap_totals *totals, const struct block *block
     totals->left_bytes_variance += block_bytes_variance(block);
 }
 
-static void end_block(struct replay *replay, const struct block *block, void *fate) {
-    struct block_end end = {.fate = *(enum block_fate *)fate, .time_ns = now_ns(replay)};
+void end_block(struct replay *replay, const struct block *block, enum block_fate fate) {
+    struct block_end end = {.fate = fate, .time_ns = now_ns(replay)};
     bool is_live = end.fate != BLOCK_LOST_IN_EXEC;
     struct process_state *process = &replay->processes[block->process];
     bool has_ended = end.fate == BLOCK_LIVE && process->info->end != PROCESS_RUNNING;
@@ -248,9 +226,25 @@ static void end_block(struct replay *replay, const struct block *block, void *fa
     NOTIFY_OF_BLOCK(replay, process, on_block_end, block, &end)
 }
 
+static void end_pool(struct replay *replay, struct process_state *process, uint32_t pool,
+                     enum block_fate fate) {
+    const struct block_table *table = find_pool_table(process, pool);
+    const struct live_block *blocks = replay->store.blocks.items;
+    for (size_t i = 0; i < table->bucket_count; i++) {
+        for (uint32_t index = table->buckets[i]; index; index = blocks[index].next) {
+            if (blocks[index].is_counted) {
+                struct block shown = public_block(weigh(&blocks[index], process, pool));
+                end_block(replay, &shown, fate);
+            }
+        }
+    }
+}
+
 void end_blocks(struct replay *replay, struct process_state *process, enum block_fate fate) {
-    if (process->result->is_chosen)
-        visit_blocks(replay, process, end_block, &fate);
+    end_pool(replay, process, HEAP_POOL, fate);
+    for (size_t i = 0; i < process->pools.count; i++)
+        end_pool(replay, process, process->pools.items[i].pool, fate);
+    end_mappings(replay, process, fate);
 }
 
 void release_blocks(struct replay *replay, struct process_state *process) {

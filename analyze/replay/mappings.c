@@ -6,7 +6,6 @@
 struct mapping {
     struct live_block block;
     uint64_t piece_count;
-    uint64_t last_visit;
 };
 
 // What is left of a mapping. Pieces never overlap.
@@ -109,47 +108,17 @@ void play_map(struct replay *replay, struct thread_state *thread, uint64_t addre
             (struct weighed_block){&mapping->block, thread->process, MMAP_POOL, weight}, is_remap);
 }
 
-struct mapping_visit {
-    struct replay *replay;
-    struct process_state *process;
-    block_visitor *visit;
-    void *context;
-};
-
-// twalk passes no context, and glibc has twalk_r only from 2.30 on.
-static _Thread_local const struct mapping_visit *current_walk;
-
-static void visit_piece(const void *node, VISIT stage, int depth) {
-    (void)depth;
-    const struct mapping_visit *walk = current_walk;
-    const struct piece *piece = *(struct piece *const *)node;
-    struct mapping *mapping = piece->mapping;
-    if ((stage != postorder && stage != leaf) || !mapping->block.is_counted)
-        return;
-    struct live_block live = piece_block(mapping, piece->start, piece->end);
-    struct weight weight = {mapping->last_visit != walk->replay->mapping_visit, live.size_bytes};
-    mapping->last_visit = walk->replay->mapping_visit;
-    struct block shown =
-        public_block((struct weighed_block){&live, walk->process, MMAP_POOL, weight});
-    walk->visit(walk->replay, &shown, walk->context);
-}
-
-void visit_mappings(struct replay *replay, struct process_state *process, block_visitor *visit,
-                    void *context) {
-    replay->mapping_visit++;
-    const struct mapping_visit walk = {replay, process, visit, context}, *outer = current_walk;
-    current_walk = &walk;
-    twalk(process->mappings, visit_piece);
-    current_walk = outer;
-}
-
-uint32_t mapping_stack_at(const struct process_state *process, uint64_t address) {
-    struct piece word = range_of(address, 1);
-    struct piece **found = tfind(&word, &process->mappings, compare_pieces);
-    return found ? (*found)->mapping->block.stack : UNKNOWN_STACK;
-}
-
-void release_mappings(struct process_state *process) {
-    tdestroy(process->mappings, free_piece);
-    process->mappings = NULL;
+// The last piece of a mapping has its count.
+void end_mappings(struct replay *replay, struct process_state *process, enum block_fate fate) {
+    while (process->mappings) {
+        struct piece *piece = *(struct piece **)process->mappings;
+        struct live_block live = piece_block(piece->mapping, piece->start, piece->end);
+        struct weight weight = {piece->mapping->piece_count == 1, live.size_bytes};
+        struct block shown =
+            public_block((struct weighed_block){&live, process, MMAP_POOL, weight});
+        if (live.is_counted)
+            end_block(replay, &shown, fate);
+        tdelete(piece, &process->mappings, compare_pieces);
+        free_piece(piece);
+    }
 }

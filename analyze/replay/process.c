@@ -151,6 +151,6 @@ void end_process(struct replay *replay, struct process_state *process, bool is_s
     id_map_release(&process->thread_ids);
     id_map_release(&process->early_names);
     id_map_release(&process->freed_inherited);
-    release_mappings(process);
+
     release_unneeded_blocks(replay, process);
 }

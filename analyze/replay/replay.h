@@ -116,6 +116,7 @@ struct replay_result {
     uint32_t thread_count;
     uint64_t span_count;
     uint64_t tracer_ns;
+    uint64_t longest_flush_ns;
     struct replay_faults faults; // `health` has them in words
     struct health health;        // the trace's and the replay's; callers may add to it
 };

@@ -13,9 +13,8 @@ static uint32_t intern_module(struct catalog *catalog, const struct scanned_modu
         if (catalog->modules.items[i].build_id_bytes == id.size &&
             memcmp(catalog->modules.items[i].build_id, id.bytes, id.size) == 0)
             return i;
-    return catalog_module(catalog,
-                          &(struct module){path, id.bytes, (uint32_t)id.size, scanned->file_bytes,
-                                           scanned->file_mtime_ns, scanned->load_bias});
+    return catalog_module(catalog, &(struct module){path, id.bytes, (uint32_t)id.size,
+                                                    scanned->file_bytes, scanned->file_mtime_ns});
 }
 
 // Thread-local variables lie just below the thread pointer, the executable's nearest.

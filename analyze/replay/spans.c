@@ -239,7 +239,9 @@ void set_flushing(struct replay *replay, struct thread_state *thread, bool is_fl
     if (is_flushing) {
         thread->flush_start_ns = now_ns(replay);
     } else if (thread->is_counted) {
-        thread->process->result->tracer_ns += now_ns(replay) - thread->flush_start_ns;
+        uint64_t flush_ns = now_ns(replay) - thread->flush_start_ns;
+        thread->process->result->tracer_ns += flush_ns;
+        replay->result.longest_flush_ns = later_of(replay->result.longest_flush_ns, flush_ns);
         NOTIFY(thread->process, on_flush, thread->id, thread->flush_start_ns, now_ns(replay));
     }
 }

@@ -186,7 +186,7 @@ struct replay {
     struct id_map handle_paths;
     struct id_map counter_places, counter_indexes; // see find_counter
     uint64_t span_serial;
-    uint64_t mapping_visit;
+
     const struct trace_scan *scan; // during on_scan
     struct heap_graph *graph;      // that scan's, once a listener has asked
 
@@ -268,10 +268,8 @@ void play_block_event(struct replay *replay, struct stream *stream, const struct
 struct block_table *find_pool_table(struct process_state *process, uint32_t pool);
 void set_hidden_size(struct replay *replay, struct process_state *process, uint64_t address,
                      uint64_t size_bytes);
-// For each counted block of the process, mappings too.
-typedef void block_visitor(struct replay *replay, const struct block *block, void *context);
-void visit_blocks(struct replay *replay, struct process_state *process, block_visitor *visit,
-                  void *context);
+void end_block(struct replay *replay, const struct block *block, enum block_fate fate);
+
 void end_blocks(struct replay *replay, struct process_state *process, enum block_fate fate);
 void release_blocks(struct replay *replay, struct process_state *process);
 
@@ -280,11 +278,9 @@ void play_map(struct replay *replay, struct thread_state *thread, uint64_t addre
               uint32_t stack, bool is_remap);
 void play_unmap(struct replay *replay, struct thread_state *thread, uint64_t address,
                 uint64_t bytes, uint32_t caller, bool is_remap);
-void visit_mappings(struct replay *replay, struct process_state *process, block_visitor *visit,
-                    void *context);
+void end_mappings(struct replay *replay, struct process_state *process, enum block_fate fate);
 // The stack that mapped the address, or UNKNOWN_STACK.
 uint32_t mapping_stack_at(const struct process_state *process, uint64_t address);
-void release_mappings(struct process_state *process);
 
 // process.c
 // Makes the stream's next events this thread's.

@@ -1,4 +1,6 @@
 """The report command. The tests of its page, in tests/browser/, run in Chromium from here."""
+import json
+import re
 import shutil
 import signal
 
@@ -43,6 +45,45 @@ def test_size_does_not_follow_the_trace(tmp_path, name, count):
     traces = [scenario(tmp_path, times, name, times * count) for times in (1, 4)]
     small, large = (len(analyze("report", trace, "-o", "-").stdout) for trace in traces)
     assert large < min(1.5 * small, 10_000_000)
+
+
+def page_data(trace, *options):
+    page = analyze("report", *options, trace, "-o", "-").stdout
+    return json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page, re.S)[1])
+
+
+def span_costs(data, scope):
+    """The totals of each span, by name and metric."""
+    tree, keys = scope["trees"]["span"]["down"], [metric["key"] for metric in data["metrics"]]
+    return {data["labels"][node[1]][1]: dict(zip(keys, tree["records"][node[5]]))
+            for node in tree["nodes"][1:]}
+
+
+@pytest.mark.parametrize("offered", [2, 12])
+def test_the_menu_has_the_greatest_peaks_as_if_each_were_chosen_alone(tmp_path, offered):
+    trace = scenario(tmp_path, "t", "quiet-giants", 6)
+    data = page_data(trace, "--processes", offered)
+    children = data["process_scopes"][1:]
+    assert [scope["totals"]["peak_bytes"] for scope in children] == [
+        megabytes * 1_000_000 for megabytes in range(6, 0, -1)][:offered - 1]
+    shared = span_costs(data, data["whole"])["child"]
+    assert shared["corrected_time_ns"] < shared["time_ns"]
+    for scope in children:
+        own = span_costs(data, scope)["child"]
+        assert own["corrected_time_ns"] == own["time_ns"] > 0
+        assert scope["warnings"] == ["1 span still open, closed at the last event"]
+        alone = page_data(trace, "--pid", scope["pid"])
+        assert span_costs(data, scope) == span_costs(alone, alone["whole"])
+        for key in ("totals", "pools", "span_count", "thread_count", "start_ns", "end_ns", "leaks"):
+            assert scope[key] == alone["whole"][key]
+
+
+def test_a_slow_span_is_not_merged_with_its_neighbours(tmp_path):
+    [lane] = page_data(scenario(tmp_path, "t", "one-slow-span", 100_000))["threads"]["lanes"]
+    [boxes] = lane["rows"]
+    assert sum(box[3] for box in boxes) == 100_000 > 2 * len(boxes)
+    assert [box[3:] for box in boxes if box[4]] == [[1, 30, "slow"]]
+    assert all(box[0] + box[1] <= later[0] for box, later in zip(boxes, boxes[1:]))
 
 
 def test_the_analyzer_needs_no_other_file(tmp_path):

@@ -65,6 +65,32 @@ static void family(int count) {
     }
 }
 
+// The same inside a span of the parent, and the more a child keeps, the fewer events it has.
+static void quiet_giants(int count) {
+    SPANTRACE_SCOPE("parent");
+    for (int child = 1; child <= count; child++) {
+        if (fork() == 0) {
+            spantrace_begin("child");
+            for (int i = 0; i < 100 * (count - child); i++)
+                free(kept = malloc(10));
+            kept = malloc(child * 1000000UL);
+            exit(0);
+        }
+        wait(NULL);
+    }
+}
+
+static void one_slow_span(int count) {
+    for (int i = 0; i < count; i++) {
+        SPANTRACE_SCOPE("step");
+        if (i != count / 2)
+            continue;
+        spantrace_label("slow");
+        for (int block = 0; block < 3; block++)
+            free(kept = malloc(10));
+    }
+}
+
 // Each span allocates 10 bytes.
 static void spans(int count, int distinct_names) {
     for (int i = 0; i < count; i++) {
@@ -92,6 +118,10 @@ int main(int argc, char **argv) {
         hostile(count);
     else if (strcmp(scenario, "family") == 0)
         family(count);
+    else if (strcmp(scenario, "quiet-giants") == 0)
+        quiet_giants(count);
+    else if (strcmp(scenario, "one-slow-span") == 0)
+        one_slow_span(count);
     else if (strcmp(scenario, "names") == 0)
         spans(count, count);
     else if (strcmp(scenario, "spans") == 0)

@@ -164,10 +164,9 @@ static void write_header(const struct export_job *job, const struct cost_tree *t
             break;
         }
     }
-    struct health health = written_warnings(job->analysis);
-    for (size_t i = 0; i < health.warnings.count; i++)
-        write_text(job->out, "desc: Warning: ", health.warnings.items[i].text, "\n");
-    health_release(&health);
+    const char *warning;
+    for (size_t i = 0; (warning = written_warning(&job->analysis->health, i)); i++)
+        write_text(job->out, "desc: Warning: ", warning, "\n");
     fputs("positions: line\nevents:", job->out);
     for (size_t i = 0; i < COUNT_OF(events); i++)
         fprintf(job->out, " %s", metric_infos[events[i]].key);
@@ -175,7 +174,9 @@ static void write_header(const struct export_job *job, const struct cost_tree *t
     write_values(job->out, node_total(tree, ROOT_NODE)->value);
 }
 
-static void write_tree(const struct export_job *job, const struct cost_tree *tree) {
+static void write_callgrind(const struct export_job *job, const struct cost_table *table) {
+    struct tree_settings settings = {.kind = BY_STACK, .with_lines = true};
+    struct cost_tree *tree = cost_tree_build(job->analysis, table, &settings);
     struct callgrind graph = {
         .tree = tree,
         .node_routines = xcalloc(tree->nodes.count, sizeof *graph.node_routines),
@@ -195,19 +196,7 @@ static void write_tree(const struct export_job *job, const struct cost_tree *tre
     free(graph.routines.items);
     free(graph.node_routines);
     free(graph.levels);
+    cost_tree_destroy(tree);
 }
 
-static bool write_callgrind(const struct export_job *job, struct error *error) {
-    struct cost_table table = {0};
-    bool is_read = BUILD_MODELS(job->analysis, error, cost_table_model(&table));
-    if (is_read) {
-        struct tree_settings settings = {.kind = BY_STACK, .with_lines = true};
-        struct cost_tree *tree = cost_tree_build(job->analysis, &table, &settings);
-        write_tree(job, tree);
-        cost_tree_destroy(tree);
-    }
-    cost_table_release(&table);
-    return is_read;
-}
-
-const struct export_format callgrind_format = {.write = write_callgrind};
+const struct export_format callgrind_format = {.write_costs = write_callgrind};

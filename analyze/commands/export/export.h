@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 struct export_job {
-    struct analysis *analysis; // not replayed yet. A reduction adds a note to its health.
+    struct analysis *analysis; // a reduction adds a note to its health.
     FILE *out;                 // write errors stay in it, for whoever closes it
     uint64_t max_events;
     bool has_kind, has_metric; // whether --by and --metric were given
@@ -19,13 +19,21 @@ struct export_job {
 };
 
 struct export_format {
+    // A format has one of these two. The first replays the trace itself; the second gets its costs.
     bool (*write)(const struct export_job *job, struct error *error);
+    void (*write_costs)(const struct export_job *job, const struct cost_table *table);
     uint64_t default_max_events; // 0 if it is never reduced
     bool has_one_metric;         // it takes --metric and --by
     bool is_always_gzipped;
 };
 
-// A copy of the health that says it all in warnings, for a format that has room only for sentences.
-struct health written_warnings(const struct analysis *analysis);
+// For a format that has room only for sentences: each of them in turn, and then NULL.
+static inline const char *written_warning(const struct health *health, size_t index) {
+    if (index < health->warnings.count)
+        return health->warnings.items[index].text;
+    return index == health->warnings.count && health->sample_interval_bytes
+               ? "the trace was sampled, so heap numbers are estimates"
+               : NULL;
+}
 
 #endif

@@ -61,7 +61,12 @@ static bool write_to(const struct output_file *file, const char *path,
     if (is_gzipped && file->is_terminal)
         return FAIL(error, "will not write compressed data to a terminal");
     job.out = is_gzipped ? gzip_stream_open(file->stream) : file->stream;
-    bool is_written = format->write(&job, error);
+    struct cost_table table = {0};
+    bool is_written = format->write ? format->write(&job, error)
+                                    : BUILD_MODELS(job.analysis, error, cost_table_model(&table));
+    if (is_written && format->write_costs)
+        format->write_costs(&job, &table);
+    cost_table_release(&table);
     if (is_gzipped)
         fclose(job.out);
     return is_written;

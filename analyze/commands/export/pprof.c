@@ -221,9 +221,9 @@ static void write_main_mapping(struct pprof *pprof) {
 static void write_description(struct pprof *pprof) {
     const struct analysis *analysis = pprof->analysis;
     struct message *profile = &pprof->profile;
-    struct health health = written_warnings(analysis);
-    for (size_t i = 0; i < health.warnings.count; i++) {
-        char *warning = text_escape(health.warnings.items[i].text);
+    const char *text;
+    for (size_t i = 0; (text = written_warning(&analysis->health, i)); i++) {
+        char *warning = text_escape(text);
         message_number(profile, PROFILE_COMMENT, string_id(pprof, warning));
         free(warning);
     }
@@ -231,9 +231,8 @@ static void write_description(struct pprof *pprof) {
     message_number(profile, PROFILE_TIME_NANOS, analysis->trace->header.start_unix_ns + from_ns);
     message_number(profile, PROFILE_DURATION_NANOS, to_ns > from_ns ? to_ns - from_ns : 0);
     message_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(pprof, "inuse_space"));
-    message_number(profile, PROFILE_PERIOD, health.sample_interval_bytes ?: 1);
+    message_number(profile, PROFILE_PERIOD, analysis->health.sample_interval_bytes ?: 1);
     write_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
-    health_release(&health);
 }
 
 static void write_profile(const struct export_job *job, const struct cost_table *table) {
@@ -265,13 +264,4 @@ static void write_profile(const struct export_job *job, const struct cost_table 
     free(pprof.inner.bytes.items);
 }
 
-static bool write_pprof(const struct export_job *job, struct error *error) {
-    struct cost_table table = {0};
-    bool is_read = BUILD_MODELS(job->analysis, error, cost_table_model(&table));
-    if (is_read)
-        write_profile(job, &table);
-    cost_table_release(&table);
-    return is_read;
-}
-
-const struct export_format pprof_format = {.write = write_pprof, .is_always_gzipped = true};
+const struct export_format pprof_format = {.write_costs = write_profile, .is_always_gzipped = true};

@@ -59,10 +59,8 @@ void json_stats_header(struct json *json, const struct selection *selection, con
     json_string(json, "group", selection->choice->group);
     json_string(json, "name", selection->choice->name);
     json_saved_name(json, "pool", selection->analysis->options.pool ?: "heap");
-    json_begin_array(json, "metrics");
-    for (size_t i = 0; i < selection->metrics.count; i++)
-        json_metric_key(json, NULL, selection, selection->metrics.items[i]);
-    json_end_array(json);
+    JSON_ARRAY(json, "metrics", selection->metrics.count,
+               json_metric_key(json, NULL, selection, selection->metrics.items[i]));
     json_begin_object(json, "refused");
     for (uint32_t metric = FIRST_MEASURED; metric < METRIC_IPC; metric++)
         if (selection_refusal(selection, metric))
@@ -195,10 +193,8 @@ void json_comparison(struct json *json, const struct selection *selection,
         if (run_pair_is_new(comparison->pair, order->paths.items[i]))
             json_stats_path(json, NULL, selection, order->paths.items[i]);
     json_end_array(json);
-    json_begin_array(json, "vanished_nodes");
-    for (size_t i = 0; i < comparison->pair->gone.count; i++)
-        json_path(json, NULL, comparison->pair->old, snapshot_step,
-                  comparison->pair->gone.items[i]);
-    json_end_array(json);
+    JSON_ARRAY(json, "vanished_nodes", comparison->pair->gone.count,
+               json_path(json, NULL, comparison->pair->old, snapshot_step,
+                         comparison->pair->gone.items[i]));
     json_end_object(json);
 }

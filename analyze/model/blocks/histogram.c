@@ -11,7 +11,7 @@ struct collector {
     struct histogram *histogram;
     struct analysis *analysis;
     bool *is_in_focus; // by path, or NULL for all
-    size_t path_count;
+
     char *site; // without its line; NULL for all
     uint64_t line;
     bool has_seen_site;
@@ -83,8 +83,7 @@ static bool passes_site(struct collector *collector, uint32_t stack) {
 
 static bool is_chosen(struct collector *collector, const struct block *block) {
     return (!collector->site || passes_site(collector, block->stack)) &&
-           (!collector->is_in_focus ||
-            (block->path < collector->path_count && collector->is_in_focus[block->path]));
+           (!collector->is_in_focus || collector->is_in_focus[block->path]);
 }
 
 static void add_block(struct histogram_bin *bin, const struct block *block) {
@@ -120,16 +119,6 @@ static void on_block_end(void *context, const struct block *block, const struct 
     }
 }
 
-static bool find_focus(struct collector *collector, const char *path, struct error *error) {
-    struct cost_table table = {.ignores_stacks = true};
-    if (BUILD_MODELS(collector->analysis, error, cost_table_model(&table))) {
-        collector->is_in_focus = focus_span_paths(collector->analysis, &table, path, error);
-        collector->path_count = collector->analysis->catalog->paths.count;
-    }
-    cost_table_release(&table);
-    return collector->is_in_focus;
-}
-
 bool histogram_collect(struct histogram *histogram, struct analysis *analysis,
                        const struct histogram_choice *choice, struct error *error) {
     *histogram = (struct histogram){0};
@@ -138,10 +127,12 @@ bool histogram_collect(struct histogram *histogram, struct analysis *analysis,
         parse_site(&collector, choice->site);
     struct model model = {
         .listener = {.context = &collector, .on_alloc = on_alloc, .on_block_end = on_block_end}};
-    bool done = (!choice->focus || find_focus(&collector, choice->focus, error)) &&
-                BUILD_MODELS(analysis, error, model) &&
-                (!choice->site || collector.has_seen_site ||
-                 FAIL(error, "--site: no allocation has '%s' in its stack", choice->site));
+    bool done =
+        (!choice->focus ||
+         (collector.is_in_focus = focus_span_paths(analysis, NO_MODEL, choice->focus, error))) &&
+        BUILD_MODELS(analysis, error, model) &&
+        (!choice->site || collector.has_seen_site ||
+         FAIL(error, "--site: no allocation has '%s' in its stack", choice->site));
     analysis_limit_warnings(analysis, choice->focus, choice->site);
     free(collector.is_in_focus);
     free(collector.site);

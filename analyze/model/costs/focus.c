@@ -110,19 +110,22 @@ bool focus_find(const struct cost_tree *tree, const char *path, struct focus *fo
     return focus_find_among(tree, path, tree->kind, focus, error);
 }
 
-bool *focus_span_paths(struct analysis *analysis, const struct cost_table *table, const char *path,
+bool *focus_span_paths(struct analysis *analysis, struct model other, const char *path,
                        struct error *error) {
-    struct cost_tree *tree =
-        cost_tree_build(analysis, table, &(struct tree_settings){.kind = BY_SPAN});
-    struct focus focus;
+    struct cost_table table = {.ignores_stacks = true};
+    struct cost_tree *tree = NULL;
+    if (BUILD_MODELS(analysis, error, cost_table_model(&table), other))
+        tree = cost_tree_build(analysis, &table, &(struct tree_settings){.kind = BY_SPAN});
+    struct focus focus = {0};
     bool *is_in_focus = NULL;
-    if (focus_find(tree, path, &focus, error)) {
+    if (tree && focus_find(tree, path, &focus, error)) {
         is_in_focus = xcalloc(analysis->catalog->paths.count, sizeof *is_in_focus);
         for (size_t node = 0; node < tree->nodes.count; node++)
             is_in_focus[tree->nodes.items[node].path] = focus.levels[node] != 0;
     }
     focus_release(&focus);
     cost_tree_destroy(tree);
+    cost_table_release(&table);
     return is_in_focus;
 }
 

@@ -17,7 +17,8 @@ bool focus_find(const struct cost_tree *tree, const char *path, struct focus *fo
 bool focus_find_among(const struct cost_tree *tree, const char *path, enum tree_kind kind,
                       struct focus *focus, struct error *error);
 // By path of the catalog: whether it is at or below `path`. NULL on error; the caller frees it.
-bool *focus_span_paths(struct analysis *analysis, const struct cost_table *table, const char *path,
+// It takes a replay, which fills `other` too.
+bool *focus_span_paths(struct analysis *analysis, struct model other, const char *path,
                        struct error *error);
 // For the last name of a path that leads nowhere: a name like it, or else the shortest that holds
 // it, as one does that has its namespaces.

@@ -69,8 +69,7 @@ static int compare_changes(const void *first, const void *second) {
 }
 
 void changes_sort(struct changes *changes) {
-    if (changes->all.count)
-        qsort(changes->all.items, changes->all.count, sizeof(struct change), compare_changes);
+    ARRAY_SORT(&changes->all, compare_changes);
 }
 
 void changes_release(struct changes *changes) {

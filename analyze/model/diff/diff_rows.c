@@ -41,10 +41,8 @@ static int compare_rows(const void *left, const void *right, void *context) {
     uint32_t left_id = *(const uint32_t *)left, right_id = *(const uint32_t *)right;
     const struct diff_node *a = &rows->diff.nodes.items[left_id];
     const struct diff_node *b = &rows->diff.nodes.items[right_id];
-    uint64_t first = distance(a, &rows->sort), second = distance(b, &rows->sort);
-    if (first != second)
-        return first > second ? -1 : 1;
-    return (left_id > right_id) - (left_id < right_id);
+    return compare_numbers(distance(b, &rows->sort), distance(a, &rows->sort))
+               ?: compare_numbers(left_id, right_id);
 }
 
 void diff_rows_choose(struct diff_rows *rows, const char *search, bool keeps_all) {

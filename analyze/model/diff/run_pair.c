@@ -153,8 +153,7 @@ void run_pair_list_metrics(const struct run_pair *pair, uint32_t path, struct me
                 ARRAY_PUSH(&list->ids, metric);
         }
     }
-    if (list->ids.count)
-        qsort(list->ids.items, list->ids.count, sizeof *list->ids.items, compare_ids);
+    ARRAY_SORT(&list->ids, compare_ids);
 }
 
 double run_pair_old_samples(const struct run_pair *pair, uint32_t path) {

@@ -52,16 +52,10 @@ static bool survey(struct collector *collector, struct analysis *analysis, struc
     const struct instance_choice *choice = collector->choice;
     if (!choice->focus && !choice->search && !choice->from_ns)
         return true;
-    struct cost_table table = {.ignores_stacks = true};
     struct model spans = {.listener = {.context = collector, .on_span_end = survey_span}};
-    bool done =
-        BUILD_MODELS(analysis, error, spans, choice->focus ? cost_table_model(&table) : NO_MODEL);
-    if (done && choice->focus) {
-        collector->is_in_focus = focus_span_paths(analysis, &table, choice->focus, error);
-        done = collector->is_in_focus;
-    }
-    cost_table_release(&table);
-    return done;
+    if (!choice->focus)
+        return BUILD_MODELS(analysis, error, spans);
+    return (collector->is_in_focus = focus_span_paths(analysis, spans, choice->focus, error));
 }
 
 static bool is_wanted(const struct collector *collector, const struct span_instance *span) {

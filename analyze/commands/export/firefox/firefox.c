@@ -151,17 +151,16 @@ static void write_warning(struct json *json, const char *warning) {
 
 // They show in the viewer's Profile Info.
 static void write_warnings(const struct analysis *analysis, struct json *json) {
-    struct health health = written_warnings(analysis);
+    const struct health *health = &analysis->health;
     json_begin_array(json, "extra");
-    if (health.warnings.count) {
+    if (written_warning(health, 0)) {
         json_begin_object(json, NULL);
         json_string(json, "label", "spantrace");
-        JSON_ARRAY(json, "entries", health.warnings.count,
-                   write_warning(json, health.warnings.items[i].text));
+        JSON_ARRAY(json, "entries", health->warnings.count + (health->sample_interval_bytes != 0),
+                   write_warning(json, written_warning(health, i)));
         json_end_object(json);
     }
     json_end_array(json);
-    health_release(&health);
 }
 
 static void write_meta(struct firefox *firefox, uint32_t thread_count) {
