@@ -6,7 +6,6 @@
 #include "analyze/present/output/progress.h"
 #include "analyze/present/output/terminal.h"
 #include "analyze/support/memory_guard.h"
-#include "analyze/support/text.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -51,10 +50,7 @@ int main(int argc, char **argv) {
     if (status != STATUS_FAILED)
         print_remarks(invocation.command, &invocation.arguments);
     invocation_release(&invocation);
-    if (error.message[0]) {
-        char *message = text_escape(error.message);
-        fprintf(stderr, "spananalyze: %s\n", message);
-        free(message);
-    }
+    if (error.message[0])
+        print_to_stderr("spananalyze: %s", error.message);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "analyze/cli/remarks.h"
 
 #include "analyze/present/output/output_size.h"
+#include "analyze/present/output/terminal.h"
 #include "analyze/support/text.h"
 #include "analyze/support/units.h"
 
@@ -14,10 +15,8 @@ static void print_idle_option(const struct given_option *option) {
     if (!option->idle_remark || option->pattern.has_matched)
         return;
     char *value = text_quote_for_shell(option->text ? option->text : "");
-    char *safe = text_escape(value);
-    fprintf(stderr, "spananalyze: --%s%s%s %s\n", option->spec->name, option->text ? " " : "",
-            option->text ? safe : "", option->idle_remark);
-    free(safe);
+    print_to_stderr("spananalyze: --%s%s%s %s", option->spec->name, option->text ? " " : "",
+                    option->text ? value : "", option->idle_remark);
     free(value);
 }
 

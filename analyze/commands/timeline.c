@@ -61,9 +61,9 @@ static void write_point(struct json *json, const struct view *view,
     json_uint(json, "lowest_bytes", point->lowest_bytes);
     if (point->is_resident_measured) {
         json_begin_object(json, "resident");
-        json_uint(json, "bytes", point->resident_bytes);
-        json_uint(json, "file_backed_bytes", point->file_backed_bytes);
-        json_uint(json, "tracer_bytes", point->tracer_bytes);
+        json_uint(json, "bytes", point->resident.resident_bytes);
+        json_uint(json, "file_backed_bytes", point->resident.file_backed_bytes);
+        json_uint(json, "tracer_bytes", point->resident.tracer_bytes);
         json_end_object(json);
     } else {
         json_null(json, "resident");
@@ -193,7 +193,7 @@ static void print_charts(const struct view *view) {
         for (size_t column = first_column(view, i); column < first_column(view, i + 1); column++) {
             heap[column].total = point->live_bytes;
             timeline_layers(point, view->kind, layers, heap[column].layers);
-            resident[column].total = point->resident_bytes;
+            resident[column].total = point->resident.resident_bytes;
         }
     }
     if (peak_of(timeline)->live_bytes) {

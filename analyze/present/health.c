@@ -1,10 +1,7 @@
 #include "analyze/present/health.h"
 
-#include "analyze/present/output/progress.h"
 #include "analyze/present/output/terminal.h"
 #include "analyze/support/estimate.h"
-#include "analyze/support/text.h"
-#include "analyze/support/units.h"
 
 #define INCOMPLETE_NOTICE "Incomplete trace: events may be missing from these numbers."
 #define SAMPLED_NOTICE                                                                             \
@@ -35,17 +32,13 @@ void print_health(const struct health *health) {
 }
 
 void print_health_to_stderr(const struct health *health) {
-    progress_end();
     if (health->incomplete)
-        fputs(INCOMPLETE_NOTICE "\n", stderr);
-    for (size_t i = 0; i < health->warnings.count; i++) {
-        char *warning = text_escape(health->warnings.items[i].text);
-        fprintf(stderr, "warning: %s\n", warning);
-        free(warning);
-    }
+        print_to_stderr(INCOMPLETE_NOTICE);
+    for (size_t i = 0; i < health->warnings.count; i++)
+        print_to_stderr("warning: %s", health->warnings.items[i].text);
     if (health->sample_interval_bytes)
-        fprintf(stderr, SAMPLED_NOTICE "\n", format_bytes(health->sample_interval_bytes).text,
-                format_bytes(zero_bound_bytes(health)).text);
+        print_to_stderr(SAMPLED_NOTICE, format_bytes(health->sample_interval_bytes).text,
+                        format_bytes(zero_bound_bytes(health)).text);
 }
 
 void json_health(struct json *json, const struct health *health) {

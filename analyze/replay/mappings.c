@@ -122,3 +122,9 @@ void end_mappings(struct replay *replay, struct process_state *process, enum blo
         free_piece(piece);
     }
 }
+
+uint32_t mapping_stack_at(const struct process_state *process, uint64_t address) {
+    struct piece word = range_of(address, 1);
+    struct piece **found = tfind(&word, &process->mappings, compare_pieces);
+    return found ? (*found)->mapping->block.stack : UNKNOWN_STACK;
+}

@@ -62,8 +62,9 @@ static void on_process_end(void *context, uint32_t process, uint64_t time_ns) {
             events->on_point(events->context, process, CURVE_HEAP,
                              (struct memory_point){point->last_change_ns, bytes});
         if (point->is_resident_measured)
-            events->on_point(events->context, process, CURVE_RESIDENT,
-                             (struct memory_point){point->resident_ns, point->resident_bytes});
+            events->on_point(
+                events->context, process, CURVE_RESIDENT,
+                (struct memory_point){point->resident.time_ns, point->resident.resident_bytes});
     }
     events->on_point(events->context, process, CURVE_HEAP, (struct memory_point){time_ns, bytes});
     timeline_destroy(timeline);

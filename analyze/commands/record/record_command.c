@@ -2,6 +2,7 @@
 #include "analyze/cli/command.h"
 #include "analyze/commands/record/preload.h"
 #include "analyze/commands/record/written_trace.h"
+#include "analyze/present/output/terminal.h"
 #include "analyze/support/text.h"
 #include "collector/format/pending.h"
 #include "collector/format/ticks.h"
@@ -45,19 +46,12 @@ static void set_variables(const struct arguments *arguments) {
     unsetenv("SPANTRACE_SESSION"); // or the command would join the trace of whatever started us
 }
 
-// Frees `message`. Standard output is the command's.
-static void tell(char *message) {
-    char *escaped = text_escape(message);
-    fprintf(stderr, "spananalyze: %s\n", escaped);
-    free(escaped);
-    free(message);
-}
-
 static void warn_if_untraceable(const char *name) {
     char *path = find_program(name);
     const char *obstacle = path ? preload_obstacle(path) : NULL;
     if (obstacle)
-        tell(xasprintf("warning: %s %s, so its allocations cannot be seen", path, obstacle));
+        print_to_stderr("spananalyze: warning: %s %s, so its allocations cannot be seen", path,
+                        obstacle);
     free(path);
 }
 
@@ -72,10 +66,11 @@ static bool has_pending_file(const char *trace) {
 static void name_the_trace(const char *trace) {
     char *quoted = text_quote_for_shell(trace);
     if (has_pending_file(trace))
-        tell(xasprintf("the last events are in %s" PENDING_SUFFIX ": keep it with the trace, or "
-                       "join them with 'spananalyze pack'",
-                       trace));
-    tell(xasprintf("wrote %s; read it with: spananalyze %s", trace, quoted));
+        print_to_stderr("spananalyze: the last events are in %s" PENDING_SUFFIX
+                        ": keep it with the trace, or "
+                        "join them with 'spananalyze pack'",
+                        trace);
+    print_to_stderr("spananalyze: wrote %s; read it with: spananalyze %s", trace, quoted);
     free(quoted);
 }
 
@@ -117,14 +112,14 @@ static int run_record(const struct arguments *arguments, struct error *error) {
         trace && (is_signalled || has_pending_file(trace)) && !append_child_end(trace, &child);
     if (is_signalled) {
         char *ending = describe_wait_status(child.wait_status);
-        tell(xasprintf("%s %s%s", program[0], ending,
-                       is_unsaid ? ", which could not be added to the trace" : ""));
+        print_to_stderr("spananalyze: %s %s%s", program[0], ending,
+                        is_unsaid ? ", which could not be added to the trace" : "");
         free(ending);
     }
     if (trace)
         name_the_trace(trace);
     else
-        tell(xasprintf("%s wrote no trace", program[0]));
+        print_to_stderr("spananalyze: %s wrote no trace", program[0]);
     free(trace);
     return end_like(child.wait_status);
 }

@@ -100,7 +100,7 @@ void json_scope_heap(struct json *json, const struct scope *scope) {
         json_begin_array(json, NULL);
         json_uint(json, NULL, timeline->points.items[i].time_ns);
         json_uint(json, NULL, timeline->points.items[i].live_bytes);
-        json_uint(json, NULL, timeline->points.items[i].resident_bytes);
+        json_uint(json, NULL, timeline->points.items[i].resident.resident_bytes);
         json_end_array(json);
     }
     json_end_array(json);

@@ -137,19 +137,12 @@ static void close_point(struct timeline *timeline) {
         builder->point.live_bytes > timeline->points.items[timeline->peak_point].live_bytes;
     if (is_peak)
         timeline->peak_point = timeline->points.count;
-    if (builder->point.resident_bytes > timeline->peak_resident_bytes)
-        timeline->peak_resident_bytes = builder->point.resident_bytes;
+    if (builder->point.resident.resident_bytes > timeline->peak_resident_bytes)
+        timeline->peak_resident_bytes = builder->point.resident.resident_bytes;
     for (size_t kind = 0; kind < builder->kind_count; kind++)
         list_holdings(timeline, kind, is_peak);
     builder->point.last_bytes = builder->held_bytes;
     ARRAY_PUSH(&timeline->points, builder->point);
-}
-
-static void show_resident(struct timeline_builder *builder) {
-    builder->point.resident_ns = builder->resident.time_ns;
-    builder->point.resident_bytes = builder->resident.resident_bytes;
-    builder->point.file_backed_bytes = builder->resident.file_backed_bytes;
-    builder->point.tracer_bytes = builder->resident.tracer_bytes;
 }
 
 static void release_holdings(struct timeline_point *point) {
@@ -169,13 +162,11 @@ static struct timeline_point joined(struct timeline_point *first, struct timelin
         first->lowest_bytes < second->lowest_bytes ? first->lowest_bytes : second->lowest_bytes;
     const struct timeline_point *resident =
         second->is_resident_measured &&
-                (!first->is_resident_measured || second->resident_bytes > first->resident_bytes)
+                (!first->is_resident_measured ||
+                 second->resident.resident_bytes > first->resident.resident_bytes)
             ? second
             : first;
-    point.resident_ns = resident->resident_ns;
-    point.resident_bytes = resident->resident_bytes;
-    point.file_backed_bytes = resident->file_backed_bytes;
-    point.tracer_bytes = resident->tracer_bytes;
+    point.resident = resident->resident;
     point.is_resident_measured = resident->is_resident_measured;
     return point;
 }
@@ -203,7 +194,7 @@ __attribute__((noinline)) static void open_next_point(struct timeline *timeline)
                                              .live_bytes = builder->held_bytes,
                                              .lowest_bytes = builder->held_bytes};
     builder->instant++;
-    show_resident(builder);
+    builder->point.resident = builder->resident;
     // The last has room for the few events that come just after a process's recorded end.
     bool is_last = timeline->points.count + 1 == builder->point_count;
     builder->next_start_ns += is_last ? 2 * builder->slice_ns : builder->slice_ns;
@@ -291,8 +282,8 @@ static void on_resident(void *context, const struct resident_sample *sample) {
     struct timeline_builder *builder = timeline->builder;
     replace_sample(timeline, sample);
     if (!builder->point.is_resident_measured ||
-        builder->resident.resident_bytes > builder->point.resident_bytes)
-        show_resident(builder);
+        builder->resident.resident_bytes > builder->point.resident.resident_bytes)
+        builder->point.resident = builder->resident;
     builder->point.is_resident_measured = true;
 }
 
@@ -399,10 +390,7 @@ static void sort_holders(struct timeline *timeline, enum holder_kind kind) {
     free(places);
 }
 
-static void release_builder(struct timeline *timeline) {
-    struct timeline_builder *builder = timeline->builder;
-    if (!builder)
-        return;
+static void release_builder(struct timeline_builder *builder) {
     for (size_t kind = 0; kind < HOLDER_KINDS; kind++) {
         free(builder->share_tables[kind].shares.items);
         free(builder->share_tables[kind].share_numbers.items);
@@ -412,7 +400,6 @@ static void release_builder(struct timeline *timeline) {
     free(builder->samples.items);
     id_map_release(&builder->sample_indexes);
     free(builder);
-    timeline->builder = NULL;
 }
 
 static void finish(void *context) {
@@ -425,7 +412,6 @@ static void finish(void *context) {
             join_sites(timeline);
         sort_holders(timeline, kind);
     }
-    release_builder(timeline);
 }
 
 struct model timeline_model(struct timeline *timeline) {
@@ -441,7 +427,7 @@ struct model timeline_model(struct timeline *timeline) {
 void timeline_destroy(struct timeline *timeline) {
     if (!timeline)
         return;
-    release_builder(timeline);
+    release_builder(timeline->builder);
     for (size_t i = 0; i < timeline->points.count; i++)
         release_holdings(&timeline->points.items[i]);
     for (size_t kind = 0; kind < HOLDER_KINDS; kind++)

@@ -35,10 +35,7 @@ struct timeline_point {
     uint64_t last_change_ns; // 0 if the heap did not change in it
     // The slice's greatest sample, or else the latest before it; 0 if there is none. It is a sum
     // over processes, so pages that they share count once for each.
-    uint64_t resident_bytes;
-    uint64_t file_backed_bytes; // these two are parts of it
-    uint64_t tracer_bytes;
-    uint64_t resident_ns;      // when it was measured
+    struct resident_sample resident;
     bool is_resident_measured; // in this slice
     uint32_t mark_groups;      // a bit for each that has a mark in this slice; see mark_digest_add
     // The greatest first, and at most MAX_POINT_HOLDERS. The rest of `live_bytes` is "other".

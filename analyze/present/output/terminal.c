@@ -69,6 +69,16 @@ size_t print_styled(enum style style, const char *format, ...) {
     return width;
 }
 
+void print_to_stderr(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_escaped(format, arguments);
+    va_end(arguments);
+    progress_end();
+    fprintf(stderr, "%s\n", text);
+    free(text);
+}
+
 void print_line(enum style style, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

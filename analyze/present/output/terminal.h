@@ -27,6 +27,8 @@ __attribute__((format(printf, 2, 3))) void print_line(enum style style, const ch
 // Prints escaped text wrapped to the terminal's width, with further lines indented by two.
 __attribute__((format(printf, 2, 3))) void print_paragraph(enum style style, const char *format,
                                                            ...);
+// Prints an escaped line on standard error.
+__attribute__((format(printf, 1, 2))) void print_to_stderr(const char *format, ...);
 // Wraps text that is safe already, and ends the line. The cursor is at column `indent`, where
 // further lines start too. '\n' starts a new line.
 void print_wrapped(const char *text, size_t indent, size_t width);
