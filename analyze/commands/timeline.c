@@ -24,6 +24,7 @@ struct view {
     struct timeline *timeline;
     enum holder_kind kind;
     size_t width; // of the chart, without its scale
+    struct json *json;
 };
 
 static const struct timeline_point *peak_of(const struct timeline *timeline) {
@@ -85,29 +86,23 @@ static void write_point(struct json *json, const struct view *view,
     json_end_object(json);
 }
 
-struct mark_writer {
-    struct json *json;
-    const struct view *view;
-};
-
 static void write_mark(void *context, const struct mark *mark) {
-    const struct mark_writer *writer = context;
-    const struct analysis *analysis = writer->view->analysis;
+    const struct view *view = context;
+    const struct analysis *analysis = view->analysis;
     const struct thread_info *thread = &analysis->catalog->threads.items[mark->thread];
-    if (mark->at.time_ns < writer->view->timeline->start_ns)
+    if (mark->at.time_ns < view->timeline->start_ns)
         return;
-    json_begin_object(writer->json, NULL);
-    json_string(writer->json, "name", mark->name);
-    json_uint(writer->json, "time_ns", mark->at.time_ns);
-    json_uint(writer->json, "pid", analysis->trace->processes.items[thread->process].pid);
-    json_uint(writer->json, "thread", thread->tid);
-    json_end_object(writer->json);
+    json_begin_object(view->json, NULL);
+    json_string(view->json, "name", mark->name);
+    json_uint(view->json, "time_ns", mark->at.time_ns);
+    json_uint(view->json, "pid", analysis->trace->processes.items[thread->process].pid);
+    json_uint(view->json, "thread", thread->tid);
+    json_end_object(view->json);
 }
 
 // They were not kept, so this takes another replay.
-static bool write_marks(struct json *json, const struct view *view, struct error *error) {
-    struct mark_writer writer = {json, view};
-    struct model marks = {.listener = {.context = &writer, .on_mark = write_mark}};
+static bool write_marks(struct json *json, struct view *view, struct error *error) {
+    struct model marks = {.listener = {.context = view, .on_mark = write_mark}};
     view->analysis->options.on_progress = NULL; // it would mix with the output
     json_begin_array(json, "marks");
     bool done = !view->timeline->marks.count || BUILD_MODELS(view->analysis, error, marks);
@@ -115,10 +110,10 @@ static bool write_marks(struct json *json, const struct view *view, struct error
     return done;
 }
 
-static bool write_json(const struct view *view, struct error *error) {
+static bool write_json(struct view *view, struct error *error) {
     const struct timeline *timeline = view->timeline;
     size_t holder_count = count_shown(view, UINT64_MAX);
-    struct json *json = json_begin_view(&view->analysis->health);
+    struct json *json = view->json = json_begin_view(&view->analysis->health);
     json_string(json, "pool",
                 catalog_pool_name(view->analysis->catalog, view->analysis->result->pool));
     json_string(json, "by", kind_names[view->kind]);

@@ -336,8 +336,8 @@ static void read_entry_body(struct table_builder *builder, const struct trace_en
 
 static int compare_entry_times(const void *left_entry, const void *right_entry) {
     const struct trace_entry *left = left_entry, *right = right_entry;
-    int order = compare_numbers(left->written.ticks, right->written.ticks);
-    return order ? order : compare_numbers(left->offset, right->offset);
+    return compare_numbers(left->written.ticks, right->written.ticks)
+               ?: compare_numbers(left->offset, right->offset);
 }
 
 static void read_entries(struct table_builder *builder) {

@@ -68,9 +68,10 @@ struct problem {
     const char *about_bypass; // follows the name of what bypassed the hooks
 };
 
-// False past the last kind.
-static bool find_problem(const struct trace *trace, const struct trace_process *process,
-                         size_t kind, struct problem *problem) {
+enum { PROBLEM_KINDS = 13 };
+
+static struct problem problem_of(const struct trace *trace, const struct trace_process *process,
+                                 size_t kind) {
     const struct problem all[] = {
         {process->end == PROCESS_RUNNING, HEALTH_INCOMPLETE, "is still running", NULL},
         {process->end == PROCESS_SIGNALLED, HEALTH_INCOMPLETE, NULL,
@@ -104,9 +105,8 @@ static bool find_problem(const struct trace *trace, const struct trace_process *
         {process->stacks_differed > 0, HEALTH_NOTE, "has stacks that differ from libunwind's",
          NULL},
     };
-    if (kind < COUNT_OF(all))
-        *problem = all[kind];
-    return kind < COUNT_OF(all);
+    _Static_assert(COUNT_OF(all) == PROBLEM_KINDS, "each is checked");
+    return all[kind];
 }
 
 // For the end of a sentence about the first of `count` things.
@@ -124,19 +124,15 @@ static char *describe_problem(const struct trace_process *process, struct proble
     return xstrdup(problem.text);
 }
 
-// False past the last kind of problem.
-static bool check_processes(struct trace *trace, size_t kind) {
+static void check_processes(struct trace *trace, size_t kind) {
     const struct trace_process *first = NULL;
-    struct problem problem = {0};
     uint64_t count = 0;
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        if (!find_problem(trace, &trace->processes.items[i], kind, &problem))
-            return false;
-        if (problem.is_present && count++ == 0)
+    for (size_t i = 0; i < trace->processes.count; i++)
+        if (problem_of(trace, &trace->processes.items[i], kind).is_present && count++ == 0)
             first = &trace->processes.items[i];
-    }
     if (!first)
-        return trace->processes.count > 0;
+        return;
+    struct problem problem = problem_of(trace, first, kind);
     char *subject = first->is_placeholder
                         ? xstrdup("an unknown process")
                         : xasprintf("process %u (%s)", first->pid, basename(first->executable));
@@ -146,7 +142,6 @@ static bool check_processes(struct trace *trace, size_t kind) {
     free(subject);
     free(text);
     free(others);
-    return true;
 }
 
 static char *describe_obstacle(const struct untraced_program *program) {
@@ -203,8 +198,8 @@ void check_trace_health(const struct opening *opening) {
     check_loss(&trace->health, &trace->pending_loss);
     check_file(opening);
     check_clock(trace);
-    for (size_t kind = 0; check_processes(trace, kind); kind++)
-        continue;
+    for (size_t kind = 0; kind < PROBLEM_KINDS; kind++)
+        check_processes(trace, kind);
 
     for (enum exec_obstacle obstacle = 0; obstacle < OBSTACLE_COUNT; obstacle++)
         check_untraced_programs(trace, obstacle);

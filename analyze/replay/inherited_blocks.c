@@ -111,7 +111,7 @@ struct fork_window {
 
 static int compare_windows(const void *left, const void *right) {
     const struct fork_window *a = left, *b = right;
-    return (a->fork_ns > b->fork_ns) - (a->fork_ns < b->fork_ns);
+    return compare_numbers(a->fork_ns, b->fork_ns);
 }
 
 // Keeps the freed blocks that some child may still need. They are in order of their frees.

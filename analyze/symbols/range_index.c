@@ -8,9 +8,7 @@ void range_index_add(struct range_index *index, uint64_t start, uint64_t end, ui
 static int compare_starts(const void *left, const void *right) {
     const struct address_range *a = left;
     const struct address_range *b = right;
-    if (a->start != b->start)
-        return a->start < b->start ? -1 : 1;
-    return (a->id < b->id) - (a->id > b->id);
+    return compare_numbers(a->start, b->start) ?: compare_numbers(a->id, b->id);
 }
 
 void range_index_sort(struct range_index *index) {

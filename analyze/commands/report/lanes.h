@@ -5,19 +5,10 @@
 #include "analyze/commands/report/names.h"
 #include "analyze/model/spans/span_events.h"
 
-// All zero is empty.
-struct lanes {
-    struct span_events spans;
-    ARRAY(struct lane) threads; // by the catalog's id
-    uint64_t too_deep_spans;
-};
-
-// The lanes need both: the boxes, and the sums by which the busiest threads are chosen.
-struct model lane_boxes_model(struct lanes *lanes, struct catalog *catalog);
-struct model lane_sums_model(struct lanes *lanes);
+// Sets `spans` up for the page. Release them with span_events_release.
+struct model lanes_model(struct span_events *spans, struct catalog *catalog);
 // Writes `threads`, with the busiest of them.
-void json_lanes(struct json *json, struct lanes *lanes, const struct analysis *analysis,
+void json_lanes(struct json *json, const struct span_events *spans, const struct analysis *analysis,
                 struct page_labels *labels);
-void lanes_release(struct lanes *lanes);
 
 #endif

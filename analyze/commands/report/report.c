@@ -18,7 +18,7 @@ struct report {
     struct report_input *input;
     size_t process_limit;
     struct scope *whole;
-    struct lanes lanes;
+    struct span_events lanes;
     scope_list scopes; // of single processes
     scope_list menu;   // those of them that are written
     struct page_labels labels;
@@ -84,8 +84,8 @@ static bool build_models(struct report *report, struct error *error) {
     whole->leaks =
         leaks_create(analysis, report->input->blame, &(struct leak_settings){.will_explain = true});
     ARRAY_PUSH(&models, leaks_model(whole->leaks));
-    ARRAY_PUSH(&models, lane_boxes_model(&report->lanes, analysis->catalog));
-    ARRAY_PUSH(&models, lane_sums_model(&report->lanes));
+    ARRAY_PUSH(&models, lanes_model(&report->lanes, analysis->catalog));
+
     guess_scopes(report, &models);
     bool is_built = analysis_replay(analysis, models.items, models.count, error);
     if (is_built) {
@@ -209,7 +209,7 @@ bool write_report_data(struct json *json, struct report_input *input, struct rep
         scope_destroy(report.scopes.items[i]);
     scope_destroy(report.whole);
     cost_table_release(&before.table);
-    lanes_release(&report.lanes);
+    span_events_release(&report.lanes);
     page_labels_release(&report.labels);
     free(report.scopes.items);
     free(report.menu.items);

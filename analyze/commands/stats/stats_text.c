@@ -1,5 +1,6 @@
 #include "analyze/commands/stats/stats_text.h"
 
+#include "analyze/model/naming/span_paths.h"
 #include "analyze/present/limits/words.h"
 #include "analyze/present/output/table.h"
 #include "analyze/support/text.h"
@@ -7,6 +8,8 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+
+enum { MAX_WRITTEN_DEPTH = 32 }; // of a path
 
 static const char *node_name(const struct selection *selection, uint32_t path) {
     const struct catalog *catalog = selection->analysis->catalog;
@@ -17,7 +20,9 @@ static const char *node_name(const struct selection *selection, uint32_t path) {
 static void start_row(struct table *table, const struct selection *selection, uint32_t path,
                       bool is_first) {
     char *root =
-        is_first && selection->levels[path] == 1 ? selection_path_text(selection, path) : NULL;
+        is_first && selection->levels[path] == 1
+            ? path_text(selection->analysis->catalog, catalog_step, path, MAX_WRITTEN_DEPTH)
+            : NULL;
     table_tree_name(table, is_first ? selection->levels[path] - 1 : 0,
                     root       ? root
                     : is_first ? node_name(selection, path)
@@ -129,7 +134,8 @@ static void print_outlier(const struct selection *selection, const struct outlie
     const struct catalog *catalog = selection->analysis->catalog;
     const struct worst_instance *instance = outlier->instance;
     uint32_t metric = selection->choice->options.worst_metric;
-    char *path = selection_path_text(selection, outlier->path);
+    char *path =
+        path_text(selection->analysis->catalog, catalog_step, outlier->path, MAX_WRITTEN_DEPTH);
     char *quoted = text_quote_for_shell(path);
     char *escaped = text_escape(path);
     // A path that is cut or escaped would not be found.

@@ -134,14 +134,9 @@ static int compare_sites(const void *left, const void *right) {
     return compare_numbers(id_pair(a->path, a->stack), id_pair(b->path, b->stack));
 }
 
-static void release_indexes(struct cost_table *table) {
-    id_map_release(&table->site_ids);
-    id_map_release(&table->counter_indexes);
-}
-
 static void finish(void *context) {
     struct cost_table *table = context;
-    release_indexes(table);
+    id_map_release(&table->site_ids);
     for (size_t i = 0; i < table->sites.count; i++) {
         struct site_costs *site = &table->sites.items[i];
         save_share_of_peak(table, site);
@@ -164,7 +159,8 @@ struct model cost_table_model(struct cost_table *table) {
 }
 
 void cost_table_release(struct cost_table *table) {
-    release_indexes(table);
+    id_map_release(&table->site_ids);
+    id_map_release(&table->counter_indexes);
     for (size_t i = 0; i < table->paths.count; i++)
         free(table->paths.items[i].counters.items);
     free(table->paths.items);

@@ -137,8 +137,8 @@ static void close_point(struct timeline *timeline) {
         builder->point.live_bytes > timeline->points.items[timeline->peak_point].live_bytes;
     if (is_peak)
         timeline->peak_point = timeline->points.count;
-    if (builder->point.resident.resident_bytes > timeline->peak_resident_bytes)
-        timeline->peak_resident_bytes = builder->point.resident.resident_bytes;
+    timeline->peak_resident_bytes =
+        MAX(timeline->peak_resident_bytes, builder->point.resident.resident_bytes);
     for (size_t kind = 0; kind < builder->kind_count; kind++)
         list_holdings(timeline, kind, is_peak);
     builder->point.last_bytes = builder->held_bytes;
@@ -158,8 +158,7 @@ static struct timeline_point joined(struct timeline_point *first, struct timelin
     point.last_bytes = second->last_bytes;
     point.last_change_ns = second->last_change_ns ?: first->last_change_ns;
     point.mark_groups = first->mark_groups | second->mark_groups;
-    point.lowest_bytes =
-        first->lowest_bytes < second->lowest_bytes ? first->lowest_bytes : second->lowest_bytes;
+    point.lowest_bytes = MIN(first->lowest_bytes, second->lowest_bytes);
     const struct timeline_point *resident =
         second->is_resident_measured &&
                 (!first->is_resident_measured ||
@@ -224,17 +223,12 @@ static inline struct share *share_to_change(struct timeline_builder *builder, en
     return share;
 }
 
-static inline void note_lowest(struct timeline_builder *builder) {
-    if (builder->held_bytes < builder->point.lowest_bytes)
-        builder->point.lowest_bytes = builder->held_bytes;
-}
-
 static void on_alloc(void *context, const struct block *block, bool is_realloc) {
     (void)is_realloc;
     struct timeline *timeline = context;
     struct timeline_builder *builder = timeline->builder;
     advance(timeline, block->time_ns);
-    note_lowest(builder);
+    builder->point.lowest_bytes = MIN(builder->point.lowest_bytes, builder->held_bytes);
     for (size_t kind = 0; kind < builder->kind_count; kind++)
         share_to_change(builder, kind, block)->held_bytes += block->bytes;
     builder->held_bytes += block->bytes;
@@ -261,7 +255,7 @@ static void on_block_end(void *context, const struct block *block, const struct 
     builder->held_bytes -= block->bytes;
     builder->point.last_change_ns = end->time_ns;
     if (end->fate == BLOCK_FREED) // the end of the trace is no fall to zero
-        note_lowest(builder);
+        builder->point.lowest_bytes = MIN(builder->point.lowest_bytes, builder->held_bytes);
 }
 
 static void replace_sample(struct timeline *timeline, const struct resident_sample *sample) {

@@ -7,12 +7,6 @@ enum {
     FIRST_RUN_DIVISOR = 256, // of the longest run: spans that come in bursts fit with short ones
 };
 
-struct event_thread {
-    uint32_t innermost_plus_one; // its open event
-    uint32_t run_plus_one;       // while merging: the first event of its latest run
-    uint32_t greatest_depth;
-};
-
 // What a pass of merging knows of an event that it has placed.
 struct placing {
     uint32_t run;         // the first event of its run, if it is outermost in that; else NO_ID
@@ -178,10 +172,6 @@ static void reduce(struct span_events *spans) {
     spans->count_to_reduce = spans->events.count + spans->events.count / 2;
 }
 
-static bool is_left_out(const struct span_events *spans, const struct span_instance *span) {
-    return spans->most_depth && span->depth > spans->most_depth;
-}
-
 static void open_event(struct span_events *spans, const struct span_instance *span) {
     if (spans->events.count > spans->limit + spans->limit / 2 &&
         spans->events.count > spans->count_to_reduce)
@@ -197,17 +187,10 @@ static void open_event(struct span_events *spans, const struct span_instance *sp
     thread->innermost_plus_one = spans->events.count;
 }
 
-static void on_span_begin(void *spans, const struct span_instance *span) {
-    if (span->kind != SPAN_ROOT && !is_left_out(spans, span))
+static void on_span_begin(void *context, const struct span_instance *span) {
+    struct span_events *spans = context;
+    if (span->kind != SPAN_ROOT && span->depth <= spans->most_depth)
         open_event(spans, span);
-}
-
-static void copy_metrics(uint64_t values[EVENT_METRICS], const struct span_metrics *metrics) {
-    values[EVENT_METRIC(METRIC_ALLOCATIONS)] = metrics->allocations;
-    values[EVENT_METRIC(METRIC_ALLOCATED_BYTES)] = metrics->allocated_bytes;
-    values[EVENT_METRIC(METRIC_DEALLOCATIONS)] = metrics->deallocations;
-    values[EVENT_METRIC(METRIC_FREED_BYTES)] = metrics->freed_bytes;
-    values[EVENT_METRIC(METRIC_PERSISTENT_BYTES)] = metrics->persistent_bytes;
 }
 
 // It borrows the label and the counters.
@@ -224,8 +207,9 @@ static void describe(struct span_event *event, const struct span_instance *span)
                                  .parent = event->parent,
                                  .kind = span->kind,
                                  .is_unfinished = span->is_unfinished};
-    copy_metrics(event->self, &span->self);
-    copy_metrics(event->total, &span->total);
+    struct costs self = costs_of_span(&span->self), total = costs_of_span(&span->total);
+    memcpy(event->self, &self.value[METRIC_ALLOCATIONS], sizeof event->self);
+    memcpy(event->total, &total.value[METRIC_ALLOCATIONS], sizeof event->total);
 }
 
 static void close_event(struct span_events *spans, const struct span_instance *span) {
@@ -243,7 +227,11 @@ static void close_event(struct span_events *spans, const struct span_instance *s
 static void on_span_end(void *context, const struct span_instance *span) {
     struct span_events *spans = context;
     bool is_root = span->kind == SPAN_ROOT;
-    if (is_left_out(spans, span) ||
+    struct event_thread *thread = ARRAY_AT(&spans->threads, span->thread);
+    thread->span_count += span->depth > 0;
+    thread->busy_ns += span->depth == 1 ? span->end_ns - span->start_ns : 0;
+    spans->too_deep_count += span->depth > spans->most_depth;
+    if (span->depth > spans->most_depth ||
         (is_root &&
          (spans->merging == MERGE_BY_DEPTH ||
           !(span->self.allocations || span->self.deallocations || span->counters.count))))
@@ -279,6 +267,7 @@ static void finish(void *context) {
 }
 
 struct model span_events_model(struct span_events *spans) {
+    spans->most_depth = spans->most_depth ?: UINT32_MAX;
     spans->most_kept = spans->limit / KEPT_SHARE_OF_LIMIT;
     spans->flush_name = string_intern(&spans->catalog->names, FLUSH_SPAN_NAME);
     return (struct model){{.context = spans,

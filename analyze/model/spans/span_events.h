@@ -45,6 +45,14 @@ struct span_event {
     bool is_unfinished;
 };
 
+struct event_thread {
+    uint64_t span_count;
+    uint64_t busy_ns;            // in spans
+    uint32_t innermost_plus_one; // the rest is private: its open event,
+    uint32_t run_plus_one;       // and, while merging, the first event of its latest run
+    uint32_t greatest_depth;
+};
+
 typedef void span_event_handler(void *context, const struct span_event *event);
 
 // Set the fields up to `context`; the rest starts as zero.
@@ -60,9 +68,10 @@ struct span_events {
     size_t longest_count;            // that were kept as they are, once anything is merged
     uint64_t run_ns;                 // these two are 0 while nothing is merged
     uint64_t longest_merged_ns;
+    uint64_t too_deep_count;
+    ARRAY(struct event_thread) threads; // by the catalog's id
 
-    ARRAY(struct event_thread) threads; // the rest is private
-    size_t most_kept;
+    size_t most_kept; // the rest is private
     size_t count_to_reduce;
     uint64_t latest_ns;
     uint32_t flush_name;

@@ -1,7 +1,6 @@
 #include "analyze/model/stats/selection.h"
 
 #include "analyze/model/costs/focus.h"
-#include "analyze/model/naming/span_paths.h"
 
 #include <errno.h>
 #include <string.h>
@@ -38,10 +37,6 @@ const char *selection_refusal(const struct selection *selection, uint32_t metric
     else if (metric >= FIRST_MEASURED && metric < METRIC_IPC)
         number = refusals[metric - FIRST_MEASURED];
     return number ? refusal_reason(number) : NULL;
-}
-
-char *selection_path_text(const struct selection *selection, uint32_t path) {
-    return path_text(selection->analysis->catalog, catalog_step, path, MAX_WRITTEN_DEPTH);
 }
 
 bool selection_find(const struct selection *selection, const char *text, bool *is_named) {

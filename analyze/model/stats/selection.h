@@ -45,8 +45,5 @@ static inline bool selection_shows(const struct selection *selection, const stru
 bool selection_find(const struct selection *selection, const char *text, bool *is_named);
 // Why the machine refused the metric, or NULL.
 const char *selection_refusal(const struct selection *selection, uint32_t metric);
-// "a > b", with "…" for the outer levels of a very deep path. The caller frees it.
-char *selection_path_text(const struct selection *selection, uint32_t path);
-enum { MAX_WRITTEN_DEPTH = 32 };
 
 #endif

@@ -12,6 +12,11 @@ static inline void begin_table(struct json *json, const char *key, size_t length
     json_uint(json, "length", length);
 }
 
+static inline void json_empty_array(struct json *json, const char *key) {
+    json_begin_array(json, key);
+    json_end_array(json);
+}
+
 static inline void write_index(struct json *json, uint32_t index) {
     if (index == NO_ID)
         json_null(json, NULL);

@@ -63,11 +63,6 @@ static bool gather(struct firefox *firefox, struct timed_events *events, struct 
     return true;
 }
 
-static void write_empty_array(struct json *json, const char *key) {
-    json_begin_array(json, key);
-    json_end_array(json);
-}
-
 static void write_pid(struct json *json, const struct track *process) {
     char *pid = xasprintf("%llu", (unsigned long long)process->id);
     json_string(json, "pid", pid);
@@ -91,7 +86,7 @@ static void write_thread(struct firefox *firefox, uint32_t id) {
     write_ms(json, "processShutdownTime", process->end_ns);
     write_ms(json, "registerTime", thread->start_ns);
     write_ms(json, "unregisterTime", thread->end_ns);
-    write_empty_array(json, "pausedRanges");
+    json_empty_array(json, "pausedRanges");
     time_samples_write(&firefox->samples, id, &firefox->shared, json);
     markers_write(&firefox->markers, id, json);
     if (process->main_thread == id)
@@ -200,7 +195,7 @@ static void write_profile(struct firefox *firefox, FILE *out) {
     struct json *json = firefox->json = json_open(out);
     json_begin_object(json, NULL);
     write_meta(firefox, firefox->analysis->result->thread_count);
-    write_empty_array(json, "libs");
+    json_empty_array(json, "libs");
     write_threads(firefox);
     JSON_ARRAY(json, "counters", firefox->tracks->processes.count, write_memory_track(firefox, i));
     shared_tables_write(&firefox->shared, json);

@@ -116,10 +116,8 @@ static void write_function_tables(struct shared_tables *shared,
 
 static void write_empty_table(struct json *json, const char *key, const char *const columns[4]) {
     begin_table(json, key, 0);
-    for (size_t i = 0; i < 4; i++) {
-        json_begin_array(json, columns[i]);
-        json_end_array(json);
-    }
+    for (size_t i = 0; i < 4; i++)
+        json_empty_array(json, columns[i]);
     json_end_object(json);
 }
 
