@@ -3,6 +3,7 @@ a planted regression."""
 import contextlib
 import json
 import subprocess
+import sys
 from collections import Counter
 from collections.abc import Iterator
 
@@ -20,7 +21,8 @@ def busy_core(is_busy: bool) -> Iterator[None]:
     if not is_busy:
         yield
         return
-    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as loop:
+    # It ends by itself if the benchmark is killed.
+    with subprocess.Popen(["sh", "-c", "while kill -0 $PPID; do :; done"]) as loop:
         try:
             yield
         finally:
@@ -61,7 +63,7 @@ def count_outcomes(runner: Runner, old: Command, new: Command, limits: list[str]
 
 
 def gate(runner: Runner, targets: Targets) -> None:
-    plain, server = runner.program("steps", 100, 0), runner.program("server", 100_000)
+    plain, server = runner.program("steps", 100, 0), runner.program("server", 50_000)
     # The name, the two programs, the limits, the span to catch, a busy core, and the bar.
     cases: list[tuple[str, Command, Command, list[str], str | None, bool, int | None]] = [
         ("unchanged", plain, plain, LIMITS, None, False, 1),
@@ -75,6 +77,7 @@ def gate(runner: Runner, targets: Targets) -> None:
     ]
     rows = []
     for name, old, new, limits, span, has_busy_run, most_wrong in cases:
+        print(f"{name}: {PAIRS} pairs", file=sys.stderr)
         counts = count_outcomes(runner, old, new, limits, span, has_busy_run)
         for command, count in zip(COMMANDS, counts):
             rows.append([name, command, count["held"], count["exceeded"], count["unchecked"]])

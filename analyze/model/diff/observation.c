@@ -33,15 +33,13 @@ static bool is_from_trees(const struct run_pair *pair, const struct quantity *qu
 }
 
 // A function's count is that of its allocations.
-static uint32_t cost_of(const struct cost_tree *tree, uint32_t metric) {
-    return metric != RUN_COUNT              ? metric
-           : tree && tree->kind == BY_STACK ? METRIC_ALLOCATIONS
-                                            : METRIC_SPANS;
+static uint32_t cost_of(bool is_by_stack, uint32_t metric) {
+    return metric != RUN_COUNT ? metric : is_by_stack ? METRIC_ALLOCATIONS : METRIC_SPANS;
 }
 
 static uint64_t sample_interval(const struct tally *tally, enum diff_side side) {
     const struct run_pair *pair = tally->pair;
-    uint32_t metric = cost_of(pair->tree, tally->observation.quantity.metric);
+    uint32_t metric = cost_of(run_pair_is_by_stack(pair), tally->observation.quantity.metric);
     if (side == NEW_SIDE || !pair->old || !metric_is_of_heap(metric))
         return side == NEW_SIDE ? run_pair_sample_interval(pair, metric) : 0;
     return (uint64_t)fmin(pair->old->sample_interval_bytes, 0x1p63);
@@ -50,7 +48,7 @@ static uint64_t sample_interval(const struct tally *tally, enum diff_side side) 
 static amount add_node(struct sum *sum, const struct cost_tree *tree, uint32_t node,
                        const struct quantity *quantity) {
     const struct costs *costs = quantity->is_self ? node_self(tree, node) : node_total(tree, node);
-    uint32_t metric = cost_of(tree, quantity->metric);
+    uint32_t metric = cost_of(tree->kind == BY_STACK, quantity->metric);
     uint64_t count = tree->nodes.items[node].count;
     uint64_t value = quantity->metric == RUN_COUNT ? count : costs->value[metric];
     sum->value += value;
@@ -316,7 +314,7 @@ static void observe_functions(const struct run_pair *pair, const struct quantity
 
 void observe_each(const struct run_pair *pair, const struct quantity *quantity,
                   observer *on_observation, void *context) {
-    if (pair->tree && pair->tree->kind == BY_STACK) {
+    if (run_pair_is_by_stack(pair)) {
         observe_functions(pair, quantity, on_observation, context);
         return;
     }

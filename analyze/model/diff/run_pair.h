@@ -35,6 +35,10 @@ struct run_pair {
 void run_pair_match(struct run_pair *pair);
 void run_pair_release(struct run_pair *pair);
 
+static inline bool run_pair_is_by_stack(const struct run_pair *pair) {
+    return !pair->selection && pair->tree->kind == BY_STACK;
+}
+
 // Whether the new run has the path, and the user chose it.
 bool run_pair_covers(const struct run_pair *pair, uint32_t path);
 bool run_pair_is_new(const struct run_pair *pair, uint32_t path);

@@ -96,7 +96,7 @@ static bool observe(struct verdict *verdict, const struct run_pair *pair,
 
 static const char *why_nothing_is_covered(const struct run_pair *pair, const struct limit *limit,
                                           bool has_path) {
-    bool is_by_stack = pair->tree && pair->tree->kind == BY_STACK;
+    bool is_by_stack = run_pair_is_by_stack(pair);
     uint32_t metric = limit->quantity.metric;
     if (is_by_stack)
         return limit->scope == EACH_PATH ? "no function allocates"

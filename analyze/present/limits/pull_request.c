@@ -103,7 +103,7 @@ static void print_paths(const struct pull_request *request, bool are_new) {
 static void print_changes(const struct pull_request *request) {
     const struct run_pair *pair = request->pair;
     size_t count = request->changes->all.count;
-    bool is_by_stack = pair->tree && pair->tree->kind == BY_STACK, has_functions = false;
+    bool is_by_stack = run_pair_is_by_stack(pair), has_functions = false;
     for (size_t i = 0; i < count; i++)
         has_functions |= request->changes->all.items[i].seen.function != NULL;
     if (count)

@@ -7,7 +7,7 @@
 #include <math.h>
 
 // Every offender has its whole path, which in a very deep graph would make JSON without end.
-enum { MAX_LISTED_NAMES = 20000000 };
+enum { MAX_LISTED_NAMES = 2000000 };
 
 static size_t compared_count(const struct verdict *verdict) {
     return verdict->counts[LIMIT_HELD] + verdict->counts[LIMIT_UNCHECKED] +

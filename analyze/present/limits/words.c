@@ -75,7 +75,7 @@ char *describe_quantity(const struct catalog *catalog, const struct quantity *qu
 
 char *describe_subject(const struct run_pair *pair, const struct limit *limit) {
     char *quantity = describe_quantity(pair->analysis->catalog, &limit->quantity);
-    const char *each = pair->tree && pair->tree->kind == BY_STACK ? "each function" : "each span";
+    const char *each = run_pair_is_by_stack(pair) ? "each function" : "each span";
     char *text =
         limit->scope == NAMED_PATH
             ? xasprintf("the %s of '%s'", quantity, limit->path)
