@@ -72,6 +72,14 @@ static void add_weight(struct block_node *node, const struct heap_graph *heap,
     add_saturating(&node->blocks, blocks);
 }
 
+PREFETCHER prefetch_block(const struct builder *builder, uint32_t vertex) {
+    if (!is_block(&builder->graph, vertex))
+        return;
+    __builtin_prefetch(&builder->graph.heap->blocks[vertex].stack);
+    if (builder->sharers)
+        __builtin_prefetch(&builder->sharers[vertex]);
+}
+
 static block_tree build(struct roots *roots, const struct heap_graph *heap,
                         enum block_parents parents) {
     struct builder builder = {roots, roots_of_heap(roots, heap), .remembered_count = 1};
@@ -85,6 +93,8 @@ static block_tree build(struct roots *roots, const struct heap_graph *heap,
 
     uint32_t *nodes = tree.parents; // each position's parent gives way to its node
     for (uint32_t at = 1; at < tree.count; at++) {
+        if (at + 2 * LOOK_AHEAD < tree.count)
+            prefetch_block(&builder, tree.vertices[at + 2 * LOOK_AHEAD]);
         uint32_t vertex = tree.vertices[at];
         if (!is_block(graph, vertex)) {
             nodes[at] = add_root(&builder, root_at(graph, vertex)->id);

@@ -47,10 +47,26 @@ static void note_edge(struct finder *finder, uint32_t from, uint32_t to) {
     struct place *target = &finder->places[to];
     if (from < to) {
         target->semi = from < target->semi ? from : target->semi;
-    } else if (!target->first_arc || finder->arcs.items[target->first_arc - 1].from != from) {
+    } else {
         ARRAY_PUSH(&finder->arcs, (struct arc){from, target->first_arc});
         target->first_arc = (uint32_t)finder->arcs.count;
     }
+}
+
+PREFETCHER prefetch_block(const struct finder *finder, uint32_t block) {
+    __builtin_prefetch(&finder->positions[block]);
+    prefetch_first_edge(finder->graph, block);
+}
+
+static uint32_t next_successor(const struct finder *finder, struct place *place,
+                               struct vertex_list edges) {
+    uint32_t index = place->next_edge++;
+    for (uint32_t i = index ? index + LOOK_AHEAD : 0; i <= index + LOOK_AHEAD && i < edges.count;
+         i++)
+        prefetch_block(finder, edges.items[i]);
+    if (index + 1 < edges.count)
+        prefetch_edges(finder->graph, edges.items[index + 1]);
+    return edges.items[index];
 }
 
 static uint32_t walk_from(struct finder *finder, uint32_t vertex, uint32_t parent) {
@@ -60,7 +76,7 @@ static uint32_t walk_from(struct finder *finder, uint32_t vertex, uint32_t paren
         struct place *place = &finder->places[at];
         uint32_t next = place->ancestor;
         while (place->next_edge < edges.count) {
-            uint32_t block = edges.items[place->next_edge++];
+            uint32_t block = next_successor(finder, place, edges);
             if (finder->positions[block] == NONE) {
                 next = visit(finder, block, at);
                 break;
@@ -118,6 +134,17 @@ static uint32_t best_above(struct finder *finder, uint32_t from, uint32_t limit)
     return places[from].best;
 }
 
+PREFETCHER prefetch_arcs(const struct finder *finder, uint32_t at) {
+    if (at < 2 * LOOK_AHEAD)
+        return;
+    uint32_t far = finder->places[at - 2 * LOOK_AHEAD].first_arc;
+    uint32_t near = finder->places[at - LOOK_AHEAD].first_arc;
+    if (far)
+        __builtin_prefetch(&finder->arcs.items[far - 1]);
+    if (near)
+        __builtin_prefetch(&finder->places[finder->arcs.items[near - 1].from]);
+}
+
 // Leaves as each parent either the semidominator, or a position that has the same dominator. Until
 // then `parents` links the positions that wait for the same semidominator.
 static void find_semidominators(struct finder *finder) {
@@ -125,6 +152,7 @@ static void find_semidominators(struct finder *finder) {
     uint32_t *parents = finder->tree.parents;
     uint32_t *first_waiting = xcalloc(finder->tree.count, sizeof *first_waiting);
     for (uint32_t at = finder->tree.count; at-- > 0;) {
+        prefetch_arcs(finder, at);
         for (uint32_t waiting = first_waiting[at], next; waiting != NONE; waiting = next) {
             uint32_t best = best_above(finder, waiting, at);
             next = parents[waiting];

@@ -8,6 +8,18 @@ static uint32_t end_of_rank(const struct rooted_graph *graph, uint32_t first) {
     return end;
 }
 
+// For a breadth-first walk that has `count` vertices waiting, and a mark for each block.
+PREFETCHER look_ahead(const struct rooted_graph *graph, const uint32_t *waiting, size_t count,
+                      const void *marks, size_t mark_bytes) {
+    if (count <= (size_t)3 * LOOK_AHEAD)
+        return;
+    prefetch_first_edge(graph, waiting[(size_t)3 * LOOK_AHEAD]);
+    prefetch_edges(graph, waiting[(size_t)2 * LOOK_AHEAD]);
+    struct vertex_list edges = successors(graph, waiting[LOOK_AHEAD]);
+    for (uint32_t i = 0; i < edges.count && i < LOOK_AHEAD; i++)
+        __builtin_prefetch((const char *)marks + edges.items[i] * mark_bytes);
+}
+
 static void append(struct vertex_tree *tree, uint32_t vertex, uint32_t parent) {
     tree->vertices[tree->count] = vertex;
     tree->parents[tree->count++] = parent;
@@ -22,6 +34,7 @@ struct vertex_tree find_shortest_chains(const struct rooted_graph *graph) {
         for (uint32_t end = end_of_rank(graph, root); root < end; root++)
             append(&tree, block_count + root, 0);
         for (; at < tree.count; at++) {
+            look_ahead(graph, tree.vertices + at, tree.count - at, is_reached, sizeof *is_reached);
             struct vertex_list edges = successors(graph, tree.vertices[at]);
             for (uint32_t i = 0; i < edges.count; i++) {
                 if (!is_reached[edges.items[i]])
@@ -34,12 +47,16 @@ struct vertex_tree find_shortest_chains(const struct rooted_graph *graph) {
     return tree;
 }
 
-struct arrival {
-    uint32_t vertex;
-    uint32_t root;
+// The vertices that roots have just reached.
+struct arrivals {
+    ARRAY(uint32_t) vertices;
+    ARRAY(uint32_t) roots;
 };
 
-typedef ARRAY(struct arrival) arrivals;
+static void add_arrival(struct arrivals *arrivals, uint32_t vertex, uint32_t root) {
+    ARRAY_PUSH(&arrivals->vertices, vertex);
+    ARRAY_PUSH(&arrivals->roots, root);
+}
 
 // True if it is news to the blocks beyond, which happens to a block three times at most.
 static bool add_sharer(struct sharers *sharers, uint32_t root, uint32_t first_of_rank) {
@@ -54,27 +71,32 @@ static bool add_sharer(struct sharers *sharers, uint32_t root, uint32_t first_of
     return true;
 }
 
+static void spread(const struct rooted_graph *graph, struct sharers *sharers,
+                   uint32_t first_of_rank, struct arrivals *now, struct arrivals *next) {
+    size_t count = now->vertices.count;
+    for (size_t at = 0; at < count; at++) {
+        look_ahead(graph, now->vertices.items + at, count - at, sharers, sizeof *sharers);
+        struct vertex_list edges = successors(graph, now->vertices.items[at]);
+        for (uint32_t i = 0; i < edges.count; i++)
+            if (add_sharer(&sharers[edges.items[i]], now->roots.items[at], first_of_rank))
+                add_arrival(next, edges.items[i], now->roots.items[at]);
+    }
+    now->vertices.count = now->roots.count = 0;
+}
+
 struct sharers *find_sharers(const struct rooted_graph *graph) {
     struct sharers *sharers = xcalloc(graph->heap->block_count, sizeof *sharers);
-    arrivals now = {0}, next = {0};
+    struct arrivals steps[2] = {0};
     for (uint32_t root = 0; root < graph->roots.count;) {
         uint32_t first_of_rank = root + 1;
         for (uint32_t end = end_of_rank(graph, root); root < end; root++)
-            ARRAY_PUSH(&now, (struct arrival){graph->heap->block_count + root, root + 1});
-        while (now.count) {
-            for (const struct arrival *at = now.items; at < now.items + now.count; at++) {
-                struct vertex_list edges = successors(graph, at->vertex);
-                for (uint32_t i = 0; i < edges.count; i++)
-                    if (add_sharer(&sharers[edges.items[i]], at->root, first_of_rank))
-                        ARRAY_PUSH(&next, (struct arrival){edges.items[i], at->root});
-            }
-            arrivals done = now;
-            now = next;
-            next = done;
-            next.count = 0;
-        }
+            add_arrival(&steps[0], graph->heap->block_count + root, root + 1);
+        for (size_t now = 0; steps[now].vertices.count; now = !now)
+            spread(graph, sharers, first_of_rank, &steps[now], &steps[!now]);
     }
-    free(now.items);
-    free(next.items);
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        free(steps[i].vertices.items);
+        free(steps[i].roots.items);
+    }
     return sharers;
 }

@@ -44,6 +44,21 @@ static inline struct vertex_list successors(const struct rooted_graph *graph, ui
     return (struct vertex_list){graph->heap->edges + first[0], first[1] - first[0]};
 }
 
+// A walk over a large heap spends its time waiting for memory. It takes two loads, one after the
+// other, to get at a block's edges, so a walk asks for each of them some steps before it needs it.
+enum { LOOK_AHEAD = 8 };
+// gcc drops the call of a function that only prefetches.
+#define PREFETCHER static inline __attribute__((always_inline)) void
+
+PREFETCHER prefetch_first_edge(const struct rooted_graph *graph, uint32_t vertex) {
+    if (is_block(graph, vertex))
+        __builtin_prefetch(&graph->heap->first_edge[vertex]);
+}
+
+PREFETCHER prefetch_edges(const struct rooted_graph *graph, uint32_t vertex) {
+    __builtin_prefetch(successors(graph, vertex).items);
+}
+
 static inline void rooted_graph_release(struct rooted_graph *graph) {
     free(graph->roots.items);
     free(graph->root_edges);
