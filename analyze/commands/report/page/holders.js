@@ -5,6 +5,8 @@ import { routeLink } from "./route.js";
 import { showShare, tableState, treeTable } from "./tree_table.js";
 
 const ROOTS_AT_A_GLANCE = 5;
+// A real program has too many roots for a screen, so the rows above this share start open.
+const OPEN_SHARE = 0.2;
 
 /** @type {import("./tree_table.js").Column[]} */
 const HOLDER_COLUMNS = [
@@ -71,7 +73,8 @@ export function holdersView({ scope }, parent) {
         return cell;
     };
     const state = () => tableState(nodes, columns, "retained_bytes", holderCell);
-    const { search, matched, scroller, update } = treeTable("Holders", state());
+    const weighty = nodes.filter(({ now }) => now.total[0] > OPEN_SHARE * nodes[0].now.total[0]);
+    const { search, matched, scroller, update } = treeTable("Holders", state(), weighty);
     const title = html("div", { class: "controls" }, html("h2", {}, `Holders in ${subject}`));
     const meaning =
         "A root, such as a variable, and below it the lines that allocated the blocks that it " +

@@ -59,9 +59,10 @@ function sortedChildren({ columns, sort, isReversed }, node) {
 /**
  * What is open at first: the weightiest nodes, which come first, while they fit on a screen.
  * @param {TreeNode[]} nodes
+ * @param {TreeNode[]} musts open however many rows that takes
  */
-function openingNodes(nodes) {
-    const open = new Set([nodes[0]]);
+function openingNodes(nodes, musts) {
+    const open = new Set([nodes[0], ...musts]);
     let rowCount = nodes[0].children.length;
     for (const node of nodes) {
         if (!node.parent || !open.has(node.parent)) continue;
@@ -126,8 +127,9 @@ function nodeRow(state, node, isOpen, isMatch) {
  * The parts of a table, for a view to place, and what brings them up to date.
  * @param {string} title
  * @param {TableState} state
+ * @param {TreeNode[]} openAtFirst
  */
-export function treeTable(title, state) {
+export function treeTable(title, state, openAtFirst = []) {
     /** @type {Set<TreeNode>} */
     let open = new Set();
     /** @type {Set<TreeNode>} the search's matches, and the nodes that lead to them */
@@ -189,7 +191,7 @@ export function treeTable(title, state) {
     function revealMatches() {
         matches = new Set(matchingNodes(state.nodes, state.search));
         revealed = new Set();
-        open = matches.size ? new Set() : openingNodes(state.nodes);
+        open = matches.size ? new Set() : openingNodes(state.nodes, openAtFirst);
         for (const match of matches) {
             if (revealed.size > MOST_REVEALED_ROWS) break;
             for (const node of lineage(match)) {
