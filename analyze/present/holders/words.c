@@ -91,7 +91,7 @@ size_t holder_notes(const struct holders *holders, const struct outline *outline
                     char *notes[MAX_HOLDER_NOTES]) {
     static const char *const meanings[][2] = {
         {"shared", "[shared by …] is reached from several roots, so it would outlive any one of "
-                   "them."},
+                   "them. A stale pointer in a block can cause that."},
         {"unreachable", "[unreachable] had no pointer from a root; 'spananalyze leaks' says "
                         "whether it is lost."},
         {"unknown", "[unrecorded memory] may be blocks that the trace lacks, so their own holders "
