@@ -142,7 +142,7 @@ static bool show(const struct arguments *arguments, const struct holders *holder
     warn_of_raced_scans(holders, health);
     char *excuse = holders->tree ? NULL : why_no_holders(holders);
     struct missing_names missing = {.analysis = holders->analysis};
-    for (size_t i = 0; i < outline.rows.count; i++)
+    for (size_t i = 0; holders->tree && i < outline.rows.count; i++)
         if (outline.rows.items[i].node != NO_ID)
             missing_names_add(&missing,
                               node_label(holders->tree, outline.rows.items[i].node)->function);

@@ -86,7 +86,7 @@ char *readable_name(const char *symbol) {
 char *readable_variable_name(const char *symbol) {
     char *name = readable_name(symbol);
     for (char *tag = name, *end; (tag = strstr(tag, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
     char *dot = strrchr(name, '.');
     if (dot && dot > name && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
         *dot = '\0';

@@ -152,6 +152,14 @@ def test_a_random_heap_equals_a_model_that_removes_each_block(tmp_path, seed):
     assert actual == expected and len(expected) > 10
 
 
+def test_paths_are_cut_when_there_would_be_too_many(tmp_path):
+    trace = scenario(tmp_path, "tangle")
+    sizes = retained(trace, "--top", "1")
+    limit = int(re.search(r"Paths end after (\d+) sites", trace.text("holders"))[1])
+    assert max(map(len, sizes)) == 1 + limit < 10
+    assert sizes["reader",][1] == 1 + 40000 * 12
+
+
 @pytest.fixture(scope="module")
 def growth(tmp_path_factory):
     return scenario(tmp_path_factory.mktemp("growth"), "growth")

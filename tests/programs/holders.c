@@ -132,6 +132,26 @@ SITE(0)
 SITE(1)
 SITE(2)
 SITE(3)
+SITE(4)
+SITE(5)
+SITE(6)
+SITE(7)
+SITE(8)
+SITE(9)
+static void **(*const sites[])(void) = {site_0, site_1, site_2, site_3, site_4,
+                                        site_5, site_6, site_7, site_8, site_9};
+
+// Lists whose blocks come from the sites in ever new orders.
+static void tangle(void) {
+    enum { LISTS = 40000, LENGTH = 12 };
+    void **lists = reader = make_buffer(LISTS * sizeof(void *));
+    for (int i = 0; i < LISTS * LENGTH; i++) {
+        void **block = sites[random() % 10]();
+        *block = lists[i / LENGTH];
+        lists[i / LENGTH] = block;
+    }
+    spantrace_scan();
+}
 
 static void link_from(void **words, void *to) {
     while (*words)
@@ -140,7 +160,6 @@ static void link_from(void **words, void *to) {
 }
 
 static void graph(void) {
-    static void **(*const sites[])(void) = {site_0, site_1, site_2, site_3};
     void **variables[] = {variables_0, variables_1, variables_2};
     static void **blocks[MOST_BLOCKS];
     char line[64], *end;
@@ -163,5 +182,6 @@ int main(int argc, char **argv) {
     SCENARIO(family);
     SCENARIO(killed);
     SCENARIO(graph);
+    SCENARIO(tangle);
     return 2;
 }

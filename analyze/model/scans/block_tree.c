@@ -86,6 +86,8 @@ static block_tree build(struct roots *roots, const struct heap_graph *heap,
     const struct rooted_graph *graph = &builder.graph;
     struct vertex_tree tree =
         parents == BY_DOMINATOR ? find_dominators(graph) : find_shortest_chains(graph);
+    builder.nodes.items =
+        array_reserve(NULL, &builder.nodes.capacity, graph->roots.count, sizeof(struct block_node));
     while (builder.remembered_count < tree.count &&
            builder.remembered_count < MOST_REMEMBERED_NODES)
         builder.remembered_count *= 2;

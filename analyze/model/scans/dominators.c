@@ -12,7 +12,7 @@ struct place {
         uint32_t next_edge; // during the walk
         uint32_t best;      // after: the one with the least `semi` on the way to `ancestor`
     };
-    uint32_t first_arc; // into it from later positions; an index into `arcs`, plus one
+    uint32_t first_arc; // into it from later positions; an index into `arcs`, or 0
 };
 
 struct arc {
@@ -49,7 +49,7 @@ static void note_edge(struct finder *finder, uint32_t from, uint32_t to) {
         target->semi = from < target->semi ? from : target->semi;
     } else {
         ARRAY_PUSH(&finder->arcs, (struct arc){from, target->first_arc});
-        target->first_arc = (uint32_t)finder->arcs.count;
+        target->first_arc = (uint32_t)finder->arcs.count - 1;
     }
 }
 
@@ -140,9 +140,9 @@ PREFETCHER prefetch_arcs(const struct finder *finder, uint32_t at) {
     uint32_t far = finder->places[at - 2 * LOOK_AHEAD].first_arc;
     uint32_t near = finder->places[at - LOOK_AHEAD].first_arc;
     if (far)
-        __builtin_prefetch(&finder->arcs.items[far - 1]);
+        __builtin_prefetch(&finder->arcs.items[far]);
     if (near)
-        __builtin_prefetch(&finder->places[finder->arcs.items[near - 1].from]);
+        __builtin_prefetch(&finder->places[finder->arcs.items[near].from]);
 }
 
 // Leaves as each parent either the semidominator, or a position that has the same dominator. Until
@@ -159,8 +159,8 @@ static void find_semidominators(struct finder *finder) {
             parents[waiting] = places[best].semi < at ? best : at;
         }
         struct place *place = &places[at];
-        for (uint32_t arc = place->first_arc; arc; arc = finder->arcs.items[arc - 1].next) {
-            uint32_t semi = places[best_above(finder, finder->arcs.items[arc - 1].from, at)].semi;
+        for (uint32_t arc = place->first_arc; arc; arc = finder->arcs.items[arc].next) {
+            uint32_t semi = places[best_above(finder, finder->arcs.items[arc].from, at)].semi;
             place->semi = semi < place->semi ? semi : place->semi;
         }
         place->best = at;
@@ -181,6 +181,7 @@ struct vertex_tree find_dominators(const struct rooted_graph *graph) {
         .tree = {.count = 1, .vertices = xcalloc(count, sizeof(uint32_t))},
         .places = xcalloc(count, sizeof(struct place)),
     };
+    ARRAY_PUSH(&finder.arcs, (struct arc){0});
     walk(&finder);
     uint32_t *parents = finder.tree.parents = xcalloc(count, sizeof *parents);
     find_semidominators(&finder);

@@ -42,7 +42,7 @@ struct scan_choice choose_scans(const struct trace *trace, uint32_t pid) {
         if (trace->processes.items[scan->process].pid == choice.pid)
             ARRAY_PUSH(&choice.scans, scan);
     }
-    choice.shown = best_scan_after(&choice, NULL);
+    choice.shown = choice.scans.items ? best_scan_after(&choice, NULL) : NULL;
     choice.earlier = choice.shown ? scan_to_compare(&choice, choice.shown) : NULL;
     return choice;
 }
