@@ -44,6 +44,7 @@ void record_pool_free(const char *pool, const void *block, uintptr_t caller) {
 struct release release_begin(uintptr_t caller, const uintptr_t *hook_frame) {
     struct release release = {.recorder = recorder_take_in_span(hook_frame)};
     if (release.recorder) {
+        this_thread.realloc_depth++;
         // First, because defining the frame may flush, which moves the stream's time on.
         struct stream *stream = &release.recorder->stream;
         release.caller_frame = capture_caller(&release.recorder->capture, stream, caller);
@@ -51,6 +52,12 @@ struct release release_begin(uintptr_t caller, const uintptr_t *hook_frame) {
         release.stamp = stream_heap_stamp(stream);
     }
     return release;
+}
+
+ALWAYS_INLINE void release_end(struct recorder *recorder) {
+    recorder_give_back(recorder); // first, since during an exit only that saves the events
+    signal_fence();
+    this_thread.realloc_depth -= this_thread.realloc_depth > 0; // a fork in a handler has zeroed it
 }
 
 void release_end_realloc(const struct release *release, const void *freed, const void *allocated,
@@ -65,7 +72,7 @@ void release_end_realloc(const struct release *release, const void *freed, const
     if (allocated)
         write_allocation(recorder, both ? OP_REALLOC_ALLOC : OP_ALLOC, 0, allocated, size,
                          hook_frame, &release->stamp);
-    recorder_give_back(recorder);
+    release_end(recorder);
 }
 
 static void write_mapping(struct recorder *recorder, struct address_range mapped, uint64_t flags,
@@ -90,7 +97,7 @@ void release_end_unmap(const struct release *release, struct address_range unmap
         if (mapped.size)
             write_mapping(recorder, mapped, flags, hook_frame);
     }
-    recorder_give_back(recorder);
+    release_end(recorder);
 }
 
 void record_mapping(struct address_range mapped, const uintptr_t *hook_frame) {

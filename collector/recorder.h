@@ -40,7 +40,8 @@ struct thread_state {
     uint32_t number;
     bool ended;
     bool has_retired_recorders;
-    bool in_tracer; // what the thread allocates now is the tracer's own
+    uint8_t realloc_depth; // while it is not 0, a scan would find a block's contents in no block
+    bool in_tracer;        // what the thread allocates now is the tracer's own
 };
 
 extern HIDDEN __thread struct thread_state this_thread;

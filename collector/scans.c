@@ -50,8 +50,8 @@ void scans_start(void) {
     facts->library_end = process.own_code.start + process.own_code.size;
     facts->tracer_ranges = (uintptr_t)pages_list();
     facts->allocator_ranges = (uintptr_t)&allocator_ranges;
-    facts->hook_mark_offset = (uintptr_t)&this_thread.epoch - (uintptr_t)__builtin_thread_pointer();
-    facts->hook_mark = EPOCH_IN_HOOK;
+    facts->realloc_mark_offset =
+        (uintptr_t)&this_thread.realloc_depth - (uintptr_t)__builtin_thread_pointer();
     facts->ended_threads = (uintptr_t)ended_threads;
 }
 
@@ -83,7 +83,6 @@ void scans_note_ptracer(unsigned long ptracer) {
 struct self_scan {
     enum scan_occasion occasion;
     const void *exit_function;
-    bool interrupts_hook;
     struct walk_registers registers;
 };
 
@@ -121,8 +120,7 @@ static void scan_aside(void *context) {
     struct scan_request request = {.facts_address = (uintptr_t)&scan_facts,
                                    .process_key = process.key,
                                    .occasion = self->occasion,
-                                   .clock = process.clock,
-                                   .is_raced = self->interrupts_hook};
+                                   .clock = process.clock};
     uint64_t size_bytes = 0;
     enum scan_outcome outcome = apply_limits(&request, &size_bytes);
     if (outcome == SCAN_WHOLE) {
@@ -155,11 +153,9 @@ NOINLINE void scan_self(enum scan_occasion occasion, const void *exit_function) 
         (occasion == SCAN_BEFORE_DESTRUCTORS &&
          (process.settings.scan == SCAN_OFF || atomic_exchange(&has_scanned_early, true))))
         return;
-    struct self_scan self = {occasion, exit_function,
-                             .interrupts_hook = this_thread.epoch == EPOCH_IN_HOOK};
+    struct self_scan self = {occasion, .exit_function = exit_function};
     SAVE_REGISTERS(&self.registers);
     uint64_t mask = signals_block();
-    // Not aside, where the other scan would wait for us.
     while (atomic_exchange(&is_scanning, true))
         sleep_us(WAIT_US);
     if (occasion == SCAN_AT_EXIT)

@@ -18,9 +18,12 @@ static struct address_range range_of(const void *start, size_t size) {
     return (struct address_range){(uintptr_t)start, start == MAP_FAILED ? 0 : size};
 }
 
-static NOINLINE void note_if_allocators(struct address_range range, uintptr_t caller) {
+// tcmalloc has an mmap of its own, through which the program's mapping has just passed for its.
+static NOINLINE void note_owner(struct address_range range, uintptr_t caller) {
     if (range.size && is_allocators_request(caller))
         scans_note_allocator_mapping(range);
+    else if (range.size)
+        scans_note_unmapping(range);
 }
 
 ALWAYS_INLINE void *traced_mmap(__typeof__(mmap) *next, void *hint, size_t size, int protection,
@@ -40,8 +43,7 @@ ALWAYS_INLINE void *traced_mmap(__typeof__(mmap) *next, void *hint, size_t size,
     release_end_unmap(&release, range_of(start, size), range_of(NULL, 0), HOOK_FRAME);
     if (traced && is_memory && start != MAP_FAILED)
         record_mapping(range_of(start, size), HOOK_FRAME);
-    if (!traced)
-        note_if_allocators(range_of(start, size), HOOK_CALLER);
+    note_owner(range_of(start, size), HOOK_CALLER);
     return start;
 }
 
@@ -82,7 +84,7 @@ EXPORT void *mremap(void *start, size_t old_size, size_t size, int flags, ...) {
     void *moved_to = NEXT(mremap)(start, old_size, size, flags, target);
     release_end_unmap(&release, range_of(start, moved_to == MAP_FAILED ? 0 : old_size),
                       range_of(moved_to, size), HOOK_FRAME);
-    note_if_allocators(range_of(moved_to, size), HOOK_CALLER);
+    note_owner(range_of(moved_to, size), HOOK_CALLER);
     return moved_to;
 }
 

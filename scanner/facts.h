@@ -13,6 +13,8 @@ enum {
     RANGE_UNIT_SHIFT = 12,
     RANGE_LENGTH_BITS = 28,
     ENDED_THREAD_SLOTS = 256,
+    // This far below the end of a stack of the recorder's is the stack pointer that the thread had.
+    OWN_STACK_LINK_BYTES = 16,
 };
 
 // A range is one word, so that it changes at once: its first page, then its number of pages. An
@@ -45,8 +47,9 @@ struct scan_facts {
     uint64_t library_start, library_end;
     uint64_t tracer_ranges, allocator_ranges; // each the address of a struct range_list
 
-    // A thread is inside a hook while the word this far from its thread pointer is `hook_mark`.
-    uint64_t hook_mark_offset, hook_mark;
+    // A thread is in the middle of a realloc while the byte this far from its thread pointer is not
+    // 0.
+    uint64_t realloc_mark_offset;
     // The address of ENDED_THREAD_SLOTS thread pointers, or zeros. Below each, this many bytes hold
     // its variables, and the rest of its stack is dead.
     uint64_t ended_threads, thread_data_bytes;

@@ -109,3 +109,11 @@ void visit_used_pages(struct scan *scan, struct region region, run_visitor *visi
         }
     }
 }
+
+bool is_in_realloc(struct scan *scan, const struct scanned_thread *thread) {
+    uint8_t mark = 0;
+    if (thread->status == THREAD_STOPPED)
+        read_memory(scan, &mark, thread->thread_pointer + scan->facts.realloc_mark_offset,
+                    sizeof mark);
+    return mark;
+}

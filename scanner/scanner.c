@@ -39,18 +39,35 @@ static void describe_regions(struct scan *scan) {
     add_number(scan, 0);
 }
 
+static void add_if_pointers(struct scan *scan, const uint64_t *words, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (is_target(scan, words[i]))
+            add_number(scan, words[i]);
+}
+
 static void describe_thread(struct scan *scan, const struct scanned_thread *thread) {
-    const struct scan_caller *caller = scan->request->caller;
-    bool is_caller = caller && thread->tid == caller->tid;
-    size_t count = is_caller ? MAX_CALLER_REGISTERS : read_registers(scan, thread);
-    const uint64_t *registers = is_caller ? caller->registers : scan->copy;
     add_number(scan, thread->tid);
     add_number(scan, thread->stack_pointer);
     add_number(scan, thread->thread_pointer);
-    for (size_t i = 0; i < count; i++)
-        if (is_target(scan, registers[i]))
-            add_number(scan, registers[i]);
+    if (is_callers(scan, thread))
+        add_if_pointers(scan, scan->request->caller->registers, MAX_CALLER_REGISTERS);
+    else
+        add_if_pointers(scan, scan->copy, read_registers(scan, thread));
+    // The program's registers may have been saved there.
+    for (uint64_t at = thread->aside.start; at < thread->aside.end; at += COPY_BYTES) {
+        uint64_t left = thread->aside.end - at;
+        add_if_pointers(scan, scan->copy,
+                        read_memory(scan, scan->copy, at, left < COPY_BYTES ? left : COPY_BYTES) /
+                            SCAN_WORD_BYTES);
+    }
     add_number(scan, 0);
+}
+
+static uint64_t layout_flags(struct scan *scan) {
+    uint64_t flags = scan->facts.program_asks_sizes ? LAYOUT_BLOCKS_HAVE_SLACK : 0;
+    for (size_t i = 0; i < scan->thread_count; i++)
+        flags |= is_in_realloc(scan, &scan->threads[i]) ? LAYOUT_HAS_UNKNOWN_BLOCK : 0;
+    return flags;
 }
 
 static void read_process(struct scan *scan) {
@@ -64,7 +81,7 @@ static void read_process(struct scan *scan) {
     add_number(scan, 0); // after the modules
     find_targets(scan);
     describe_regions(scan);
-    add_number(scan, scan->facts.program_asks_sizes ? LAYOUT_BLOCKS_HAVE_SLACK : 0);
+    add_number(scan, layout_flags(scan));
     for (size_t i = 0; i < scan->thread_count; i++)
         if (scan->threads[i].status != THREAD_GONE)
             describe_thread(scan, &scan->threads[i]);
@@ -81,7 +98,7 @@ struct scan_result scan_process(const struct scan_request *request, void *worksp
     const struct scan_caller *caller = request->caller;
     if (caller)
         scan->threads[scan->thread_count++] = (struct scanned_thread){
-            caller->tid, THREAD_STOPPED, false, caller->stack_pointer, caller->thread_pointer};
+            caller->tid, THREAD_STOPPED, {0}, caller->stack_pointer, caller->thread_pointer};
 
     uint64_t start_ns = read_machine_ns(&request->clock);
     if (request->folder)

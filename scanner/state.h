@@ -41,7 +41,7 @@ enum thread_status { THREAD_RUNNING, THREAD_STOPPED, THREAD_GONE };
 struct scanned_thread {
     uint32_t tid;
     enum thread_status status;
-    bool is_in_hook;
+    struct extent aside;    // what it has used of a stack of the recorder's, if it is on one
     uint64_t stack_pointer; // less the red zone
     uint64_t thread_pointer;
 };
@@ -82,7 +82,12 @@ void resume_threads(struct scan *scan);
 // Copies a stopped thread's registers to `scan->copy`, and returns their number.
 size_t read_registers(struct scan *scan, const struct scanned_thread *thread);
 
+static inline bool is_callers(const struct scan *scan, const struct scanned_thread *thread) {
+    return scan->request->caller && thread == scan->threads;
+}
+
 // memory.c
+bool is_in_realloc(struct scan *scan, const struct scanned_thread *thread);
 void open_memory(struct scan *scan, int folder, const char *thread_folder, long tid);
 void close_memory(struct scan *scan);
 // The number of bytes that could be read from the start.

@@ -1,5 +1,5 @@
-// Holds the process's threads still with ptrace, each outside the hooks, so that the trace and the
-// memory agree. No signal is sent, and if the scanner dies the kernel lets the threads go.
+// Holds the process's threads still with ptrace. No signal is sent, and if the scanner dies the
+// kernel lets the threads go.
 #include "scanner/state.h"
 
 #ifdef __x86_64__
@@ -16,8 +16,8 @@ enum {
     MAX_VECTOR_STATE_BYTES = 2688, // up to the last AVX-512 register
     RESTART_UNLESS_HANDLED = -514, // the kernel's ERESTARTNOHAND
     WAIT_NS = 20000,
-    // A thread that waits for a lock which a stopped one holds needs all to run for a moment.
-    ROUNDS_BETWEEN_RELEASES = 50,
+    // A realloc may wait for a lock that a stopped thread holds. The layout then says so.
+    MAX_ROUNDS = 16,
 };
 
 // A thread cannot be stopped while it waits for a disk, or for the child of a vfork.
@@ -64,10 +64,6 @@ static bool has_ended(const struct stopper *stopper, uint32_t tid) {
     KERNEL(close, file);
     const char *after_name = strrchr(text, ')');
     return got == -ESRCH || (after_name && (after_name[2] == 'Z' || after_name[2] == 'X'));
-}
-
-static bool is_callers(const struct scan *scan, const struct scanned_thread *thread) {
-    return scan->request->caller && thread == scan->threads;
 }
 
 static bool seize(struct stopper *stopper, uint32_t tid) {
@@ -164,37 +160,18 @@ static void open_through_stopped_thread(struct stopper *stopper) {
         read_memory(scan, &scan->facts, scan->request->facts_address, sizeof scan->facts);
 }
 
-// In a hook a realloc may be half done, and on a stack of the recorder's the registers are not the
-// program's.
-static bool is_in_hook(struct scan *scan, const struct scanned_thread *thread) {
-    uint64_t mark = 0, pointer = thread->stack_pointer;
-    read_memory(scan, &mark, thread->thread_pointer + scan->facts.hook_mark_offset, sizeof mark);
-    bool is_aside = false;
-    for (size_t i = 0; i < scan->listed.count; i++)
-        is_aside |= pointer >= listed_start(scan->listed.ranges[i]) &&
-                    pointer < listed_end(scan->listed.ranges[i]);
-    return is_aside || mark == scan->facts.hook_mark;
-}
-
-// True if none was in a hook. Otherwise those run again, or with `releases_all` every thread does.
-static bool settle(struct scan *scan, bool releases_all) {
-    read_range_list(scan, scan->facts.tracer_ranges);
-    bool is_settled = true;
+// Lets the threads that are in the middle of a realloc run on. False if there are none.
+static bool let_reallocs_finish(struct scan *scan) {
+    bool has_any = false;
     for (struct scanned_thread *thread = scan->threads; thread < scan->threads + scan->thread_count;
          thread++) {
-        thread->is_in_hook = thread->status == THREAD_STOPPED && !is_callers(scan, thread) &&
-                             is_in_hook(scan, thread);
-        is_settled &= !thread->is_in_hook;
-    }
-    for (struct scanned_thread *thread = scan->threads;
-         !is_settled && thread < scan->threads + scan->thread_count; thread++) {
-        if (thread->status == THREAD_STOPPED && !is_callers(scan, thread) &&
-            (thread->is_in_hook || releases_all)) {
+        if (!is_callers(scan, thread) && is_in_realloc(scan, thread)) {
             KERNEL(ptrace, PTRACE_CONT, thread->tid);
             thread->status = THREAD_RUNNING;
+            has_any = true;
         }
     }
-    return is_settled;
+    return has_any;
 }
 
 void stop_threads(struct scan *scan) {
@@ -212,9 +189,10 @@ void stop_threads(struct scan *scan) {
         while (scan_goes_on(scan) && seize_all(&stopper));
         if (scan_goes_on(scan))
             open_through_stopped_thread(&stopper);
-        if (!scan_goes_on(scan) || settle(scan, round % ROUNDS_BETWEEN_RELEASES == 0))
+        if (!scan_goes_on(scan) || round == MAX_ROUNDS || !let_reallocs_finish(scan))
             break;
-        pause_briefly(&stopper);
+        for (unsigned i = 0; i < round; i++)
+            pause_briefly(&stopper);
     }
     stop_running(&stopper); // only a stopped thread can be let go
     KERNEL(close, tasks);

@@ -39,7 +39,7 @@ bool scan_layout_decode(struct scan_layout *layout, uint8_t *owned_bytes, size_t
         region.end = add_distance(&cursor, region.start, cursor_varint(&cursor));
         ARRAY_PUSH(&layout->regions, region);
     }
-    layout->blocks_have_slack = cursor_varint(&cursor) & LAYOUT_BLOCKS_HAVE_SLACK;
+    layout->flags = cursor_varint(&cursor);
     for (struct stopped_thread thread; (thread.tid = cursor_varint32(&cursor));) {
         thread.stack_pointer = cursor_varint(&cursor);
         thread.thread_pointer = cursor_varint(&cursor);

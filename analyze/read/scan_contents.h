@@ -32,7 +32,7 @@ struct scan_layout {
     ARRAY(struct scanned_region) regions; // memory that is in none is a root
     ARRAY(struct stopped_thread) threads;
     ARRAY(struct register_value) registers;
-    bool blocks_have_slack;
+    uint64_t flags; // enum layout_flag
     uint8_t *bytes; // which the modules' texts point into
 };
 

@@ -185,7 +185,7 @@ static void add_registers(struct builder *builder, const struct scan_layout *lay
 static bool link_blocks(struct builder *builder, struct replay *replay,
                         const struct scan_layout *layout) {
     struct heap_graph *graph = builder->graph;
-    if (layout->blocks_have_slack)
+    if (layout->flags & LAYOUT_BLOCKS_HAVE_SLACK)
         builder->slack = strstr(builder->roots.process->info->allocator, "/libc.")
                              ? SLACK_OF_GLIBC
                              : SLACK_OF_SIZE_CLASSES;
@@ -207,12 +207,13 @@ static struct heap_graph *build_graph(struct replay *replay, const struct trace_
     struct heap_graph *graph = xcalloc(1, sizeof *graph);
     *graph =
         (struct heap_graph){scan, .sample_interval_bytes = info->sample_interval_bytes, .users = 1};
-    graph->knows_all_blocks = !info->sample_interval_bytes && !info->bypass &&
+    struct scan_layout layout;
+    bool is_sound = scan_layout_read(replay->trace, scan, &layout);
+    graph->knows_all_blocks = !(layout.flags & LAYOUT_HAS_UNKNOWN_BLOCK) &&
+                              !info->sample_interval_bytes && !info->bypass &&
                               !(info->flags & PROCESS_OWN_MALLOC) && !process->has_unknown_blocks;
     struct builder builder = {graph,
                               .roots = {process, .knows_all_blocks = graph->knows_all_blocks}};
-    struct scan_layout layout;
-    bool is_sound = scan_layout_read(replay->trace, scan, &layout);
     if (is_sound) {
         gather_blocks(&builder, replay, process);
         is_sound = link_blocks(&builder, replay, &layout);

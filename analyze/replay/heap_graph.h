@@ -38,7 +38,7 @@ struct root_pointer {
 
 struct heap_graph {
     const struct trace_scan *scan;
-    bool knows_all_blocks; // false if the process was sampled, or had blocks that no hook saw
+    bool knows_all_blocks; // false if the process was sampled, or had blocks that were not recorded
     uint32_t block_count;
     struct graph_block *blocks; // by address
     // Block i points to the blocks edges[first_edge[i]] up to edges[first_edge[i + 1]]. An edge may

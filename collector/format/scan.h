@@ -35,7 +35,10 @@ enum region_flag {
 // A scan leaves an eighth of SPANTRACE_MAX_SIZE to the events.
 enum { SCAN_SPARES_SHARE = 8 };
 
-enum { LAYOUT_BLOCKS_HAVE_SLACK = 1 }; // the program has asked how large its blocks really are
+enum layout_flag {
+    LAYOUT_BLOCKS_HAVE_SLACK = 1, // the program has asked how large its blocks really are
+    LAYOUT_HAS_UNKNOWN_BLOCK = 2, // a realloc was half done
+};
 
 // Each pointer of a part is one varint in each of two columns. The first holds the distance in
 // words from the last pointer's place, and below it these bits. The second is the signed distance

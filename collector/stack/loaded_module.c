@@ -1,6 +1,7 @@
 #include "collector/stack/loaded_module.h"
 
 #include "collector/state/process_state.h"
+#include "collector/system/aside.h"
 #include "collector/system/kernel.h"
 #include "collector/system/text.h"
 
@@ -105,6 +106,22 @@ static bool search_loaders_list(uintptr_t address, struct loaded_module *module)
     return nearest_start && describe_if_it_holds(nearest, address, module);
 }
 
+struct search {
+    uintptr_t address;
+    struct loaded_module *module;
+    bool is_found;
+};
+
+static void search_until_sure(void *context) {
+    struct search *search = context;
+    for (int i = 0; i < SEARCH_TRIES; i++) {
+        uint64_t frees_before = loader_free_count;
+        search->is_found = search_loaders_list(search->address, search->module);
+        if (search->is_found || loader_free_count == frees_before)
+            break;
+    }
+}
+
 bool module_locate(uintptr_t address, struct loaded_module *module) {
     if (find_object) {
         struct found_object found = {0};
@@ -116,14 +133,9 @@ bool module_locate(uintptr_t address, struct loaded_module *module) {
         if (describe_if_it_holds(found.link_map, address, module))
             return true;
     }
-    for (int i = 0; i < SEARCH_TRIES; i++) {
-        uint64_t frees_before = loader_free_count;
-        if (search_loaders_list(address, module))
-            return true;
-        if (loader_free_count == frees_before)
-            break;
-    }
-    return false;
+    struct search search = {address, module, false};
+    run_aside(search_until_sure, &search);
+    return search.is_found;
 }
 
 struct address_range module_range_of(const void *address) {

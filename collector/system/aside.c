@@ -1,6 +1,7 @@
 #include "collector/system/aside.h"
 
 #include "collector/system/kernel.h"
+#include "scanner/facts.h"
 
 struct pool aside_stacks;
 
@@ -56,7 +57,9 @@ void run_aside(void (*work)(void *context), void *context) {
     is_aside = true;
     // There is none only if the process could not map one as it started.
     if (stack) {
-        call_on_stack(context, work, (char *)stack + ASIDE_STACK_BYTES);
+        void **link = (void **)((char *)stack + ASIDE_STACK_BYTES - OWN_STACK_LINK_BYTES);
+        *link = (void *)&link; // for a scan
+        call_on_stack(context, work, link);
         pool_give_back(stack);
     } else {
         work(context);

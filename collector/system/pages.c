@@ -65,6 +65,10 @@ void pages_unmap(void *pages, size_t size_bytes) {
         mapped_bytes -= size_bytes;
 }
 
+void pages_hand_to_host(void *pages, size_t size_bytes) {
+    range_list_remove(&mapped, (struct address_range){(uintptr_t)pages, size_bytes});
+}
+
 void pages_replace(void *pages, size_t size_bytes) {
     KERNEL(mmap, pages, size_bytes, PROT_READ | PROT_WRITE,
            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1);

@@ -8,6 +8,8 @@
 void *pages_map(size_t size_bytes);
 // `pages` may be NULL.
 void pages_unmap(void *pages, size_t size_bytes);
+// The host may keep its own pointers in these from now on, so a scan must read them.
+void pages_hand_to_host(void *pages, size_t size_bytes);
 // Puts fresh private pages in the place of a mapping. Does nothing if `pages` is not a page's
 // start.
 void pages_replace(void *pages, size_t size_bytes);

@@ -172,6 +172,7 @@ void environment_prepare_for_descendants(void) {
     char **list = pages_map(list_bytes + room_bytes);
     if (!list)
         return;
+    pages_hand_to_host(list, list_bytes + room_bytes);
     memcpy(list, inherited, count * sizeof *list);
     *locate(list, SESSION_VARIABLE) = trace_path_session_assignment();
 

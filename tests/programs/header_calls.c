@@ -19,6 +19,7 @@ int main(void) {
     spantrace_pool_free("arena", arena);
     spantrace_pause();
     spantrace_resume();
+    spantrace_scan();
     spantrace_end();
     spantrace_enter(outer);
     int status = early_return();

@@ -82,7 +82,7 @@ static bool explain_failure(uint32_t pid, struct scan_result result, struct erro
     if (result.error_number == EPERM)
         cause = "ptrace is refused; a debugger or another scan may be attached to it";
     else if (result.error_number == ETIMEDOUT)
-        cause = "one stayed inside an allocation, or waited for a disk, for 5 seconds; try again";
+        cause = "one has waited for a disk, or for the child of a vfork, for 5 seconds; try again";
     else if (result.error_number == ENOSYS)
         cause = "that is only built for x86-64; the program can call spantrace_scan";
     return FAIL(error, "cannot stop the threads of process %u: %s", pid, cause);

@@ -18,8 +18,6 @@ char *explain_scan(const struct trace_scan *scan) {
                          scan->error_number == EFBIG ? "the trace is near its size limit" : cause);
     if (scan->outcome != SCAN_RACED)
         return xstrdup(reasons[scan->outcome]);
-    if (!scan->error_number)
-        return xstrdup("was scanned from a signal handler, in the middle of an allocation");
     return xasprintf(
         "was scanned while other threads ran, which is no proof: ptrace could not stop them (%s)",
         cause);
