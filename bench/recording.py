@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 
 from report import MIB, Targets, mebibytes, print_table, ratio, seconds
 from runner import Command, Runner, Runs
-from trace_size import stack_table
+from trace_size import scan_bytes, stack_table
 from workload_commands import CHURN_PAIRS, under_heaptrack, workload
 
 SHARES_OF_HEAPTRACK = {"python": (1 / 4, 1 / 8, 1 / 10), "lua": (1 / 4, 1 / 8, 1 / 10),
@@ -72,19 +72,20 @@ def report_sizes(runner: Runner, results: dict[str, Comparison], targets: Target
         summary, trace = runner.summary(name), runner.trace_path(name)
         events = summary["totals"]["allocations"] + summary["totals"]["deallocations"]
         file_bytes, table = trace.stat().st_size, stack_table(trace)
-        event_bytes = (file_bytes - table.packed_bytes) / events
+        event_bytes = (file_bytes - table.packed_bytes - scan_bytes(trace)) / events
         peer_file = next(runner.scratch.glob(f"heaptrack-{name}.*"))
         sizes.append([name, f"{events:,}", mebibytes(file_bytes), mebibytes(table.packed_bytes),
-                      f"{event_bytes:.2f}", mebibytes(peer_file.stat().st_size)])
-        targets.at_most(f"{name}: bytes an event, stack table aside", event_bytes, 4, 3)
+                      mebibytes(scan_bytes(trace)), f"{event_bytes:.2f}",
+                      mebibytes(peer_file.stat().st_size)])
+        targets.at_most(f"{name}: bytes an event, stack table and scans aside", event_bytes, 4, 3)
         added = result.traced.resident - result.plain.resident
         memories.append([name, mebibytes(result.plain.resident), mebibytes(added),
                          f"{table.nodes:,}", mebibytes(result.heaptrack.resident),
                          f"{summary['tracer']['longest_flush_ns'] / 1e6:.2f}"])
         allowed = 8 + THREADS.get(name, 1) / 2 + table.nodes * STACK_NODE_BYTES / MIB
         targets.at_most(f"{name}: added resident MiB", added / MIB, allowed)
-    print_table("Trace size", "workload | events | file, MiB | stack table, MiB | bytes an event, "
-                "table aside | heaptrack's file, MiB", sizes)
+    print_table("Trace size", "workload | events | file, MiB | stack table, MiB | scans, MiB | "
+                "bytes an event, those aside | heaptrack's file, MiB", sizes)
     print_table("Resident memory and pauses", "workload | untraced, MiB | spantrace adds, MiB | "
                 "stack nodes | heaptrack's largest process, MiB | longest flush, ms", memories)
     print(f"\nThe memory target is 8 MiB, 512 KiB a thread and {STACK_NODE_BYTES} bytes a node.")

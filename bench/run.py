@@ -14,6 +14,7 @@ import baselines
 import earlier_build
 import gate
 import recording
+import scans
 from report import Targets
 from report_page import process_menu, report_page
 from runner import Runner
@@ -33,6 +34,7 @@ def main() -> int:
         "spans": recording.spans,
         "floor": recording.floor,
         "start-up": recording.start_up,
+        "scans": lambda runner, found: scans.costs(runner, options.workloads, found),
         "earlier": lambda runner, found: earlier_build.compare(
             runner, options.earlier.resolve(), options.workloads, found),
         "overview": lambda runner, found: analysis.overview(runner, options.workloads, found),

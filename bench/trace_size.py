@@ -1,11 +1,12 @@
-"""Finds how much of a trace is its stack table, by reading chunks as docs/internals/format.md describes."""
+"""Finds a trace's stack table and its scans, as docs/internals/format.md describes them."""
 import ctypes
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-ENTRY_CHUNK, RECORDS_COLUMN, RECORD_STACKS = 1, 7, 6
+ENTRY_CHUNK, ENTRY_SCAN_PART, ENTRY_SCAN = 1, 11, 12
+RECORDS_COLUMN, RECORD_STACKS = 7, 6
 
 
 @dataclass
@@ -43,13 +44,29 @@ def zstd(function: str, data: bytes, capacity: int, *level: int) -> bytes:
     return output.raw[:size]
 
 
-def records_columns(trace: Path) -> Iterator[bytes]:
+def entries(trace: Path) -> Iterator[tuple[int, Cursor, bytes]]:
+    """The kind, body and zstd frame of each."""
     file = Cursor(trace.read_bytes())
     file.take(8 + struct.unpack_from("<I", file.data, 4)[0])
     while file.position < len(file.data):
         _, frame_bytes, _, kind, packed_bytes = struct.unpack_from("<5I", file.data, file.position)
         body = Cursor(file.take(8 + frame_bytes)[48:])
-        packed = file.take(packed_bytes)
+        yield kind, body, file.take(packed_bytes)
+
+
+def scan_bytes(trace: Path) -> int:
+    return sum(len(packed) for kind, _, packed in entries(trace)
+               if kind in (ENTRY_SCAN_PART, ENTRY_SCAN))
+
+
+def scan_pauses_s(trace: Path) -> list[float]:
+    """Of the scans that were made."""
+    return [[body.varint() for _ in range(7)][-1] / 1e9
+            for kind, body, packed in entries(trace) if kind == ENTRY_SCAN and packed]
+
+
+def records_columns(trace: Path) -> Iterator[bytes]:
+    for kind, body, packed in entries(trace):
         if kind == ENTRY_CHUNK:
             plain_bytes = [body.varint() for _ in range(5)][-1]
             chunk = Cursor(zstd("ZSTD_decompress", packed, plain_bytes))

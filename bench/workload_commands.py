@@ -13,29 +13,46 @@ NAMES = ["churn", "python", "lua", "sqlite", "clang", "redis", "clang-format"]
 CHURN_PAIRS = 10_000_000
 
 
+class Redis:
+    """A server on a free port of loopback."""
+
+    def __init__(self, scratch: Path) -> None:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = str(probe.getsockname()[1])
+        # It is the same program as redis-check-rdb, whose package starts no service.
+        self.program = scratch / "redis-server"
+        self.program.unlink(missing_ok=True)
+        self.program.symlink_to(shutil.which("redis-check-rdb") or "redis-check-rdb")
+
+    def command(self, *options: str) -> Command:
+        return Command([str(self.program), "--bind", "127.0.0.1", "--port", self.port,
+                        "--save", "", *options])
+
+    def client(self, program: str, *arguments: object) -> list[str]:
+        return [program, "-h", "127.0.0.1", "-p", self.port, *map(str, arguments)]
+
+    def ask(self, *arguments: object, program: str = "redis-cli", check: bool = True) -> str:
+        return subprocess.run(self.client(program, *arguments), capture_output=True, text=True,
+                              check=check, timeout=300).stdout
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + 30
+        while not self.ask("ping", check=time.monotonic() > deadline):
+            time.sleep(0.005)
+
+
 def redis(scratch: Path, requests: int) -> Command:
     """The server's time runs from its start to its end, around a fixed load on loopback."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
-
-    def client(*arguments: str, check: bool = True) -> bool:
-        command = [arguments[0], "-h", "127.0.0.1", "-p", port, *arguments[1:]]
-        return not subprocess.run(command, capture_output=True, check=check, timeout=300).returncode
+    server = Redis(scratch)
 
     def load() -> None:
-        deadline = time.monotonic() + 30
-        while not client("redis-cli", "ping", check=time.monotonic() > deadline):
-            time.sleep(0.005)
-        client("redis-benchmark", "-q", "-n", str(requests), "-r", "10000", "-P", "16",
-               "-t", "set,get,lpush,lpop")
-        client("redis-cli", "shutdown", "nosave")
+        server.wait()
+        server.ask("-q", "-n", requests, "-r", 10000, "-P", 16, "-t", "set,get,lpush,lpop",
+                   program="redis-benchmark")
+        server.ask("shutdown", "nosave")
 
-    # It is the same program as redis-check-rdb, whose package starts no service.
-    server = scratch / "redis-server"
-    server.unlink(missing_ok=True)
-    server.symlink_to(shutil.which("redis-check-rdb") or "redis-check-rdb")
-    return Command([str(server), "--bind", "127.0.0.1", "--port", port, "--save", ""], client=load)
+    return replace(server.command(), client=load)
 
 
 def workload(runner: Runner, name: str) -> Command:

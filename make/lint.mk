@@ -17,7 +17,10 @@ else
 TIDIED_C_FILES = $(filter-out tests/programs/foreign/%,$(C_FILES))
 endif
 
-TIDY = xargs -r -P $(LINT_JOBS) -I{} clang-tidy --quiet {} --
+# The states that the static analyzer follows in a function. Its default, 225000, takes ten times as long.
+TIDY_STATES ?= 20000
+TIDY = xargs -r -P $(LINT_JOBS) -I{} clang-tidy --quiet {} -- \
+	-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STATES)
 
 .PHONY: format lint lint-includes lint-format lint-tidy lint-python lint-shell lint-rust
 format: ## format the C and C++ files

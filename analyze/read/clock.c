@@ -54,10 +54,11 @@ static size_t list_intervals(const struct trace *trace, struct interval *interva
     for (const struct trace_entry *entry = entries; entry <= entries + entry_count; entry++) {
         if (entry->written.ticks <= last.written.ticks)
             continue;
+        bool is_in_one_process = entry->process_key == last.process_key || count == 0;
         if (entry->written.ns > last.written.ns)
-            intervals[count++] = (struct interval){
-                entry->written.ticks - last.written.ticks, entry->written.ns - last.written.ns,
-                entry->process_key == last.process_key || count == 0};
+            intervals[count++] =
+                (struct interval){entry->written.ticks - last.written.ticks,
+                                  entry->written.ns - last.written.ns, is_in_one_process};
         last = *entry;
     }
     free(entries);

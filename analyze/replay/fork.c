@@ -32,6 +32,7 @@ void fork_process(struct replay *replay, struct process_state *child) {
         return;
     inherit_blocks(replay, parent, child);
     const struct thread_state *thread = find_thread(replay, parent, child->info->forking_thread);
+    child->forking_thread = thread ? thread->id : NO_ID;
     if (!thread || (thread->spans.count == 1 && !thread->top->dropped_begins))
         return;
     size_t left_out = count_unreachable(thread, child);

@@ -147,7 +147,7 @@ static uint32_t source_of(struct builder *builder, uint64_t place) {
 static void add_batch(struct builder *builder, const struct scanned_pointer *pointers,
                       size_t count) {
     uint32_t sources[BATCH], targets[BATCH];
-    uint64_t values[BATCH];
+    uint64_t values[BATCH] = {0};
     struct root_pointer roots[BATCH];
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {

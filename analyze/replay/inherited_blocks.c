@@ -162,32 +162,53 @@ static const struct live_block *first_freed_since(const struct process_state *pr
     return found && found->pool == pool ? &found->block : NULL;
 }
 
+struct wanted_block {
+    uint64_t address;
+    uint32_t pool;
+    bool is_strict; // not one that the forking thread allocated once the fork had begun
+};
+
+static bool is_of_forking_thread(const struct replay *replay, const struct process_state *child,
+                                 const struct live_block *block) {
+    if (block->is_hidden || child->forking_thread != NO_ID)
+        return !block->is_hidden && block->thread == child->forking_thread;
+    // It had had no event by then. In a parent that was forked itself, number 1 is the main thread.
+    const struct trace_process *parent = child->fork_parent->info;
+    return parent->is_fork && child->info->forking_thread == 1 &&
+           replay->catalog->threads.items[block->thread].tid == parent->pid;
+}
+
 // If several blocks had the address while the fork went on, the earliest is the likeliest.
 static const struct live_block *find_in_parent(const struct replay *replay,
-                                               const struct process_state *child, uint64_t address,
-                                               uint32_t pool) {
+                                               const struct process_state *child,
+                                               struct wanted_block wanted) {
     struct process_state *parent = child->fork_parent;
-    const struct live_block *found = first_freed_since(parent, child->info->fork_ns, address, pool);
-    const struct block_table *table = find_pool_table(parent, pool);
+    const struct live_block *found =
+        first_freed_since(parent, child->info->fork_ns, wanted.address, wanted.pool);
+    const struct block_table *table = find_pool_table(parent, wanted.pool);
     if (!found && table)
-        found = block_find(table, &replay->store, address);
-    return found && found->time_ns <= child->info->start_ns ? found : NULL;
+        found = block_find(table, &replay->store, wanted.address);
+    if (!found)
+        return NULL;
+    bool is_forkers = wanted.is_strict && is_of_forking_thread(replay, child, found);
+    return found->time_ns <= (is_forkers ? child->info->fork_ns : child->info->start_ns) ? found
+                                                                                         : NULL;
 }
 
 // Among the ancestors of `process`, asks only those that have used the address.
 static const struct live_block *find_by_index(const struct replay *replay,
                                               struct process_state *process,
-                                              struct process_state **owner, uint64_t address,
-                                              uint32_t pool) {
+                                              struct process_state **owner,
+                                              struct wanted_block wanted) {
     const struct address_index *index = &replay->ancestors_addresses;
-    for (uint32_t at = id_map_find(&index->first_users, address); at != NO_ID;
+    for (uint32_t at = id_map_find(&index->first_users, wanted.address); at != NO_ID;
          at = index->users.items[at].next) {
         struct process_state *user = &replay->processes[index->users.items[at].process];
         if (user->generation >= process->generation)
             continue;
         const struct process_state *child = ancestor_at(process, user->generation + 1);
         const struct live_block *block =
-            child->fork_parent == user ? find_in_parent(replay, child, address, pool) : NULL;
+            child->fork_parent == user ? find_in_parent(replay, child, wanted) : NULL;
         if (block) {
             *owner = user;
             return block;
@@ -196,20 +217,30 @@ static const struct live_block *find_by_index(const struct replay *replay,
     return NULL;
 }
 
-const struct live_block *find_inherited_block(const struct replay *replay,
-                                              struct process_state **owner, uint64_t address,
-                                              uint32_t pool) {
+static const struct live_block *find_in_ancestors(const struct replay *replay,
+                                                  struct process_state **owner,
+                                                  struct wanted_block wanted) {
     struct process_state *child = *owner;
     for (int asked = 0; child->fork_parent; child = child->fork_parent) {
         if (asked++ == SEARCHED_GENERATIONS)
-            return find_by_index(replay, child, owner, address, pool);
-        const struct live_block *block = find_in_parent(replay, child, address, pool);
+            return find_by_index(replay, child, owner, wanted);
+        const struct live_block *block = find_in_parent(replay, child, wanted);
         if (block) {
             *owner = child->fork_parent;
             return block;
         }
     }
     return NULL;
+}
+
+// Such a block is mostly from just after the fork, but may be from a fork handler.
+const struct live_block *find_inherited_block(const struct replay *replay,
+                                              struct process_state **owner, uint64_t address,
+                                              uint32_t pool) {
+    const struct live_block *block =
+        find_in_ancestors(replay, owner, (struct wanted_block){address, pool, true});
+    return block ? block
+                 : find_in_ancestors(replay, owner, (struct wanted_block){address, pool, false});
 }
 
 void visit_inherited_blocks(const struct replay *replay, const struct process_state *process,

@@ -112,6 +112,7 @@ struct process_state {
     struct process_state *far_ancestor;
     uint32_t generation; // the forks that led to it
     uint32_t child_index;
+    uint32_t forking_thread;                // in the parent, or NO_ID
     bool is_indexed;                        // in `ancestors_addresses`
     ARRAY(struct process_state *) children; // forked ones that may free its blocks
     uint64_t last_child_start_ns;

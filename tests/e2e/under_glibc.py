@@ -75,7 +75,7 @@ native_allocator = checks.installed_allocator
 
 
 def allocator_for_glibc(name):
-    """conda-forge's build if that was fetched and replaces malloc, else the machine's if it loads."""
+    """conda-forge's build if it replaces malloc, else the machine's if it loads."""
     fetched = (path for path in LIBRARIES.glob(f"lib/{checks.ALLOCATORS[name]}.so.*")
                if " malloc\n" in harness.run("nm", "-D", "--defined-only", path).stdout)
     path = min(fetched, default=native_allocator(name))

@@ -81,6 +81,13 @@ TEST(child_frees_what_it_inherited_whatever_the_parent_did_since) {
     CU_ASSERT_EQUAL(TOTALS.peak_bytes, 4001);
 }
 
+TEST(what_a_parent_allocates_as_its_child_starts_is_inherited_only_if_nothing_else_was_there) {
+    PLAY("process 9 1; alloc 16 1; @10 fork 10 12; @30 fork 11 40; @90 free 16; free 32; exit 0;"
+         "in 2 1; @35 free 16; alloc 16 20; alloc 32 300; @50 exit 0; in 1 1; @25 exit 0",
+         NULL);
+    CU_ASSERT_EQUAL(played.result->processes[2].totals.freed_bytes, 301);
+}
+
 TEST(freed_blocks_that_a_child_needs_survive_a_sweep) {
     enum { BLOCKS = 3000 };
     char *script = xcalloc(BLOCKS, 64), *end = script + sprintf(script, "process 9 1;");

@@ -1,4 +1,4 @@
-"""Installed programs of many kinds, each with a small job. FILES are in the folder where they run."""
+"""Installed programs of many kinds, each with a small job on FILES."""
 FILES = {
     "words.txt": "".join(f"{number * 7919 % 1000} word{number % 97}\n" for number in range(3000)),
     "other.txt": "".join(f"{number * 7919 % 1000} word{number % 89}\n" for number in range(3000)),
