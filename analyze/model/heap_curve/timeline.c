@@ -121,11 +121,11 @@ static void list_holdings(struct timeline *timeline, enum holder_kind kind, bool
         if (bytes)
             table->sums.items[count++] = (struct holding){i, bytes};
     }
-    if (count > 1)
-        qsort(table->sums.items, count, sizeof *table->sums.items, compare_holdings);
     size_t most = MAX_POINT_HOLDERS;
     if (kind == HOLDER_SITE && MAX_UNJOINED_HOLDINGS / builder->point_count > most)
         most = MAX_UNJOINED_HOLDINGS / builder->point_count;
+    if (count > (kind == HOLDER_SITE ? most : 1)) // sites are sorted once they are joined
+        qsort(table->sums.items, count, sizeof *table->sums.items, compare_holdings);
     for (size_t i = 0; i < count && i < most; i++)
         ARRAY_PUSH(&builder->point.holdings[kind], table->sums.items[i]);
 }

@@ -82,7 +82,7 @@ static void absorb(struct merging_pass *pass, uint32_t index, struct span_event 
     }
     for (size_t i = 0; i < part->counters.count; i++) {
         const struct span_counter *counter = &part->counters.items[i];
-        uint32_t place = id_map_intern(&pass->counter_indexes, id_pair(index, counter->name),
+        uint32_t place = id_map_intern(&pass->counter_indexes, id_pair(counter->name, index),
                                        sum->counters.count);
         counter_add(ARRAY_AT(&sum->counters, place), counter);
     }
@@ -121,7 +121,7 @@ static uint32_t place_event(struct merging_pass *pass, struct span_event event, 
     if (event.is_open)
         thread->innermost_plus_one = index + 1;
     for (size_t i = 0; event.is_merged && i < event.counters.count; i++)
-        id_map_set(&pass->counter_indexes, id_pair(index, event.counters.items[i].name), i);
+        id_map_set(&pass->counter_indexes, id_pair(event.counters.items[i].name, index), i);
     return index;
 }
 
