@@ -10,7 +10,7 @@ from test_symbols import build_id_of
 
 
 def host():
-    return build("blamed_host.c", "-rdynamic", "-ldl", "-lz")
+    return build("blamed_host.c", "-rdynamic", "-fno-toplevel-reorder", "-ldl", "-lz")
 
 
 def plugin():
@@ -50,7 +50,7 @@ def test_unnamed_wrappers_are_known_by_what_they_do(tmp_path, is_packed):
         trace.run("pack", "-o", tmp_path / "packed.zst")
         program.unlink()
         trace = Trace(tmp_path / "packed.zst")
-    expected = {"add_user": 1000, "add_group": 2000, "add_role": 3000, "new_node": 21000}
+    expected = {"add_user": 1000, "add_group": 2000, "add_role": 3000, "new_node": 28000}
     held = sites(trace)
     assert {name: held.get(offset_name(host(), program, name)) for name in expected} == expected
 

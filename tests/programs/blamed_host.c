@@ -4,9 +4,14 @@
 #include <dlfcn.h>
 #include <zlib.h>
 
-// No name tells that these two are wrappers.
+// No name tells that these three are wrappers.
 static NOINLINE void *obtain(size_t size) {
     return keep(malloc(size));
+}
+
+// It has one caller.
+static NOINLINE void *obtain_pair(size_t size) {
+    return keep(obtain(2 * size));
 }
 
 static NOINLINE char *obtain_text(size_t length) {
@@ -18,8 +23,9 @@ static NOINLINE void *new_node(void) {
     return keep(obtain(7000));
 }
 
-static NOINLINE void add_user(void) {
-    keep(obtain(1000));
+static NOINLINE void add_user(size_t size) {
+    keep(obtain(400));
+    keep(obtain_pair(size));
     keep(new_node());
 }
 
@@ -34,7 +40,8 @@ static NOINLINE void add_role(void) {
 }
 
 static void wrappers(void) {
-    add_user();
+    add_user(30);
+    add_user(70);
     add_group();
     add_role();
 }

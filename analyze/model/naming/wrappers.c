@@ -17,6 +17,7 @@ enum {
     // In any other, a size that differs is more often the data's than the caller's choice.
     MIN_CALLERS = 3,
     MAX_WALKED_FRAMES = 24,
+    MAX_NEIGHBOURS_BYTES = 512, // from one wrapper's call to that of the next but one
 };
 
 enum frame_kind { KIND_UNKNOWN, KIND_RUNTIME, KIND_NAMED_WRAPPER, KIND_NAMED, KIND_UNNAMED };
@@ -35,9 +36,12 @@ struct wrappers {
 
 // One chain of calls from an unnamed function down to the allocator.
 struct route {
+    struct frame call;
+    uint32_t function;
     uint32_t callers;
     uint32_t first_bytes;
-    bool has_other_sizes;
+    bool callers_differ; // in the sizes that they got first
+    bool stacks_differ;
 };
 
 struct study {
@@ -131,16 +135,49 @@ static void study_stack(struct wrappers *wrappers, struct study *study, uint32_t
             continue;
         route_id = id_map_intern(&study->route_ids, id_pair(route_id, frame), study->routes.count);
         struct route *route = ARRAY_AT(&study->routes, route_id);
+        if (!route->callers)
+            *route = (struct route){.call = catalog->frames.items[frame],
+                                    .function = analysis_function(wrappers->analysis, frame)->id,
+                                    .first_bytes = bytes};
+        route->stacks_differ |= bytes != route->first_bytes;
         uint32_t next = study->callers.count, caller = stacks[stacks[at].parent].frame;
         if (id_map_intern(&study->callers, id_pair(route_id, caller), next) != next)
             continue;
-        if (!route->callers++)
-            route->first_bytes = bytes;
-        route->has_other_sizes |= bytes != route->first_bytes;
+        route->callers++;
+        route->callers_differ |= bytes != route->first_bytes;
         struct function_facts *facts = facts_of(wrappers, frame);
         bool is_plain = depth == 0 || facts->calls == 1;
-        facts->is_wrapper |= route->has_other_sizes &&
+        facts->is_wrapper |= route->callers_differ &&
                              route->callers >= (is_plain ? MIN_CALLERS_OF_PLAIN : MIN_CALLERS);
+    }
+}
+
+static int compare_places(const void *left_route, const void *right_route) {
+    const struct frame *left = &((const struct route *)left_route)->call;
+    const struct frame *right = &((const struct route *)right_route)->call;
+    if (left->module != right->module)
+        return left->module < right->module ? -1 : 1;
+    return (left->address > right->address) - (left->address < right->address);
+}
+
+// One caller cannot show what a function is. But a program keeps its wrappers in one source file,
+// so a function with one call and several sizes that lies between two of them is another.
+static void add_neighbours(struct wrappers *wrappers, struct study *study) {
+    struct route *routes = study->routes.items;
+    struct function_facts *facts = wrappers->functions.items;
+    if (!routes)
+        return;
+    qsort(routes, study->routes.count, sizeof *routes, compare_places);
+    const struct route *previous = NULL; // of a wrapper
+    for (const struct route *route = routes; route < routes + study->routes.count; route++) {
+        if (!facts[route->function].is_wrapper)
+            continue;
+        if (previous && previous->call.module == route->call.module &&
+            route->call.address - previous->call.address <= MAX_NEIGHBOURS_BYTES)
+            for (const struct route *between = previous + 1; between < route; between++)
+                facts[between->function].is_wrapper |=
+                    facts[between->function].calls == 1 && between->stacks_differ;
+        previous = route;
     }
 }
 
@@ -156,6 +193,7 @@ static void study_stacks(struct wrappers *wrappers) {
     for (uint32_t stack = UNKNOWN_STACK + 1; stack < catalog->stacks.count; stack++)
         if (catalog->stack_traits.items[stack].use != STACK_OF_NOTHING)
             study_stack(wrappers, &study, stack);
+    add_neighbours(wrappers, &study);
     id_map_release(&study.route_ids);
     id_map_release(&study.callers);
     free(study.routes.items);
