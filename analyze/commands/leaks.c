@@ -1,13 +1,14 @@
 // The leaks view: the suspects with their evidence, a summary of the rest, and the limit for CI.
 #include "analyze/cli/options/trace_options.h"
 #include "analyze/model/leaks/suppressions.h"
+#include "analyze/model/leaks/verdict.h"
 #include "analyze/model/naming/span_paths.h"
 #include "analyze/present/costs.h"
 #include "analyze/present/leaks/findings.h"
 
 #include <string.h>
 
-enum { DEFAULT_TOP = 10, HEALTHY_ROWS = 3 };
+enum { DEFAULT_TOP = 10, HEALTHY_ROWS = 3, SUSPECTS_ON_A_SCREEN = 3 };
 
 // The findings that are not suspects, as the summary divides them.
 enum healthy_kind { KIND_BOUNDED, KIND_ONE_TIME, KIND_RUNTIME, KIND_COUNT };
@@ -18,7 +19,8 @@ static const struct option_spec leaks_options[] = {
     {"suppressions", 0, OPTION_TEXT, "FILE",
      "hide what matches the file's leak:PATTERN and span:PATTERN lines; may be repeated"},
     {"fail-on", 0, OPTION_TEXT, "VERDICTS",
-     "exit with status 1 if a finding has one of these verdicts, as in leaked,growing"},
+     "exit with status 1 if a finding that is not unsure has one of these verdicts, as in "
+     "leaked,growing"},
     {"allow-incomplete", 0, OPTION_FLAG, NULL, "let an incomplete trace pass --fail-on"},
     {0},
 };
@@ -81,25 +83,35 @@ static void add_healthy_row(struct table *table, const struct leaks *leaks, cons
     free(path);
 }
 
+// Unless all are asked for, the runtime's sites and the small ones of start-up are only summed.
+static bool deserves_row(const struct leaks *leaks, const struct finding *finding, uint64_t rows) {
+    uint64_t tenth_of_peak = leaks->analysis->result->totals.peak_bytes / 10;
+    return finding->is_major || (rows < HEALTHY_ROWS && !finding->is_runtime &&
+                                 (finding->verdict == VERDICT_BOUNDED ||
+                                  is_large((double)finding->held_bytes, tenth_of_peak)));
+}
+
 static void add_healthy_rows(struct table *table, const struct leaks *leaks, enum healthy_kind kind,
-                             uint64_t top) {
+                             bool lists_all, uint64_t top) {
     static const char *const names[KIND_COUNT] = {"bounded", "one-time", "runtime"};
     struct finding rest = {0};
-    uint64_t count = 0;
+    uint64_t rows = 0, count = 0;
     for (size_t i = leaks->suspect_count; i < leaks->findings.count; i++) {
         const struct finding *finding = &leaks->findings.items[i];
         if (kind_of(finding) != kind)
             continue;
-        if (count++ < top) {
+        if (lists_all ? rows < top : deserves_row(leaks, finding, rows)) {
+            rows++;
             add_healthy_row(table, leaks, names[kind], finding);
             continue;
         }
+        count++;
         add_saturating(&rest.held_bytes, finding->held_bytes);
         add_saturating(&rest.live_bytes, finding->live_bytes);
         rest.live_bytes_variance += finding->live_bytes_variance;
         rest.live_blocks += finding->live_blocks;
     }
-    if (count <= top)
+    if (!count)
         return;
     table->style = STYLE_DIM;
     table_text(table, names[kind]);
@@ -107,8 +119,8 @@ static void add_healthy_rows(struct table *table, const struct leaks *leaks, enu
     table_number(table, with_error(format_bytes(rest.live_bytes), rest.live_bytes,
                                    rest.live_bytes_variance));
     table_number(table, format_count(rest.live_blocks));
-    table_format(table, "%s %ssite%s", format_count(count - top).text, top ? "more " : "",
-                 plural(count - top));
+    table_format(table, "%s %ssite%s", format_count(count).text, rows ? "more " : "",
+                 plural(count));
     table_end_row(table);
     table->style = STYLE_PLAIN;
 }
@@ -133,10 +145,7 @@ static void print_healthy(const struct leaks *leaks, bool lists_all, uint64_t to
     table_add_column(&table, "pool", COLUMN_TEXT, KEEP_COLUMN);
     table_add_column(&table, "pid", COLUMN_NUMBER, 2);
     for (enum healthy_kind kind = 0; kind < KIND_COUNT; kind++)
-        add_healthy_rows(&table, leaks, kind,
-                         lists_all              ? top
-                         : kind == KIND_RUNTIME ? 0
-                                                : HEALTHY_ROWS);
+        add_healthy_rows(&table, leaks, kind, lists_all, top);
     table_print(&table);
 }
 
@@ -163,16 +172,19 @@ static void print_text(const struct arguments *arguments, const struct leaks *le
     bool lists_all = option_given(arguments, "all");
     uint64_t top = option_number(arguments, "top", lists_all ? UINT64_MAX : DEFAULT_TOP);
     print_health(&leaks->analysis->health);
-    char *conclusion = leaks_conclusion(leaks);
-    print_paragraph(STYLE_BOLD, "%s.", conclusion);
-    free(conclusion);
-    size_t left = print_suspects(leaks, top, false);
+    print_conclusion(leaks, STYLE_BOLD);
+    if (leaks->suspect_count > SUSPECTS_ON_A_SCREEN)
+        print_settled_sites(leaks);
+    struct missing_names missing = {.analysis = leaks->analysis};
+    struct suspect_list list = {top, .is_exact = lists_all || option_given(arguments, "top")};
+    size_t left = print_suspects(leaks, list, &missing);
     if (left) {
         putchar('\n');
         print_line(STYLE_DIM, "… and %s more (--top N shows them)", format_count(left).text);
     }
     print_healthy(leaks, lists_all, top);
     print_suppressions(leaks->settings.suppressions);
+    print_missing_names(&missing);
 }
 
 static void json_suppression(struct json *json, const struct suppression *line) {
@@ -185,6 +197,7 @@ static void json_suppression(struct json *json, const struct suppression *line) 
     json_uint(json, "live_blocks", line->live_blocks);
     json_uint(json, "live_bytes", line->live_bytes);
     json_uint(json, "held_bytes", line->held_bytes);
+    json_lost_sums(json, &line->lost);
     json_end_object(json);
 }
 
@@ -193,12 +206,26 @@ static void write_json(const struct arguments *arguments, const struct leaks *le
     char *conclusion = leaks_conclusion(leaks);
     json_string(json, "conclusion", conclusion);
     free(conclusion);
+    sentence_list notes = leaks_notes(leaks);
+    json_begin_array(json, "notes");
+    for (size_t i = 0; i < notes.count; i++) {
+        json_string(json, NULL, notes.items[i]);
+        free(notes.items[i]);
+    }
+    free(notes.items);
+    json_end_array(json);
     json_boolean(json, "too_short", leaks->is_too_short);
+    json_boolean(json, "scanned", leaks_are_scanned(leaks));
+    json_lost_sums(json, &leaks->lost);
     uint64_t top = option_number(arguments, "top", UINT64_MAX);
     json_begin_array(json, "findings");
-    for (size_t i = 0; i < leaks->findings.count && i < top; i++)
+    struct missing_names missing = {.analysis = leaks->analysis};
+    for (size_t i = 0; i < leaks->findings.count && i < top; i++) {
         json_finding(json, leaks, &leaks->findings.items[i]);
+        missing_names_add(&missing, leaks->findings.items[i].site.source.function);
+    }
     json_end_array(json);
+    json_missing_names(json, &missing);
     json_begin_array(json, "suppressions");
     for (size_t i = 0; i < leaks->settings.suppressions->lines.count; i++)
         json_suppression(json, &leaks->settings.suppressions->lines.items[i]);
@@ -212,7 +239,8 @@ static bool passes(const struct arguments *arguments, const struct leaks *leaks,
     size_t count = 0;
     for (size_t i = 0; i < leaks->findings.count; i++) {
         const struct finding *finding = &leaks->findings.items[i];
-        if (fails[finding->verdict] && !finding->is_runtime && count++ == 0)
+        if (fails[finding->verdict] && !finding->is_runtime &&
+            finding->certainty != CERTAINTY_UNSURE && count++ == 0)
             worst = finding;
     }
     if (worst) {
@@ -249,7 +277,7 @@ static bool check_output_size(const struct arguments *arguments, const struct le
 
 static int show(const struct arguments *arguments, struct leaks *leaks,
                 const bool fails[VERDICT_COUNT], struct error *error) {
-    if (!BUILD_MODELS(leaks->analysis, error, leaks_model(leaks)) ||
+    if (!BUILD_MODELS(leaks->analysis, error, LEAK_MODELS(leaks)) ||
         !check_output_size(arguments, leaks, error))
         return STATUS_FAILED;
     struct model distinctions = distinctions_model(leaks);
@@ -284,11 +312,12 @@ static int run(const struct arguments *arguments, struct error *error) {
 
 const struct command leaks_command = {
     .name = "leaks",
-    .summary = "name the lines that leak or keep growing",
+    .summary = "prove what is lost, and name the lines that keep growing",
     .operands = "TRACE",
-    .description = "Follows each allocation site through the run. It is leaked if it accumulates "
-                   "and is never freed; growing if it accumulates until the work ends; bounded if "
-                   "it levels off; one-time if it belongs to start-up.",
+    .description = "Gives each allocation site a verdict. It is leaked if a scan found no pointer "
+                   "to its blocks, or, without a scan, if they accumulate and are never freed; "
+                   "growing if it accumulates until the work ends; bounded if it levels off; "
+                   "one-time if it belongs to start-up.",
     .options = {leaks_options, blame_options, trace_options, json_options},
     .examples = {{"leaks trace.zst", "the suspects, with their evidence"},
                  {"leaks --skip 'sds*' trace.zst", "blame the callers of a string library"},

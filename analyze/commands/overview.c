@@ -26,11 +26,11 @@ static void print_heading(const char *heading) {
     print_line(STYLE_ACCENT, "%s", heading);
 }
 
-static void print_leaks(const struct leaks *leaks) {
-    char *conclusion = leaks_conclusion(leaks);
-    print_heading(conclusion);
-    free(conclusion);
-    print_suspects(leaks, SUSPECT_ROWS, true);
+static void print_leaks(const struct leaks *leaks, struct missing_names *missing) {
+    putchar('\n');
+    print_conclusion(leaks, STYLE_ACCENT);
+    print_suspects(leaks, (struct suspect_list){SUSPECT_ROWS, .is_brief = true}, missing);
+    print_settled_sites(leaks);
 }
 
 static struct resident_gap larger_gap(const struct resident_gaps *gaps, const struct leaks *leaks) {
@@ -145,12 +145,12 @@ static void print_text(const struct overview *overview) {
     }
     if (overview->gap.width_bytes)
         print_gap(&overview->gap);
-    print_leaks(overview->leaks);
+    struct missing_names missing = find_missing_names(overview);
+    print_leaks(overview->leaks, &missing);
     if (overview->table.has_spans || overview->top.sites.count)
         print_graph(overview, &whole);
     if (overview->top.sites.count)
         print_sites(&overview->top, &whole);
-    struct missing_names missing = find_missing_names(overview);
     print_missing_names(&missing);
     print_next_steps(overview);
 }
@@ -189,7 +189,7 @@ static int run(const struct arguments *arguments, struct error *error) {
     overview.leaks = leaks_create(overview.analysis, overview.blame, &settings);
     struct resident_gaps gaps = {.analysis = overview.analysis, .is_silent = true};
     bool done = BUILD_MODELS(overview.analysis, error, resident_gaps_model(&gaps),
-                             cost_table_model(&overview.table), leaks_model(overview.leaks));
+                             cost_table_model(&overview.table), LEAK_MODELS(overview.leaks));
     if (done) {
         overview.gap = larger_gap(&gaps, overview.leaks);
         overview.top =

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "checks")
+pytest.register_assert_rewrite("harness", "checks", "leak_cases")
 
 SOFT_LIMITS = {resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: 1024,
                resource.RLIMIT_STACK: 8 << 20}

@@ -19,10 +19,14 @@ def line_with(source, text):
     return number
 
 
-def planted(source, scenario):
+with_and_without_scan = pytest.mark.parametrize("scan", ["auto", "off"])
+
+
+def planted(source, scenario, scan):
     lines = enumerate((PROGRAMS / source).read_text().splitlines(), 1)
-    return sorted((match[1], number) for number, line in lines
-                  if (match := re.search(rf"PLANTED {scenario} (\w+)", line)))
+    return sorted((match[1].split("/")[-1 if scan == "off" else 0], number)
+                  for number, line in lines
+                  if (match := re.search(rf"PLANTED {scenario} (\S+)", line)))
 
 
 def suspects(trace, *options):
@@ -34,32 +38,61 @@ def verdicts(findings):
     return [(finding["verdict"], finding["stack"][0]["line"]) for finding in findings]
 
 
-def clues(directory, scenario):
-    return record_steadily(directory, build("leak_clues.c"), scenario)
+def clues(directory, scenario, scan="auto"):
+    return record_steadily(directory, build("leak_clues.c"), scenario, env={"SPANTRACE_SCAN": scan})
 
 
+def losses(holder):
+    return tuple(holder[f"{kind}_{unit}"] for kind in ("lost", "indirectly_lost")
+                 for unit in ("blocks", "bytes"))
+
+
+def prose(text):
+    return " ".join(text.split())
+
+
+@with_and_without_scan
 @pytest.mark.parametrize("source, scenario", SCENARIOS)
-def test_planted_bugs_are_accused_and_nothing_else(tmp_path, source, scenario):
-    status = -9 if "killed" in scenario else 0
-    trace = record_steadily(tmp_path, build(source), scenario, status=status)
-    assert sorted(verdicts(suspects(trace))) == planted(source, scenario)
+def test_planted_bugs_are_accused_and_nothing_else(tmp_path, source, scenario, scan):
+    is_killed = "killed" in scenario
+    trace = record_steadily(tmp_path, build(source), scenario, status=-9 if is_killed else 0,
+                            env={"SPANTRACE_SCAN": scan})
+    found = suspects(trace)
+    assert sorted(verdicts(found)) == planted(source, scenario, scan)
+    for each in found:
+        is_proof = each["verdict"] == "leaked" and scan != "off" and not is_killed
+        assert (each["certainty"] == "proven") == is_proof == (each["lost_bytes"] > 0)
 
 
+@pytest.mark.parametrize("scenario", ["idle_server", "held_sessions", "slow_leak", "batch_job"])
+def test_verdicts_do_not_depend_on_the_speed_of_the_machine(tmp_path, scenario):
+    def judged(step_ns):
+        trace = record_steadily(tmp_path, build("leak_shapes.c"), scenario, step_ns=step_ns,
+                                env={"SPANTRACE_SCAN": "off"})
+        return [(each["verdict"], each["certainty"], each["held_bytes"], each["stack"])
+                for each in trace.json("leaks")["findings"]]
+    assert judged(1) == judged(1_000_000) != []
+
+
+@with_and_without_scan
 @pytest.mark.parametrize("flags", [[], ["-DSPANTRACE_DISABLE"]], ids=["spans", "no spans"])
-def test_server_has_its_two_bugs_first(tmp_path, flags):
+def test_server_has_its_two_bugs_first(tmp_path, flags, scan):
     source = WORKLOADS / "server.cpp"
-    trace = record_steadily(tmp_path, build(source, *flags))
+    trace = record_steadily(tmp_path, build(source, *flags), env={"SPANTRACE_SCAN": scan})
     findings = [each for each in trace.json("leaks")["findings"] if not each["is_runtime"]]
     assert verdicts(findings[:2]) == [("growing", line_with(source, "sessions[request] =")),
                                       ("leaked", line_with(source, "xmalloc(200)"))]
+    assert [each["certainty"] for each in findings[:2]] == \
+        ["likely", "likely" if scan == "off" else "proven"]
     assert {(each["verdict"], each["stack"][0]["function"].split("(")[0])
             for each in findings[2:]} == {("bounded", "cache_page"), ("one-time", "load_routes")}
     assert (findings[1]["live_blocks"], findings[1]["live_bytes"]) == (500, 100_000)
     text = trace.text("leaks", env={"COLUMNS": 80})
-    assert "500 of 2,500 never freed" in text
-    assert ("per second" if flags else "10 B per request") in text
+    assert "500 of 2,500 never freed" in prose(text)
+    assert "per second" not in prose(text) and ("10 B per request" in prose(text)) == (not flags)
+    assert "_M_erase" not in text
     assert len(text.splitlines()) <= 40 and max(map(len, text.splitlines())) <= 80
-    assert re.search(r"growing .*remember_session.*\n.*\nleaked .*read_token", trace.text())
+    assert re.search(r"growing .*remember_session.*\n( .*\n)+leaked .*read_token", trace.text())
 
 
 def test_leak_is_blamed_on_the_worker_that_has_it(tmp_path):
@@ -75,8 +108,9 @@ def test_pools_have_verdicts_of_their_own(tmp_path):
     assert [each["pool"] for each in suspects(trace, "--pool", "arena")] == ["arena"]
 
 
-def test_evidence_names_the_missing_free_and_what_sets_the_leakers_apart(tmp_path):
-    [leak] = suspects(clues(tmp_path, "retries"))
+@with_and_without_scan
+def test_evidence_names_the_missing_free_and_what_sets_the_leakers_apart(tmp_path, scan):
+    [leak] = suspects(clues(tmp_path, "retries", scan))
     assert leak["span_path"] == ["upload", "open"]
     assert (leak["growth"]["span_path"], leak["growth"]["bytes_per_instance"]) == (["upload"], 50)
     assert [(each["function"], each["span_path"], each["blocks"]) for each in leak["freed_by"]] == \
@@ -88,8 +122,9 @@ def test_evidence_names_the_missing_free_and_what_sets_the_leakers_apart(tmp_pat
     assert leak["curve"][-1]["live_bytes"] == 500 * 400
 
 
-def test_leaking_caller_of_a_helper_is_told_from_a_healthy_one(tmp_path):
-    trace = clues(tmp_path, "shared_helper")
+@with_and_without_scan
+def test_leaking_caller_of_a_helper_is_told_from_a_healthy_one(tmp_path, scan):
+    trace = clues(tmp_path, "shared_helper", scan)
     [leak] = suspects(trace)
     label, caller = (line_with("leak_clues.c", mark) for mark in ("// LABEL", "// CALLER"))
     assert [frame["line"] for frame in leak["stack"][:2]] == [label, caller]
@@ -97,21 +132,67 @@ def test_leaking_caller_of_a_helper_is_told_from_a_healthy_one(tmp_path):
     assert verdicts(suspects(trace, "--skip", "new_label")) == [("leaked", caller)]
 
 
-def test_parts_of_one_object_are_one_finding(tmp_path):
-    [leak] = suspects(clues(tmp_path, "object_in_two_parts"))
+def test_what_is_indirectly_lost_counts_under_the_block_that_leads_to_it(tmp_path):
+    trace = clues(tmp_path, "object_in_two_parts")
+    [leak] = suspects(trace)
+    assert verdicts([leak]) == [("leaked", line_with("leak_clues.c", "// USER"))]
+    assert losses(leak) == losses(trace.json("leaks")) == (2000, 2000 * 64, 2000, 2000 * 5)
+    assert leak["live_bytes"] == leak["curve"][-1]["live_bytes"] == 2000 * (64 + 5)
+    assert "includes 9.77 KiB in 2,000 indirectly lost blocks" in prose(trace.text("leaks"))
+
+
+def test_loss_that_recurs_ranks_above_a_larger_one_that_does_not(tmp_path):
+    trace = clues(tmp_path, "once_and_again")
+    assert verdicts(suspects(trace)) == \
+        [("leaked", line_with("leak_clues.c", mark)) for mark in ("// AGAIN", "// ONCE")]
+    assert re.search("proven: lost 3 times.*proven: lost once", prose(trace.text("leaks")))
+
+
+def test_held_blocks_of_a_leaking_line_are_not_leaked(tmp_path):
+    findings = clues(tmp_path, "lost_beside_held").json("leaks")["findings"]
+    assert [(each["verdict"], each["live_blocks"], each["lost_blocks"]) for each in findings] == \
+        [("leaked", 100, 100), ("bounded", 64, 0)]
+
+
+@with_and_without_scan
+def test_realloc_is_no_place_where_a_free_belongs(tmp_path, scan):
+    [leak] = suspects(clues(tmp_path, "resized", scan))
+    assert [(each["line"], each["blocks"]) for each in leak["freed_by"]] == \
+        [(line_with("leak_clues.c", "RELEASES"), 1500)]
+
+
+def test_large_growth_is_the_first_finding_however_short_the_run(tmp_path):
+    [growth] = suspects(clues(tmp_path, "short_growth"))
+    assert verdicts([growth]) == [("growing", line_with("leak_clues.c", "SHORT"))]
+    assert growth["live_bytes"] == 12 << 20
+
+
+def test_large_site_is_on_the_first_screen_beside_many_small_suspects(tmp_path):
+    trace = clues(tmp_path, "large_table_among_small_losses")
+    assert len(suspects(trace)) == 20
+    for text in (trace.text("leaks"), trace.text()):
+        assert f"leak_clues.c:{line_with('leak_clues.c', 'TABLE')})" in \
+            "".join(text.splitlines()[:24])
+
+
+def test_without_a_scan_the_parts_of_one_object_are_one_finding(tmp_path):
+    [leak] = suspects(clues(tmp_path, "object_in_two_parts", "off"))
     assert [leak["stack"][0]["line"], *(site["line"] for site in leak["other_sites"])] == \
         [line_with("leak_clues.c", mark) for mark in ("// USER", "// NAME")]
     assert leak["live_bytes"] == 2000 * (64 + 5)
 
 
-def test_leak_spread_over_many_span_names_is_one_finding(tmp_path):
-    [leak] = suspects(clues(tmp_path, "unique_span_names"))
+@with_and_without_scan
+def test_leak_spread_over_many_span_names_is_one_finding(tmp_path, scan):
+    [leak] = suspects(clues(tmp_path, "unique_span_names", scan))
     assert (leak["span_path"], leak["live_blocks"]) == (["serve"], 2000)
 
 
-def test_leak_at_each_of_100_000_levels_is_one_finding(tmp_path):
+@with_and_without_scan
+def test_leak_at_each_of_100_000_levels_is_one_finding(tmp_path, scan):
     (tmp_path / "known.supp").write_text("span:odd > odd\n")
-    [leak] = suspects(clues(tmp_path, "deep_spans"), "--suppressions", tmp_path / "known.supp")
+    [leak] = suspects(clues(tmp_path, "deep_spans", scan),
+                      "--suppressions", tmp_path / "known.supp")
     assert (leak["span_path"], leak["live_blocks"]) == (["even"], 100_000)
 
 
@@ -140,11 +221,13 @@ def test_case_8_blocks_of_the_runtimes_are_shown_as_theirs(tmp_path):
 
 def test_sampled_trace_gives_estimates_or_accuses_nothing(tmp_path):
     server = build(WORKLOADS / "server.cpp")
-    trace = record_steadily(tmp_path, server, 50_000, env={"SPANTRACE_SAMPLE": "1K"})
+    trace = record_steadily(tmp_path, server, 50_000,
+                            env={"SPANTRACE_SAMPLE": "1K", "SPANTRACE_SCAN": "off"})
     [leak] = [each for each in suspects(trace) if each["verdict"] == "leaked"]
     assert abs(leak["live_bytes"] - 500_000) < 5 * leak["live_bytes_standard_error"] < 250_000
     assert "±" in trace.text("leaks")
     trace = record_steadily(tmp_path, server, env={"SPANTRACE_SAMPLE": "1M"})
+    assert "some leaks may go unseen" in prose(trace.text("leaks"))
     assert suspects(trace) == [] and "samples" in trace.json("leaks")["conclusion"]
 
 
@@ -152,7 +235,7 @@ def test_sampled_trace_gives_estimates_or_accuses_nothing(tmp_path):
 @pytest.mark.parametrize("source, scenario", [
     ("leak_shapes.c", "late_leak"), ("leak_trials.cpp", "thrown_past_delete"),
     ("leak_clues.c", "shared_helper"), ("leak_clues.c", "object_in_two_parts"),
-    ("leak_clues.c", "short_run")])
+    ("leak_clues.c", "once_and_again")])
 def test_blocks_that_valgrind_calls_lost_are_in_the_json(tmp_path, source, scenario):
     program = build(source, "-O0")
     run("valgrind", "--leak-check=full", "--xml=yes", "--xml-file=lost.xml", program, scenario,
@@ -164,7 +247,5 @@ def test_blocks_that_valgrind_calls_lost_are_in_the_json(tmp_path, source, scena
                         if frame.findtext("file") == source)
             lost[line] = lost.get(line, 0) + int(error.findtext("xwhat/leakedblocks"))
     findings = record_steadily(tmp_path, program, scenario).json("leaks")["findings"]
-    assert lost
-    for line, blocks in lost.items():
-        assert blocks <= sum(each["live_blocks"] for each in findings if line in [
-            site["line"] for site in (each["stack"][0], *each.get("other_sites", []))])
+    assert lost == {each["stack"][0]["line"]: each["lost_blocks"] for each in findings
+                    if each["verdict"] == "leaked"} != {}

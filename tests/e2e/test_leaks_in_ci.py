@@ -1,8 +1,10 @@
 """--fail-on and suppressions, and what `leaks` says when it cannot know."""
+import json
+
 import pytest
 
-from checks import record_steadily
-from harness import PROGRAMS, SPANANALYZE, WORKLOADS, build, run
+from checks import installed_allocator, record_steadily
+from harness import LIBSPANTRACE, PROGRAMS, SPANANALYZE, WORKLOADS, build, record, run
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +21,43 @@ def test_fail_on_names_the_offender(server):
     assert "read_token" in server.run("leaks", "--fail-on", "leaked", status=1).stderr
     assert "2 findings" in server.run("leaks", "--fail-on", "leaked,growing", status=1).stderr
     assert server.json("leaks", "--fail-on", "growing", "--top", 1, status=1)["findings"]
+
+
+def test_held_growth_is_no_leak(tmp_path):
+    trace = record_steadily(tmp_path, build("leak_shapes.c"), "held_sessions")
+    assert "Nothing is lost" in trace.text("leaks", "--fail-on", "leaked")
+    trace.run("leaks", "--fail-on", "growing", status=1)
+
+
+def test_unsure_finding_is_shown_and_fails_no_gate(tmp_path):
+    trace = record_steadily(tmp_path, build("leak_clues.c"), "short_growth")
+    text = trace.text("leaks", "--fail-on", "leaked,growing")
+    assert "unsure: gathered" in text and "gathers its input and exits" in text
+    assert "leak" not in text.replace("leak_", "")  # but for the files' names
+
+
+def test_run_without_a_scan_says_why_once_and_still_fails_on_a_likely_leak(tmp_path):
+    trace = record_steadily(tmp_path, build("leak_shapes.c"), "one_worker_leaks",
+                            env={"SPANTRACE_SCAN": "off"})
+    text = " ".join(trace.text("leaks", "--fail-on", "leaked", status=1).split())
+    assert text.count("SPANTRACE_SCAN is off") == 1 and "3 more processes" in text
+    assert trace.json("leaks")["scanned"] is False
+
+
+def test_suppression_of_a_lost_block_hides_what_it_leads_to(tmp_path):
+    trace = record_steadily(tmp_path, build("leak_clues.c"), "object_in_two_parts")
+    suppress(trace, tmp_path, b"leak:strdup", "--fail-on", "leaked", status=1)
+    result = suppress(trace, tmp_path, b"leak:add_user", "--fail-on", "leaked", "--json")
+    report = json.loads(result.stdout)
+    [line] = report["suppressions"]
+    assert report["scanned"] and report["lost_bytes"] == report["indirectly_lost_bytes"] == 0
+    assert (line["lost_bytes"], line["indirectly_lost_bytes"]) == (2000 * 64, 2000 * 5)
+
+
+def test_what_an_allocator_loses_as_it_starts_fails_no_gate(tmp_path):
+    preload = f"{LIBSPANTRACE} {installed_allocator('tcmalloc')}"
+    trace = record(tmp_path, build("leak_clues.c"), "short_run", env={"LD_PRELOAD": preload})
+    assert trace.json("leaks", "--fail-on", "leaked")["scanned"]
 
 
 @pytest.mark.parametrize("verdicts", ["", "leak", "leaked,", "leaked,,growing"])

@@ -5,16 +5,17 @@ import pytest
 
 from checks import library, record_steadily, redis_server, steady_clock
 from harness import Trace, run
+from leak_cases import QUICK, functions, suspects
 
 
 def accused(trace, **options):
     assert trace.json("summary", **options)["totals"]["allocations"] > 100  # it was really traced
-    findings = trace.json("leaks", **options)["findings"]
-    return [each for each in findings if each["verdict"] in ("leaked", "growing")]
+    return suspects(trace.json("leaks", **options))
 
 
-def functions(finding):
-    return [frame["function"] for frame in finding["stack"]]
+@pytest.mark.parametrize("case", QUICK)
+def test_hard_case_gets_the_right_verdicts(tmp_path, case):
+    case(tmp_path)
 
 
 def test_redis_is_accused_only_once_its_keys_are_ever_new(tmp_path):
@@ -41,15 +42,17 @@ def test_table_in_a_collected_heap_is_accused_if_it_has_no_bound(tmp_path, slots
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
-def test_shell_that_starts_a_program_is_not_accused(tmp_path, shell):
-    variables = {f"SETTING_{number}": number for number in range(100)}
+def test_shell_that_starts_a_program_is_not_suspected_without_a_scan(tmp_path, shell):
+    variables = {"SPANTRACE_SCAN": "off", **{f"SETTING_{number}": number for number in range(100)}}
     assert accused(record_steadily(tmp_path, shell, "-c", "/bin/true; true", env=variables)) == []
 
 
-def test_interpreter_that_only_starts_is_not_accused(tmp_path):
+@pytest.mark.parametrize("scan", ["auto", "off"])
+def test_interpreter_that_only_starts_passes_the_gate(tmp_path, scan):
     trace = record_steadily(tmp_path, "/usr/bin/python3", "-c", "import json, re",
-                            env={"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": 1})
-    assert accused(trace) == []
+                            env={"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": 1,
+                                 "SPANTRACE_SCAN": scan})
+    trace.run("leaks", "--fail-on", "leaked,growing")
 
 
 @pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")

@@ -31,23 +31,28 @@ NOINLINE static char *new_label(const char *text) {
 // One caller of a helper leaks 10 bytes a turn, beside another that keeps far more at start-up.
 static void shared_helper(void) {
     for (int i = 0; i < 1000; i++)
-        new_label("a long label that is made once, when the program starts");
+        hold(new_label("a long label that is made once, when the program starts"));
     for (int i = 0; i < 2000; i++) {
         work(4);
         new_label("temporary"); // CALLER
     }
 }
 
-NOINLINE static void add_user(struct node **users) {
-    push(users, malloc(sizeof **users)); // USER
-    keep(strdup("name"));                // NAME
+struct user {
+    char *name;
+    char details[56];
+};
+
+NOINLINE static void add_user(void) {
+    struct user *user = keep(calloc(1, sizeof *user)); // USER
+    user->name = strdup("name");                       // NAME
+    keep(user);
 }
 
 static void object_in_two_parts(void) {
-    struct node *users = NULL;
     for (int i = 0; i < 2000; i++) {
         work(2);
-        add_user(&users);
+        add_user();
     }
 }
 
@@ -76,9 +81,59 @@ static void deep_spans(void) {
 }
 
 static void short_run(void) {
-    keep(malloc(5 << 20)); // LARGE
+    hold(malloc(5 << 20)); // LARGE
     for (int i = 0; i < 3; i++)
-        keep(malloc(10));
+        hold(malloc(10));
+}
+
+static void short_growth(void) {
+    for (int i = 0; i < 12; i++)
+        hold(malloc(1 << 20)); // SHORT
+}
+
+// Amid twenty lines that each lose a little, again and again.
+static void large_table_among_small_losses(void) {
+    for (int i = 0; i < 1000; i++)
+        hold(malloc(4000)); // TABLE
+    for (int i = 0; i < 20000; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "job %d", i % 20);
+        SPANTRACE_SCOPE(name);
+        work(2);
+        keep(calloc(1, 8));
+    }
+}
+
+static void once_and_again(void) {
+    keep(calloc(1, 1 << 20)); // ONCE
+    for (int i = 0; i < 3; i++) {
+        work(1000);
+        keep(calloc(1, 10)); // AGAIN
+    }
+    work(1000);
+}
+
+// One line makes 64 blocks that stay in use, and 100 that are lost.
+static void lost_beside_held(void) {
+    for (int i = 0; i < 2000; i++) {
+        work(2);
+        void *block = keep(calloc(1, 100)); // BOTH
+        if (i < 64)
+            hold(block);
+        else if (i % 19 != 0 || i >= 1976)
+            free(block);
+    }
+}
+
+// Each buffer is resized three times, and one in four is then lost.
+static void resized(void) {
+    for (int i = 0; i < 2000; i++) {
+        char *buffer = NULL;
+        for (size_t size = 16; size <= 128; size *= 2)
+            buffer = memset(keep(realloc(buffer, size)), 0, size);
+        if (i % 4)
+            free(buffer); // RELEASES
+    }
 }
 
 static void runtime_only(void) {
@@ -96,6 +151,11 @@ int main(int argc, char **argv) {
     SCENARIO(hostile_name);
     SCENARIO(deep_spans);
     SCENARIO(short_run);
+    SCENARIO(short_growth);
+    SCENARIO(large_table_among_small_losses);
+    SCENARIO(once_and_again);
+    SCENARIO(lost_beside_held);
+    SCENARIO(resized);
     SCENARIO(runtime_only);
     return 2;
 }

@@ -24,7 +24,7 @@ static void late_leak(void) {
 
 // It is full after seven tenths of the run, and never freed.
 static void slow_cache(void) {
-    static void *slots[1400];
+    static void *volatile slots[1400];
     for (int i = 0; i < REQUESTS; i++) {
         work(4);
         if (!slots[i / 10 % 1400])
@@ -100,7 +100,7 @@ static void doubling_vector(void) {
 }
 
 static void one_worker_leaks(void) {
-    keep(malloc(1 << 20));
+    hold(malloc(1 << 20));
     for (int worker = 0; worker < 3; worker++) {
         pid_t child = fork();
         for (int i = 0; child == 0 && i < REQUESTS; i++) {
@@ -131,13 +131,6 @@ static void batch_job(void) {
     free_list(&list);
 }
 
-// These two make the same events at the same times. Only CPU time tells them apart.
-static void computing_batch_job(void) {
-    struct node *list = build(REQUESTS);
-    compute(100);
-    free_list(&list);
-}
-
 static void idle_server(void) {
     struct node *sessions = NULL;
     for (int i = 0; i < REQUESTS; i++) {
@@ -146,6 +139,26 @@ static void idle_server(void) {
     }
     usleep(100000);
     free_list(&sessions);
+}
+
+static void held_sessions(void) {
+    static struct node *volatile sessions;
+    for (int i = 0; i < REQUESTS; i++) {
+        struct node *session = malloc(sizeof *session); // PLANTED held_sessions growing/leaked
+        session->next = sessions;
+        sessions = session;
+        work(3);
+    }
+}
+
+// Start-up does 99% of the work.
+static void growth_after_long_start(void) {
+    work(REQUESTS * 20);
+    for (int i = 0; i < 1000; i++) {
+        SPANTRACE_SCOPE("request");
+        work(2);
+        hold(malloc(10)); // PLANTED growth_after_long_start growing/leaked
+    }
 }
 
 static void killed(void) {
@@ -176,12 +189,12 @@ static void collected_heap(void) {
 static void pools(void) {
     static char arena[REQUESTS][16];
     for (int i = 0; i < REQUESTS; i++) {
-        spantrace_pool_alloc("arena", arena[i], 16); // PLANTED pools leaked
+        spantrace_pool_alloc("arena", arena[i], 16); // PLANTED pools growing/leaked
         if (i % 8)
             spantrace_pool_free("arena", arena[i]);
         int flags = MAP_PRIVATE | MAP_ANONYMOUS;
         if (i % 200 == 0)
-            keep(mmap(NULL, 8192, PROT_READ, flags, -1, 0)); // PLANTED pools leaked
+            keep(mmap(NULL, 8192, PROT_READ, flags, -1, 0)); // PLANTED pools growing/leaked
     }
 }
 
@@ -196,7 +209,8 @@ int main(int argc, char **argv) {
     SCENARIO(doubling_vector);
     SCENARIO(one_worker_leaks);
     SCENARIO(batch_job);
-    SCENARIO(computing_batch_job);
+    SCENARIO(held_sessions);
+    SCENARIO(growth_after_long_start);
     SCENARIO(idle_server);
     SCENARIO(killed);
     SCENARIO(collected_heap);

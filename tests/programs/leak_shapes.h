@@ -1,5 +1,6 @@
 // What the programs with planted leaks share. A comment "PLANTED scenario verdict" marks each line
-// that should be accused; every other line is healthy.
+// that should be accused; every other line is healthy. Of two verdicts, as in "growing/leaked", the
+// second is the one without a scan.
 #ifndef TESTS_PROGRAMS_LEAK_SHAPES_H
 #define TESTS_PROGRAMS_LEAK_SHAPES_H
 
@@ -28,11 +29,11 @@ static inline void work(int blocks) {
         free(keep(malloc(32 + next_random() % 2000)));
 }
 
-// Uses the CPU and allocates nothing.
-static inline void compute(long milliseconds) {
-    clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000);
-    while (clock() < end)
-        keep(NULL);
+// Keeps a block reachable until the end.
+static inline void *hold(void *block) {
+    static void *volatile held[2000];
+    static int count;
+    return held[count++] = block;
 }
 
 static inline void push(struct node **list, struct node *node) {

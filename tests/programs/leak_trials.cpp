@@ -9,6 +9,10 @@
 #include <unordered_map>
 #include <vector>
 
+template <typename T> static T *forever() {
+    return static_cast<T *>(hold(new T));
+}
+
 // Every lookup has a new key, so the table's nodes and its array of buckets grow.
 static void memo_table() {
     std::unordered_map<int, std::string> memo;
@@ -20,8 +24,8 @@ static void memo_table() {
 
 // A few keys are hot, most are cold, and it holds 1,500. It is never freed.
 static void skewed_lru() {
-    auto &order = *new std::list<std::pair<uint32_t, std::string>>;
-    auto &index = *new std::unordered_map<uint32_t, decltype(order.begin())>;
+    auto &order = *forever<std::list<std::pair<uint32_t, std::string>>>();
+    auto &index = *forever<std::unordered_map<uint32_t, decltype(order.begin())>>();
     for (int i = 0; i < REQUESTS * 2; i++) {
         uint32_t key = next_random() % (2U << next_random() % 16);
         auto found = index.find(key);
@@ -74,7 +78,7 @@ struct peer {
 
 // Start-up makes three quarters of the allocations.
 static void cycle_after_long_start() {
-    auto &words = *new std::map<int, int>;
+    auto &words = *forever<std::map<int, int>>();
     for (int i = 0; i < REQUESTS * 3; i++)
         words[i] = i;
     for (int i = 0; i < REQUESTS / 4; i++) {
@@ -112,7 +116,7 @@ static void pipeline() {
 
 // The window holds the last third of the run.
 static void sliding_window() {
-    auto &window = *new std::deque<std::string>;
+    auto &window = *forever<std::deque<std::string>>();
     for (int i = 0; i < REQUESTS; i++) {
         SPANTRACE_SCOPE("sample");
         window.emplace_back(100, 'w');
@@ -132,7 +136,7 @@ static void reload_between_bursts() {
 
 // A free list that grows to the most that was ever needed at once.
 static void object_pool() {
-    std::vector<node *> spare;
+    auto &spare = *forever<std::vector<node *>>();
     for (int i = 0; i < REQUESTS / 10; i++) {
         uint32_t needed = next_random() % 20 * (next_random() % 20) * (1 + next_random() % 3);
         while (spare.size() < needed)

@@ -14,6 +14,14 @@ static void write_sentence(struct json *json, const char *key, char *sentence) {
     free(sentence);
 }
 
+static void write_sentences(struct json *json, const char *key, sentence_list sentences) {
+    json_begin_array(json, key);
+    for (size_t i = 0; i < sentences.count; i++)
+        write_sentence(json, NULL, sentences.items[i]);
+    json_end_array(json);
+    free(sentences.items);
+}
+
 // From the blamed line outwards.
 static void write_callers(struct json *json, struct analysis *analysis, struct blamed_frame site) {
     size_t count = 0;
@@ -48,12 +56,7 @@ static void write_curve(struct json *json, const struct leaks *leaks,
 static void write_evidence(struct json *json, const struct leaks *leaks,
                            const struct finding *finding) {
     json_uint(json, "growth_bytes", finding->growth_bytes);
-    json_begin_array(json, "evidence");
-    write_sentence(json, NULL, finding_evidence(leaks, finding));
-    write_sentence(json, NULL, finding_frees(leaks, finding));
-    for (size_t i = 0; i < finding->distinctions.count; i++)
-        write_sentence(json, NULL, distinction_text(leaks, &finding->distinctions.items[i]));
-    json_end_array(json);
+    write_sentences(json, "evidence", finding_evidence(leaks, finding));
     json_begin_array(json, "other_sites");
     for (size_t i = 0; i < finding->other_sites.count && i < MAX_SHOWN_FRAMES; i++)
         write_source(json, NULL, &finding->other_sites.items[i].source);

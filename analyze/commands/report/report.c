@@ -83,9 +83,10 @@ static bool build_models(struct report *report, struct error *error) {
     struct scope *whole = report->whole = scope_create(report->input, 0, &models);
     whole->leaks =
         leaks_create(analysis, report->input->blame, &(struct leak_settings){.will_explain = true});
-    ARRAY_PUSH(&models, leaks_model(whole->leaks));
+    struct model leak_models[] = {LEAK_MODELS(whole->leaks)};
+    for (size_t i = 0; i < COUNT_OF(leak_models); i++)
+        ARRAY_PUSH(&models, leak_models[i]);
     ARRAY_PUSH(&models, lanes_model(&report->lanes, analysis->catalog));
-
     guess_scopes(report, &models);
     bool is_built = analysis_replay(analysis, models.items, models.count, error);
     if (is_built) {

@@ -42,6 +42,7 @@ struct explainer {
     ARRAY(struct comparison) comparisons;
     ARRAY(uint32_t) first_comparisons; // by path, plus one
     ARRAY(uint32_t) group_bits;
+    uint32_t lost_bits;      // suspects of whose blocks only the lost ones count as kept
     uint32_t freed_bits;     // suspects whose blocks were freed at last, so that all count as kept
     struct id_map kept_bits; // by instance, inverted so that NO_ID is none
     ARRAY(struct open_instances) threads;
@@ -129,6 +130,7 @@ static void add_suspect(struct explainer *explainer, uint32_t index) {
         return;
     for (size_t i = 0; i < suspect->groups.count; i++)
         *ARRAY_AT(&explainer->group_bits, suspect->groups.items[i]) |= UINT32_C(1) << index;
+    explainer->lost_bits |= (uint32_t)is_lost(suspect) << index;
     if (suspect->live_bytes < suspect->growth_bytes / 2)
         explainer->freed_bits |= UINT32_C(1) << index;
     uint32_t own_child = NO_ID;
@@ -223,6 +225,7 @@ struct model distinctions_model(struct leaks *leaks) {
     for (size_t i = 0; i < leaks->history->keepers.count; i++) {
         struct keeper keeper = leaks->history->keepers.items[i];
         uint32_t bits = *ARRAY_AT(&explainer->group_bits, keeper.group);
+        bits &= keeper.is_lost ? explainer->lost_bits : ~explainer->lost_bits;
         if (bits)
             id_map_set(&explainer->kept_bits, keeper.instance,
                        id_map_find(&explainer->kept_bits, keeper.instance) & ~bits);

@@ -1,9 +1,12 @@
 #include "analyze/model/leaks/history.h"
 
+#include "analyze/model/leaks/rules.h"
+
+#include <sys/param.h>
+
+enum { MAX_PROGRESS_SAMPLES = 256 };
 // A group remembers this many places where its blocks were freed.
 enum { MAX_FREE_PLACES = 16 };
-// A span is the unit of work of its sites if it has this many instances.
-enum { MIN_UNIT_INSTANCES = 16 };
 
 struct history *history_create(struct leaks *leaks) {
     struct history *history = xcalloc(1, sizeof *history);
@@ -12,29 +15,22 @@ struct history *history_create(struct leaks *leaks) {
     history->catalog = leaks->analysis->catalog;
     history->notes_keepers = leaks->settings.will_explain;
     history->notes_places = !leaks->settings.ignores_frees;
-    history->clocks = xcalloc(trace->processes.count + 1, sizeof *history->clocks);
-    uint64_t *event_counts = xcalloc(trace->processes.count + 1, sizeof *event_counts);
-    for (size_t i = 0; i < trace->chunks.count; i++)
-        event_counts[trace->chunks.items[i].process] += trace->chunks.items[i].event_count;
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        const struct trace_process *process = &trace->processes.items[i];
-        clock_start(&history->clocks[i], process->start_ns, process->end_ns, event_counts[i]);
-        history->clocks[i].has_ended = process->end == PROCESS_EXITED;
-    }
-    free(event_counts);
-    ARRAY_PUSH(&history->levels, (struct level){0});
-    ARRAY_PUSH(&history->survivors, (struct survivors){0});
+    history->processes = xcalloc(trace->processes.count, sizeof *history->processes);
+    for (size_t i = 0; i < trace->processes.count; i++)
+        history->processes[i].has_ended = trace->processes.items[i].end == PROCESS_EXITED;
     ARRAY_PUSH(&history->places, (struct listed_place){0});
     return history;
 }
 
 void history_destroy(struct history *history) {
     for (size_t i = 0; i < history->trace->processes.count; i++)
-        free(history->clocks[i].slices.items);
-    free(history->clocks);
+        free(history->processes[i].samples.items);
+    free(history->processes);
+    for (size_t i = 0; i < history->groups.count; i++) {
+        free(history->groups.items[i].levels);
+        free(history->groups.items[i].remnants);
+    }
     free(history->groups.items);
-    free(history->levels.items);
-    free(history->survivors.items);
     free(history->places.items);
     free(history->keepers.items);
     free(history->spans.items);
@@ -42,7 +38,7 @@ void history_destroy(struct history *history) {
     free(history->latest_spans.items);
     free(history->latest_processes.items);
     struct id_map *maps[] = {&history->seen_frames, &history->scope_ids, &history->context_ids,
-                             &history->group_ids,   &history->span_ids,  &history->survivor_ids};
+                             &history->group_ids, &history->span_ids};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         id_map_release(maps[i]);
     free(history);
@@ -72,7 +68,7 @@ static void count_new_frames(struct history *history, const struct block *block)
         // Code that a JIT compiler makes is new for as long as it runs.
         if (history->catalog->frames.items[stacks[at].frame].module != UNKNOWN_MODULE)
             intern_pair(&history->seen_frames, block->process, stacks[at].frame);
-        history->clocks[block->process].frames += history->seen_frames.count - known;
+        history->processes[block->process].now.frames += history->seen_frames.count - known;
     }
 }
 
@@ -81,14 +77,14 @@ static __attribute__((noinline)) struct group *intern_group(struct history *hist
     uint32_t scope = intern_pair(&history->scope_ids, block->process, block->pool);
     uint32_t context = intern_pair(&history->context_ids, scope, block->path);
     uint32_t id = intern_pair(&history->group_ids, context, block->stack);
-    if (id == history->groups.count)
-        ARRAY_PUSH(&history->groups, (struct group){.stack = block->stack,
-                                                    .path = block->path,
-                                                    .process = block->process,
-                                                    .pool = block->pool});
-    *ARRAY_AT(&history->latest_groups, block->stack) = id + 1;
-    if (!history->groups.items[id].allocations.count)
+    if (id == history->groups.count) {
+        uint64_t work = history->processes[block->process].now.work;
+        ARRAY_PUSH(&history->groups,
+                   (struct group){block->stack, block->path, block->process, block->pool,
+                                  .first_ns = block->time_ns, .sums.allocations.first_work = work});
         count_new_frames(history, block);
+    }
+    *ARRAY_AT(&history->latest_groups, block->stack) = id + 1;
     return &history->groups.items[id];
 }
 
@@ -103,38 +99,52 @@ static inline struct group *group_of(struct history *history, const struct block
     return intern_group(history, block);
 }
 
-// A slice through which nothing changed for long needs no level.
-static __attribute__((noinline)) void enter_slice(struct history *history, struct group *group,
-                                                  uint32_t slice) {
-    uint64_t before_bytes = history->levels.items[group->levels].end_bytes;
-    if (group->floor_bytes != before_bytes || group->live_bytes != before_bytes) {
-        ARRAY_PUSH(&history->levels, (struct level){group->levels, group->slice, group->floor_bytes,
-                                                    group->live_bytes});
-        group->levels = (uint32_t)history->levels.count - 1;
+static __attribute__((noinline)) void sample_progress(struct process_history *process) {
+    while (process->next_sample_work <= process->now.work) {
+        if (process->samples.count == MAX_PROGRESS_SAMPLES) {
+            process->samples.count /= 2;
+            for (size_t i = 0; i < process->samples.count; i++)
+                process->samples.items[i] = process->samples.items[2 * i];
+            process->sample_shift++;
+        }
+        ARRAY_PUSH(&process->samples, process->now);
+        process->next_sample_work += UINT64_C(1) << process->sample_shift;
     }
-    group->slice = slice;
-    group->floor_bytes = group->live_bytes;
+}
+
+static inline void add_work(struct process_history *process, struct activity *activity,
+                            uint64_t count, uint64_t size_bytes) {
+    if (process->now.work >= process->next_sample_work)
+        sample_progress(process);
+    activity->last_work = process->now.work;
+    activity->count += count;
+    process->events++;
+    process->now.work +=
+        1 + MIN(size_bytes / leak_rules.bytes_per_work, leak_rules.most_extra_work);
+}
+
+static inline void add_event(struct group *group, uint64_t work, uint64_t time_ns) {
+    if (work >= group->slice_end_work)
+        group_enter_slice(group, work);
+    group->latest_ns = time_ns;
 }
 
 static void add_block(void *context, const struct block *block, bool is_realloc) {
+    (void)is_realloc;
     struct history *history = context;
-    struct clock *clock = &history->clocks[block->process];
+    struct process_history *process = &history->processes[block->process];
     struct group *group = group_of(history, block);
-    // The two halves of a realloc are one event: the moment between them is not a low point.
-    uint32_t slice = is_realloc && clock->slices.count ? (uint32_t)clock->slices.count - 1
-                                                       : clock_tick(clock, block->time_ns);
-    if (slice != group->slice)
-        enter_slice(history, group, slice);
-    clock_add_work(clock, &group->allocations, block->count);
-    group->last_allocation_ns = block->time_ns;
-    group->live_bytes += block->bytes;
-    group->allocated_bytes += (double)block->bytes;
+    struct block_sums *sums = &group->sums;
+    add_event(group, process->now.work, block->time_ns);
+    add_work(process, &sums->allocations, block->count, block->size_bytes);
+    process->now.allocated_bytes += block->bytes;
+    process->now.heap_bytes += block->pool == HEAP_POOL ? block->bytes : 0;
+    sums->live_bytes += block->bytes;
+    sums->allocated_bytes += (double)block->bytes;
     if (block->bytes != block->size_bytes)
-        group->allocated_variance += block_bytes_variance(block);
-    if (group->live_bytes > group->peak_bytes)
-        group->peak_bytes = group->live_bytes;
-    if (block->size_bytes > group->largest_bytes)
-        group->largest_bytes = block->size_bytes;
+        sums->allocated_variance += block_bytes_variance(block);
+    sums->peak_bytes = MAX(sums->peak_bytes, sums->live_bytes);
+    sums->largest_bytes = MAX(sums->largest_bytes, block->size_bytes);
 }
 
 static void count_place(struct history *history, struct group *group,
@@ -154,77 +164,102 @@ static void count_place(struct history *history, struct group *group,
     group->places = (uint32_t)history->places.count - 1;
 }
 
-static __attribute__((noinline)) void add_survivor(struct history *history, struct group *group,
-                                                   const struct block *block) {
-    uint32_t id = (uint32_t)(group - history->groups.items);
-    uint32_t slice = clock_slice_at_time(&history->clocks[block->process], block->time_ns);
-    uint32_t next = (uint32_t)history->survivors.count;
-    uint32_t at = id_map_intern(&history->survivor_ids, id_pair(id, slice), next);
-    if (at == next) {
-        ARRAY_PUSH(&history->survivors, (struct survivors){group->survivors, slice, 0});
-        group->survivors = at;
-    }
-    history->survivors.items[at].bytes += block->bytes;
-    group->survivor_births_ns += (double)block->time_ns * (double)block->count;
-    group->live_variance += block_bytes_variance(block);
+// The group under which a lost block is reported. That is its own if its leader is a pool's slab,
+// which names no culprit, or was not followed, as another thread's may be.
+static struct group *leading_group(struct history *history, struct group *own,
+                                   const struct block *block, struct block_reach reach) {
+    if (reach.reach == REACH_LOST || blame_pool(history->leaks->blame, reach.leader_stack))
+        return own;
+    struct block leader = {.process = block->process,
+                           .pool = block->pool,
+                           .stack = reach.leader_stack,
+                           .path = reach.leader_path};
+    uint32_t id = history_find_group(history, &leader);
+    return id == NO_ID ? own : &history->groups.items[id];
+}
+
+static void add_lost_block(struct history *history, struct group *own, const struct block *block,
+                           struct block_reach reach) {
+    group_remnant_bytes(own, block->time_ns)[REMNANT_LOST] += block->bytes;
+    own->remnants->lost_blocks += block->count;
+    own->remnants->lost_bytes += block->bytes;
+    own->remnants->lost_variance += block_bytes_variance(block);
+
+    struct group *leader = leading_group(history, own, block, reach);
+    group_remnant_bytes(leader, block->time_ns)[REMNANT_LED] += block->bytes;
+    struct remnants *remnants = leader->remnants;
+    bool is_first = !has_losses(&remnants->led);
+    remnants->first_loss_ns = MIN(is_first ? UINT64_MAX : remnants->first_loss_ns, block->time_ns);
+    remnants->last_loss_ns = MAX(remnants->last_loss_ns, block->time_ns);
+    remnants->led_variance += block_bytes_variance(block);
+    struct lost_sums direct = {.blocks = block->count, .bytes = block->bytes};
+    struct lost_sums indirect = {.indirect_blocks = block->count, .indirect_bytes = block->bytes};
+    add_losses(&remnants->led, reach.reach == REACH_LOST ? &direct : &indirect);
+}
+
+static __attribute__((noinline)) void add_live_block(struct history *history, struct group *group,
+                                                     const struct block *block) {
+    struct block_reach reach = losses_reach(history->leaks->losses, block);
+    bool is_unreached = reach.reach == REACH_LOST || reach.reach == REACH_INDIRECTLY_LOST;
+    group->sums.live_variance += block_bytes_variance(block);
+    if (reach.reach == REACH_UNKNOWN)
+        group_remnant_bytes(group, block->time_ns)[REMNANT_UNJUDGED] += block->bytes;
+    else if (is_unreached)
+        add_lost_block(history, group, block, reach);
     if (history->notes_keepers && block->path != ROOT_PATH)
-        ARRAY_PUSH(&history->keepers, (struct keeper){block->instance, id});
+        ARRAY_PUSH(&history->keepers,
+                   (struct keeper){block->instance, (uint32_t)(group - history->groups.items),
+                                   is_unreached});
 }
 
 static void end_block(void *context, const struct block *block, const struct block_end *end) {
     struct history *history = context;
-    struct clock *clock = &history->clocks[block->process];
+    struct process_history *process = &history->processes[block->process];
     struct group *group = group_of(history, block);
+    struct block_sums *sums = &group->sums;
     if (end->fate != BLOCK_FREED && end->fate != BLOCK_OVERWRITTEN) {
-        clock->has_ended &= end->fate == BLOCK_LIVE;
+        process->has_ended &= end->fate == BLOCK_LIVE;
         if (end->fate != BLOCK_LOST_IN_EXEC)
-            add_survivor(history, group, block);
+            add_live_block(history, group, block);
         return;
     }
-    uint32_t slice = clock_tick(clock, end->time_ns);
-    if (slice != group->slice)
-        enter_slice(history, group, slice);
-    clock->churn++;
-    if (!group->freed_blocks)
-        group->first_free_work = clock->work;
-    group->freed_blocks += block->count;
-    group->lifetimes_ns +=
-        (double)(int64_t)(end->time_ns - block->time_ns) * (double)(int64_t)block->count;
-    group->live_bytes -= block->bytes;
-    const struct deallocation *freed = end->deallocation;
-    if (group->live_bytes < group->floor_bytes && !(freed && freed->is_realloc))
-        group->floor_bytes = group->live_bytes;
-    if (freed && history->notes_places)
-        count_place(history, group, freed, block->count);
+    add_event(group, process->now.work, end->time_ns);
+    process->now.freed_bytes += block->bytes;
+    process->now.heap_bytes -= block->pool == HEAP_POOL ? block->bytes : 0;
+    if (!sums->freed_blocks)
+        sums->first_free_work = process->now.work;
+    sums->freed_blocks += block->count;
+    sums->live_bytes -= block->bytes;
+    // The two halves of a realloc are one event: no low point, and no place where a free belongs.
+    if (end->deallocation && end->deallocation->is_realloc) {
+        sums->resized_blocks += block->count;
+        return;
+    }
+    group->floor_bytes = MIN(group->floor_bytes, sums->live_bytes);
+    if (end->deallocation && history->notes_places)
+        count_place(history, group, end->deallocation, block->count);
 }
 
 static void begin_span(void *context, const struct span_instance *span) {
     struct history *history = context;
     if (span->kind != SPAN_BEGUN && span->kind != SPAN_CARRIED)
         return;
+    struct process_history *process = &history->processes[span->process];
     uint32_t *latest = ARRAY_AT(&history->latest_spans, span->path);
     if (!*latest || history->spans.items[*latest - 1].process != span->process) {
         *latest = 1 + intern_pair(&history->span_ids, span->process, span->path);
         if (*latest > history->spans.count)
             ARRAY_PUSH(&history->spans,
-                       (struct span_activity){.process = span->process, .path = span->path});
+                       (struct span_activity){span->process, span->path,
+                                              .instances.first_work = process->now.work});
     }
-    struct clock *clock = &history->clocks[span->process];
-    clock_tick(clock, span->start_ns);
-    clock->churn++;
-    clock_add_work(clock, &history->spans.items[*latest - 1].instances,
-                   span->kind == SPAN_BEGUN && !span->is_recursion);
-}
-
-static void add_sample(void *context, const struct resident_sample *sample) {
-    struct history *history = context;
-    clock_add_cpu_sample(&history->clocks[sample->process], sample->time_ns, sample->cpu_ns);
+    add_work(process, &history->spans.items[*latest - 1].instances,
+             span->kind == SPAN_BEGUN && !span->is_recursion, 0);
 }
 
 static void end_process(void *context, uint32_t process, uint64_t time_ns) {
     struct history *history = context;
-    if (history->clocks[process].slices.count)
-        clock_stop(&history->clocks[process], time_ns);
+    history->processes[process].end_ns = time_ns;
 }
 
 struct listener history_listener(struct history *history) {
@@ -232,28 +267,21 @@ struct listener history_listener(struct history *history) {
                              .on_span_begin = begin_span,
                              .on_alloc = add_block,
                              .on_block_end = end_block,
-                             .on_resident = add_sample,
                              .on_process_end = end_process};
 }
 
 void history_finish(struct history *history) {
-    for (size_t i = 0; i < history->groups.count; i++) {
-        struct group *group = &history->groups.items[i];
-        enter_slice(history, group, MAX_SLICES);
-        clock_weigh_activity(&history->clocks[group->process], &group->allocations);
-    }
+    for (size_t i = 0; i < history->groups.count; i++)
+        group_close_levels(&history->groups.items[i]);
     for (size_t i = 0; i < history->spans.count; i++) {
         struct span_activity *span = &history->spans.items[i];
         const struct span_activity *parent =
             history_span(history, span->process, history->catalog->paths.items[span->path].parent);
         if (parent && parent->unit_path != ROOT_PATH)
             span->unit_path = parent->unit_path;
-        else if (span->instances.count >= MIN_UNIT_INSTANCES)
+        else if (span->instances.count >= leak_rules.repeating_instances)
             span->unit_path = span->path;
-        clock_weigh_activity(&history->clocks[span->process], &span->instances);
     }
-    for (size_t i = 0; i < history->trace->processes.count; i++)
-        clock_find_final_work(&history->clocks[i]);
 }
 
 const struct span_activity *history_span(const struct history *history, uint32_t process,

@@ -1,43 +1,94 @@
-// What a replay leaves for the verdicts: for each group of blocks, a few sums and its live bytes in
-// each slice in which they changed. Its size follows the groups, not the events.
+// What a replay leaves for the verdicts: for each group of blocks, a few sums and its live bytes
+// over the run. Its size follows the groups, not the events.
+//
+// Progress is measured in work: a process's allocations and span starts, of which a large block
+// counts as several. Unlike time, work is the same in every run, and a server that waits does not
+// seem to level off.
 #ifndef ANALYZE_MODEL_LEAKS_HISTORY_H
 #define ANALYZE_MODEL_LEAKS_HISTORY_H
 
-#include "analyze/model/leaks/clock.h"
 #include "analyze/model/leaks/leaks.h"
 
-// The blocks of one stack, span path, pool and process. Its lists are chained through the history's
-// arrays, whose first items are unused, so 0 ends a list.
-struct group {
-    uint32_t stack, path, process, pool;
-    uint32_t slice; // of its latest event
-    uint32_t levels, survivors, places;
-    uint64_t live_bytes;
-    uint64_t floor_bytes; // the least in `slice`
-    uint64_t peak_bytes;
-    uint64_t largest_bytes; // of one block
+// Something that happens again and again: a site's allocations, or a span's instances.
+struct activity {
+    uint64_t count;
+    uint64_t first_work, last_work;
+};
+
+// What a process had done by some point. The byte counts may wrap: only differences are used.
+struct progress {
+    uint64_t work;
+    uint64_t allocated_bytes, freed_bytes; // in all pools
+    uint64_t heap_bytes;
+    uint64_t frames; // distinct call sites seen in stacks
+};
+
+struct process_history {
+    struct progress now;
+    ARRAY(struct progress) samples; // at each multiple of 2^sample_shift work
+    unsigned sample_shift;
+    uint64_t next_sample_work;
+    uint64_t events; // allocations and span starts
+    uint64_t end_ns;
+    bool has_ended; // it exited by itself
+};
+
+// The work from a site's first allocation on is cut into slices, whose length is a power of two.
+// Each starts at a multiple of its length, so the slices of a younger site fit into an older one's.
+enum { MAX_SLICES = 128 };
+unsigned slice_shift(uint64_t first_work, uint64_t work);
+
+// A slice in which a group's live bytes changed.
+struct level {
+    uint64_t work;        // at its start
+    uint64_t floor_bytes; // the least that was live, which leaves out short-lived blocks
+    uint64_t end_bytes;
+    uint64_t end_ns;
+};
+
+enum remnant_kind {
+    REMNANT_UNJUDGED, // the group's own blocks that no scan has judged
+    REMNANT_LOST,     // its own that are lost, directly or not
+    REMNANT_LED, // its own that are directly lost, and the blocks of any group that they lead to
+    REMNANT_KINDS,
+};
+
+// The blocks that were live at the end, but for those that a scan found held.
+struct remnants {
+    struct lost_sums led;
+    uint64_t first_loss_ns, last_loss_ns; // when the first and last of `led` were allocated
+    uint64_t lost_blocks, lost_bytes;     // of REMNANT_LOST
+    double lost_variance, led_variance;
+    uint64_t bytes[][REMNANT_KINDS]; // by the level in which they were allocated
+};
+
+struct block_sums {
     struct activity allocations;
     uint64_t freed_blocks;
+    uint64_t resized_blocks; // the part of those that realloc freed
     uint64_t first_free_work;
-    uint64_t last_allocation_ns;
-    double lifetimes_ns;       // summed over the freed blocks
-    double survivor_births_ns; // and over the others
+    uint64_t live_bytes, peak_bytes;
+    uint64_t largest_bytes; // of one block
     double allocated_bytes, allocated_variance, live_variance;
 };
 
-struct level {
-    uint32_t next; // an earlier slice
-    uint32_t slice;
+// The blocks of one stack, span path, pool and process.
+struct group {
+    uint32_t stack, path, process, pool;
+    uint64_t slice_end_work; // these three are about the slice of its latest event
     uint64_t floor_bytes;
-    uint64_t end_bytes;
+    uint64_t latest_ns;
+    uint64_t first_ns; // of its first allocation
+    struct block_sums sums;
+    struct level *levels;
+    struct remnants *remnants; // or NULL
+    uint32_t places;           // a list in the history's array, which 0 ends
+    uint8_t level_count, shift;
 };
 
-// The bytes allocated in a slice that were still live at the end.
-struct survivors {
-    uint32_t next;
-    uint32_t slice;
-    uint64_t bytes;
-};
+static inline uint64_t group_lost_bytes(const struct group *group) {
+    return group->remnants ? group->remnants->lost_bytes : 0;
+}
 
 struct listed_place {
     uint32_t next;
@@ -50,6 +101,7 @@ struct listed_place {
 struct keeper {
     uint64_t instance;
     uint32_t group;
+    bool is_lost;
 };
 
 struct span_activity {
@@ -63,10 +115,8 @@ struct history {
     const struct trace *trace;
     const struct catalog *catalog;
     bool notes_keepers, notes_places;
-    struct clock *clocks; // by process; without slices if it was not followed
+    struct process_history *processes;
     ARRAY(struct group) groups;
-    ARRAY(struct level) levels;
-    ARRAY(struct survivors) survivors;
     ARRAY(struct listed_place) places;
     ARRAY(struct keeper) keepers;
 
@@ -74,7 +124,7 @@ struct history {
     ARRAY(uint32_t) latest_groups;     // by stack, plus one
     ARRAY(uint32_t) latest_spans;      // by path, plus one
     ARRAY(uint32_t) latest_processes;  // by stack, plus one: its frames are in `seen_frames`
-    struct id_map seen_frames, scope_ids, context_ids, group_ids, span_ids, survivor_ids;
+    struct id_map seen_frames, scope_ids, context_ids, group_ids, span_ids;
 };
 
 struct history *history_create(struct leaks *leaks);
@@ -88,21 +138,11 @@ uint32_t history_find_group(const struct history *history, const struct block *b
 const struct span_activity *history_span(const struct history *history, uint32_t process,
                                          uint32_t path);
 
-// The sum of some groups of one process. Arrays are by boundary of its clock.
-struct profile {
-    const struct clock *clock;
-    double floor[MAX_SLICES + 1];     // the least bytes live in the slice; last, those at the end
-    double survivors[MAX_SLICES + 1]; // bytes allocated before the boundary, and live at the end
-    struct group sum;                 // keys and lists aside
-    const struct activity *unit;      // the span that repeats around it, or NULL; for the caller
-};
-
-void history_profile(const struct history *history, const uint32_t *groups, size_t count,
-                     struct profile *profile);
-
-static inline uint64_t group_live_blocks(const struct group *group) {
-    uint64_t count = group->allocations.count;
-    return count > group->freed_blocks ? count - group->freed_blocks : 0;
-}
+// For history.c: levels.c keeps a group's levels.
+void group_enter_slice(struct group *group, uint64_t work);
+void group_close_levels(struct group *group); // after its last event; it may be called again
+// These two close the levels. The second gives the level in which a block was allocated.
+struct remnants *group_remnants(struct group *group);
+uint64_t *group_remnant_bytes(struct group *group, uint64_t allocation_ns);
 
 #endif

@@ -1,4 +1,5 @@
 #include "analyze/model/leaks/findings.h"
+#include "analyze/model/leaks/rules.h"
 #include "analyze/model/leaks/verdict.h"
 
 #include <math.h>
@@ -7,6 +8,7 @@
 _Static_assert((int)MAX_CURVE_POINTS > (int)MAX_SLICES, "a curve has a point for each boundary");
 
 const char *const verdict_names[VERDICT_COUNT] = {"leaked", "growing", "bounded", "one-time"};
+const char *const certainty_names[CERTAINTY_COUNT] = {"proven", "likely", "unsure"};
 
 struct leaks *leaks_create(struct analysis *analysis, struct blame *blame,
                            const struct leak_settings *settings) {
@@ -15,6 +17,8 @@ struct leaks *leaks_create(struct analysis *analysis, struct blame *blame,
     leaks->blame = blame;
     if (settings)
         leaks->settings = *settings;
+    leaks->losses = losses_create(analysis);
+    leaks->held_by = held_by_create(analysis, blame);
     leaks->history = history_create(leaks);
     return leaks;
 }
@@ -29,8 +33,12 @@ void leaks_destroy(struct leaks *leaks) {
             finding_release(&leaks->findings.items[i]);
     free(leaks->findings.items);
     explainer_destroy(leaks->explainer);
-    if (!leaks->pid)
+    free(leaks->unscanned.items);
+    if (!leaks->pid) {
         history_destroy(leaks->history);
+        losses_destroy(leaks->losses);
+        held_by_destroy(leaks->held_by);
+    }
     free(leaks);
 }
 
@@ -38,14 +46,38 @@ static int descending(uint64_t left, uint64_t right) {
     return (left < right) - (left > right);
 }
 
-static int standing(const struct finding *finding) {
-    return is_accusation(finding->verdict) ? 0 : finding->is_runtime ? 2 : 1;
+// What may go on without bound comes first.
+enum standing {
+    RANK_UNBOUNDED,
+    RANK_LOST_AT_START,
+    RANK_LOST_ONCE,
+    RANK_SMALL_AND_UNSURE,
+    RANK_HEALTHY,
+    RANK_RUNTIME
+};
+
+static enum standing standing(const struct finding *finding) {
+    if (!is_accusation(finding->verdict))
+        return finding->is_runtime ? RANK_RUNTIME : RANK_HEALTHY;
+    if (is_lost(finding) && loss_count(&finding->lost) == 1)
+        return RANK_LOST_ONCE;
+    if (finding->is_major)
+        return RANK_UNBOUNDED;
+    if (finding->is_early)
+        return RANK_LOST_AT_START;
+    return finding->certainty == CERTAINTY_UNSURE ? RANK_SMALL_AND_UNSURE : RANK_UNBOUNDED;
+}
+
+// A pool's slabs name no culprit, so they give way to any finding that may explain them.
+static uint64_t ranked_bytes(const struct finding *finding) {
+    double weight = finding->site.pool ? leak_rules.minor_share : 1;
+    return (uint64_t)fmin(weight * (double)finding->growth_bytes, 0x1p63);
 }
 
 static int compare_findings(const void *left_finding, const void *right_finding) {
     const struct finding *left = left_finding, *right = right_finding;
-    int order = standing(left) - standing(right);
-    order = order ? order : descending(left->growth_bytes, right->growth_bytes);
+    int order = (int)standing(left) - (int)standing(right);
+    order = order ? order : descending(ranked_bytes(left), ranked_bytes(right));
     order = order ? order : descending(left->held_bytes, right->held_bytes);
     return order ? order : descending(right->groups.items[0], left->groups.items[0]);
 }
@@ -63,16 +95,24 @@ static void rank(struct leaks *leaks) {
     leaks->suspect_count = 0;
     if (!findings)
         return;
+    for (struct finding *finding = findings; finding < findings + leaks->findings.count;
+         finding++) {
+        bool is_suspect = is_accusation(finding->verdict);
+        bool rose = is_lost(finding) ? loss_count(&finding->lost) > 1
+                                     : is_suspect || finding->allocations >= leak_rules.least_steps;
+        finding->is_major =
+            rose && !finding->is_runtime &&
+            is_large((double)finding->held_bytes, leaks->analysis->result->totals.peak_bytes);
+        leaks->suspect_count += is_suspect;
+    }
     qsort(findings, leaks->findings.count, sizeof *findings, compare_findings);
-    for (size_t i = 0; i < leaks->findings.count; i++)
-        leaks->suspect_count += is_accusation(findings[i].verdict);
 }
 
 // The call of the function that holds the finding's line, or 0 if the user's code made none.
 static uint64_t calling_place(const struct leaks *leaks, const struct finding *finding) {
     const struct stack_node *stacks = leaks->analysis->catalog->stacks.items;
     const struct stack_node *node = &stacks[finding->site.stack];
-    if (!finding->site.is_own)
+    if (!finding->site.is_own || finding->site.pool)
         return 0;
     if (finding->site.source.is_inlined) {
         struct source_frames sources = analysis_frames(leaks->analysis, node->frame);
@@ -83,7 +123,8 @@ static uint64_t calling_place(const struct leaks *leaks, const struct finding *f
     return is_outermost ? 0 : id_pair(node->parent, 0);
 }
 
-// As the parts of one object are: made in one call of one function, block for block.
+// As the parts of one object are: made in one call of one function, block for block. What is lost
+// needs no such guess, as a scan shows which blocks belong together.
 static bool grow_in_step(const struct leaks *leaks, const struct finding *a,
                          const struct finding *b) {
     return a->site.source.function == b->site.source.function && a->process == b->process &&
@@ -99,7 +140,7 @@ static void join_suspects(struct leaks *leaks) {
     for (size_t i = 0; i < leaks->findings.count; i++) {
         struct finding *part = &findings[i];
         size_t first = kept;
-        if (is_accusation(part->verdict)) {
+        if (is_accusation(part->verdict) && !is_lost(part)) {
             uint64_t key = id_pair(part->process, part->site.source.function->id) ^
                            part->allocations * UINT64_C(0x9e3779b97f4a7c15);
             first = id_map_intern(&firsts, key, (uint32_t)kept);
@@ -115,6 +156,19 @@ static void join_suspects(struct leaks *leaks) {
     id_map_release(&firsts);
 }
 
+static void note_scan(struct leaks *leaks, uint32_t process) {
+    const struct process_losses *losses = losses_of_process(leaks->losses, process);
+    if (!losses->proof) {
+        if (losses->why_no_proof && leaks->history->processes[process].now.allocated_bytes)
+            ARRAY_PUSH(&leaks->unscanned, process);
+        return;
+    }
+    leaks->scanned_count++;
+    leaks->may_miss_leaks |= losses->may_miss_leaks;
+    if (losses->proof->occasion != SCAN_AT_EXIT)
+        leaks->early_scan = losses->proof;
+}
+
 static void note_limits(struct leaks *leaks) {
     const struct trace *trace = leaks->analysis->trace;
     const struct replay_options *options = &leaks->analysis->options;
@@ -127,9 +181,13 @@ static void note_limits(struct leaks *leaks) {
             continue;
         leaks->is_blind |= (process->flags & PROCESS_OWN_MALLOC) ||
                            (process->end == PROCESS_EXECED && process->successor == NO_ID);
-        if (process->end != PROCESS_EXECED)
-            leaks->is_too_short &= is_too_short_to_tell(&leaks->history->clocks[i]);
+        if (process->end == PROCESS_EXECED)
+            continue;
+        leaks->is_too_short &= is_too_short(&leaks->history->processes[i]);
+        note_scan(leaks, (uint32_t)i);
     }
+    for (size_t i = 0; i < leaks->suspect_count; i++)
+        add_losses(&leaks->lost, &leaks->findings.items[i].lost);
 }
 
 static void finish(void *context) {
@@ -157,7 +215,12 @@ struct model leaks_model(struct leaks *leaks) {
 
 struct leaks *leaks_of_pid(const struct leaks *whole, uint32_t pid) {
     struct leaks *part = xcalloc(1, sizeof *part);
-    *part = (struct leaks){whole->analysis, whole->blame, pid, .history = whole->history};
+    *part = (struct leaks){whole->analysis,
+                           whole->blame,
+                           pid,
+                           .losses = whole->losses,
+                           .held_by = whole->held_by,
+                           .history = whole->history};
     for (size_t i = 0; i < whole->findings.count; i++) {
         struct finding finding = whole->findings.items[i];
         if (whole->analysis->trace->processes.items[finding.process].pid != pid)
@@ -170,13 +233,27 @@ struct leaks *leaks_of_pid(const struct leaks *whole, uint32_t pid) {
     return part;
 }
 
+struct holder_chains finding_holders(const struct leaks *leaks, const struct finding *finding) {
+    if (is_lost(finding) || finding->pool != HEAP_POOL)
+        return (struct holder_chains){.count = 0};
+    struct block_origin *origins = xcalloc(finding->groups.count, sizeof *origins);
+    for (size_t i = 0; i < finding->groups.count; i++) {
+        const struct group *group = &leaks->history->groups.items[finding->groups.items[i]];
+        origins[i] = (struct block_origin){group->stack, group->path};
+    }
+    struct holder_chains chains =
+        held_by_find(leaks->held_by, finding->process, origins, finding->groups.count);
+    free(origins);
+    return chains;
+}
+
 size_t finding_curve(const struct leaks *leaks, const struct finding *finding,
                      struct curve_point points[MAX_CURVE_POINTS]) {
     struct profile profile;
-    history_profile(leaks->history, finding->groups.items, finding->groups.count, &profile);
-    const struct clock *clock = profile.clock;
-    for (size_t b = 0; b < clock->slices.count; b++)
-        points[b] = (struct curve_point){clock->slices.items[b].start_ns,
-                                         (uint64_t)fmin(fmax(profile.floor[b], 0), 0x1p63)};
-    return clock->slices.count;
+    profile_build(leaks->history, finding->groups.items, finding->groups.count, &profile);
+    profile.time_ns[profile.end] = profile.process->end_ns;
+    const double *curve = is_lost(finding) ? profile.led : profile.held;
+    for (size_t b = 0; b <= profile.end; b++)
+        points[b] = (struct curve_point){profile.time_ns[b], (uint64_t)fmin(curve[b], 0x1p63)};
+    return profile.end + 1;
 }

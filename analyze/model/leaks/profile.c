@@ -1,53 +1,113 @@
-// Adds groups up into the dense curves that verdicts are drawn from.
-#include "analyze/model/leaks/history.h"
+#include "analyze/model/leaks/profile.h"
 
+#include <math.h>
 #include <sys/param.h>
 
-static void add_sums(struct group *sum, const struct group *group) {
-    struct activity *all = &sum->allocations;
-    const struct activity *own = &group->allocations;
-    all->first_work = all->count ? MIN(all->first_work, own->first_work) : own->first_work;
-    all->last_work = MAX(all->last_work, own->last_work);
-    all->count += own->count;
-    if (group->freed_blocks &&
-        (!sum->freed_blocks || group->first_free_work < sum->first_free_work))
-        sum->first_free_work = group->first_free_work;
-    sum->freed_blocks += group->freed_blocks;
-    sum->live_bytes += group->live_bytes;
-    add_saturating(&sum->peak_bytes, group->peak_bytes);
-    sum->largest_bytes = MAX(sum->largest_bytes, group->largest_bytes);
-    sum->last_allocation_ns = MAX(sum->last_allocation_ns, group->last_allocation_ns);
-    sum->lifetimes_ns += group->lifetimes_ns;
-    sum->survivor_births_ns += group->survivor_births_ns;
-    sum->allocated_bytes += group->allocated_bytes;
-    sum->allocated_variance += group->allocated_variance;
-    sum->live_variance += group->live_variance;
+static void add_sums(struct block_sums *all, const struct block_sums *part) {
+    all->allocations.first_work = MIN(all->allocations.first_work, part->allocations.first_work);
+    all->allocations.last_work = MAX(all->allocations.last_work, part->allocations.last_work);
+    all->allocations.count += part->allocations.count;
+    if (part->freed_blocks && (!all->freed_blocks || part->first_free_work < all->first_free_work))
+        all->first_free_work = part->first_free_work;
+    all->freed_blocks += part->freed_blocks;
+    all->resized_blocks += part->resized_blocks;
+    all->live_bytes += part->live_bytes;
+    add_saturating(&all->peak_bytes, part->peak_bytes);
+    all->largest_bytes = MAX(all->largest_bytes, part->largest_bytes);
+    all->allocated_bytes += part->allocated_bytes;
+    all->allocated_variance += part->allocated_variance;
+    all->live_variance += part->live_variance;
 }
 
-// Both curves first hold the change at each boundary, so a group costs only its own levels.
-static void add_changes(const struct history *history, const struct group *group,
-                        struct profile *profile) {
-    const struct level *levels = history->levels.items;
-    for (uint32_t at = group->levels; at; at = levels[at].next) {
-        double floor_bytes = (double)levels[at].floor_bytes;
-        profile->floor[levels[at].slice] += floor_bytes - (double)levels[levels[at].next].end_bytes;
-        profile->floor[levels[at].slice + 1] += (double)levels[at].end_bytes - floor_bytes;
+static uint32_t slice_at(const struct profile *profile, uint64_t work) {
+    uint64_t first = profile->sums.allocations.first_work >> profile->shift;
+    return (uint32_t)(MAX(work >> profile->shift, first) - first);
+}
+
+// The curves first hold the change at each boundary, so a group costs only its own levels.
+static void add_levels(struct profile *profile, const struct group *group) {
+    double before = 0;
+    for (const struct level *level = group->levels, *end = level + group->level_count;
+         level < end;) {
+        uint32_t slice = slice_at(profile, level->work);
+        double floor = before;
+        for (; level < end && slice_at(profile, level->work) == slice; level++)
+            floor = fmin(floor, (double)level->floor_bytes);
+        profile->held[slice] += floor - before;
+        before = (double)level[-1].end_bytes;
+        profile->held[slice + 1] += before - floor;
+        profile->time_ns[slice + 1] = MAX(profile->time_ns[slice + 1], level[-1].end_ns);
     }
-    const struct survivors *survivors = history->survivors.items;
-    for (uint32_t at = group->survivors; at; at = survivors[at].next)
-        profile->survivors[survivors[at].slice + 1] += (double)survivors[at].bytes;
 }
 
-void history_profile(const struct history *history, const uint32_t *groups, size_t count,
-                     struct profile *profile) {
+static void add_remnants(struct profile *profile, const struct group *group) {
+    const struct remnants *remnants = group->remnants;
+    for (size_t i = 0; i < group->level_count; i++) {
+        uint32_t after = slice_at(profile, group->levels[i].work) + 1;
+        profile->held[after] -= (double)remnants->bytes[i][REMNANT_LOST];
+        profile->unjudged[after] += (double)remnants->bytes[i][REMNANT_UNJUDGED];
+        profile->led[after] += (double)remnants->bytes[i][REMNANT_LED];
+    }
+    subtract_saturating(&profile->live_blocks, remnants->lost_blocks);
+    subtract_saturating(&profile->sums.peak_bytes, remnants->lost_bytes);
+    profile->sums.live_bytes -= remnants->lost_bytes;
+    profile->sums.live_variance = fmax(profile->sums.live_variance - remnants->lost_variance, 0);
+    if (!has_losses(&remnants->led))
+        return;
+    profile->first_loss_ns = MIN(profile->first_loss_ns, remnants->first_loss_ns);
+    profile->last_loss_ns = MAX(profile->last_loss_ns, remnants->last_loss_ns);
+    profile->lost_variance += remnants->led_variance;
+    add_losses(&profile->lost, &remnants->led);
+}
+
+void profile_build(const struct history *history, const uint32_t *groups, size_t count,
+                   struct profile *profile) {
     const struct group *all = history->groups.items;
-    *profile = (struct profile){.clock = &history->clocks[all[groups[0]].process]};
+    const struct process_history *process = &history->processes[all[groups[0]].process];
+    *profile = (struct profile){
+        .process = process, .sums.allocations.first_work = UINT64_MAX, .first_loss_ns = UINT64_MAX};
+    uint64_t first_ns = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
-        add_sums(&profile->sum, &all[groups[i]]);
-        add_changes(history, &all[groups[i]], profile);
+        add_sums(&profile->sums, &all[groups[i]].sums);
+        first_ns = MIN(first_ns, all[groups[i]].first_ns);
     }
-    for (uint32_t b = 1; b <= clock_end(profile->clock); b++) {
-        profile->floor[b] += profile->floor[b - 1];
-        profile->survivors[b] += profile->survivors[b - 1];
+    profile->live_blocks = profile->sums.allocations.count;
+    subtract_saturating(&profile->live_blocks, profile->sums.freed_blocks);
+    profile->shift = slice_shift(profile->sums.allocations.first_work, process->now.work);
+    profile->end = slice_at(profile, process->now.work) + 1;
+    for (size_t i = 0; i < count; i++) {
+        const struct group *group = &all[groups[i]];
+        add_levels(profile, group);
+        if (group->remnants)
+            add_remnants(profile, group);
+        profile->greatest_pile_bytes =
+            fmax(profile->greatest_pile_bytes,
+                 (double)(group->sums.peak_bytes - group_lost_bytes(group)));
     }
+    profile->time_ns[0] = first_ns;
+    for (uint32_t b = 1; b <= profile->end; b++) {
+        profile->held[b] += profile->held[b - 1];
+        profile->unjudged[b] += profile->unjudged[b - 1];
+        profile->led[b] += profile->led[b - 1];
+        profile->time_ns[b] = MAX(profile->time_ns[b], profile->time_ns[b - 1]);
+    }
+    for (uint32_t b = 0; b <= profile->end; b++)
+        profile->held[b] = fmax(profile->held[b], 0);
+}
+
+double profile_work(const struct profile *profile, uint32_t boundary) {
+    uint64_t first = profile->sums.allocations.first_work;
+    uint64_t work = ((first >> profile->shift) + boundary) << profile->shift;
+    return (double)MIN(MAX(work, first), profile->process->now.work);
+}
+
+uint32_t profile_boundary(const struct profile *profile, double work) {
+    return work >= (double)profile->process->now.work ? profile->end
+                                                      : slice_at(profile, (uint64_t)work);
+}
+
+const struct progress *profile_progress(const struct profile *profile, double work) {
+    const struct process_history *process = profile->process;
+    size_t index = (uint64_t)work >> process->sample_shift;
+    return &process->samples.items[MIN(index, process->samples.count - 1)];
 }

@@ -2,123 +2,128 @@
 
 #include <math.h>
 
-enum { MANY_STEPS = 32 };
-
-// The slices in which a curve goes up.
-struct steps {
-    const struct clock *clock;
-    enum axis axis;
-    const double *curve;
-    uint32_t slices[MAX_SLICES];
-    uint32_t count;
-};
-
-double axis_position(const struct clock *clock, enum axis axis, uint32_t boundary) {
-    const struct slice *slices = clock->slices.items;
-    if (axis == AXIS_WORK)
-        return (double)slices[boundary].start_work;
-    return (double)(boundary ? slices[boundary - 1].end_ns : slices[0].start_ns);
+uint32_t find_top(const struct profile *profile, const double *curve) {
+    // The climb back from the end goes on through dips, but not through a real fall: what lies
+    // before that is a spike, or an earlier tooth.
+    uint32_t top = profile->end;
+    double highest = 0;
+    for (uint32_t b = 0; b <= profile->end; b++)
+        highest = fmax(highest, curve[b]);
+    for (uint32_t b = top; b-- > 0 && curve[top] - curve[b] <= highest / 8;)
+        top = curve[b] >= curve[top] ? b : top;
+    return top;
 }
 
-// The same, but after any pause that comes before the slice.
-static double slice_start(const struct clock *clock, enum axis axis, uint32_t slice) {
-    const struct slice *at = &clock->slices.items[slice];
-    return (double)(axis == AXIS_WORK ? at->start_work : at->start_ns);
-}
-
-uint32_t rise_boundary(const struct clock *clock, const struct rise *rise, double fraction) {
-    double position = slice_start(clock, rise->axis, rise->start) + fraction * rise->length;
-    uint32_t boundary = rise->start;
-    while (boundary < rise->end && axis_position(clock, rise->axis, boundary) < position)
-        boundary++;
-    return boundary;
-}
-
-static void find_steps(struct steps *steps, uint32_t end) {
-    for (uint32_t slice = 0; slice < end; slice++)
-        if (steps->curve[slice + 1] > steps->curve[slice])
-            steps->slices[steps->count++] = slice;
-}
-
-static double step_start(const struct steps *steps, uint32_t step) {
-    return slice_start(steps->clock, steps->axis, steps->slices[step]);
-}
-
-static double value_at(const struct steps *steps, double position) {
-    uint32_t step = 0;
-    while (step + 1 < steps->count && step_start(steps, step + 1) <= position)
-        step++;
-    uint32_t slice = steps->slices[step];
-    double from = step_start(steps, step);
-    double to = axis_position(steps->clock, steps->axis, slice + 1);
-    double done = position >= to ? 1 : position <= from ? 0 : (position - from) / (to - from);
-    return steps->curve[slice] + done * (steps->curve[slice + 1] - steps->curve[slice]);
-}
-
-// False if it is too brief to mean anything.
-static bool measure_from(const struct steps *steps, uint32_t first, struct rise *rise) {
-    const struct clock *clock = steps->clock;
-    enum axis axis = steps->axis;
-    *rise =
-        (struct rise){axis, steps->slices[first], steps->slices[steps->count - 1] + 1, 0, 0, 0, 0};
-    rise->bytes = steps->curve[rise->end] - steps->curve[rise->start];
-    rise->length = axis_position(clock, axis, rise->end) - step_start(steps, first);
-    if (rise->length <= (axis == AXIS_TIME ? MIN_TIMED_NS : 0))
-        return false;
-    rise->share = rise->length /
-                  (axis_position(clock, axis, clock_end(clock)) - axis_position(clock, axis, 0));
-    for (uint32_t step = first + 1; step < steps->count; step++)
-        rise->longest_gap =
-            fmax(rise->longest_gap, step_start(steps, step) - step_start(steps, step - 1));
-    return true;
-}
-
-static bool is_steady(const struct steps *steps, uint32_t first, const struct rise *rise) {
-    double start = step_start(steps, first);
-    double before_bytes = steps->curve[rise->start];
-    double halves[2] = {0, 0};
-    double level = before_bytes;
-    for (int quarter = 0; quarter < 4; quarter++) {
-        double gain = value_at(steps, start + rise->length * (quarter + 1) / 4) - level;
-        if (gain < rise->bytes / 16)
-            return false;
-        level += gain;
-        halves[quarter / 2] += gain;
+uint32_t find_last_trough(const double *curve, uint32_t top) {
+    uint32_t trough = 0;
+    double peak = 0;
+    for (uint32_t b = 1; b < top; b++) {
+        peak = fmax(peak, curve[b]);
+        if (curve[b] <= curve[b + 1] && peak - curve[b] > curve[top] / 16) {
+            trough = b;
+            peak = curve[b];
+        }
     }
-    // The end of any curve that flattens looks straight, so what follows faster growth must be long
-    // and must not slow down.
-    uint32_t count = steps->count - first;
-    double before_length = start - step_start(steps, 0);
-    if (before_bytes > rise->bytes / 4 &&
-        before_bytes * rise->length > 1.5 * rise->bytes * before_length)
-        return rise->share >= 0.5 && count >= MANY_STEPS && halves[1] >= 0.85 * halves[0];
-    double chance = count < MANY_STEPS ? rise->bytes / sqrt(count) / 2 : 0;
-    return halves[1] + chance >= 0.6 * halves[0];
+    return trough;
 }
 
-bool find_steady_rise(const struct clock *clock, enum axis axis, const double *curve, uint32_t end,
-                      struct rise *rise) {
-    struct steps steps = {.clock = clock, .axis = axis, .curve = curve};
-    find_steps(&steps, end);
-    for (uint32_t first = 0; first + MIN_STEPS <= steps.count; first++)
-        if (measure_from(&steps, first, rise) && is_steady(&steps, first, rise))
-            return true;
-    return false;
+static double greatest_fall(const double *curve, uint32_t end) {
+    double peak = 0, fall = 0;
+    for (uint32_t b = 0; b <= end; b++) {
+        peak = fmax(peak, curve[b]);
+        fall = fmax(fall, peak - curve[b]);
+    }
+    return fall;
 }
 
-bool find_doubling(const struct clock *clock, enum axis axis, const double *curve, uint32_t end,
-                   struct rise *rise) {
-    struct steps steps = {.clock = clock, .axis = axis, .curve = curve};
-    find_steps(&steps, end);
-    if (steps.count < MIN_DOUBLINGS || !measure_from(&steps, 0, rise))
-        return false;
-    // Its size must have kept in proportion to the work, within the factor of a step or two.
-    double start = step_start(&steps, 0);
-    double top = curve[rise->end];
-    double near_half = value_at(&steps, start + 0.45 * rise->length);
-    double factor = top / fmax(value_at(&steps, start + 0.85 * rise->length), 1);
-    if (near_half > 0.6 * top || near_half < top / 20 || factor < 1.2 || factor > 5)
-        return false;
-    rise->longest_gap = rise->length * (fmin(factor, 2.5) - 1);
-    return true;
+static double value_at(const double *curve, double boundary) {
+    uint32_t before = (uint32_t)boundary;
+    double part = boundary - before;
+    return part > 0 ? curve[before] + part * (curve[before + 1] - curve[before]) : curve[before];
+}
+
+static uint32_t next_step(const double *kept, uint32_t from, uint32_t end) {
+    while (from < end && kept[from + 1] <= kept[from])
+        from++;
+    return from;
+}
+
+struct rise measure_rise(const struct profile *profile, const double *curve, uint32_t top,
+                         double skipped) {
+    double kept[MAX_SLICES + 1]; // what the curve never went below again
+    kept[top] = curve[top];
+    for (uint32_t b = top; b-- > 0;)
+        kept[b] = fmin(curve[b], kept[b + 1]);
+    struct rise rise = {.end = top};
+    while (rise.end && kept[rise.end - 1] >= kept[top])
+        rise.end--;
+    uint32_t first = next_step(kept, 0, rise.end);
+    rise.start = next_step(kept, first + (uint32_t)(skipped * (rise.end - first)), rise.end);
+    if (rise.start == rise.end)
+        return (struct rise){0};
+
+    for (uint32_t step = rise.start, next; step < rise.end; step = next, rise.steps++) {
+        next = next_step(kept, step + 1, rise.end);
+        rise.longest_gap = fmax(rise.longest_gap, ldexp(next - step, (int)profile->shift));
+    }
+    double quarter = (rise.end - rise.start) / 4.0;
+    for (int i = 0; i < 4; i++)
+        rise.quarters[i] = value_at(kept, rise.start + quarter * (i + 1)) -
+                           value_at(kept, rise.start + quarter * i);
+    rise.earlier_bytes = kept[rise.start];
+    rise.bytes = kept[top] - rise.earlier_bytes;
+    rise.greatest_fall = greatest_fall(curve, top);
+    uint32_t release = top;
+    while (release < profile->end && curve[release] > curve[top] - rise.bytes / 10)
+        release++;
+    double end_work = profile_work(profile, rise.end);
+    rise.length = end_work - profile_work(profile, rise.start);
+    rise.pause = profile_work(profile, release) - end_work;
+    rise.rest = profile_work(profile, profile->end) - end_work;
+    return rise;
+}
+
+struct surroundings measure_surroundings(const struct profile *profile, const struct rise *rise) {
+    double start_work = profile_work(profile, rise->start);
+    const struct progress *first = profile_progress(profile, start_work);
+    const struct progress *middle = profile_progress(profile, start_work + rise->length / 2);
+    const struct progress *last = profile_progress(profile, start_work + fmax(rise->length - 1, 0));
+    double allocated = (double)(last->allocated_bytes - first->allocated_bytes);
+    return (struct surroundings){
+        .kept_share = 1 - (double)(last->freed_bytes - first->freed_bytes) / fmax(allocated, 1),
+        .frames = (double)last->frames,
+        .new_frames = (double)(last->frames - middle->frames),
+        .later_frames = (double)(profile->process->now.frames - last->frames),
+        .late_heap_gain = (double)last->heap_bytes - (double)middle->heap_bytes};
+}
+
+// By Little's law: the area under a curve is the sum of the ages of its bytes.
+double relative_age(const struct profile *profile) {
+    const struct block_sums *sums = &profile->sums;
+    uint32_t last = profile_boundary(profile, (double)sums->allocations.last_work);
+    double live_area = 0, freed_area = 0;
+    for (uint32_t b = 0; b <= last; b++) {
+        live_area += profile->unjudged[b];
+        freed_area += profile->held[b] - profile->unjudged[b];
+    }
+    double live_bytes = (double)sums->live_bytes, freed_bytes = sums->allocated_bytes - live_bytes;
+    if (live_bytes <= 0 || freed_bytes <= 0)
+        return 0;
+    // A life of less than a slice leaves no area, so each is taken to be one slice longer.
+    return live_area / live_bytes / (fmax(freed_area, 0) / freed_bytes + 1);
+}
+
+double greatest_level(const struct profile *profile) {
+    double level = 0;
+    for (uint32_t b = 0; b <= profile->end; b++)
+        level = fmax(level, profile->held[b]);
+    return level;
+}
+
+double holding_work(const struct profile *profile) {
+    double much = greatest_level(profile) / 4, work = 0;
+    for (uint32_t b = 0; b < profile->end; b++)
+        if (profile->held[b] > much)
+            work += profile_work(profile, b + 1) - profile_work(profile, b);
+    return work;
 }

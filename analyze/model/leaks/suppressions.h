@@ -6,7 +6,7 @@
 #ifndef ANALYZE_MODEL_LEAKS_SUPPRESSIONS_H
 #define ANALYZE_MODEL_LEAKS_SUPPRESSIONS_H
 
-#include "analyze/model/analysis.h"
+#include "analyze/model/leaks/leaks.h"
 
 #include <stdio.h>
 
@@ -24,6 +24,7 @@ struct suppression {
     uint64_t live_blocks;
     uint64_t live_bytes;
     uint64_t held_bytes;
+    struct lost_sums lost;
 };
 
 // All zero is none.

@@ -1,11 +1,12 @@
 // A finding as JSON. docs/reference/json.md describes the keys.
+#include "analyze/present/holders/chains.h"
 #include "analyze/present/leaks/findings.h"
 #include "analyze/present/span_path.h"
 
 #include <math.h>
 
 static void json_source(struct json *json, const struct source_frame *source) {
-    json_string(json, "function", source->function->name);
+    json_string(json, "function", source->function ? source->function->name : NULL);
     json_string(json, "file", source->file);
     json_uint(json, "line", source->line);
 }
@@ -16,6 +17,18 @@ static void json_stacks(struct json *json, const struct leaks *leaks,
     const struct stack_node *stacks = leaks->analysis->catalog->stacks.items;
     bool has_site = false;
     json_begin_array(json, "skipped_frames");
+    if (finding->site.pool) {
+        json_end_array(json);
+        json_begin_array(json, "stack");
+        json_begin_object(json, NULL);
+        json_source(json, &finding->site.source);
+        json_string(json, "module",
+                    analysis_module_path(leaks->analysis, stacks[finding->site.stack].frame));
+        json_end_object(json);
+        json_end_array(json);
+        json_string(json, "remedy", finding->site.pool->remedy);
+        return;
+    }
     for (uint32_t at = finding->stack; at != ROOT_STACK; at = stacks[at].parent) {
         struct source_frames sources = analysis_frames(leaks->analysis, stacks[at].frame);
         for (uint32_t i = 0; i < sources.count; i++) {
@@ -47,6 +60,7 @@ static void json_growth(struct json *json, const struct catalog *catalog,
     json_uint(json, "end_ns", finding->growth_end_ns);
     json_double(json, "bytes_per_second", finding_bytes_per_second(finding));
     json_boolean(json, "is_container", finding->is_container);
+    json_boolean(json, "is_burst", finding->is_burst);
     if (finding->unit_instances) {
         json_span_path(json, "span_path", catalog, finding->unit_path);
         json_uint(json, "instances", finding->unit_instances);
@@ -106,12 +120,21 @@ static void json_curve(struct json *json, const struct leaks *leaks,
     json_end_array(json);
 }
 
+void json_lost_sums(struct json *json, const struct lost_sums *lost) {
+    json_uint(json, "lost_bytes", lost->bytes);
+    json_uint(json, "lost_blocks", lost->blocks);
+    json_uint(json, "indirectly_lost_bytes", lost->indirect_bytes);
+    json_uint(json, "indirectly_lost_blocks", lost->indirect_blocks);
+}
+
 void json_finding(struct json *json, const struct leaks *leaks, const struct finding *finding) {
     const struct catalog *catalog = leaks->analysis->catalog;
     json_begin_object(json, NULL);
     json_string(json, "verdict", verdict_names[finding->verdict]);
+    json_string(json, "certainty", certainty_names[finding->certainty]);
     json_boolean(json, "is_runtime", finding->is_runtime);
-    json_boolean(json, "is_unsettled", finding->is_unsettled);
+    json_boolean(json, "is_gathered", finding->is_gathered);
+    json_boolean(json, "is_unsettled", finding->is_gathered && !is_accusation(finding->verdict));
     json_uint(json, "pid", leaks->analysis->trace->processes.items[finding->process].pid);
     json_string(json, "pool", catalog_name(catalog, catalog->pools.items[finding->pool]));
     json_span_path(json, "span_path", catalog, finding->path);
@@ -123,6 +146,9 @@ void json_finding(struct json *json, const struct leaks *leaks, const struct fin
     if (finding->live_bytes_variance > 0)
         json_double(json, "live_bytes_standard_error", sqrt(finding->live_bytes_variance));
     json_uint(json, "held_bytes", finding->held_bytes);
+    json_lost_sums(json, &finding->lost);
+    struct holder_chains holders = finding_holders(leaks, finding);
+    json_held_by(json, &holders);
     if (is_accusation(finding->verdict)) {
         json_growth(json, catalog, finding);
         json_clues(json, leaks, finding);

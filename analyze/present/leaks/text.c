@@ -34,15 +34,8 @@ static void print_detail(char *text) {
     free(text);
 }
 
-// Takes `text`, which may be NULL, and `part`.
-static char *extend(char *text, const char *opening, const char *separator, char *part) {
-    char *longer = xasprintf("%s%s%s", text ? text : "", text ? separator : opening, part);
-    free(text);
-    free(part);
-    return longer;
-}
-
-static char *callers_text(const struct leaks *leaks, const struct finding *finding) {
+static char *callers_text(const struct leaks *leaks, const struct finding *finding,
+                          struct missing_names *missing) {
     const struct stack_node *stacks = leaks->analysis->catalog->stacks.items;
     char *text = NULL;
     size_t count = 0, first = finding->site.inline_index + 1;
@@ -57,36 +50,29 @@ static char *callers_text(const struct leaks *leaks, const struct finding *findi
                 blame_role(leaks->blame, stacks[at].frame, source) == FRAME_LIBRARY)
                 continue;
             if (count++ == MAX_CALLERS)
-                return extend(text, "", " < ", xstrdup("…"));
-            text = extend(text, "called from ", " < ", source_text(source));
+                return extend_text(text, "", " < ", xstrdup("…"));
+            text = extend_text(text, "called from ", " < ", source_text(source));
+            missing_names_add(missing, source->function);
             latest = source->function;
         }
     }
     return text;
 }
 
-// A name can mislead, so the wrapper that the line calls is shown too.
-static char *wrapper_text(const struct leaks *leaks, const struct finding *finding) {
-    const struct stack_node *stacks = leaks->analysis->catalog->stacks.items;
-    const struct blamed_frame *site = &finding->site;
-    uint32_t at = site->inline_index ? site->stack : finding->stack;
-    if (!site->inline_index && at == site->stack)
-        return NULL;
-    while (!site->inline_index && stacks[at].parent != site->stack)
-        at = stacks[at].parent;
-    struct source_frames sources = analysis_frames(leaks->analysis, stacks[at].frame);
-    const struct source_frame *callee =
-        &sources.items[(site->inline_index ? site->inline_index : sources.count) - 1];
-    if (blame_role(leaks->blame, stacks[at].frame, callee) != FRAME_WRAPPER)
-        return NULL;
-    return extend(NULL, "allocated through ", "", source_text(callee));
+// The wrapper or the library function that the line calls.
+static char *callee_text(const struct leaks *leaks, const struct finding *finding,
+                         struct missing_names *missing) {
+    struct source_frame callee = blame_callee(leaks->blame, finding->stack, &finding->site).source;
+    missing_names_add(missing, callee.function);
+    return callee.function ? extend_text(NULL, "allocated through ", "", source_text(&callee))
+                           : NULL;
 }
 
 static char *other_sites_text(const struct finding *finding) {
     char *text = NULL;
     for (size_t i = 0; i < finding->other_sites.count; i++)
-        text = extend(text, "together with ", ", ",
-                      source_text(&finding->other_sites.items[i].source));
+        text = extend_text(text, "together with ", ", ",
+                           source_text(&finding->other_sites.items[i].source));
     return text;
 }
 
@@ -97,16 +83,17 @@ static char *setting_text(const struct leaks *leaks, const struct finding *findi
         &leaks->analysis->trace->processes.items[finding->process];
     char *text = NULL;
     if (finding->path != ROOT_PATH)
-        text = extend(text, "in ", "", span_path_text(catalog, finding->path));
+        text = extend_text(text, "in ", "", span_path_text(catalog, finding->path));
     if (finding->pool != HEAP_POOL)
-        text = extend(
+        text = extend_text(
             text, "in ", ", ",
             xasprintf("pool %s", catalog_name(catalog, catalog->pools.items[finding->pool])));
     if (count_chosen_processes(leaks->analysis) > 1)
-        text = extend(text, "in ", ", ",
-                      xasprintf("process %u (%s)", process->pid, basename(process->executable)));
+        text =
+            extend_text(text, "in ", ", ",
+                        xasprintf("process %u (%s)", process->pid, basename(process->executable)));
     if (twins)
-        text = extend(text, "", ", ", xasprintf("and likewise in %zu more", twins));
+        text = extend_text(text, "", ", ", xasprintf("and likewise in %zu more", twins));
     return text;
 }
 
@@ -124,8 +111,10 @@ static void print_headline(const struct leaks *leaks, const struct finding *find
     char *site = source_text(&finding->site.source);
     char *safe = text_escape(site);
     size_t room = terminal_width() > used + 10 ? terminal_width() - used : 10;
-    // Shortening a name would take the line for its parameters.
-    char *shown = text_width(safe) <= room ? NULL : text_shorten(safe, room);
+    // If it does not fit, the name is shortened here, and the whole follows.
+    char *name = text_escape(finding->site.source.function->short_name);
+    char *shown = text_width(safe) <= room ? NULL : text_shorten_name(name, room);
+    free(name);
     print_styled(STYLE_BOLD, "%s", shown ? shown : safe);
     putchar('\n');
     if (shown)
@@ -136,36 +125,54 @@ static void print_headline(const struct leaks *leaks, const struct finding *find
 }
 
 static void print_suspect(const struct leaks *leaks, const struct finding *finding, size_t twins,
-                          bool is_brief) {
+                          bool is_brief, struct missing_names *missing) {
     print_headline(leaks, finding);
+    missing_names_add(missing, finding->site.source.function);
     char *setting = setting_text(leaks, finding, twins);
     if (is_brief) {
-        print_detail(extend(setting, "", ": ", finding_evidence(leaks, finding)));
+        print_detail(extend_text(setting, "", "; ", finding_summary(leaks, finding)));
+        print_detail(finding_holders_text(leaks, finding, 1));
         return;
     }
     print_detail(other_sites_text(finding));
-    print_detail(wrapper_text(leaks, finding));
-    print_detail(callers_text(leaks, finding));
+    if (!finding->site.pool) {
+        print_detail(callee_text(leaks, finding, missing));
+        char *callers = callers_text(leaks, finding, missing);
+        if (callers && finding->has_other_callers)
+            callers = extend_text(callers, "", ", ", xstrdup("among others"));
+        print_detail(callers);
+    }
     print_detail(setting);
-    print_detail(finding_evidence(leaks, finding));
-    print_detail(finding_frees(leaks, finding));
-    for (size_t i = 0; i < finding->distinctions.count; i++)
-        print_detail(distinction_text(leaks, &finding->distinctions.items[i]));
+    sentence_list evidence = finding_evidence(leaks, finding);
+    for (size_t i = 0; i < evidence.count; i++)
+        print_detail(evidence.items[i]);
+    free(evidence.items);
 }
 
 // The workers of a pre-forking server share their bugs.
 static bool are_twins(const struct finding *a, const struct finding *b) {
-    return a->process != b->process && a->verdict == b->verdict && a->pool == b->pool &&
-           a->path == b->path && a->site.source.function == b->site.source.function &&
+    return a->process != b->process && a->verdict == b->verdict && a->certainty == b->certainty &&
+           a->pool == b->pool && a->path == b->path &&
+           a->site.source.function == b->site.source.function &&
            a->site.source.line == b->site.source.line;
 }
 
-size_t print_suspects(const struct leaks *leaks, size_t top, bool is_brief) {
+// Beside a major finding, what start-up lost is a distraction.
+static bool is_distraction(const struct leaks *leaks, const struct finding *finding) {
+    return leaks->findings.items[0].is_major && finding->is_early && !finding->is_major;
+}
+
+size_t print_suspects(const struct leaks *leaks, struct suspect_list list,
+                      struct missing_names *missing) {
     const struct finding *suspects = leaks->findings.items;
     bool *is_told = xcalloc(leaks->suspect_count + 1, sizeof *is_told);
     size_t left = leaks->suspect_count;
-    for (size_t i = 0, shown = 0; i < leaks->suspect_count && shown < top; i++) {
-        if (is_told[i])
+    for (size_t i = 0, shown = 0; i < leaks->suspect_count; i++) {
+        bool is_wanted = list.is_exact
+                             ? shown < list.top
+                             : suspects[i].is_major ||
+                                   (shown < list.top && !is_distraction(leaks, &suspects[i]));
+        if (is_told[i] || !is_wanted)
             continue;
         size_t twins = 0;
         for (size_t other = i + 1; other < leaks->suspect_count; other++) {
@@ -174,12 +181,31 @@ size_t print_suspects(const struct leaks *leaks, size_t top, bool is_brief) {
                 twins++;
             }
         }
-        if (!is_brief)
+        if (!list.is_brief)
             putchar('\n');
-        print_suspect(leaks, &suspects[i], twins, is_brief);
+        print_suspect(leaks, &suspects[i], twins, list.is_brief, missing);
         shown++;
         left -= twins + 1;
     }
     free(is_told);
     return left;
+}
+
+void print_conclusion(const struct leaks *leaks, enum style style) {
+    char *conclusion = leaks_conclusion(leaks);
+    print_paragraph(style, "%s.", conclusion);
+    free(conclusion);
+    sentence_list notes = leaks_notes(leaks);
+    for (size_t i = 0; i < notes.count; i++) {
+        print_paragraph(STYLE_DIM, "%s", notes.items[i]);
+        free(notes.items[i]);
+    }
+    free(notes.items);
+}
+
+void print_settled_sites(const struct leaks *leaks) {
+    char *text = settled_sites_text(leaks);
+    if (text)
+        print_paragraph(STYLE_PLAIN, "%s.", text);
+    free(text);
 }

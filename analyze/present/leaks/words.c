@@ -1,6 +1,7 @@
 // The sentences about findings, which the terminal and the report share.
 #include "analyze/model/naming/span_paths.h"
 #include "analyze/present/costs.h"
+#include "analyze/present/holders/chains.h"
 #include "analyze/present/leaks/findings.h"
 
 #include <math.h>
@@ -13,93 +14,97 @@ char *source_text(const struct source_frame *source) {
     return xstrdup(name);
 }
 
-// A shell that starts the program does not make the whole run too short.
-static bool is_unsettled(const struct leaks *leaks) {
-    uint64_t unsettled_bytes = 0, held_bytes = 0;
-    for (size_t i = 0; i < leaks->findings.count; i++) {
-        const struct finding *finding = &leaks->findings.items[i];
-        add_saturating(&unsettled_bytes, finding->is_unsettled ? finding->held_bytes : 0);
-        add_saturating(&held_bytes, finding->is_runtime ? 0 : finding->held_bytes);
-    }
-    return unsettled_bytes > held_bytes / 10;
-}
-
-bool leaks_lack_samples(const struct leaks *leaks) {
-    enum { SAMPLES_IN_A_RISE = 16 }; // a rise must be four standard errors
-    const struct heap_totals *totals = &leaks->analysis->result->totals;
-    return totals->sample_interval_bytes &&
-           (leaks->is_too_short || totals->sample_count < SAMPLES_IN_A_RISE);
-}
-
-char *leaks_conclusion(const struct leaks *leaks) {
-    size_t count = leaks->suspect_count;
-    if (count)
-        return xasprintf("%s %s", format_count(count).text,
-                         count == 1 ? "site leaks or keeps growing" : "sites leak or keep growing");
-    bool is_sampled = leaks->analysis->trace->sample_interval_bytes > 0;
-    if (leaks->is_blind)
-        return xstrdup("Some allocations could not be seen, so a leak cannot be ruled out");
-    if (leaks_lack_samples(leaks))
-        return xstrdup("The run has too few samples to tell what grows");
-    if (leaks->is_too_short)
-        return xstrdup("The run is too short to tell what grows");
-    if (is_unsettled(leaks))
-        return xstrdup("Memory accumulates, but the run is too short to tell why: its work had "
-                       "not begun to repeat");
-    if (leaks->analysis->health.incomplete)
-        return xstrdup("No site accumulates in the part of the run that was recorded");
-    if (is_sampled)
-        return xstrdup("No site accumulates fast enough to show in the samples");
-    return xstrdup(leaks->suppressed_suspects ? "No site accumulates but those that are suppressed"
-                                              : "No traced site leaks or keeps growing");
+char *extend_text(char *text, const char *opening, const char *separator, char *part) {
+    char *longer = xasprintf("%s%s%s", text ? text : "", text ? separator : opening, part);
+    free(text);
+    free(part);
+    return longer;
 }
 
 static char *growth_rate(const struct leaks *leaks, const struct finding *finding) {
+    // A rate from less than its own unit of time would promise what the run never showed.
+    const uint64_t second_ns = 1000000000;
+    enum { FEW_LOSSES = 8 }; // nor do these make a rate
     const struct catalog *catalog = leaks->analysis->catalog;
-    double bytes = (double)finding->growth_bytes;
+    const char *about = finding->growth_bytes_variance > 0 ? "about " : "";
+    uint64_t time_ns = finding->growth_end_ns - finding->growth_start_ns;
     if (finding->unit_instances) {
         const char *unit = catalog_name(catalog, catalog->paths.items[finding->unit_path].name);
-        double each = bytes / (double)finding->unit_instances;
+        double each = (double)finding->growth_bytes / (double)finding->unit_instances;
         if (each < 9.95)
-            return xasprintf("%.2g B per %s", each, unit);
-        return xasprintf("%s per %s", format_bytes((uint64_t)round(each)).text, unit);
+            return xasprintf("%s%.2g B per %s", about, each, unit);
+        return xasprintf("%s%s per %s", about, format_bytes((uint64_t)round(each)).text, unit);
     }
-    double rate = fmin(round(finding_bytes_per_second(finding)), 0x1p63);
-    if (rate < 10)
-        return xasprintf("%s per hour",
-                         format_bytes((uint64_t)(finding_bytes_per_second(finding) * 3600)).text);
-    return xasprintf("%s per second for %s", format_bytes((uint64_t)rate).text,
-                     format_duration(finding->growth_end_ns - finding->growth_start_ns).text);
+    if (finding->is_burst)
+        return xasprintf("in one burst at %s", format_duration(finding->growth_start_ns).text);
+    if (time_ns < second_ns || (is_lost(finding) && loss_count(&finding->lost) < FEW_LOSSES))
+        return xasprintf("in %s", format_duration(time_ns).text);
+    double rate = fmin(finding_bytes_per_second(finding), 0x1p63);
+    if (rate < 9.95)
+        return xasprintf("%s%.2g B per second for %s", about, rate, format_duration(time_ns).text);
+    return xasprintf("%s%s per second for %s", about, format_bytes((uint64_t)round(rate)).text,
+                     format_duration(time_ns).text);
 }
 
-static char *finding_fate(const struct finding *finding) {
-    if (finding->is_container)
-        return xasprintf("a block that was replaced by a larger one %s times",
-                         format_count(finding->freed_blocks).text);
-    if (!finding->live_blocks && finding->allocations == 1)
-        return xstrdup("1 block, freed in the end");
-    if (!finding->live_blocks)
-        return xasprintf("all %s blocks were freed in the end",
-                         format_count(finding->allocations).text);
-    return xasprintf("%s of %s %s", format_count(finding->live_blocks).text,
-                     format_count(finding->allocations).text,
-                     finding->has_ended ? "never freed" : "not freed when the trace ends");
-}
-
-char *finding_evidence(const struct leaks *leaks, const struct finding *finding) {
-    char *fate = finding_fate(finding);
-    if (!is_accusation(finding->verdict))
-        return fate;
-    char *rate = growth_rate(leaks, finding);
-    char *text =
-        xasprintf("%s%s; %s", finding->growth_bytes_variance > 0 ? "about " : "", rate, fate);
-    free(rate);
-    free(fate);
+static char *loss_text(const struct leaks *leaks, const struct finding *finding) {
+    const struct lost_sums *lost = &finding->lost;
+    uint64_t count = loss_count(lost);
+    char *text = NULL;
+    if (count == 1)
+        text =
+            xasprintf("lost once, allocated at %s", format_duration(finding->growth_start_ns).text);
+    else
+        text = extend_text(xasprintf("lost %s%s times",
+                                     finding->live_bytes_variance > 0 ? "about " : "",
+                                     format_count(count).text),
+                           "", ", ", growth_rate(leaks, finding));
+    if (finding->freed_blocks && finding->freed_blocks < finding->allocations)
+        text =
+            extend_text(text, "", "; ",
+                        xasprintf("%s of %s never freed",
+                                  format_count(finding->allocations - finding->freed_blocks).text,
+                                  format_count(finding->allocations).text));
+    if (lost->blocks && lost->indirect_blocks)
+        text = extend_text(text, "", "; ",
+                           xasprintf("includes %s in %s indirectly lost block%s",
+                                     format_bytes(lost->indirect_bytes).text,
+                                     format_count(lost->indirect_blocks).text,
+                                     plural(lost->indirect_blocks)));
     return text;
 }
 
+static char *fate_text(const struct leaks *leaks, const struct finding *finding) {
+    if (finding->is_container)
+        return xasprintf("a block that was replaced by a larger one %s times",
+                         format_count(finding->freed_blocks).text);
+    if (finding->has_ended && finding->live_bytes < finding->growth_bytes / 2)
+        return xasprintf("grew until shutdown, which freed %s of it",
+                         finding->live_blocks ? "most" : "all");
+    const struct process_losses *scan = losses_of_process(leaks->losses, finding->process);
+    bool is_held = finding->pool == HEAP_POOL && scan->proof && !scan->may_miss_leaks &&
+                   scan->proof->occasion == SCAN_AT_EXIT;
+    return xasprintf("%s of %s %s", format_count(finding->live_blocks).text,
+                     format_count(finding->allocations).text,
+                     !finding->has_ended ? "not freed when the trace ends"
+                     : is_held           ? "still held at exit"
+                                         : "never freed");
+}
+
+char *finding_summary(const struct leaks *leaks, const struct finding *finding) {
+    char *text = xstrdup(certainty_names[finding->certainty]);
+    if (is_lost(finding))
+        return extend_text(text, "", ": ", loss_text(leaks, finding));
+    bool is_rate = finding->unit_instances;
+    text = extend_text(text, "",
+                       finding->is_gathered ? ": gathered "
+                       : is_rate            ? ": "
+                                            : ": accumulated ",
+                       growth_rate(leaks, finding));
+    return extend_text(text, "", "; ", fate_text(leaks, finding));
+}
+
 static char *place_text(const struct leaks *leaks, const struct free_place *place) {
-    char *caller = source_text(&place->source);
+    char *caller = place->source.function ? source_text(&place->source) : xstrdup("a library");
     char *path = span_path_text(leaks->analysis->catalog, place->path);
     char *text = xasprintf("%s%s%s", caller, *path ? " in " : "", path);
     free(caller);
@@ -107,24 +112,18 @@ static char *place_text(const struct leaks *leaks, const struct free_place *plac
     return text;
 }
 
-char *finding_frees(const struct leaks *leaks, const struct finding *finding) {
+static char *frees_text(const struct leaks *leaks, const struct finding *finding) {
     const struct free_place *places = finding->free_places.items;
     size_t count = finding->free_places.count;
-    if (!count || finding->is_container)
-        return NULL;
-    char *place = place_text(leaks, &places[0]);
-    char *text = xasprintf("%s%s %s freed by %s", format_count(places[0].blocks).text,
+    char *text = xasprintf("%s%s %s freed", format_count(places[0].blocks).text,
                            finding->freed_blocks ? "" : " from other uses of this site",
-                           places[0].blocks == 1 ? "was" : "were", place);
-    free(place);
+                           places[0].blocks == 1 ? "was" : "were");
+    text = extend_text(text, "", " by ", place_text(leaks, &places[0]));
     if (count == 1)
         return text;
-    place = place_text(leaks, &places[1]);
-    char *longer = xasprintf("%s; %s by %s%s", text, format_count(places[1].blocks).text, place,
-                             count > 2 ? "; others elsewhere" : "");
-    free(place);
-    free(text);
-    return longer;
+    text = extend_text(text, "", "; ", xstrdup(format_count(places[1].blocks).text));
+    text = extend_text(text, "", " by ", place_text(leaks, &places[1]));
+    return count == 2 ? text : extend_text(text, "", "; ", xstrdup("others elsewhere"));
 }
 
 static struct number_text share_text(uint64_t part, uint64_t whole) {
@@ -134,7 +133,7 @@ static struct number_text share_text(uint64_t part, uint64_t whole) {
     return text;
 }
 
-char *distinction_text(const struct leaks *leaks, const struct distinction *distinction) {
+static char *distinction_text(const struct leaks *leaks, const struct distinction *distinction) {
     const struct catalog *catalog = leaks->analysis->catalog;
     return xasprintf("%s '%s' is in %s of the %s '%s' spans that kept memory, and in %s of the "
                      "other %s",
@@ -145,4 +144,27 @@ char *distinction_text(const struct leaks *leaks, const struct distinction *dist
                      catalog_name(catalog, catalog->paths.items[distinction->path].name),
                      share_text(distinction->others_with, distinction->others).text,
                      format_count(distinction->others).text);
+}
+
+char *finding_holders_text(const struct leaks *leaks, const struct finding *finding, size_t most) {
+    struct holder_chains chains = finding_holders(leaks, finding);
+    return finding->site.pool ? NULL : held_by_text(&chains, most);
+}
+
+sentence_list finding_evidence(const struct leaks *leaks, const struct finding *finding) {
+    enum { MOST_CHAINS = 3 };
+    sentence_list sentences = {0};
+    ARRAY_PUSH(&sentences, finding_summary(leaks, finding));
+    if (finding->site.pool) {
+        ARRAY_PUSH(&sentences, xstrdup(finding->site.pool->remedy));
+        return sentences;
+    }
+    char *holders = finding_holders_text(leaks, finding, MOST_CHAINS);
+    if (holders)
+        ARRAY_PUSH(&sentences, holders);
+    if (finding->free_places.count && !finding->is_container)
+        ARRAY_PUSH(&sentences, frees_text(leaks, finding));
+    for (size_t i = 0; i < finding->distinctions.count; i++)
+        ARRAY_PUSH(&sentences, distinction_text(leaks, &finding->distinctions.items[i]));
+    return sentences;
 }
