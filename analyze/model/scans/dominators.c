@@ -64,8 +64,9 @@ static uint32_t next_successor(const struct finder *finder, struct place *place,
     for (uint32_t i = index ? index + LOOK_AHEAD : 0; i <= index + LOOK_AHEAD && i < edges.count;
          i++)
         prefetch_block(finder, edges.items[i]);
-    if (index + 1 < edges.count)
-        prefetch_edges(finder->graph, edges.items[index + 1]);
+    uint32_t ahead = index + (edges.count > LOOK_AHEAD ? LOOK_AHEAD / 2 : 1);
+    if (ahead < edges.count)
+        prefetch_edges(finder->graph, edges.items[ahead]);
     return edges.items[index];
 }
 
