@@ -174,15 +174,16 @@ static int run(const struct arguments *arguments, struct error *error) {
     struct analysis *analysis = open_trace(arguments, arguments->files.items[0], error);
     if (!analysis)
         return STATUS_FAILED;
-    struct blame *blame = open_blame(arguments, analysis);
-    struct holders *holders = holders_create(analysis, blame, analysis->options.pid);
+    struct site_namer namer = {analysis, .blame = open_blame(arguments, analysis)};
+    struct holders *holders = holders_create(&namer, analysis->options.pid);
     if (holders->choice.shown)
         analysis->options.pid = holders->choice.pid;
     bool done = apply_scan_options(arguments, &holders->choice, error) &&
                 BUILD_MODELS(analysis, error, holders_model(holders)) &&
                 show(arguments, holders, error);
     holders_destroy(holders);
-    blame_destroy(blame);
+    site_namer_release(&namer);
+    blame_destroy(namer.blame);
     analysis_close(analysis);
     return done ? STATUS_DONE : STATUS_FAILED;
 }

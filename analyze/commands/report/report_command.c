@@ -23,12 +23,14 @@ static bool open_input(struct report_input *input, const struct arguments *argum
     if (!input->analysis)
         return false;
     input->blame = open_blame(arguments, input->analysis);
+    input->namer = (struct site_namer){input->analysis, .blame = input->blame};
     input->keeps_all_frames = option_number(arguments, "frames", OWN_FRAMES) == ALL_FRAMES;
     return true;
 }
 
 static void close_input(struct report_input *input) {
     health_release(&input->health);
+    site_namer_release(&input->namer);
     blame_destroy(input->blame);
     analysis_close(input->analysis);
 }

@@ -128,8 +128,7 @@ struct scope *scope_create(struct report_input *input, uint32_t pid, model_list 
         pid,
         .timeline = timeline_create(input->analysis, &chart),
         .stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, METRIC_TIME}),
-        .holders =
-            holders_create(input->analysis, input->blame, pid ?: input->analysis->options.pid),
+        .holders = holders_create(&input->namer, pid ?: input->analysis->options.pid),
         .gaps = {.analysis = input->analysis, .pid = pid}};
     ARRAY_PUSH(models, of_pid(span_stats_model(scope->stats), pid));
     ARRAY_PUSH(models, of_pid(cost_table_model(&scope->table), pid));

@@ -16,6 +16,7 @@
 struct report_input {
     struct analysis *analysis;
     struct blame *blame;
+    struct site_namer namer;
     bool keeps_all_frames;
     struct health health; // of all scopes so far
 };

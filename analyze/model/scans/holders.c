@@ -24,11 +24,11 @@ struct folder {
     struct id_map children;
 };
 
-struct holders *holders_create(struct analysis *analysis, struct blame *blame, uint32_t pid) {
+struct holders *holders_create(struct site_namer *namer, uint32_t pid) {
+    struct analysis *analysis = namer->analysis;
     struct holders *holders = xcalloc(1, sizeof *holders);
-    *holders =
-        (struct holders){analysis, choose_scans(analysis->trace, pid),
-                         .roots = roots_create(analysis), .namer = {analysis, .blame = blame}};
+    *holders = (struct holders){analysis, choose_scans(analysis->trace, pid),
+                                .roots = roots_create(analysis), .namer = namer};
     return holders;
 }
 
@@ -39,7 +39,6 @@ void holders_destroy(struct holders *holders) {
         free(holders->blocks[i].items);
     cost_tree_destroy(holders->tree);
     roots_destroy(holders->roots);
-    site_namer_release(&holders->namer);
     string_table_release(&holders->texts);
     free(holders->label_kinds.items);
     free(holders->choice.scans.items);
@@ -78,7 +77,7 @@ static uint32_t label_of_stack(struct folder *folder, uint32_t stack) {
     uint32_t *id = ARRAY_AT(&folder->stack_labels, stack);
     if (!*id) {
         struct holders *holders = folder->holders;
-        struct named_site site = name_site(&holders->namer, stack);
+        struct named_site site = name_site(holders->namer, stack);
         const struct function *function = site.source.function;
         struct label label = {LABEL_FUNCTION,
                               .name = within(holders, site.container, function->name),

@@ -42,14 +42,14 @@ struct holders {
     uint32_t cut_depth;     // not 0: deeper blocks are counted in the node of this many sites
 
     struct roots *roots; // the rest is private
-    struct site_namer namer;
+    struct site_namer *namer;
     block_tree blocks[COMPARED_SCANS];
     ARRAY(const char *) label_kinds;
     struct string_table texts;
 };
 
-// `pid` is as for choose_scans.
-struct holders *holders_create(struct analysis *analysis, struct blame *blame, uint32_t pid);
+// `pid` is as for choose_scans. The namer is borrowed, so that several processes can share one.
+struct holders *holders_create(struct site_namer *namer, uint32_t pid);
 void holders_destroy(struct holders *holders); // takes NULL
 // For one replay.
 struct model holders_model(struct holders *holders);
