@@ -12,9 +12,11 @@ for (const trace of ["server", "plain-server"])
         const { findings } = jsonView(trace, "leaks");
         const shown = await page.locator(".finding").all();
         assert.equal(shown.length, 2);
+        assert.match(await page.innerText("#totals"), /Lost\s+97.7 KiB\s+500 blocks, proven/);
+        assert.match(await shown[0].innerText(), /held by sessions \(server.cpp:23\) > map node/);
         const bugs = [
-            /growing.*remember_session server.cpp:59/,
-            /leaked.*read_token server.cpp:40/,
+            /growinglikely.*remember_session server.cpp:59/,
+            /leakedproven.*read_token server.cpp:40/,
         ];
         for (const [i, finding] of shown.entries()) {
             assert.match(await finding.locator("h3").textContent(), bugs[i]);

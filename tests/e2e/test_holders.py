@@ -1,4 +1,4 @@
-"""The holders view, on heaps whose holders are known by construction."""
+"""The holders view and findings' holders, on heaps that are known by construction."""
 import collections
 import random
 import re
@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import PROGRAMS, ROOT, Trace, build, record, run
+from harness import PROGRAMS, ROOT, WORKLOADS, Trace, build, record, run
 
 NODE, PAYLOAD = 16, 100
 ENTRY = NODE + PAYLOAD
@@ -245,3 +245,23 @@ def test_blocks_are_called_by_their_containers(tmp_path, compiler, flags):
                 "app::counts > hash node": 5000, "app::counts > hash buckets": 1}
     assert {path: blocks.get(path) for path in expected} == expected
     assert sum(count for path, count in blocks.items() if path.endswith("> shared_ptr")) == 5000
+
+
+def test_a_finding_has_its_chains_from_variables_and_not_from_the_stack(tmp_path):
+    trace = scenario(tmp_path, "two_lists")
+    chains = [(chain["root"], chain["kind"], chain["path"], chain["bytes"])
+              for chain in trace.json("leaks")["findings"][0]["held_by"]]
+    assert chains == [("queue", "global", ["make_node", "make_buffer"], 6000 * PAYLOAD),
+                      ("ends", "global", ["make_node", "make_buffer"], 2000 * PAYLOAD)]
+    assert re.search(r"75% held by queue \(holders.c:\d+\) > make_node > make_buffer; 25% by ends ",
+                     trace.text("leaks"))
+
+
+def test_a_container_is_named_though_its_destructor_frees_it(tmp_path):
+    text = record(tmp_path, build(WORKLOADS / "server.cpp")).text("leaks")
+    assert "    held by sessions (server.cpp:23) > map node > string\n" in text
+
+
+def test_a_raced_scan_gets_a_warning(tmp_path):
+    trace = record(tmp_path, build("scan_cases.c"), "under", "ptrace", "refuse", "with_thread")
+    assert "did not stand still during scan 1" in trace.text("holders")

@@ -101,6 +101,18 @@ static void growth(void) {
     spantrace_scan();
 }
 
+// Three quarters of the nodes go to one variable, and a local variable points into its list.
+static void two_lists(void) {
+    for (int i = 0; i < 8000; i++) {
+        struct node **list = i % 4 ? &queue : &ends.first;
+        *list = make_node(*list);
+        churn("request", 1, 10);
+    }
+    struct node *volatile cursor = queue->next;
+    spantrace_scan();
+    keep(cursor);
+}
+
 static void many(void) {
     push(100000);
 }
@@ -178,6 +190,7 @@ int main(int argc, char **argv) {
     SCENARIO(roots);
     SCENARIO(thread);
     SCENARIO(growth);
+    SCENARIO(two_lists);
     SCENARIO(many);
     SCENARIO(family);
     SCENARIO(killed);

@@ -74,6 +74,7 @@ static void write_findings(struct json *json, const char *key, const struct scop
         const struct finding *finding = &scope->leaks->findings.items[i];
         json_begin_object(json, NULL);
         json_string(json, "verdict", verdict_names[finding->verdict]);
+        json_string(json, "certainty", certainty_names[finding->certainty]);
         json_uint(json, "pid", analysis->trace->processes.items[finding->process].pid);
         json_page_text(json, "pool", catalog_name(catalog, catalog->pools.items[finding->pool]));
         json_uint(json, "path", finding->path);
@@ -93,6 +94,10 @@ void json_scope_findings(struct json *json, const struct scope *scope) {
     const struct leaks *leaks = scope->leaks;
     json_begin_object(json, "leaks");
     write_sentence(json, "conclusion", leaks_conclusion(leaks));
+    write_sentences(json, "notes", leaks_notes(leaks));
+    json_uint(json, "scanned_processes", leaks->scanned_count);
+    json_uint(json, "unscanned_processes", leaks->unscanned.count);
+    json_lost_sums(json, &leaks->lost);
     json_uint(json, "suspect_count", leaks->suspect_count);
     json_uint(json, "other_count", leaks->findings.count - leaks->suspect_count);
     write_findings(json, "suspects", scope, 0, leaks->suspect_count);

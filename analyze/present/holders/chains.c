@@ -16,9 +16,38 @@ static void write_chain(FILE *out, const struct holder_chain *chain) {
         fprintf(out, " > %s", chain->links[i]);
 }
 
-char *held_by_text(const struct holder_chains *chains, size_t most) {
-    if (!chains->count)
+// Texts are interned.
+static bool is_on_the_way(const struct holder_chain *chain, const struct holder_chain *longer) {
+    return chain->root.text == longer->root.text && chain->root.file == longer->root.file &&
+           chain->link_count < longer->link_count &&
+           memcmp((const void *)chain->links, (const void *)longer->links,
+                  chain->link_count * sizeof *chain->links) == 0;
+}
+
+// Chains of which one continues the other are told as one: the longer, unless that holds little.
+static struct holder_chains join_chains(const struct holder_chains *chains) {
+    struct holder_chains joined = {.bytes = chains->bytes};
+    for (const struct holder_chain *next = chains->items; next < chains->items + chains->count;
+         next++) {
+        struct holder_chain *at = joined.items, *end = joined.items + joined.count;
+        bool is_notable = next->bytes > chains->bytes / NOTABLE_CHAIN_DIVISOR;
+        while (at < end && !is_on_the_way(next, at) && !is_on_the_way(at, next))
+            at++;
+        struct holder_chain sum =
+            at == end || (is_notable && is_on_the_way(at, next)) ? *next : *at;
+        sum.bytes = saturating_sum(at->bytes, next->bytes);
+        joined.count += at == end;
+        for (; at > joined.items && at[-1].bytes < sum.bytes; at--)
+            *at = at[-1];
+        *at = sum;
+    }
+    return joined;
+}
+
+char *held_by_text(const struct holder_chains *all, size_t most) {
+    if (!all->count)
         return NULL;
+    struct holder_chains joined = join_chains(all), *chains = &joined;
     uint64_t notable_bytes = chains->bytes / NOTABLE_CHAIN_DIVISOR;
     bool has_one_holder = chains->bytes - chains->items[0].bytes <= notable_bytes;
     char *text;

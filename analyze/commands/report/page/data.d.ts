@@ -43,6 +43,7 @@ interface Replay {
 
 interface Finding {
     verdict: "leaked" | "growing" | "bounded" | "one-time";
+    certainty: "proven" | "likely" | "unsure";
     pid: number;
     pool: string;
     path: number;
@@ -153,6 +154,13 @@ interface Scope extends Replay {
     end_ns: number;
     leaks: {
         conclusion: string;
+        notes: string[];
+        scanned_processes: number;
+        unscanned_processes: number;
+        lost_bytes: number;
+        lost_blocks: number;
+        indirectly_lost_bytes: number;
+        indirectly_lost_blocks: number;
         suspect_count: number;
         other_count: number;
         suspects: Suspect[];

@@ -17,7 +17,7 @@ export function spanLink(path, text) {
 }
 
 /** @param {Suspect} finding */
-function growthCurve({ curve, growth_bytes: growth }) {
+function growthCurve({ curve, growth_bytes: growth, certainty }) {
     if (!curve.length) return undefined;
     const [start, end] = [curve[0][0], curve[curve.length - 1][0]];
     const most = Math.max(growth, ...curve.map(([, bytes]) => bytes));
@@ -25,12 +25,13 @@ function growthCurve({ curve, growth_bytes: growth }) {
     const line = curve
         .map(([time, bytes]) => `${xOf(time)},${100 - (97 * bytes) / (most || 1)}`)
         .join(" ");
-    const description = `Live bytes over time, on a scale to ${formatAmount(most, "bytes")}`;
+    const state = certainty === "proven" ? "lost" : "live";
+    const description = `Bytes ${state} over time, on a scale to ${formatAmount(most, "bytes")}`;
     const frame = { viewBox: "0 0 100 100", preserveAspectRatio: "none" };
     return html(
         "figure",
         { class: "curve" },
-        html("span", {}, `${formatAmount(most, "bytes")} live`),
+        html("span", {}, `${formatAmount(most, "bytes")} ${state}`),
         svg(
             "svg",
             { ...frame, role: "img", "aria-label": description },
@@ -84,14 +85,17 @@ function suspectRow(page, finding) {
         "+",
         amount(finding.growth_bytes, "bytes", "growth_bytes"),
     );
+    const certainty = html("span", { class: `certainty ${finding.certainty}` }, finding.certainty);
     const text = html(
         "div",
         {},
-        html("h3", {}, verdictBadge(finding), growth, findingPlace(page, finding)),
+        html("h3", {}, verdictBadge(finding), certainty, growth, findingPlace(page, finding)),
         html(
             "ul",
             {},
-            ...finding.evidence.map((sentence) => html("li", {}, sentence)),
+            ...finding.evidence.map((sentence) =>
+                html("li", {}, sentence.replace(new RegExp(`^${finding.certainty}: `), "")),
+            ),
             ...finding.other_sites.map((site) =>
                 html("li", {}, "grows in step with ", sourceLine(site)),
             ),
@@ -116,10 +120,11 @@ function moreNote(count, command) {
 
 /** @param {Page} page */
 export function findingsCard(page) {
-    const { conclusion, suspects, suspect_count: count } = page.scope.leaks;
+    const { conclusion, notes, suspects, suspect_count: count } = page.scope.leaks;
     const rows = suspects.map((finding) => suspectRow(page, finding));
     return card(
         conclusion[0].toUpperCase() + conclusion.slice(1),
+        ...notes.map((text) => note(text)),
         ...rows.slice(0, OPEN_FINDINGS),
         count > OPEN_FINDINGS &&
             html(

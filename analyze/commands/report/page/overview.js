@@ -98,6 +98,16 @@ function totalTiles({ report, scope }) {
             tile("Left behind", [amount(totals.left_bytes, "bytes", "left_bytes")], leavers),
         ];
     };
+    const lostTile = () => {
+        const { leaks } = scope;
+        if (!leaks.scanned_processes) return tile("Lost", ["–"], "no scan gives proof");
+        const bytes = leaks.lost_bytes + leaks.indirectly_lost_bytes;
+        const blocks = counted(leaks.lost_blocks + leaks.indirectly_lost_blocks, "block");
+        const scanned = countProcesses(leaks.scanned_processes, "scanned");
+        const proof = scope.estimated ? "estimated" : "proven";
+        const detail = leaks.unscanned_processes ? `in ${scanned}` : proof;
+        return tile("Lost", [amount(bytes, "bytes")], `${blocks}, ${detail}`);
+    };
     const resident = scope.heap.peak_resident_bytes;
     return html(
         "dl",
@@ -109,6 +119,7 @@ function totalTiles({ report, scope }) {
             amount(totals.peak_time_ns, "ns", "peak_time_ns"),
         ),
         ...liveTiles(),
+        lostTile(),
         tile("Allocated", size("allocated_bytes"), count("allocations"), " allocations"),
         tile("Freed", size("freed_bytes"), count("deallocations"), " deallocations"),
         tile(
