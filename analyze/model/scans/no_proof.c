@@ -13,6 +13,8 @@ char *explain_scan(const struct trace_scan *scan) {
                             "record with --scan all",
     };
     const char *cause = scan->error_number ? strerror(scan->error_number) : "it was interrupted";
+    if (scan->error_number == EXDEV)
+        cause = "its children would start in another pid namespace, so none could stop its threads";
     if (scan->outcome == SCAN_CUT_SHORT)
         return xasprintf("has a scan that was cut short: %s",
                          scan->error_number == EFBIG ? "the trace is near its size limit" : cause);
