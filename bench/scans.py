@@ -8,7 +8,7 @@ from pathlib import Path
 
 from report import MIB, Targets, mebibytes, print_table
 from runner import Command, Runner
-from trace_size import scan_pauses_s
+from trace_size import scan_count, scan_pauses_s
 from workload_commands import Redis, workload
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -28,10 +28,10 @@ def at_exit(runner: Runner, names: list[str], targets: Targets) -> None:
             pauses.append(scan_pauses_s(runner.trace_path("scanned")))
         pause_s = min(sum(run) for run in pauses)
         percent = 100 * pause_s / plain.least_wall
-        rows.append([name, f"{plain.least_wall:.3f}", len(pauses[0]), f"{pause_s * 1e3:.1f}",
-                     f"{percent:.1f}"])
+        rows.append([name, f"{plain.least_wall:.3f}", scan_count(runner.trace_path("scanned")),
+                     f"{pause_s * 1e3:.1f}", f"{percent:.1f}"])
         targets.at_most(f"{name}: default scans, % of the untraced run", percent, 3)
-    print_table("Default scans, fastest runs", "workload | untraced, s | scans | ms | %", rows)
+    print_table("Default scans, fastest runs", "workload | untraced, s | scans made | ms | %", rows)
 
 
 def of_builds(runner: Runner, targets: Targets) -> None:
@@ -48,7 +48,7 @@ def of_builds(runner: Runner, targets: Targets) -> None:
             sizes[setting] = runner.trace_path("build").stat().st_size
         factor = sizes["auto"] / sizes["off"]
         rows.append([compiler, len(runner.summary("build")["processes"]),
-                     len(scan_pauses_s(runner.trace_path("build"))), mebibytes(sizes["off"]),
+                     scan_count(runner.trace_path("build")), mebibytes(sizes["off"]),
                      mebibytes(sizes["auto"]), f"{factor:.2f}"])
         targets.at_most(f"a build with {compiler}: trace with scans over without", factor, 2)
     print_table("A build of the recorder", "compiler | programs | scans | without, MiB | "

@@ -60,9 +60,13 @@ def scan_bytes(trace: Path) -> int:
 
 
 def scan_pauses_s(trace: Path) -> list[float]:
-    """Of the scans that were made."""
+    """Also of the scans that were given up."""
     return [[body.varint() for _ in range(7)][-1] / 1e9
-            for kind, body, packed in entries(trace) if kind == ENTRY_SCAN and packed]
+            for kind, body, _ in entries(trace) if kind == ENTRY_SCAN]
+
+
+def scan_count(trace: Path) -> int:
+    return sum(kind == ENTRY_SCAN and bool(packed) for kind, _, packed in entries(trace))
 
 
 def records_columns(trace: Path) -> Iterator[bytes]:

@@ -10,13 +10,14 @@
 
 #include <sys/prctl.h>
 
-// The limits of SPANTRACE_SCAN=auto. docs/reference/recording.md states them.
+// The limits of SPANTRACE_SCAN=auto. docs/reference/scans.md states them.
 enum {
     MAX_AUTO_BYTES = 1 << 30,
-    // A pointer takes about as much of the trace as an event. So a build, whose processes are all
-    // descendants, keeps the order of its size.
+    // A pointer costs about as much of the trace as an event, and less time. So a build, whose
+    // processes are descendants, keeps the order of its size.
+    FIRSTS_FREE_POINTERS = 1000000,
     DESCENDANTS_FREE_POINTERS = 1000,
-    DESCENDANTS_POINTERS_PER_EVENT = 2,
+    POINTERS_PER_EVENT = 2,
     // The scan before the destructors decides no verdict, and should cost under 1% of the run.
     EARLY_FREE_BYTES = 8 << 20,
     EARLY_BYTES_PER_SECOND = 4 << 20,
@@ -103,15 +104,17 @@ static enum scan_outcome apply_limits(struct scan_request *request, uint64_t *si
         return SCAN_IN_SANDBOX;
     request->max_bytes = MAX_AUTO_BYTES;
     *size_bytes = written_bytes();
-    uint64_t pointers = DESCENDANTS_POINTERS_PER_EVENT * chunk_packer_event_count();
+    uint64_t pointers = POINTERS_PER_EVENT * chunk_packer_event_count();
     if (request->occasion == SCAN_BEFORE_DESTRUCTORS) {
         uint64_t run_s = (read_machine_ns(&process.clock) - start_ns) / NS_PER_SECOND;
         if (*size_bytes > EARLY_FREE_BYTES + run_s * EARLY_BYTES_PER_SECOND)
             return SCAN_TOO_LARGE;
         pointers /= 4;
     }
-    if (trace_file_first_pid() != process.pid)
-        request->max_pointers = DESCENDANTS_FREE_POINTERS + pointers;
+    pointers +=
+        trace_file_first_pid() == process.pid ? FIRSTS_FREE_POINTERS : DESCENDANTS_FREE_POINTERS;
+    if (pointers < *size_bytes / SCAN_WORD_BYTES) // or they need not be counted first
+        request->max_pointers = pointers;
     return *size_bytes > MAX_AUTO_BYTES ? SCAN_TOO_LARGE : SCAN_WHOLE;
 }
 
