@@ -12,7 +12,7 @@ static const struct {
     double pause, pause_in_gaps, longest_shutdown;
     double minor_share, lasting_share, major_share, large_bytes, many_blocks;
     double building_share, new_code_share, later_code_share, new_code_frames;
-    double offset_share, left_behind_age;
+    double offset_share, full_offset_share, left_behind_age;
 } leak_rules = {
     // An interpreter takes its memory in a few large pieces, which must not vanish beside start-up.
     .bytes_per_work = 16 << 10,
@@ -48,7 +48,8 @@ static const struct {
     .new_code_frames = 30,    // or else fewer than this.
 
     .offset_share = 0.25, // if the whole gains less of a site's rise, blocks only changed sites
-    .left_behind_age = 4, // times the life of the freed blocks; in a cache or a queue it is 1
+    .full_offset_share = 0.75, // the same, for a site that had filled with more than it then gained
+    .left_behind_age = 4,      // times the life of the freed blocks; in a cache or a queue it is 1
 };
 
 #endif

@@ -49,6 +49,12 @@ static bool is_container(const struct profile *profile) {
            (double)profile->sums.largest_bytes >= leak_rules.major_share * greatest_level(profile);
 }
 
+// It freed blocks while it was still in use, and not only at shutdown.
+static bool turns_over(const struct block_sums *sums) {
+    return sums->freed_blocks && sums->first_free_work < sums->allocations.last_work &&
+           (double)sums->freed_blocks >= leak_rules.minor_share * (double)sums->allocations.count;
+}
+
 static bool stands_out_of_sampling(const struct profile *profile, const struct rise *rise) {
     double variance = profile->sums.allocated_variance / profile->sums.allocated_bytes *
                       (rise->earlier_bytes + rise->bytes);
@@ -115,20 +121,27 @@ static bool goes_on(const struct rise *rise, enum shape shape) {
     return rise->pause <= allowed && rise->rest <= fmax(rise->length, allowed);
 }
 
-// As in a capped cache whose entries come from one site, then from another.
-static bool displaces_others(const struct site *site, const struct rise *rise,
-                             const struct surroundings *around) {
-    double least_gain = leak_rules.offset_share * late_bytes(rise);
-    double end_work = profile_work(site->profile, rise->end), low = INFINITY, high = 0;
+// A call stack is not accused if its line as a whole stays level.
+static bool displaces_siblings(const struct site *site, const struct rise *rise) {
+    double end_work = profile_work(site->profile, rise->end), low = INFINITY, gain = 0;
     uint32_t from = profile_boundary(site->line, end_work - rise->length / 2);
     uint32_t to = profile_boundary(site->line, end_work);
     for (uint32_t b = from; b <= to; b++) {
         low = fmin(low, site->line->held[b]);
-        high = fmax(high, site->line->held[b] - low);
+        gain = fmax(gain, site->line->held[b] - low);
     }
-    return (from < to && high < least_gain) ||
-           (site->is_in_heap && around->new_frames == 0 && site->profile->sums.freed_blocks &&
-            fabs(around->late_heap_gain) < least_gain);
+    return from < to && gain < leak_rules.offset_share * late_bytes(rise);
+}
+
+// As in a capped cache whose values grow, while its keys become fewer.
+static bool displaces_other_sites(const struct site *site, const struct rise *rise,
+                                  const struct surroundings *around) {
+    const struct block_sums *sums = &site->profile->sums;
+    double share =
+        rise->earlier_bytes > rise->bytes ? leak_rules.full_offset_share : leak_rules.offset_share;
+    return site->is_in_heap && turns_over(sums) &&
+           around->new_frames < leak_rules.new_code_frames &&
+           fabs(around->late_heap_gain) < share * late_bytes(rise);
 }
 
 // Start-up, and a single pass over an input, keep reaching code that has not run before. A loop
@@ -205,7 +218,8 @@ static bool judge_growth(const struct site *site, struct judgement *judgement) {
     struct surroundings around = measure_surroundings(profile, rise);
     bool is_ongoing = goes_on(rise, shape);
     bool ends_late = rise->rest <= leak_rules.minor_share * all_work(profile);
-    if ((!is_ongoing && !ends_late) || displaces_others(site, rise, &around))
+    if ((!is_ongoing && !ends_late) || displaces_siblings(site, rise) ||
+        displaces_other_sites(site, rise, &around))
         return false;
 
     bool has_ended = profile->process->has_ended, builds = is_building(profile, &around);
@@ -233,17 +247,15 @@ static bool serves_ongoing_work(const struct profile *profile) {
     const struct block_sums *sums = &profile->sums;
     if (sums->allocations.count < leak_rules.least_steps || is_too_short(profile->process))
         return false;
-    bool turns_over =
-        sums->freed_blocks && sums->first_free_work < sums->allocations.last_work &&
-        (double)sums->freed_blocks >= leak_rules.minor_share * (double)sums->allocations.count;
     double stretch = (double)(sums->allocations.last_work - sums->allocations.first_work);
     if (profile->unit)
-        return turns_over || (double)profile->unit->last_work >
-                                 (double)sums->allocations.last_work + leak_rules.pause * stretch;
+        return turns_over(sums) ||
+               (double)profile->unit->last_work >
+                   (double)sums->allocations.last_work + leak_rules.pause * stretch;
     struct rise filling = {.length = stretch + 1};
     struct surroundings around = measure_surroundings(profile, &filling);
     return stretch >= leak_rules.minor_share * all_work(profile) &&
-           work_repeats(profile, &around) && (turns_over || !is_building(profile, &around));
+           work_repeats(profile, &around) && (turns_over(sums) || !is_building(profile, &around));
 }
 
 struct judgement judge(const struct site *site) {
