@@ -1,4 +1,5 @@
 """Verdicts on installed programs, which nobody wrote for the rules."""
+import re
 import shutil
 
 import pytest
@@ -53,6 +54,20 @@ def test_interpreter_that_only_starts_passes_the_gate(tmp_path, scan):
                             env={"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": 1,
                                  "SPANTRACE_SCAN": scan})
     trace.run("leaks", "--fail-on", "leaked,growing")
+
+
+def test_callers_go_on_to_the_module_that_called_into_the_interpreter(tmp_path):
+    script = """import ctypes, sqlite3
+def lose():
+    [text] = map(lambda number: str(number) * 100, [id(lose)])
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(text))
+database = sqlite3.connect(":memory:")
+database.create_function("lose", 0, lose)
+for _ in range(500):
+    database.execute("select lose()")"""
+    trace = record_steadily(tmp_path, "/usr/bin/python3", "-c", script)
+    text = trace.text("leaks", "--top", 1, env={"COLUMNS": 999})
+    assert re.search(r"called from .* < … < _sqlite3", text)
 
 
 @pytest.mark.skipif(not shutil.which("rustc"), reason="needs rustc")

@@ -1,5 +1,7 @@
 #include "analyze/model/leaks/rise.h"
 
+#include "analyze/model/leaks/rules.h"
+
 #include <math.h>
 
 uint32_t find_top(const struct profile *profile, const double *curve) {
@@ -9,7 +11,7 @@ uint32_t find_top(const struct profile *profile, const double *curve) {
     double highest = 0;
     for (uint32_t b = 0; b <= profile->end; b++)
         highest = fmax(highest, curve[b]);
-    for (uint32_t b = top; b-- > 0 && curve[top] - curve[b] <= highest / 8;)
+    for (uint32_t b = top; b-- > 0 && curve[top] - curve[b] <= leak_rules.dip * highest;)
         top = curve[b] >= curve[top] ? b : top;
     return top;
 }
@@ -19,7 +21,7 @@ uint32_t find_last_trough(const double *curve, uint32_t top) {
     double peak = 0;
     for (uint32_t b = 1; b < top; b++) {
         peak = fmax(peak, curve[b]);
-        if (curve[b] <= curve[b + 1] && peak - curve[b] > curve[top] / 16) {
+        if (curve[b] <= curve[b + 1] && peak - curve[b] > leak_rules.tooth * curve[top]) {
             trough = b;
             peak = curve[b];
         }
@@ -74,7 +76,7 @@ struct rise measure_rise(const struct profile *profile, const double *curve, uin
     rise.bytes = kept[top] - rise.earlier_bytes;
     rise.greatest_fall = greatest_fall(curve, top);
     uint32_t release = top;
-    while (release < profile->end && curve[release] > curve[top] - rise.bytes / 10)
+    while (release < profile->end && curve[release] > curve[top] - leak_rules.release * rise.bytes)
         release++;
     double end_work = profile_work(profile, rise.end);
     rise.length = end_work - profile_work(profile, rise.start);
@@ -121,7 +123,7 @@ double greatest_level(const struct profile *profile) {
 }
 
 double holding_work(const struct profile *profile) {
-    double much = greatest_level(profile) / 4, work = 0;
+    double much = leak_rules.holding * greatest_level(profile), work = 0;
     for (uint32_t b = 0; b < profile->end; b++)
         if (profile->held[b] > much)
             work += profile_work(profile, b + 1) - profile_work(profile, b);

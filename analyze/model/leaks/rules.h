@@ -9,7 +9,8 @@ static const struct {
     uint64_t bytes_per_work, most_extra_work, least_events, repeating_instances;
     uint32_t least_steps, least_doublings, least_later_steps;
     double least_quarter, pace, later_pace, standard_errors;
-    double pause, pause_in_gaps, longest_shutdown;
+    double later_starts[2], dip, tooth, tooth_over_rise, release, holding;
+    double pause, next_doubling, pause_in_gaps, longest_shutdown;
     double minor_share, lasting_share, major_share, large_bytes, many_blocks;
     double building_share, new_code_share, later_code_share, new_code_frames;
     double offset_share, full_offset_share, left_behind_age;
@@ -29,11 +30,21 @@ static const struct {
     .least_later_steps = 16,   // and a few steps could do so by chance;
     .standard_errors = 4,      // and is more than sampling could make up.
 
+    .later_starts = {0.125, 0.5}, // shares of a rise that are skipped, to look past a faster start
+
+    // Shares of a curve's height:
+    .dip = 1.0 / 8,       // a smaller fall before the top is noise;
+    .tooth = 1.0 / 16,    // a greater one makes it a saw,
+    .tooth_over_rise = 4, // whose troughs say nothing if a tooth is this many times their rise.
+    .release = 0.1,       // The shutdown has begun when this much of a rise is freed.
+    .holding = 0.25,      // Above this, a site is holding memory.
+
     // It has not levelled off if it stood still for no more than:
     .pause = 1.0 / 8,     // this share of its length,
     .pause_in_gaps = 1.5, // or this many of its longest gap between steps.
-    .longest_shutdown =
-        0.25, // More work after it than this share of its length may be a new phase.
+    .next_doubling = 2,   // Each gap of a stepped rise is this many times the last.
+    // More work after it than this share of its length may be a new phase.
+    .longest_shutdown = 0.25,
 
     .minor_share = 0.1,      // of the work or of the peak: less is a detail of the run
     .lasting_share = 0.25,   // of the work: blocks that live for less are passing through

@@ -84,9 +84,8 @@ static bool keeps_pace(const struct rise *rise) {
 // The whole rise, or what follows a faster start, such as the filling of a cache.
 static bool find_steady_rise(const struct profile *profile, const double *curve, uint32_t top,
                              struct rise *rise) {
-    static const double skipped[] = {0, 0.125, 0.5};
-    for (size_t i = 0; i < COUNT_OF(skipped); i++) {
-        *rise = measure_rise(profile, curve, top, skipped[i]);
+    for (size_t i = 0; i <= COUNT_OF(leak_rules.later_starts); i++) {
+        *rise = measure_rise(profile, curve, top, i ? leak_rules.later_starts[i - 1] : 0);
         if (rise->steps < leak_rules.least_steps)
             return false;
         // What the site has let go of before, it may let go of again.
@@ -100,6 +99,7 @@ enum shape { SHAPE_NONE, SHAPE_STEADY, SHAPE_STEPPED };
 
 static enum shape find_growth(const struct profile *profile, struct rise *rise) {
     uint32_t top = find_top(profile, profile->held), trough = find_last_trough(profile->held, top);
+    // A rise that begins in the last teeth of a saw may be a tooth itself.
     if (find_steady_rise(profile, profile->held, top, rise) &&
         (!trough || rise->start < trough / 2))
         return SHAPE_STEADY;
@@ -109,14 +109,14 @@ static enum shape find_growth(const struct profile *profile, struct rise *rise) 
     if (trough) {
         // The last tooth is no pause, and no rise of its own.
         rise->pause = rise->rest;
-        if (rise->greatest_fall * leak_rules.offset_share > rise->bytes)
+        if (rise->greatest_fall > leak_rules.tooth_over_rise * rise->bytes)
             return SHAPE_NONE;
     }
     return keeps_pace(rise) ? SHAPE_STEPPED : SHAPE_NONE;
 }
 
 static bool goes_on(const struct rise *rise, enum shape shape) {
-    double next_gap = shape == SHAPE_STEPPED ? 2 * rise->longest_gap : rise->longest_gap;
+    double next_gap = (shape == SHAPE_STEPPED ? leak_rules.next_doubling : 1) * rise->longest_gap;
     double allowed = fmax(leak_rules.pause * rise->length, leak_rules.pause_in_gaps * next_gap);
     return rise->pause <= allowed && rise->rest <= fmax(rise->length, allowed);
 }

@@ -34,14 +34,27 @@ static void print_detail(char *text) {
     free(text);
 }
 
+static bool is_among(const char *module, const char *const *modules, size_t count) {
+    while (count && modules[count - 1] != module)
+        count--;
+    return count > 0;
+}
+
+// The nearest callers, and then the first in a further module: an extension that calls into its
+// interpreter is many frames away from the allocation.
 static char *callers_text(const struct leaks *leaks, const struct finding *finding,
                           struct missing_names *missing) {
     const struct stack_node *stacks = leaks->analysis->catalog->stacks.items;
+    const char *modules[MAX_CALLERS + 1] = {
+        analysis_module_path(leaks->analysis, stacks[finding->site.stack].frame)};
     char *text = NULL;
     size_t count = 0, first = finding->site.inline_index + 1;
     const struct function *latest = finding->site.source.function;
     for (uint32_t at = finding->site.stack; at > UNKNOWN_STACK; at = stacks[at].parent, first = 0) {
-        if (blame_skips_module(leaks->blame, stacks[at].frame))
+        const char *module = analysis_module_path(leaks->analysis, stacks[at].frame);
+        bool is_further = *module && !is_among(module, modules, COUNT_OF(modules));
+        if (blame_skips_module(leaks->blame, stacks[at].frame) ||
+            (count > MAX_CALLERS && !is_further))
             continue;
         struct source_frames sources = analysis_frames(leaks->analysis, stacks[at].frame);
         for (const struct source_frame *source = sources.items + first;
@@ -49,10 +62,16 @@ static char *callers_text(const struct leaks *leaks, const struct finding *findi
             if (source->function == latest ||
                 blame_role(leaks->blame, stacks[at].frame, source) == FRAME_LIBRARY)
                 continue;
-            if (count++ == MAX_CALLERS)
-                return extend_text(text, "", " < ", xstrdup("…"));
+            if (++count > MAX_CALLERS && !is_further) {
+                text = extend_text(text, "", " < ", xstrdup("…"));
+                break;
+            }
             text = extend_text(text, "called from ", " < ", source_text(source));
             missing_names_add(missing, source->function);
+            if (count > MAX_CALLERS)
+                return text;
+            modules[count] = module;
+            is_further = false;
             latest = source->function;
         }
     }
