@@ -151,10 +151,11 @@ static void add_batch(struct builder *builder, const struct scanned_pointer *poi
     struct root_pointer roots[BATCH];
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        sources[kept] = source_of(builder, pointers[i].place);
-        values[kept] = pointers[i].value;
-        kept += sources[kept] != NO_ID ||
-                root_map_find(&builder->roots, pointers[i].place, &roots[kept]);
+        uint32_t source = source_of(builder, pointers[i].place);
+        if (source != NO_ID || root_map_find(&builder->roots, pointers[i].place, &roots[kept])) {
+            sources[kept] = source;
+            values[kept++] = pointers[i].value;
+        }
     }
     block_index_find_all(builder->graph->index, values, targets, kept);
     for (size_t i = 0; i < kept; i++) {

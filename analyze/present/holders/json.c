@@ -56,7 +56,7 @@ void json_holders(struct json *json, const struct holders *holders, const struct
         json_amounts(json, holders, ROOT_NODE);
     }
     json_begin_array(json, "nodes");
-    for (size_t i = 0; i < outline->rows.count; i++)
+    for (size_t i = 0; holders->tree && i < outline->rows.count; i++)
         if (outline->rows.items[i].node != NO_ID && outline->rows.items[i].node != ROOT_NODE)
             json_node(json, holders, outline->rows.items[i].node);
     json_end_array(json);
