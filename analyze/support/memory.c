@@ -3,6 +3,9 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include <malloc.h>
+#include <stdint.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 _Noreturn void exit_out_of_memory(void) {
@@ -21,12 +24,24 @@ static void *or_exit(void *block) {
     return block;
 }
 
+// Arrays of millions of blocks are read at random, which is quicker in huge pages. The advice
+// covers the block's whole mapping, since mremap cannot grow one that is split.
+static void *with_huge_pages(void *block, size_t size_bytes) {
+    enum { LEAST_BYTES = 32 << 20 };
+    if (size_bytes >= LEAST_BYTES) {
+        size_t lead_bytes = (uintptr_t)block % (size_t)getpagesize();
+        madvise((char *)block - lead_bytes, lead_bytes + malloc_usable_size(block), MADV_HUGEPAGE);
+    }
+    return block;
+}
+
 void *xcalloc(size_t count, size_t size) {
-    return or_exit(calloc(count ? count : 1, size ? size : 1));
+    return with_huge_pages(or_exit(calloc(count ? count : 1, size ? size : 1)), count * size);
 }
 
 void *xreallocarray(void *block, size_t count, size_t size) {
-    return or_exit(reallocarray(block, count ? count : 1, size ? size : 1));
+    block = or_exit(reallocarray(block, count ? count : 1, size ? size : 1));
+    return with_huge_pages(block, count * size);
 }
 
 char *xstrdup(const char *text) {
