@@ -69,7 +69,7 @@ void read_range_list(struct scan *scan, uint64_t address) {
 
 static void find_used_pages(struct scan *scan, uint32_t flags, uint64_t start, size_t count,
                             uint8_t *is_used) {
-    uint64_t entries[PAGE_BATCH];
+    uint64_t entries[PAGE_BATCH] = {0};
     size_t size_bytes = count * sizeof *entries;
     long got = scan->page_map < 0 ? -1
                                   : KERNEL(pread64, scan->page_map, entries, size_bytes,

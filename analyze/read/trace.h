@@ -27,6 +27,7 @@ struct trace_process {
     uint32_t pid;
     uint32_t parent_pid;
     uint32_t pid_namespace; // 0 if unknown
+    uint32_t forking_thread;
     uint64_t outer_pid_key; // its parent's namespace and its pid there, if those differ; or 0
     uint64_t page_bytes;
     uint32_t parent;     // in the tree: who forked or spawned it, or the image before; or NO_ID
@@ -47,7 +48,6 @@ struct trace_process {
     int end_code;
 
     uint64_t fork_ns;
-    uint32_t forking_thread;
     uint64_t stacks_checked; // with SPANTRACE_UNWIND=check
     uint64_t stacks_differed;
 
@@ -56,11 +56,11 @@ struct trace_process {
     bool was_salvaged;       // another process did
     bool has_private_buffer; // one that the pending file does not hold
 
-    uint64_t abandoned_events;
     // The first sign that allocations went past the hooks, and the module or function; or 0 and
     // NULL.
     enum process_notice bypass;
     char *bypass_subject;
+    uint64_t abandoned_events;
 };
 
 // A program that was started, but never wrote to the trace.

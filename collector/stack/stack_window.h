@@ -42,6 +42,7 @@ ALWAYS_INLINE bool window_load(struct stack_window *window, uintptr_t address, u
     if (unlikely(address % sizeof *value))
         return false;
     if (likely(range_holds(&window->direct, address))) {
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no window holds 0
         *value = *(const uintptr_t *)address;
         return true;
     }

@@ -45,7 +45,7 @@ void *next_find(struct next_function *function);
 // Where glibc keeps an old version of a function that behaves differently, each version gets a hook
 // of its own. `at` is "@@" for the default version, and "@" for another.
 #define EXPORT_VERSION(hook, name, at, version)                                                    \
-    EXPORT __typeof__(name) hook;                                                                  \
+    EXPORT __typeof__(name)(hook);                                                                 \
     __asm__(".symver " #hook ", " #name at version)
 
 #ifdef __x86_64__

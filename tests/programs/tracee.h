@@ -18,7 +18,8 @@ static int run_tracee(char **command, void (*visit)(pid_t, struct user_regs_stru
     if (first == 0) {
         if (ptrace(PTRACE_TRACEME, 0, 0, 0) != 0)
             _exit(STATUS_UNSUPPORTED);
-        setenv("LD_PRELOAD", getenv("TRACEE_PRELOAD"), 1);
+        const char *preload = getenv("TRACEE_PRELOAD");
+        CHECK(preload && setenv("LD_PRELOAD", preload, 1) == 0);
         execv(command[0], command);
         _exit(1);
     }
