@@ -124,15 +124,9 @@ static bool step(const struct cfi_row *row, struct walk_registers *registers,
     return caller.known >> CFI_RETURN_ADDRESS & 1;
 }
 
-void full_walk(const uintptr_t *hook_frame, struct stack_window window,
-               struct module_table *modules, struct call_addresses *calls) {
-    struct walk_registers registers = {
-        .values = {[CFI_RBP] = hook_frame[0],
-                   [CFI_RSP] = (uintptr_t)(hook_frame + 2),
-                   [CFI_RETURN_ADDRESS] = hook_frame[1]},
-        .known = 1U << CFI_RBP | 1U << CFI_RSP | 1U << CFI_RETURN_ADDRESS,
-    };
-    struct cfi_row row = {0};
+void full_walk_from(struct walk_registers registers, bool interrupted, struct stack_window window,
+                    struct module_table *modules, struct call_addresses *calls) {
+    struct cfi_row row = {.is_signal_frame = interrupted};
     calls->cut = false;
     for (calls->count = 0; registers.values[CFI_RETURN_ADDRESS];) {
         uintptr_t address = registers.values[CFI_RETURN_ADDRESS] - !row.is_signal_frame;
@@ -152,6 +146,17 @@ void full_walk(const uintptr_t *hook_frame, struct stack_window window,
         if (calls->cut)
             return;
     }
+}
+
+void full_walk(const uintptr_t *hook_frame, struct stack_window window,
+               struct module_table *modules, struct call_addresses *calls) {
+    struct walk_registers registers = {
+        .values = {[CFI_RBP] = hook_frame[0],
+                   [CFI_RSP] = (uintptr_t)(hook_frame + 2),
+                   [CFI_RETURN_ADDRESS] = hook_frame[1]},
+        .known = 1U << CFI_RBP | 1U << CFI_RSP | 1U << CFI_RETURN_ADDRESS,
+    };
+    full_walk_from(registers, false, window, modules, calls);
 }
 
 bool full_walk_step(struct walk_registers *registers) {

@@ -26,6 +26,11 @@ struct walk_registers {
     uint32_t known; // a bit for each
 };
 
+// If `interrupted`, the registers are those of a signal's context: the first address is then an
+// instruction that has yet to run, and may lie in a prologue.
+void full_walk_from(struct walk_registers registers, bool interrupted, struct stack_window window,
+                    struct module_table *modules, struct call_addresses *calls);
+
 // One frame outward. Only for our own frames and the C library's, whose unwind data is trusted.
 bool full_walk_step(struct walk_registers *registers);
 
