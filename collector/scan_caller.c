@@ -1,5 +1,6 @@
 #include "collector/scan_caller.h"
 
+#include "collector/stack/return_thunks.h"
 #include "collector/state/process_state.h"
 #include "collector/system/kernel.h"
 
@@ -17,7 +18,7 @@ static struct walk_registers step_out(struct walk_registers registers, const voi
     struct walk_registers outer = registers;
     bool is_past_exit = !exit_function;
     for (int i = 0; i < MAX_SKIPPED_FRAMES; i++) {
-        uintptr_t address = outer.values[CFI_RETURN_ADDRESS] - 1;
+        uintptr_t address = behind_thunk(outer.values[CFI_RETURN_ADDRESS]) - 1;
         bool is_ours = range_holds(&process.own_code, address);
         if ((!is_ours && (is_past_exit || !range_holds(&libc, address))) || !full_walk_step(&outer))
             break;

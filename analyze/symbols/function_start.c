@@ -19,8 +19,7 @@ static bool find_segment(Elf *elf, uint32_t type, const uint64_t *holding, GElf_
     return false;
 }
 
-// The file's bytes for `size` bytes of memory, or NULL.
-static const uint8_t *bytes_at(Elf *elf, uint64_t address, uint64_t size) {
+const uint8_t *bytes_at(Elf *elf, uint64_t address, uint64_t size) {
     size_t file_bytes = 0;
     const char *file = elf_rawfile(elf, &file_bytes);
     GElf_Phdr segment;
@@ -37,7 +36,8 @@ static uint64_t signed_word(const uint8_t *words, size_t index) {
     return (uint64_t)(int64_t)word;
 }
 
-bool find_function_start(const struct elf_file *binary, uint64_t address, uint64_t *start) {
+bool find_function_extent(const struct elf_file *binary, uint64_t address, uint64_t *start,
+                          uint64_t *end) {
     GElf_Phdr index;
     if (!find_segment(binary->elf, PT_GNU_EH_FRAME, NULL, &index) ||
         index.p_filesz < INDEX_HEADER_WORDS * WORD_BYTES)
@@ -68,5 +68,11 @@ bool find_function_start(const struct elf_file *binary, uint64_t address, uint64
         address - candidate >= (uint32_t)signed_word(entry, 3))
         return false;
     *start = candidate;
+    *end = candidate + (uint32_t)signed_word(entry, 3);
     return true;
+}
+
+bool find_function_start(const struct elf_file *binary, uint64_t address, uint64_t *start) {
+    uint64_t end = 0;
+    return find_function_extent(binary, address, start, &end);
 }

@@ -3,7 +3,6 @@
 #include "analyze/symbols/file_search.h"
 #include "analyze/symbols/function_start.h"
 #include "analyze/symbols/names.h"
-#include "analyze/symbols/symbol_table.h"
 
 #include <string.h>
 
@@ -40,7 +39,7 @@ static struct debug_info *debug_info_of(struct module_files *files) {
     return files->debug_info;
 }
 
-static const struct symbol_table *symbols_of(struct module_files *files) {
+const struct symbol_table *module_files_symbols(struct module_files *files) {
     if (!files->tried_symbols && !symbol_table_load(&files->symbols, files->binary, SHT_SYMTAB) &&
         !symbol_table_load(&files->symbols, debug_file_of(files), SHT_SYMTAB))
         symbol_table_load(&files->symbols, files->binary, SHT_DYNSYM);
@@ -76,6 +75,10 @@ void module_files_close(struct module_files *files) {
     free(files);
 }
 
+const struct elf_file *module_files_binary(const struct module_files *files) {
+    return files->binary;
+}
+
 const char *module_files_warning(const struct module_files *files) {
     return files->warning;
 }
@@ -98,9 +101,9 @@ static uint32_t symbol_name(struct module_files *files, const char *symbol,
 
 uint32_t module_files_function(struct module_files *files, uint64_t address, uint64_t *start) {
     *start = address;
-    const char *symbol = symbol_table_find(symbols_of(files), address);
+    const char *symbol = symbol_table_find(module_files_symbols(files), address);
     if (!symbol && files->binary && find_function_start(files->binary, address, start))
-        symbol = symbol_table_find_unsized(symbols_of(files), *start);
+        symbol = symbol_table_find_unsized(module_files_symbols(files), *start);
     if (symbol)
         return symbol_name(files, symbol, readable_name);
 
@@ -118,7 +121,7 @@ void module_files_frames(struct module_files *files, uint64_t address, debug_fra
 }
 
 struct variable module_files_variable(struct module_files *files, uint64_t address) {
-    struct variable variable = symbol_table_find_variable(symbols_of(files), address);
+    struct variable variable = symbol_table_find_variable(module_files_symbols(files), address);
     if (variable.name)
         variable.name =
             string_text(files->strings, symbol_name(files, variable.name, readable_variable_name));

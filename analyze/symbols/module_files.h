@@ -3,6 +3,7 @@
 #define ANALYZE_SYMBOLS_MODULE_FILES_H
 
 #include "analyze/symbols/debug_info.h"
+#include "analyze/symbols/symbol_table.h"
 
 struct module_files;
 
@@ -11,6 +12,11 @@ struct module_files *module_files_open(const struct module_identity *module,
                                        struct file_search *search, struct string_table *strings);
 // `files` may be NULL.
 void module_files_close(struct module_files *files);
+
+// NULL if it is missing or has changed.
+const struct elf_file *module_files_binary(const struct module_files *files);
+// The fullest table that the binary or its debug file has.
+const struct symbol_table *module_files_symbols(struct module_files *files);
 
 // NULL when the binary was found.
 const char *module_files_warning(const struct module_files *files);

@@ -42,6 +42,8 @@ bool symbol_table_load(struct symbol_table *table, const struct elf_file *file, 
         return false;
 
     table->names = names->d_buf;
+    table->names_bytes = names->d_size;
+    table->entries = symbols;
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
         if (symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS &&

@@ -12,6 +12,8 @@ struct symbol_table {
     struct range_index unsized; // assembly often gives no size
     struct range_index variables;
     const char *names;
+    size_t names_bytes;
+    Elf_Data *entries; // all of them, with every alias
 };
 
 // `type` is SHT_SYMTAB or SHT_DYNSYM. False if the file, which may be NULL, has no such table.

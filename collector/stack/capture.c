@@ -2,6 +2,7 @@
 
 #include "collector/file/trace_file.h"
 #include "collector/stack/libunwind_walk.h"
+#include "collector/stack/return_thunks.h"
 #include "collector/system/aside.h"
 
 enum { FIRST_DEPTH_CAPACITY = 360 }; // what fits 32 KiB with ease
@@ -126,7 +127,7 @@ ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream 
         if (frame->address != return_address - 1 || !frame->address)
             frame = frame_find(&capture->frames, stream, return_address - 1);
         walked[walk->depth] = (struct walked_frame){walk->stack_pointer, *frame};
-        if (walk->depth || !range_holds(&process.own_code, return_address))
+        if (walk->depth || !range_holds(&process.own_code, behind_thunk(return_address)))
             capture->frame_ids[walk->depth++] = frame->id;
         if (unlikely(walk->window.is_unproven) && frame->rule != RULE_NO_MODULE)
             window_note_frame(&walk->window, (uintptr_t)(walk->stack_pointer - 1));

@@ -1,6 +1,7 @@
 #include "collector/stack/frames.h"
 
 #include "collector/file/trace_file.h"
+#include "collector/stack/return_thunks.h"
 #include "collector/system/kernel.h"
 
 #include <dwarf.h>
@@ -19,7 +20,7 @@ bool frame_table_start(struct frame_table *table) {
 
 void frame_table_forget(struct frame_table *table) {
     memset(table->entries, 0, table_bytes(table->bits));
-    table->count = 0;
+    table->count = table->thunk_count = 0;
     module_table_forget(&table->modules);
 }
 
@@ -105,14 +106,19 @@ static void find_rule(struct frame *frame, const struct loaded_module *module,
         frame->rule = RULE_NEEDS_FULL_WALK;
 }
 
-const struct frame *frame_add(struct frame_table *table, struct stream *stream, uintptr_t address) {
-    static const struct frame unknown = {.id = CUT_FRAME, .rule = RULE_NO_MODULE};
-    if (!address)
+static bool make_room(struct frame_table *table) {
+    if (table->count + table->thunk_count < 1U << (table->bits - 1) || grow(table))
+        return true;
+    trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
+    return false;
+}
+
+static const struct frame unknown = {.id = CUT_FRAME, .rule = RULE_NO_MODULE};
+
+static const struct frame *add(struct frame_table *table, struct stream *stream,
+                               uintptr_t address) {
+    if (!address || !make_room(table))
         return &unknown;
-    if (table->count >= 1U << (table->bits - 1) && !grow(table)) {
-        trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
-        return &unknown;
-    }
     struct frame frame = {.address = address, .rule = RULE_NO_MODULE};
     uint32_t id = NO_MODULE;
     uintptr_t load_bias = 0;
@@ -127,6 +133,24 @@ const struct frame *frame_add(struct frame_table *table, struct stream *stream, 
     frame.id = ++table->count;
     uint8_t *out = put_varint(put_varint(stream_record_start(stream), frame.id), id);
     stream_define(stream, RECORD_FRAME, put_varint(out, address - load_bias));
+    struct frame *entry = frame_locate(table, address);
+    *entry = frame;
+    return entry;
+}
+
+// A thunk gets a copy of its call site's entry.
+const struct frame *frame_add(struct frame_table *table, struct stream *stream, uintptr_t address) {
+    uintptr_t call_site = behind_thunk(address + 1) - 1;
+    const struct frame *known = frame_locate(table, call_site);
+    if (!known->address)
+        known = add(table, stream, call_site);
+    if (call_site == address || !known->address)
+        return known;
+    struct frame frame = *known;
+    if (!make_room(table))
+        return &unknown;
+    frame.address = address;
+    table->thunk_count++;
     struct frame *entry = frame_locate(table, address);
     *entry = frame;
     return entry;

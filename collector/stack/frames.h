@@ -29,6 +29,7 @@ struct frame_table {
     struct frame *entries;
     unsigned bits;
     uint32_t count;
+    uint32_t thunk_count; // further entries, which have no id of their own
     struct module_table modules;
     struct cfi_row row; // of the frame being added
 };

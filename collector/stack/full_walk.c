@@ -1,6 +1,7 @@
 #include "collector/stack/full_walk.h"
 
 #include "collector/stack/frames.h"
+#include "collector/stack/return_thunks.h"
 
 #include <dwarf.h>
 
@@ -70,6 +71,15 @@ static bool evaluate(const uint8_t *cursor, const struct walk_registers *registe
             bool loaded = window_load(window, pop(&operands), &value);
             operands.failed |= !loaded;
             push(&operands, value);
+        } else if (code == DW_OP_deref_size) {
+            size_t loaded_bytes = *cursor++;
+            operands.failed |=
+                loaded_bytes > sizeof value || !host_copy(&value, pop(&operands), loaded_bytes);
+            push(&operands, value);
+        } else if (code == DW_OP_dup) {
+            value = pop(&operands);
+            push(&operands, value);
+            push(&operands, value);
         } else if (code == DW_OP_plus_uconst) {
             push(&operands, pop(&operands) + cfi_take_unsigned(&cursor));
         } else if (code == DW_OP_drop) {
@@ -129,6 +139,9 @@ void full_walk_from(struct walk_registers registers, bool interrupted, struct st
     struct cfi_row row = {.is_signal_frame = interrupted};
     calls->cut = false;
     for (calls->count = 0; registers.values[CFI_RETURN_ADDRESS];) {
+        if (!row.is_signal_frame)
+            registers.values[CFI_RETURN_ADDRESS] =
+                behind_thunk(registers.values[CFI_RETURN_ADDRESS]);
         uintptr_t address = registers.values[CFI_RETURN_ADDRESS] - !row.is_signal_frame;
         calls->addresses[calls->count++] = address;
         const struct known_module *module = module_find(modules, address);
@@ -160,7 +173,7 @@ void full_walk(const uintptr_t *hook_frame, struct stack_window window,
 }
 
 bool full_walk_step(struct walk_registers *registers) {
-    uintptr_t address = registers->values[CFI_RETURN_ADDRESS] - 1;
+    uintptr_t address = behind_thunk(registers->values[CFI_RETURN_ADDRESS]) - 1;
     struct stack_window window = {.direct = {registers->values[CFI_RSP], SMALLEST_PAGE_BYTES}};
     struct loaded_module module;
     struct cfi_row row = {0};

@@ -1,5 +1,6 @@
 #include "collector/stack/libunwind_walk.h"
 
+#include "collector/stack/return_thunks.h"
 #include <dlfcn.h>
 
 static int (*backtrace_function)(void **return_addresses, int capacity);
@@ -27,7 +28,9 @@ void libunwind_walk(struct module_table *modules, struct call_addresses *calls) 
     running = false;
     errno = saved_errno;
 
-    calls->count = count > 0 ? (size_t)count : 0;
+    for (int i = 0; i < count; i++)
+        if (!is_in_thunk(calls->addresses[i]))
+            calls->addresses[calls->count++] = calls->addresses[i];
     // libunwind does not say why it stopped, and guesses its way through code outside every module.
     for (size_t i = 0; i < calls->count; i++) {
         if (!module_find(modules, --calls->addresses[i])) {
