@@ -11,6 +11,7 @@ from pathlib import Path
 
 import analysis
 import baselines
+import cpu_samples
 import earlier_build
 import gate
 import recording
@@ -35,6 +36,8 @@ def main() -> int:
         "floor": recording.floor,
         "start-up": recording.start_up,
         "scans": lambda runner, found: scans.costs(runner, options.workloads, found),
+        "cpu": lambda runner, found: cpu_samples.accuracy_and_cost(
+            runner, options.workloads, found),
         "earlier": lambda runner, found: earlier_build.compare(
             runner, options.earlier.resolve(), options.workloads, found),
         "overview": lambda runner, found: analysis.overview(runner, options.workloads, found),

@@ -1,5 +1,6 @@
 #include "collector/giving_way.h"
 
+#include "collector/cpu_threads.h"
 #include "collector/file/chunk_packer.h"
 #include "collector/file/pending_file.h"
 #include "collector/file/trace_file.h"
@@ -79,6 +80,7 @@ static void unlock(void *unused) {
     (void)unused;
     KERNEL(munlock, process.own_code.start, process.own_code.size);
     pool_unlock(&aside_stacks, ASIDE_STACK_BYTES);
+    cpu_threads_unlock();
     chunk_packer_unlock();
     struct address_range header = pending_file_header_range();
     KERNEL(munlock, header.start, header.size);

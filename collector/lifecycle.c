@@ -1,5 +1,6 @@
 #include "collector/lifecycle.h"
 
+#include "collector/cpu_threads.h"
 #include "collector/file/chunk_packer.h"
 #include "collector/file/pending_file.h"
 #include "collector/file/trace_file.h"
@@ -175,6 +176,8 @@ static void start_child(void *unused) {
     // Above any epoch of an ancestor, which a thread may still hold.
     static uint64_t generation;
     gate.epoch = ++generation << 40;
+    if (process.settings.cpu_hz && process.recording)
+        cpu_threads_after_fork();
 }
 
 void lifecycle_notice_fork(void) {
@@ -225,6 +228,8 @@ static bool append_exit(int status) {
 
 static void flush_and_leave(int status) {
     stream_claim_exit();
+    if (process.settings.cpu_hz)
+        cpu_samples_end_process();
     recorders_flush_for_exit();
     capture_report_checks();
     // Chunks that could not be written stay in the pending file, unless the user set the limit.

@@ -1,5 +1,6 @@
 #include "collector/recorder.h"
 
+#include "collector/cpu_threads.h"
 #include "collector/file/chunk_packer.h"
 #include "collector/file/trace_file.h"
 #include "collector/lifecycle.h"
@@ -151,6 +152,7 @@ static struct recorder *attach(void) {
     // The key is among the first of the process, for which this does not allocate.
     if (thread_end_key_exists)
         pthread_setspecific(thread_end_key, recorder);
+    cpu_thread_start(); // if the C library made the thread, without passing a hook
     return recorder;
 }
 
@@ -229,6 +231,8 @@ static void flush(void *context) {
 
 static void pass_checkpoint(struct recorder *recorder) {
     struct stream *stream = &recorder->stream;
+    if (unlikely(process.settings.cpu_hz))
+        cpu_samples_pass_checkpoint(recorder);
     resident_record_if_due(stream);
     if (writer_room(&stream->writer) == 0 || process.exit_phase != NOT_EXITING)
         run_aside(flush, recorder);

@@ -3,6 +3,7 @@
 #include "collector/giving_way.h"
 #include "collector/lifecycle.h"
 #include "preload/allocators/unseen.h"
+#include "preload/cpu_hooks.h"
 #include "preload/linking/library_start.h"
 
 #include <dlfcn.h>
@@ -102,6 +103,7 @@ EXPORT int pthread_create(pthread_t *restrict thread, const pthread_attr_t *rest
     lifecycle_notice_fork();
     descriptors_note_threads(true);
     size_t stack_bytes = attributes ? note_stack(attributes) : 0;
+    work = with_cpu_samples(work);
     int error = NEXT(pthread_create)(thread, attributes, work, argument);
     if (error == EAGAIN && give_way_for(attributes ? stack_bytes : default_stack_bytes()))
         error = NEXT(pthread_create)(thread, attributes, work, argument);

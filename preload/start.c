@@ -1,5 +1,6 @@
 #include "preload/linking/library_start.h"
 
+#include "collector/cpu_threads.h"
 #include "collector/file/trace_path.h"
 #include "collector/lifecycle.h"
 #include "collector/system/complain.h"
@@ -69,6 +70,8 @@ bool library_start_slowly(void) {
         starting = false;
         library_is_started = true;
         signals_restore(mask);
+        if (process.settings.cpu_hz && process.recording)
+            cpu_threads_start();
         in_allocator = was_in_allocator;
         errno = saved_errno;
     }

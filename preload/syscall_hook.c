@@ -1,4 +1,5 @@
 // The C library's `syscall`, by which programs make the calls that it has, or had, no function for.
+#include "collector/cpu_signal.h"
 #include "collector/lifecycle.h"
 #include "collector/scans.h"
 #include "preload/allocators/allocator.h"
@@ -19,6 +20,13 @@ static int bare_close(int fd) {
 
 static int bare_close_range(unsigned first, unsigned last, int flags) {
     return (int)NEXT(syscall)(SYS_close_range, first, last, flags);
+}
+
+static long set_sample_action(const long *arguments) {
+    long result = sample_signal_set_action((uintptr_t)arguments[1], (uintptr_t)arguments[2]);
+    if (result < 0)
+        errno = (int)-result;
+    return result < 0 ? -1 : 0;
 }
 
 static bool replaces_descriptor(long number) {
@@ -78,6 +86,8 @@ EXPORT long syscall(long number, ...) {
     if (number == SYS_close_range)
         return guarded_close_range((unsigned)all[0], (unsigned)all[1], (int)all[2],
                                    bare_close_range);
+    if (number == SYS_rt_sigaction && (int)all[0] == SAMPLE_SIGNAL && process.settings.cpu_hz)
+        return set_sample_action(all);
     prepare_for(number, all);
     if (replaces_descriptor(number))
         guard_begin_replacing((int)all[1]);

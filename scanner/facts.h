@@ -15,6 +15,7 @@ enum {
     ENDED_THREAD_SLOTS = 256,
     // This far below the end of a stack of the recorder's is the stack pointer that the thread had.
     OWN_STACK_LINK_BYTES = 16,
+    SAMPLE_SIGNAL = 33, // what the timers of CPU samples send
 };
 
 // A range is one word, so that it changes at once: its first page, then its number of pages. An

@@ -155,12 +155,13 @@ static void mark_listed(struct scan *scan, uint64_t list, uint32_t flags) {
 }
 
 // With the recorder's ranges in `scan->listed`.
-static void leave_tracers_stack(struct scan *scan, struct scanned_thread *thread) {
+static void leave_tracers_stack(struct scan *scan, struct scanned_thread *thread,
+                                struct extent *used) {
     uint64_t pointer = thread->stack_pointer & -(uint64_t)SCAN_WORD_BYTES;
     for (size_t i = 0; i < scan->listed.count; i++) {
         uint64_t end = listed_end(scan->listed.ranges[i]);
         if (pointer >= listed_start(scan->listed.ranges[i]) && pointer < end) {
-            thread->aside = (struct extent){pointer, end};
+            *used = (struct extent){pointer, end};
             read_memory(scan, &thread->stack_pointer, end - OWN_STACK_LINK_BYTES,
                         sizeof thread->stack_pointer);
         }
@@ -228,8 +229,10 @@ void find_regions(struct scan *scan) {
     mark_regions(scan, (struct extent){facts->library_start, facts->library_end},
                  REGION_IS_SKIPPED);
     mark_listed(scan, facts->tracer_ranges, REGION_IS_SKIPPED);
-    for (size_t i = 0; i < scan->thread_count; i++)
-        leave_tracers_stack(scan, &scan->threads[i]);
+    for (size_t i = 0; i < scan->thread_count; i++) {
+        leave_tracers_stack(scan, &scan->threads[i], &scan->threads[i].aside[0]);
+        leave_tracers_stack(scan, &scan->threads[i], &scan->threads[i].aside[1]);
+    }
     mark_listed(scan, facts->allocator_ranges, REGION_HAS_BLOCKS | REGION_OF_ALLOCATOR);
     for (size_t i = 0; i < scan->thread_count; i++)
         if (scan->threads[i].status != THREAD_GONE)

@@ -45,6 +45,16 @@ static void add_if_pointers(struct scan *scan, const uint64_t *words, size_t cou
             add_number(scan, words[i]);
 }
 
+// The program's registers may have been saved there.
+static void add_from_tracers_stack(struct scan *scan, struct extent used) {
+    for (uint64_t at = used.start; at < used.end; at += COPY_BYTES) {
+        uint64_t left = used.end - at;
+        add_if_pointers(scan, scan->copy,
+                        read_memory(scan, scan->copy, at, left < COPY_BYTES ? left : COPY_BYTES) /
+                            SCAN_WORD_BYTES);
+    }
+}
+
 static void describe_thread(struct scan *scan, const struct scanned_thread *thread) {
     add_number(scan, thread->tid);
     add_number(scan, thread->stack_pointer);
@@ -53,13 +63,8 @@ static void describe_thread(struct scan *scan, const struct scanned_thread *thre
         add_if_pointers(scan, scan->request->caller->registers, MAX_CALLER_REGISTERS);
     else
         add_if_pointers(scan, scan->copy, read_registers(scan, thread));
-    // The program's registers may have been saved there.
-    for (uint64_t at = thread->aside.start; at < thread->aside.end; at += COPY_BYTES) {
-        uint64_t left = thread->aside.end - at;
-        add_if_pointers(scan, scan->copy,
-                        read_memory(scan, scan->copy, at, left < COPY_BYTES ? left : COPY_BYTES) /
-                            SCAN_WORD_BYTES);
-    }
+    add_from_tracers_stack(scan, thread->aside[0]);
+    add_from_tracers_stack(scan, thread->aside[1]);
     add_number(scan, 0);
 }
 
@@ -98,7 +103,7 @@ struct scan_result scan_process(const struct scan_request *request, void *worksp
     const struct scan_caller *caller = request->caller;
     if (caller)
         scan->threads[scan->thread_count++] = (struct scanned_thread){
-            caller->tid, THREAD_STOPPED, {0}, caller->stack_pointer, caller->thread_pointer};
+            caller->tid, THREAD_STOPPED, {{0}}, caller->stack_pointer, caller->thread_pointer};
 
     uint64_t start_ns = read_machine_ns(&request->clock);
     if (request->folder)

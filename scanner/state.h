@@ -41,7 +41,8 @@ enum thread_status { THREAD_RUNNING, THREAD_STOPPED, THREAD_GONE };
 struct scanned_thread {
     uint32_t tid;
     enum thread_status status;
-    struct extent aside;    // what it has used of a stack of the recorder's, if it is on one
+    // What it has used of the recorder's stacks: one for heavy work, and one for CPU samples.
+    struct extent aside[2];
     uint64_t stack_pointer; // less the red zone
     uint64_t thread_pointer;
 };

@@ -5,7 +5,7 @@
 
 enum { BRIEF_SPAN_ROOTS = 40, BRIEF_STACK_ROOTS = 10, BRIEF_CALLERS = 3, BRIEF_ROWS = 8 };
 
-// The lines of each function that allocated, the greatest first.
+// The lines of each function that has a cost, the greatest first.
 struct allocating_lines {
     struct cost_tree *tree;
     struct outline outline;
@@ -79,6 +79,7 @@ static void print_text(const struct cost_view *view, struct cost_tree *tree,
                        struct outline *outline) {
     static const struct cost_column of_spans[] = {
         {METRIC_TIME, true, 3},
+        {METRIC_CPU, true, 2},
         {METRIC_CORRECTED_TIME, true, 7},
         {METRIC_ALLOCATIONS, true, 6},
         {METRIC_DEALLOCATIONS, true, 8},
@@ -89,6 +90,7 @@ static void print_text(const struct cost_view *view, struct cost_tree *tree,
         {0},
     };
     static const struct cost_column of_stacks[] = {
+        {METRIC_CPU, true, 2},
         {METRIC_ALLOCATED_BYTES, true, 3},
         {METRIC_ALLOCATIONS, true, 1},
         {METRIC_TEMPORARY_ALLOCATIONS, true, 6},

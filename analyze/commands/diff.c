@@ -1,8 +1,10 @@
 // `diff`: what changed between two traces, by span path and by function.
 #include "analyze/cli/options/costed_trace.h"
 #include "analyze/cli/options/limits.h"
+#include "analyze/model/costs/cpu_choice.h"
 #include "analyze/model/diff/diff_rows.h"
 #include "analyze/present/costs.h"
+#include "analyze/present/cpu.h"
 #include "analyze/present/outline.h"
 #include "analyze/present/processes.h"
 #include "analyze/present/span_path.h"
@@ -39,6 +41,14 @@ static size_t count_shown(const struct comparison *comparison, const struct diff
 
 static const struct costs *totals_of(struct comparison *comparison, enum diff_side side) {
     return node_total(costed_trace_tree(&comparison->traces[side], BY_SPAN), ROOT_NODE);
+}
+
+static const struct cpu_totals *cpu_of(const struct comparison *comparison, enum diff_side side) {
+    return &comparison->traces[side].analysis->result->cpu;
+}
+
+static bool compares_cpu(const struct comparison *comparison) {
+    return cpu_of(comparison, OLD_SIDE)->requested_hz && cpu_of(comparison, NEW_SIDE)->requested_hz;
 }
 
 static void write_values(struct json *json, const char *key, const uint64_t *values) {
@@ -88,6 +98,8 @@ static bool write_json(struct comparison *comparison, struct error *error) {
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         json_costs(json, side_names[side], totals_of(comparison, side), METRIC_COUNT);
     json_end_object(json);
+    json_cpu_samples(json, "old_cpu_samples", cpu_of(comparison, OLD_SIDE));
+    json_cpu_samples(json, "new_cpu_samples", cpu_of(comparison, NEW_SIDE));
     for (enum tree_kind kind = BY_SPAN; kind <= BY_STACK; kind++) {
         const struct diff_rows *section = &comparison->sections[kind];
         json_begin_array(json, kind == BY_SPAN ? "spans" : "functions");
@@ -137,10 +149,11 @@ static void add_comparison_cells(struct table *table, const struct diff_node *no
 }
 
 static void print_totals(struct comparison *comparison) {
-    static const enum metric metrics[] = {METRIC_PEAK_BYTES, METRIC_LIVE_BYTES,
-                                          METRIC_ALLOCATED_BYTES, METRIC_ALLOCATIONS, METRIC_TIME};
-    static const char *const names[] = {"peak", "live at the end", "allocated", "allocations",
-                                        "time in spans"};
+    static const enum metric metrics[] = {
+        METRIC_PEAK_BYTES,  METRIC_LIVE_BYTES, METRIC_ALLOCATED_BYTES,
+        METRIC_ALLOCATIONS, METRIC_TIME,       METRIC_CPU};
+    static const char *const names[] = {"peak",        "live at the end", "allocated",
+                                        "allocations", "time in spans",   "sampled CPU time"};
     struct diff_node whole = {0};
     for (enum diff_side side = 0; side < DIFF_SIDES; side++)
         memcpy(whole.sides[side].total, totals_of(comparison, side)->value,
@@ -150,6 +163,8 @@ static void print_totals(struct comparison *comparison) {
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         if (metrics[i] == METRIC_TIME && !comparison->traces[OLD_SIDE].table.has_spans &&
             !comparison->traces[NEW_SIDE].table.has_spans)
+            continue;
+        if (metrics[i] == METRIC_CPU && !compares_cpu(comparison))
             continue;
         table_text(&table, names[i]);
         add_comparison_cells(&table, &whole, &(struct sort_key){.metric = metrics[i]});
@@ -220,6 +235,8 @@ static void print_text(struct comparison *comparison) {
     print_health(&comparison->health);
     print_live_note(comparison->traces[OLD_SIDE].analysis, "The old trace's live");
     print_live_note(comparison->traces[NEW_SIDE].analysis, "The new trace's live");
+    print_cpu_samples("Old CPU time", cpu_of(comparison, OLD_SIDE));
+    print_cpu_samples("New CPU time", cpu_of(comparison, NEW_SIDE));
     print_totals(comparison);
     print_section(comparison, BY_SPAN);
     print_section(comparison, BY_STACK);
@@ -271,13 +288,29 @@ static bool choose_sections(struct comparison *comparison, struct error *error) 
         section->sort = (struct sort_key){METRIC_ALLOCATED_BYTES, kind == BY_STACK, false};
         if (text && !sort_key_parse(text, &section->sort, error))
             return false;
-        bool can_sort = kind == BY_SPAN || !metric_infos[section->sort.metric].needs_spans;
-        if (!can_sort && option_number(comparison->arguments, "by", BY_SPAN) == BY_STACK)
-            return FAIL(error, "--sort %s needs spans, and --by stack has none", text);
-        comparison->is_shown[kind] =
-            can_sort && option_number(comparison->arguments, "by", kind) == kind;
+        comparison->is_shown[kind] = option_number(comparison->arguments, "by", kind) == kind;
     }
     return true;
+}
+
+// Functions that cannot have the metric are left out, unless nothing else would be shown.
+static bool fit_sections(struct comparison *comparison, struct error *error) {
+    const struct costed_trace *traces = comparison->traces;
+    bool has_spans = traces[OLD_SIDE].table.has_spans || traces[NEW_SIDE].table.has_spans;
+    enum diff_side poorer = has_cpu_samples(traces[OLD_SIDE].analysis) ? NEW_SIDE : OLD_SIDE;
+    struct sort_key *sort = &comparison->sections[BY_STACK].sort;
+    if (!option_given(comparison->arguments, "sort") && compares_cpu(comparison))
+        comparison->sections[BY_SPAN].sort.metric = sort->metric = METRIC_CPU;
+    struct error cause;
+    if (fit_metric(traces[poorer].analysis, has_spans, BY_STACK, "--sort", &sort->metric, &cause))
+        return true;
+    comparison->is_shown[BY_STACK] = false;
+    if (sort->metric != METRIC_CPU && comparison->is_shown[BY_SPAN] &&
+        (has_spans || sort->metric != METRIC_TIME))
+        return true;
+    return has_spans && sort->metric != METRIC_CPU
+               ? FAIL(error, "%s", cause.message)
+               : FAIL(error, "%s trace: %s", side_names[poorer], cause.message);
 }
 
 static bool open_side(struct comparison *comparison, enum diff_side side, struct error *error) {
@@ -288,6 +321,10 @@ static bool open_side(struct comparison *comparison, enum diff_side side, struct
     if (!costed_trace_open(&comparison->traces[side], comparison->arguments, path, with_instances,
                            &cause))
         return FAIL(error, "%s trace: %s", side_names[side], cause.message);
+    return true;
+}
+
+static void gather_warnings(struct comparison *comparison, enum diff_side side) {
     if (comparison->is_shown[BY_STACK])
         costed_trace_tree(&comparison->traces[side], BY_STACK); // reading symbols may add warnings
     analysis_limit_warnings(comparison->traces[side].analysis, comparison->is_shown[BY_SPAN],
@@ -301,7 +338,6 @@ static bool open_side(struct comparison *comparison, enum diff_side side, struct
         health_warn(both, HEALTH_NOTE,
                     "functions without names in the old trace cannot be matched, and show as "
                     "gone and new: run 'spananalyze pack' on a baseline before rebuilding");
-    return true;
 }
 
 static int compare(struct comparison *comparison, struct error *error) {
@@ -311,8 +347,11 @@ static int compare(struct comparison *comparison, struct error *error) {
     struct limit_context context = {.is_growth = true, .is_by_stack = by == BY_STACK};
     if (!limits_open(limits, error) || !choose_sections(comparison, error) ||
         !limits_read(limits, "max-growth", "", &context, error) ||
-        !open_side(comparison, OLD_SIDE, error) || !open_side(comparison, NEW_SIDE, error))
+        !open_side(comparison, OLD_SIDE, error) || !open_side(comparison, NEW_SIDE, error) ||
+        !fit_sections(comparison, error))
         return STATUS_FAILED;
+    gather_warnings(comparison, OLD_SIDE);
+    gather_warnings(comparison, NEW_SIDE);
     if (limits->all.count || limits->format == FORMAT_MARKDOWN) {
         struct costed_trace *old = &comparison->traces[OLD_SIDE];
         snapshot_take(&comparison->old_spans, costed_trace_tree(old, BY_SPAN), old->stats);
@@ -347,8 +386,8 @@ static const struct option_spec options[] = {
     {"by", 0, OPTION_CHOICE, "span|stack",
      "only span paths, or only functions, which the paths of limits then name too"},
     {"sort", 0, OPTION_TEXT, "METRIC",
-     "count, " METRIC_ALIASES "; self.METRIC or total.METRIC says which (default: bytes; total "
-     "for spans, self for functions)"},
+     "count, " METRIC_ALIASES "; self.METRIC or total.METRIC says which (default: cpu if both "
+     "traces have samples, else bytes; total for spans, self for functions)"},
     {"top", 0, OPTION_POSITIVE, "N", "only the N greatest changes of each kind"},
     {"search", 0, OPTION_TEXT, "PATTERN", "only matching names, in either case"},
     {"all", 0, OPTION_FLAG, NULL, "print every row, changed or not, as --json does"},

@@ -59,6 +59,7 @@ static void print_rows(const struct cost_view *view, const struct flat *flat, si
     static const struct cost_column of_spans[] = {
         {METRIC_TIME, true, 1},
         {METRIC_TIME, false, 1},
+        {METRIC_CPU, true, 2},
         {METRIC_CORRECTED_TIME, true, 8},
         {METRIC_ALLOCATIONS, true, 6},
         {METRIC_ALLOCATED_BYTES, true, 1},
@@ -72,6 +73,8 @@ static void print_rows(const struct cost_view *view, const struct flat *flat, si
     };
     static const struct cost_column of_stacks[] = {
         {METRIC_TIME, true, 8},
+        {METRIC_CPU, true, 1},
+        {METRIC_CPU, false, 1},
         {METRIC_ALLOCATED_BYTES, true, 1},
         {METRIC_ALLOCATED_BYTES, false, 5},
         {METRIC_ALLOCATIONS, true, 1},
@@ -164,6 +167,8 @@ const struct command flat_command = {
                    "counted twice.",
     .options = {cost_options, blame_options, trace_options, json_options},
     .examples = {{"flat trace.zst", "the spans, by self time"},
+                 {"flat --by stack --sort cpu trace.zst",
+                  "the functions that ran longest, after record --cpu"},
                  {"flat --by stack --sort allocations --top 10 trace.zst",
                   "the ten functions that allocate most often"},
                  {"flat --by stack --lines --sort total.live trace.zst",

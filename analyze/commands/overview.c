@@ -1,5 +1,6 @@
 // The overview: one screen of health, totals, leaks, the graph, the top sites and what to run next.
 #include "analyze/cli/options/trace_options.h"
+#include "analyze/model/costs/flat.h"
 #include "analyze/model/costs/top_sites.h"
 #include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/present/leaks/findings.h"
@@ -9,7 +10,14 @@
 #include "analyze/present/totals.h"
 #include "analyze/support/text.h"
 
-enum { SPAN_ROWS = 10, CALL_ROWS = 12, SITE_ROWS = 8, PROCESS_ROWS = 4, SUSPECT_ROWS = 3 };
+enum {
+    SPAN_ROWS = 10,
+    CALL_ROWS = 12,
+    SITE_ROWS = 8,
+    CPU_ROWS = 8,
+    PROCESS_ROWS = 4,
+    SUSPECT_ROWS = 3
+};
 
 struct overview {
     const char *path;
@@ -17,6 +25,8 @@ struct overview {
     struct blame *blame;
     struct cost_table table;
     struct top_sites top;
+    struct cost_tree *functions; // these two are empty without CPU samples
+    struct flat hottest;
     struct leaks *leaks;
     struct resident_gap gap; // of no width unless fragmentation is the larger problem
 };
@@ -58,6 +68,7 @@ static void print_graph(const struct overview *overview, struct costs *whole) {
     struct outline_limits limits = outline_unlimited(sort);
     limits.rows = has_spans ? SPAN_ROWS : CALL_ROWS;
     limits.folds_chains = true;
+    limits.hides_zeros = !has_spans && overview->table.cpu_sites.count;
     *whole = *node_total(tree, ROOT_NODE);
     struct outline_style style = {graph_columns(tree->kind), sort, *whole, false};
     struct outline outline;
@@ -102,6 +113,53 @@ static void print_sites(const struct top_sites *top, const struct costs *whole) 
     table_print(&table);
 }
 
+static void find_hottest(struct overview *overview) {
+    if (!overview->table.cpu_sites.count)
+        return;
+    struct tree_settings settings = {BY_STACK, overview->blame, .with_lines = false};
+    overview->functions = cost_tree_build(overview->analysis, &overview->table, &settings);
+    struct focus all;
+    focus_find(overview->functions, NULL, &all, &(struct error){0});
+    flat_build(&overview->hottest, overview->functions, &all, NULL, NO_LIMIT,
+               &(struct sort_key){METRIC_CPU, .by_self = true});
+    focus_release(&all);
+}
+
+static size_t count_hottest(const struct flat *flat) {
+    size_t count = 0;
+    while (count < CPU_ROWS && count < flat->rows.count &&
+           flat->rows.items[count].self.value[METRIC_CPU])
+        count++;
+    return count;
+}
+
+static void print_hottest(const struct flat *flat) {
+    static const struct cost_column defaults[] = {{METRIC_CPU, false, 1}, {0}};
+    struct cost_columns columns =
+        choose_columns(defaults, &(struct sort_key){METRIC_CPU, .by_self = true}, &flat->sum);
+    struct table table = {0};
+    table_add_column(&table, "function", COLUMN_NAME, KEEP_COLUMN);
+    add_cost_columns(&table, &columns, true);
+    for (size_t i = 0; i < count_hottest(flat); i++) {
+        table_text(&table, flat->rows.items[i].label->short_name);
+        add_cost_cells(&table, &columns, &flat->rows.items[i].self, &flat->rows.items[i].total);
+    }
+    print_heading("CPU time");
+    table_print(&table);
+}
+
+static void json_hottest(struct json *json, const struct flat *flat) {
+    json_begin_array(json, "top_cpu_functions");
+    for (size_t i = 0; i < count_hottest(flat); i++) {
+        json_begin_object(json, NULL);
+        json_string(json, "name", flat->rows.items[i].label->name);
+        json_costs(json, "self", &flat->rows.items[i].self, METRIC_COUNT);
+        json_costs(json, "total", &flat->rows.items[i].total, METRIC_COUNT);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 // Not a table: a command is of no use once it is cut.
 static void print_step(const char *command, const char *trace, const char *purpose) {
     enum { COMMAND_WIDTH = 33 };
@@ -117,6 +175,9 @@ static void print_next_steps(const struct overview *overview) {
     print_heading("Next");
     if (overview->gap.width_bytes)
         print_step("fragmentation", trace, "# what pins the pages");
+    if (overview->functions)
+        print_step(overview->table.has_spans ? "graph --by both --sort cpu" : "graph --sort cpu",
+                   trace, "# where the time went");
     print_step("leaks", trace, "# what leaks or grows");
     print_step("bottom-up --by stack --sort peak", trace, "# who held the peak");
     if (overview->table.has_spans)
@@ -132,6 +193,8 @@ static struct missing_names find_missing_names(const struct overview *overview) 
     for (size_t i = 0; i < overview->top.sites.count; i++)
         if (overview->top.sites.items[i].is_own)
             missing_names_add(&missing, overview->top.sites.items[i].source.function);
+    for (size_t i = 0; i < count_hottest(&overview->hottest); i++)
+        missing_names_add(&missing, overview->hottest.rows.items[i].label->function);
     return missing;
 }
 
@@ -147,6 +210,8 @@ static void print_text(const struct overview *overview) {
         print_gap(&overview->gap);
     struct missing_names missing = find_missing_names(overview);
     print_leaks(overview->leaks, &missing);
+    if (overview->functions)
+        print_hottest(&overview->hottest);
     if (overview->table.has_spans || overview->top.sites.count)
         print_graph(overview, &whole);
     if (overview->top.sites.count)
@@ -169,6 +234,8 @@ static void write_json(const struct overview *overview) {
         json_end_object(json);
     }
     json_end_array(json);
+    if (overview->functions)
+        json_hottest(json, &overview->hottest);
     json_begin_array(json, "findings");
     for (size_t i = 0; i < overview->leaks->suspect_count && i < SUSPECT_ROWS; i++)
         json_finding(json, overview->leaks, &overview->leaks->findings.items[i]);
@@ -194,6 +261,7 @@ static int run(const struct arguments *arguments, struct error *error) {
         overview.gap = larger_gap(&gaps, overview.leaks);
         overview.top =
             find_top_sites(overview.analysis, overview.blame, &overview.table, SITE_ROWS);
+        find_hottest(&overview);
         if (option_given(arguments, "json"))
             write_json(&overview);
         else
@@ -201,6 +269,8 @@ static int run(const struct arguments *arguments, struct error *error) {
     }
     free(gaps.processes.items);
     free(overview.top.sites.items);
+    flat_release(&overview.hottest);
+    cost_tree_destroy(overview.functions);
     leaks_destroy(overview.leaks);
     blame_destroy(overview.blame);
     cost_table_release(&overview.table);

@@ -11,6 +11,8 @@ const struct cost_column *graph_columns(enum tree_kind kind) {
     static const struct cost_column of_spans[] = {
         {METRIC_TIME, false, 1},
         {METRIC_TIME, true, 5},
+        {METRIC_CPU, false, 2},
+        {METRIC_CPU, true, 9},
         {METRIC_CORRECTED_TIME, false, 8},
         {METRIC_CORRECTED_TIME, true, 17},
         {METRIC_ALLOCATIONS, false, 6},
@@ -29,6 +31,8 @@ const struct cost_column *graph_columns(enum tree_kind kind) {
     };
     static const struct cost_column of_stacks[] = {
         {METRIC_TIME, false, 5},
+        {METRIC_CPU, false, 2},
+        {METRIC_CPU, true, 2},
         {METRIC_ALLOCATED_BYTES, false, 1},
         {METRIC_ALLOCATED_BYTES, true, 7},
         {METRIC_ALLOCATIONS, false, 3},

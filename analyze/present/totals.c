@@ -1,6 +1,7 @@
 #include "analyze/present/totals.h"
 
 #include "analyze/present/costs.h"
+#include "analyze/present/cpu.h"
 #include "analyze/present/processes.h"
 
 #include <math.h>
@@ -157,6 +158,12 @@ static void begin_facts(struct table *table, const struct analysis *analysis) {
     } else {
         add_heap_facts(table, analysis);
     }
+    if (analysis->result->cpu.requested_hz) {
+        char *text = describe_cpu_samples(&analysis->result->cpu);
+        begin_fact(table, "cpu");
+        table_text(table, text);
+        free(text);
+    }
 }
 
 void print_totals(const struct analysis *analysis) {
@@ -180,6 +187,7 @@ void json_summary(struct json *json, const struct analysis *analysis) {
     json_uint(json, "event_count", analysis->trace->event_count);
     json_uint(json, "trace_bytes", analysis->trace->file_bytes);
     json_heap_totals(json, &result->totals);
+    json_cpu_samples(json, "cpu_samples", &result->cpu);
     json_processes(json, analysis);
     json_begin_array(json, "pools");
     for (size_t pool = 0; pool < result->pools.count; pool++) {

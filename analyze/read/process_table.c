@@ -295,6 +295,10 @@ static void read_notice(struct trace_process *process, struct cursor *body) {
         process->stacks_checked += count;
     else if (notice == NOTICE_STACKS_DIFFERED)
         process->stacks_differed += count;
+    else if (notice == NOTICE_CPU_SAMPLED)
+        process->cpu_hz = (uint32_t)count;
+    else if (notice == NOTICE_CPU_NOT_SAMPLED)
+        process->cpu_errno = (int)count;
     else if (notice >= NOTICE_INNER_ALLOCATOR && notice <= NOTICE_DEEP_BINDING &&
              !process->bypass) {
         process->bypass = (enum process_notice)notice;

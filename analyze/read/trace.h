@@ -37,6 +37,8 @@ struct trace_process {
     bool is_placeholder; // it has events, but its process entry was lost
     uint32_t flags;      // enum process_flag
     uint64_t sample_interval_bytes; // 0 if every block was recorded
+    uint32_t cpu_hz;                // as asked for; 0 if its CPU time was not to be sampled
+    int cpu_errno;                  // that left a thread without samples, or 0
 
     char *executable; // these three are never NULL
     char *command;    // the arguments, joined by spaces

@@ -36,6 +36,8 @@ void describe_faults(const struct replay_faults *faults, struct health *health) 
          "allocated again without spantrace_pool_free, counted as neither freed nor live"},
         {faults->cut_stacks, HEALTH_OF_STACKS, "allocation",
          "with a cut stack: the outermost callers are unknown"},
+        {faults->cut_cpu_samples, HEALTH_OF_STACKS, "CPU sample",
+         "with a cut stack: the outermost callers are unknown"},
         {faults->unfinished_spans, HEALTH_OF_SPANS, "span", "still open, closed at the last event"},
         {faults->unmatched_ends, HEALTH_OF_SPANS, "span end", "without a begin, ignored"},
         {faults->unmatched_exits, HEALTH_OF_SPANS, "call",

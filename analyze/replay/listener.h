@@ -15,6 +15,7 @@ struct span_metrics {
     uint64_t time_ns;
     uint64_t corrected_time_ns;
     uint64_t span_count;
+    uint64_t sampled_cpu_ns;
     uint64_t allocations;
     uint64_t allocated_bytes;
     uint64_t deallocations;
@@ -120,6 +121,15 @@ struct resident_sample {
     uint64_t cpu_ns; // used by the process so far; 0 if unknown
 };
 
+// Of the program's own time: the tracer's is only in the result's totals.
+struct cpu_sample {
+    uint64_t time_ns;
+    uint64_t cpu_ns; // that it stands for, which is never 0
+    uint32_t stack;
+    uint32_t path;
+    uint32_t thread;
+};
+
 // Any callback may be NULL. Each gets `context` first, and hears only of what the options chose.
 struct listener {
     void *context;
@@ -141,6 +151,7 @@ struct listener {
     void (*on_metrics)(void *context, const struct span_instance *span, struct byte_range payload);
     void (*on_mark)(void *context, const struct mark *mark);
     void (*on_resident)(void *context, const struct resident_sample *sample);
+    void (*on_cpu_sample)(void *context, const struct cpu_sample *sample);
     void (*on_flush)(void *context, uint32_t thread, uint64_t start_ns, uint64_t end_ns);
 
     // Also for one that was not begun. See replay_heap_graph.

@@ -96,6 +96,7 @@ void start_process(struct replay *replay, struct process_state *process) {
         process->is_named_by_listener |= listener->pid != 0;
     }
     process->phase = PHASE_ALIVE;
+    start_cpu_account(replay, process);
     if (process_is_counted(replay, process))
         NOTIFY(process, on_process_begin, process->id, now_ns(replay));
     for (size_t i = 0; i < process->inherited_spans.count; i++)

@@ -230,6 +230,10 @@ static void dispatch_record(struct replay *replay, struct stream *stream, uint32
         uint64_t address = cursor_varint(payload);
         return set_hidden_size(replay, stream->process, address, cursor_varint(payload));
     }
+    case RECORD_CPU_SAMPLE:
+        return play_cpu_sample(replay, stream, payload);
+    case RECORD_CPU_CLOCK:
+        return play_cpu_clock(replay, stream->process, payload);
     case RECORD_METRICS:
         if (thread->is_counted)
             NOTIFY(thread->process, on_metrics, &thread->top->instance,

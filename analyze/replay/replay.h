@@ -79,6 +79,7 @@ struct replay_faults {
     uint64_t missed_frees;
     uint64_t reused_pool_blocks; // allocated over a live one, as when an arena is reset
     uint64_t cut_stacks;         // allocations that have one
+    uint64_t cut_cpu_samples;
     uint64_t unknown_ids;
     uint64_t unmatched_ends;
     uint64_t unmatched_exits;
@@ -92,6 +93,24 @@ struct replay_faults {
     uint64_t cut_names;
 };
 
+struct cpu_totals {
+    uint64_t requested_hz; // 0 if no chosen process was to be sampled; set only in the sum
+    uint64_t sample_count;
+    uint64_t sampled_ns;
+    uint64_t tracer_ns;
+    uint64_t used_ns; // these two are of whole processes, whichever threads were chosen
+    uint64_t unsampled_ns;
+    uint32_t processes_left_out;
+    bool is_user_only; // time in the kernel is among the unsampled
+};
+
+// What one sample stands for, on average.
+static inline uint64_t cpu_sample_ns(const struct cpu_totals *cpu) {
+    return cpu->sample_count   ? cpu->sampled_ns / cpu->sample_count
+           : cpu->requested_hz ? 1000000000 / cpu->requested_hz
+                               : 0;
+}
+
 struct process_result {
     bool is_chosen;
     bool has_hidden_blocks; // it allocated during a pause, and no listener heard of those blocks
@@ -99,6 +118,7 @@ struct process_result {
     uint32_t thread_count;
     uint64_t span_count;
     uint64_t tracer_ns; // its threads spent compressing and writing
+    struct cpu_totals cpu;
     uint64_t end_ns;
     uint64_t peak_resident_bytes;
     struct replay_faults faults;
@@ -117,6 +137,7 @@ struct replay_result {
     uint64_t span_count;
     uint64_t tracer_ns;
     uint64_t longest_flush_ns;
+    struct cpu_totals cpu;
     struct replay_faults faults; // `health` has them in words
     struct health health;        // the trace's and the replay's; callers may add to it
 };

@@ -24,6 +24,7 @@ void conclude_result(const struct replay *replay, struct replay_result *result) 
         result->thread_count += process->thread_count;
         result->span_count += process->span_count;
         result->tracer_ns += process->tracer_ns;
+        add_cpu_totals(result, info, &process->cpu);
         add_faults(&result->faults, &process->faults);
         if (result->pool == HEAP_POOL)
             process->totals.sample_interval_bytes = info->sample_interval_bytes;
@@ -41,6 +42,7 @@ void conclude_result(const struct replay *replay, struct replay_result *result) 
                 "the byte totals of '%s' pass 2^64: a sum shown as 16.0 EiB is at least that",
                 catalog_pool_name(catalog, pool));
     describe_faults(&result->faults, &result->health);
+    describe_cpu_totals(&result->cpu, &result->health);
 }
 
 // The processes of one pid run one after another, so their peaks do not add up.

@@ -75,6 +75,7 @@ static void add_metrics(struct span_metrics *sum, const struct span_metrics *mor
     sum->time_ns += more->time_ns;
     sum->corrected_time_ns += more->corrected_time_ns;
     sum->span_count += more->span_count;
+    add_saturating(&sum->sampled_cpu_ns, more->sampled_cpu_ns);
     sum->allocations += more->allocations;
     add_saturating(&sum->allocated_bytes, more->allocated_bytes);
     sum->deallocations += more->deallocations;

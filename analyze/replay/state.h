@@ -6,6 +6,7 @@
 //   heap.c      blocks                   mappings.c  mmap's ranges
 //   process.c   processes and threads    fork.c      the spans that a child inherits
 //   inherited_blocks.c  the blocks that it inherits
+//   cpu_samples.c  sampled CPU time
 //   result.c    the sums at the end      faults.c    what was wrong, in words
 #ifndef ANALYZE_REPLAY_STATE_H
 #define ANALYZE_REPLAY_STATE_H
@@ -77,6 +78,15 @@ struct address_index {
     uint32_t process_count;
 };
 
+// On the process's CPU clock, of all its threads and since its start.
+struct cpu_account {
+    uint64_t before_exec_ns;
+    uint64_t explained_ns; // by samples, the tracer's too
+    uint64_t unsampled_ns; // at the last reading
+    uint64_t used_before_from_ns;
+    uint64_t unsampled_before_from_ns;
+};
+
 typedef ARRAY(struct listener) listener_list;
 
 enum process_phase { PHASE_UNBORN, PHASE_ALIVE, PHASE_ENDED };
@@ -93,6 +103,7 @@ struct process_state {
     uint32_t open_streams;
     uint64_t last_event_ns;
     uint64_t last_scan_ns;
+    struct cpu_account cpu;
 
     ARRAY(struct pool_blocks) pools;
     struct id_map pool_indexes;
@@ -321,6 +332,14 @@ void release_unneeded_blocks(struct replay *replay, struct process_state *proces
 typedef void live_block_visitor(const struct live_block *block, void *context);
 void visit_inherited_blocks(const struct replay *replay, const struct process_state *process,
                             live_block_visitor *visit, void *context);
+
+// cpu_samples.c
+void start_cpu_account(const struct replay *replay, struct process_state *process);
+void play_cpu_sample(struct replay *replay, struct stream *stream, struct cursor *payload);
+void play_cpu_clock(struct replay *replay, struct process_state *process, struct cursor *payload);
+void add_cpu_totals(struct replay_result *result, const struct trace_process *info,
+                    const struct cpu_totals *part);
+void describe_cpu_totals(const struct cpu_totals *cpu, struct health *health);
 
 // heap_graph.c
 void play_scan(struct replay *replay, const struct trace_scan *scan);

@@ -128,6 +128,8 @@ enum process_notice {
     NOTICE_INNER_ALLOCATOR,     // the module has an allocator in use whose calls cannot be hooked
     NOTICE_UNKNOWN_ENTRY_POINT, // in place of a path, an allocator's function that has no hook
     NOTICE_DEEP_BINDING,        // the module's calls go straight to the C library's malloc
+    NOTICE_CPU_SAMPLED = 8,     // in place of a count, the samples a second that were asked for
+    NOTICE_CPU_NOT_SAMPLED,     // in place of a count, the errno that left a thread without samples
 };
 
 // Why the program of an exec will not be traced, as far as its caller can tell.

@@ -18,6 +18,7 @@ struct settings {
     uint64_t sample_seed; // 0 for a random one
     uint64_t max_size_bytes;
     uint64_t function_depth;
+    uint32_t cpu_hz;  // 0 for no CPU samples
     uint32_t metrics; // a bit for each enum span_metric
     enum unwind_method unwind;
     enum scan_setting scan;

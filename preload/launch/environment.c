@@ -1,6 +1,7 @@
 #include "preload/launch/environment.h"
 
 #include "collector/file/trace_path.h"
+#include "collector/format/events.h"
 #include "collector/format/metrics.h"
 #include "collector/stack/loaded_module.h"
 #include "collector/system/complain.h"
@@ -108,6 +109,22 @@ static uint32_t read_metrics(void) {
     return metrics;
 }
 
+static uint32_t read_cpu_hz(void) {
+    const char *value = environment_find("SPANTRACE_CPU");
+    const char *end = value;
+    uint64_t hz = 0;
+    if (value && (!text_take_number(&end, 10, &hz) || *end || hz > MAX_CPU_HZ)) {
+        reject("ignoring SPANTRACE_CPU: expected samples a second, up to 10000, not", value);
+        return 0;
+    }
+#ifndef __x86_64__
+    if (hz)
+        reject("ignoring SPANTRACE_CPU: CPU samples are built only for x86-64", NULL);
+    hz = 0;
+#endif
+    return (uint32_t)hz;
+}
+
 void environment_read_settings(struct settings *settings) {
     static const char *const methods[] = {
         [UNWIND_RULES] = "rules", [UNWIND_LIBUNWIND] = "libunwind", [UNWIND_CHECK] = "check", NULL};
@@ -127,6 +144,7 @@ void environment_read_settings(struct settings *settings) {
     settings->function_depth =
         read_size("SPANTRACE_FUNCTION_DEPTH", 1, UINT32_MAX,
                   "ignoring SPANTRACE_FUNCTION_DEPTH: expected a number, not");
+    settings->cpu_hz = read_cpu_hz();
     settings->metrics = read_metrics();
     settings->unwind =
         read_choice("SPANTRACE_UNWIND", methods,

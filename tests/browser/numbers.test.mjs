@@ -4,6 +4,7 @@ import { drawn } from "./browser.mjs";
 import * as on from "./fixtures.mjs";
 
 const { click, go, jsonNodes, jsonView, numbers, pageTest, assertSameNumbers, tableRows } = on;
+const CPU = "sampled_cpu_ns";
 
 for (const trace of ["server", "plain-server"])
     pageTest(`both bugs of ${trace} are on the first screen`, { trace }, async (page) => {
@@ -58,7 +59,18 @@ pageTest("the tooltip has every metric of a box", flame, async (page) => {
     assert.equal(shown["total.allocated_bytes"], 5 * 3000);
     for (const part of ["self", "total"])
         for (const [key, value] of Object.entries(node[part]))
-            assert.equal(shown[`${part}.${key}`], value, key);
+            assert.equal(shown[`${part}.${key}`], key === CPU ? undefined : value, key);
+});
+
+pageTest("CPU samples lead the overview and the trees", { trace: "cpu" }, async (page) => {
+    const [hottest] = jsonView("cpu", "overview").top_cpu_functions;
+    assert.equal(await page.textContent("#cpu code"), "parse");
+    assert.equal((await numbers(page, "#cpu tbody tr:first-child"))[CPU], hottest.self[CPU]);
+    await click(page, "text=/samples, .* a second/ >> a");
+    assert.equal(await page.inputValue("#metric-choice"), CPU);
+    await go(page, "view=table&direction=up");
+    const rows = await tableRows(page);
+    assert.deepEqual([rows[1].path, rows[1].values[CPU]], ["parse", hottest.self[CPU]]);
 });
 
 pageTest("a search gives the share that it matched", flame, async (page) => {

@@ -108,6 +108,11 @@ def assert_churned(trace, span, count, size):
     assert heap(trace.node(span)["self"]) == churned(count, size)
 
 
+def spun(ms):
+    """Sampled time of a function that spun for `ms`: a sample at either end spans some ticks."""
+    return pytest.approx(ms, abs=35)
+
+
 def assert_healthy(trace):
     """Nothing is missing, unmatched or worth a warning. Returns the summary."""
     summary = trace.json("summary")

@@ -182,7 +182,7 @@ def test_a_full_disk_is_an_error(trace, format):
     (["--format", "pprof", "--metric", "live"], "--metric does not apply to pprof"),
     (["--format", "callgrind", "--max-events", 5], "never reduced"),
     (["--format", "folded", "--metric", "weight"], "'weight' is not one of"),
-    (["--format", "folded", "--metric", "time", "--by", "stack"], "only spans have time"),
+    (["--format", "folded", "--metric", "time", "--by", "stack"], "time needs spans"),
     (["--format", "chrome", "--from", "half", "--to", "1ns"], "--from is later than --to"),
     (["--format", "pprof", "--from", "100s"], "after the trace's end"),
     (["--format", "firefox", "--thread", "nobody"], "no thread"),

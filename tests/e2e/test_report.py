@@ -25,6 +25,8 @@ def record_for_the_page(directory):
     record_as(directory, "sampled", server, env={"SPANTRACE_SAMPLE": "16K"})
     record_as(directory, "stripped", build(WORKLOADS / "server.cpp", "-s", name="stripped"))
     record_as(directory, "gains", build("holders.c"), "growth")
+    record(directory, build("cpu_cases.c"), "without_spans",
+           env={"SPANTRACE_CPU": 1000}).path.rename(directory / "cpu.zst")
     scenario(directory, "old-jobs", "jobs", 2)
     scenario(directory, "killed", "killed", status=-signal.SIGKILL)
     for name, count in {"jobs": 5, "hostile": 2000, "family": 3, "names": 30_000, "spans": 200_000,

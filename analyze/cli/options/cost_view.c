@@ -1,5 +1,7 @@
 #include "analyze/cli/options/cost_view.h"
 
+#include "analyze/model/costs/cpu_choice.h"
+#include "analyze/present/cpu.h"
 #include "analyze/present/missing_names.h"
 #include "analyze/present/output/terminal.h"
 #include "analyze/present/processes.h"
@@ -16,7 +18,7 @@ const struct option_spec cost_options[] = {
      "the trace has no spans)"},
     {"sort", 0, OPTION_TEXT, "METRIC",
      "count, " METRIC_ALIASES "; self.METRIC or total.METRIC says which (default: time by span, "
-     "else bytes; live with --at, --from or --to)"},
+     "else cpu if it was sampled, else bytes; live with --at, --from or --to)"},
     {"top", 0, OPTION_POSITIVE, "N", "only the first N rows; in a tree, under each node"},
     {"depth", 0, OPTION_POSITIVE, "N", "only N levels"},
     {"search", 0, OPTION_TEXT, "PATTERN",
@@ -36,15 +38,14 @@ const struct option_spec cost_options[] = {
 static bool choose_sort(struct cost_view *view, enum tree_kind by, struct error *error) {
     const char *text = option_text(view->arguments, "sort");
     view->sort.metric = by == BY_SPAN ? METRIC_TIME : METRIC_ALLOCATED_BYTES;
+    if (by != BY_SPAN && view->table.cpu_sites.count && !option_given(view->arguments, "pool"))
+        view->sort.metric = METRIC_CPU;
     if (has_window(view->arguments))
         view->sort.metric = METRIC_LIVE_BYTES;
     if (text && !sort_key_parse(text, &view->sort, error))
         return false;
-    if (by == BY_STACK && metric_infos[view->sort.metric].needs_spans)
-        return FAIL(error, "--sort %s needs spans, and %s", text,
-                    option_given(view->arguments, "by") ? "--by stack has none"
-                                                        : "this trace has none");
-    return true;
+    return !view->analysis || fit_metric(view->analysis, view->table.has_spans, by, "--sort",
+                                         &view->sort.metric, error);
 }
 
 static bool fill_table(struct cost_view *view, struct error *error) {
@@ -158,6 +159,7 @@ void print_cost_view_heading(const struct cost_view *view, const char *title) {
     print_health(&view->analysis->health);
     if (!view->table.live_means_held)
         print_live_note(view->analysis, "Live");
+    print_cpu_samples("CPU time", &view->analysis->result->cpu);
     print_paragraph(STYLE_BOLD, "%s by %s%s%s%s%s%s, sorted by %s", title,
                     view->tree->kind == BY_BOTH ? "span and stack" : kind_names[view->tree->kind],
                     focus ? " of " : "", focus ? focus : "", pool ? " in the pool " : "",
@@ -170,6 +172,7 @@ struct json *json_begin_cost_view(const struct cost_view *view) {
     struct json *json = json_begin_view(&view->analysis->health);
     json_string(json, "by", kind_names[view->tree->kind]);
     json_string(json, "sort", view->sort.by_count ? "count" : metric_infos[view->sort.metric].key);
+    json_cpu_samples(json, "cpu_samples", &view->analysis->result->cpu);
     if (has_window(view->arguments))
         json_window(json, view->analysis);
     return json;

@@ -77,7 +77,7 @@ static void note_idle_options(const struct limits *limits) {
     bool compares_times = limits->pair.selection || limits->format == FORMAT_MARKDOWN;
     for (size_t i = 0; i < limits->all.count; i++) {
         uint32_t metric = limits->all.items[i].limit.quantity.metric;
-        compares_times |= !metric_is_of_heap(metric) && metric != RUN_COUNT;
+        compares_times |= !metric_is_of_heap(metric) && metric != RUN_COUNT && metric != METRIC_CPU;
     }
     if (!compares_times)
         option_is_idle(limits->arguments, "drift", "has no effect without a limit on time");

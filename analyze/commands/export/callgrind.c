@@ -8,11 +8,18 @@
 
 #include <inttypes.h>
 
-// Readers sort by the first.
+// Readers sort by the first. A trace without CPU samples starts at the second.
 static const enum metric events[] = {
-    METRIC_ALLOCATED_BYTES,       METRIC_ALLOCATIONS, METRIC_LIVE_BYTES,
-    METRIC_LIVE_BLOCKS,           METRIC_PEAK_BYTES,  METRIC_PERSISTENT_BYTES,
-    METRIC_TEMPORARY_ALLOCATIONS, METRIC_FREED_BYTES, METRIC_DEALLOCATIONS,
+    METRIC_CPU,
+    METRIC_ALLOCATED_BYTES,
+    METRIC_ALLOCATIONS,
+    METRIC_LIVE_BYTES,
+    METRIC_LIVE_BLOCKS,
+    METRIC_PEAK_BYTES,
+    METRIC_PERSISTENT_BYTES,
+    METRIC_TEMPORARY_ALLOCATIONS,
+    METRIC_FREED_BYTES,
+    METRIC_DEALLOCATIONS,
 };
 
 struct routine {
@@ -131,8 +138,12 @@ static void write_routine(struct callgrind *graph, uint32_t id, bool is_callee) 
     putc('\n', graph->out);
 }
 
-static void write_values(FILE *out, const uint64_t *values) {
-    for (size_t i = 0; i < COUNT_OF(events); i++)
+static size_t first_event(const struct cost_tree *tree) {
+    return tree->table->cpu_sites.count ? 0 : 1;
+}
+
+static void write_values(FILE *out, const struct cost_tree *tree, const uint64_t *values) {
+    for (size_t i = first_event(tree); i < COUNT_OF(events); i++)
         fprintf(out, " %" PRIu64, values[events[i]]);
     putc('\n', out);
 }
@@ -150,7 +161,7 @@ static void write_lines(struct callgrind *graph) {
             fprintf(graph->out, "calls=%" PRIu64 " 0\n", line->value[METRIC_ALLOCATIONS] ?: 1);
         }
         fprintf(graph->out, "%u", line->line);
-        write_values(graph->out, line->value);
+        write_values(graph->out, graph->tree, line->value);
     }
 }
 
@@ -168,10 +179,10 @@ static void write_header(const struct export_job *job, const struct cost_tree *t
     for (size_t i = 0; (warning = written_warning(&job->analysis->health, i)); i++)
         write_text(job->out, "desc: Warning: ", warning, "\n");
     fputs("positions: line\nevents:", job->out);
-    for (size_t i = 0; i < COUNT_OF(events); i++)
+    for (size_t i = first_event(tree); i < COUNT_OF(events); i++)
         fprintf(job->out, " %s", metric_infos[events[i]].key);
     fputs("\nsummary:", job->out);
-    write_values(job->out, node_total(tree, ROOT_NODE)->value);
+    write_values(job->out, tree, node_total(tree, ROOT_NODE)->value);
 }
 
 static void write_callgrind(const struct export_job *job, const struct cost_table *table) {

@@ -1,5 +1,6 @@
 // Folded stacks: a line "outer;inner 123" for each node that has some of the metric itself.
 #include "analyze/commands/export/export.h"
+#include "analyze/model/costs/cpu_choice.h"
 #include "analyze/model/costs/pruner.h"
 #include "analyze/support/text.h"
 #include "analyze/support/units.h"
@@ -148,9 +149,10 @@ static bool write_table(const struct export_job *job, const struct cost_table *t
     if (!job->has_metric)
         metric =
             settings.kind == BY_SPAN && table->has_spans ? METRIC_TIME : METRIC_ALLOCATED_BYTES;
-    if (settings.kind == BY_STACK && metric_infos[metric].needs_spans)
-        return FAIL(error, "--metric: only spans have %s, and %s", metric_infos[metric].alias,
-                    table->has_spans ? "--by stack leaves them out" : "this trace has none");
+    if (!job->has_metric && settings.kind != BY_SPAN && table->cpu_sites.count)
+        metric = METRIC_CPU;
+    if (!fit_metric(job->analysis, table->has_spans, settings.kind, "--metric", &metric, error))
+        return false;
     analysis_limit_warnings(job->analysis, settings.kind != BY_STACK, settings.kind != BY_SPAN);
     struct cost_tree *tree = cost_tree_build(job->analysis, table, &settings);
     write_tree(job, tree, metric);

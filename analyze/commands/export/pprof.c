@@ -1,8 +1,10 @@
-// A pprof heap profile: one sample for each call stack in each span path.
+// A pprof heap profile: one sample for each call stack in each span path. With CPU samples it is a
+// CPU profile too.
 #include "analyze/commands/export/export.h"
 #include "analyze/commands/export/functions.h"
 #include "analyze/commands/export/protobuf.h"
 #include "analyze/model/naming/span_paths.h"
+#include "analyze/present/cpu.h"
 #include "analyze/support/text.h"
 
 #include <string.h>
@@ -50,7 +52,17 @@ static const struct {
     {"inuse_space", "bytes", METRIC_LIVE_BYTES},
 };
 
+// The values that follow those, as in Go's own CPU profiles.
+enum { CPU_SAMPLES = COUNT_OF(sample_types), CPU_NS, MAX_VALUES };
+
+struct pprof_sample {
+    uint32_t path;
+    uint32_t stack;
+    uint64_t values[MAX_VALUES];
+};
+
 struct pprof {
+    bool has_cpu;
     struct analysis *analysis;
     struct labels *labels;
     struct function_table functions;
@@ -152,7 +164,7 @@ static uint32_t path_string(struct pprof *pprof, uint32_t path) {
     return pprof->path_texts[path];
 }
 
-static void write_sample(struct pprof *pprof, const struct site_costs *site,
+static void write_sample(struct pprof *pprof, const struct pprof_sample *site,
                          struct message *packed) {
     const struct stack_node *stacks = pprof->analysis->catalog->stacks.items;
     if (site->stack == ROOT_STACK)
@@ -160,8 +172,8 @@ static void write_sample(struct pprof *pprof, const struct site_costs *site,
     for (uint32_t stack = site->stack; stack != ROOT_STACK; stack = stacks[stack].parent)
         message_element(packed, location_id(pprof, stacks[stack].frame));
     message_take(&pprof->outer, SAMPLE_LOCATIONS, packed);
-    for (size_t i = 0; i < COUNT_OF(sample_types); i++)
-        message_element(packed, saturating_signed(site->costs.value[sample_types[i].metric]));
+    for (size_t i = 0; i < (pprof->has_cpu ? MAX_VALUES : CPU_SAMPLES); i++)
+        message_element(packed, saturating_signed(site->values[i]));
     message_take(&pprof->outer, SAMPLE_VALUES, packed);
     uint32_t path = pprof->labelled_paths[site->path];
     message_number(&pprof->inner, TAG_KEY, string_id(pprof, "span"));
@@ -181,7 +193,17 @@ static void write_samples(struct pprof *pprof, const struct cost_table *table) {
     bool is_cut = false;
     for (size_t i = 0; i < table->sites.count; i++) {
         const struct site_costs *site = &table->sites.items[i];
-        write_sample(pprof, site, &packed);
+        struct pprof_sample sample = {site->path, site->stack, {0}};
+        for (size_t type = 0; type < COUNT_OF(sample_types); type++)
+            sample.values[type] = site->costs.value[sample_types[type].metric];
+        write_sample(pprof, &sample, &packed);
+        is_cut |= pprof->labelled_paths[site->path] != site->path;
+    }
+    for (size_t i = 0; i < table->cpu_sites.count; i++) {
+        const struct cpu_site *site = &table->cpu_sites.items[i];
+        struct pprof_sample sample = {
+            site->path, site->stack, {[CPU_SAMPLES] = site->sample_count, [CPU_NS] = site->cpu_ns}};
+        write_sample(pprof, &sample, &packed);
         is_cut |= pprof->labelled_paths[site->path] != site->path;
     }
     free(packed.bytes.items);
@@ -230,6 +252,14 @@ static void write_description(struct pprof *pprof) {
     uint64_t from_ns = analysis->options.from.time_ns, to_ns = analysis->result->now.time_ns;
     message_number(profile, PROFILE_TIME_NANOS, analysis->trace->header.start_unix_ns + from_ns);
     message_number(profile, PROFILE_DURATION_NANOS, to_ns > from_ns ? to_ns - from_ns : 0);
+    if (pprof->has_cpu) {
+        char *coverage = describe_cpu_samples(&analysis->result->cpu);
+        message_number(profile, PROFILE_COMMENT, string_id(pprof, coverage));
+        free(coverage);
+        message_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(pprof, "cpu"));
+        message_number(profile, PROFILE_PERIOD, cpu_sample_ns(&analysis->result->cpu));
+        return write_value_type(pprof, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
+    }
     message_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(pprof, "inuse_space"));
     message_number(profile, PROFILE_PERIOD, analysis->health.sample_interval_bytes ?: 1);
     write_value_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes");
@@ -238,6 +268,7 @@ static void write_description(struct pprof *pprof) {
 static void write_profile(const struct export_job *job, const struct cost_table *table) {
     size_t path_count = job->analysis->catalog->paths.count;
     struct pprof pprof = {
+        .has_cpu = table->cpu_sites.count > 0,
         .analysis = job->analysis,
         .labels = labels_create(job->analysis, NULL, true),
         .labelled_paths = xcalloc(path_count, sizeof *pprof.labelled_paths),
@@ -247,6 +278,10 @@ static void write_profile(const struct export_job *job, const struct cost_table 
     string_id(&pprof, ""); // must be the first
     for (size_t i = 0; i < COUNT_OF(sample_types); i++)
         write_value_type(&pprof, PROFILE_SAMPLE_TYPE, sample_types[i].type, sample_types[i].unit);
+    if (pprof.has_cpu) {
+        write_value_type(&pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
+        write_value_type(&pprof, PROFILE_SAMPLE_TYPE, "cpu", "nanoseconds");
+    }
     write_main_mapping(&pprof);
     write_samples(&pprof, table);
     write_functions(&pprof);

@@ -4,6 +4,7 @@
 #include "analyze/commands/record/written_trace.h"
 #include "analyze/present/output/terminal.h"
 #include "analyze/support/text.h"
+#include "collector/format/events.h"
 #include "collector/format/pending.h"
 #include "collector/format/ticks.h"
 
@@ -20,6 +21,8 @@ enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL_BASE = 128
 static const struct option_spec record_options[] = {
     {"output", 'o', OPTION_TEXT, "FILE", "the trace, in place of trace.zst; %p becomes the pid"},
     {"sample", 0, OPTION_SIZE, "SIZE", "record a sample of the heap, one block in so many bytes"},
+    {"cpu", 0, OPTION_POSITIVE, "HZ",
+     "also sample the stacks of running threads, so often a second"},
     {"max-size", 0, OPTION_SIZE, "SIZE", "stop recording when the trace is this large"},
     {"metrics", 0, OPTION_TEXT, "LIST", "also measure these for each span, as SPANTRACE_METRICS"},
     {"function-depth", 0, OPTION_NUMBER, "N",
@@ -30,9 +33,9 @@ static const struct option_spec record_options[] = {
 };
 
 static void set_variables(const struct arguments *arguments) {
-    static const char *const variables[] = {"SPANTRACE_OUTPUT",         "SPANTRACE_SAMPLE",
-                                            "SPANTRACE_MAX_SIZE",       "SPANTRACE_METRICS",
-                                            "SPANTRACE_FUNCTION_DEPTH", "SPANTRACE_SCAN"};
+    static const char *const variables[] = {
+        "SPANTRACE_OUTPUT",  "SPANTRACE_SAMPLE",         "SPANTRACE_CPU", "SPANTRACE_MAX_SIZE",
+        "SPANTRACE_METRICS", "SPANTRACE_FUNCTION_DEPTH", "SPANTRACE_SCAN"};
     _Static_assert(COUNT_OF(variables) + 1 == COUNT_OF(record_options), "one for each option");
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const struct option_spec *option = &record_options[i];
@@ -90,6 +93,10 @@ static int run_record(const struct arguments *arguments, struct error *error) {
         error_set(error, "no command was named; usage: spananalyze record [OPTIONS] -- COMMAND...");
         return STATUS_FAILED;
     }
+    if (option_number(arguments, "cpu", 0) > MAX_CPU_HZ) {
+        error_set(error, "--cpu takes at most %d samples a second", MAX_CPU_HZ);
+        return STATUS_FAILED;
+    }
     if (!preload_recorder(error))
         return STATUS_FAILED;
     set_variables(arguments);
@@ -133,6 +140,7 @@ const struct command record_command = {
     .options = {record_options},
     .examples = {{"record -- ./app --port 8080", "write trace.zst"},
                  {"record -o build.zst -- make -j4", "one trace of a whole process tree"},
+                 {"record --cpu 1000 -- ./app", "also find which functions take the time"},
                  {"record --sample 512K --max-size 1G -- ./server", "cheap enough to leave on"}},
     .runs_program = true,
     .run = run_record,

@@ -27,6 +27,7 @@ __asm__(".pushsection .rodata\n"
         INCLUDE("holders.js")
         INCLUDE("heap_chart.js")
         INCLUDE("heap.js")
+        INCLUDE("cpu.js")
         INCLUDE("overview.js")
         INCLUDE("flame_layout.js")
         INCLUDE("node_metrics.js")

@@ -2,6 +2,7 @@
 
 #include "analyze/commands/report/compared_trees.h"
 #include "analyze/model/costs/bottom_up.h"
+#include "analyze/present/cpu.h"
 #include "analyze/present/processes.h"
 
 enum { LISTED_POOLS = 100, SLOWEST_INSTANCES = 3, HEAP_POINTS = 400, PROCESS_HEAP_POINTS = 120 };
@@ -98,6 +99,9 @@ void json_input_totals(struct json *json, struct report_input *input) {
     health_merge(&input->health, &analysis->health, "");
     json_health(json, &analysis->health);
     json_heap_totals(json, &analysis->result->totals);
+    char *coverage = describe_cpu_samples(&analysis->result->cpu);
+    json_string(json, "cpu_coverage", analysis->result->cpu.requested_hz ? coverage : NULL);
+    free(coverage);
     json_boolean(json, "splits_live", live_needs_splitting(&analysis->result->totals));
     json_uint(json, "running_processes", analysis->result->running_count);
     json_uint(json, "span_count", analysis->result->span_count);

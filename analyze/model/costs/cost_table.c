@@ -101,6 +101,16 @@ static void on_block_end(void *context, const struct block *block, const struct 
     }
 }
 
+static void on_cpu_sample(void *context, const struct cpu_sample *sample) {
+    struct cost_table *table = context;
+    uint32_t stack = table->ignores_stacks ? ROOT_STACK : sample->stack;
+    uint32_t id =
+        id_map_intern(&table->cpu_site_ids, id_pair(sample->path, stack), table->cpu_sites.count);
+    struct cpu_site *site = ARRAY_AT(&table->cpu_sites, id);
+    *site = (struct cpu_site){sample->path, stack, site->sample_count + 1,
+                              saturating_sum(site->cpu_ns, sample->cpu_ns)};
+}
+
 static void add_counters(struct cost_table *table, struct path_costs *path,
                          const struct span_instance *span) {
     for (size_t i = 0; i < span->counters.count; i++) {
@@ -134,8 +144,15 @@ static int compare_sites(const void *left, const void *right) {
     return compare_numbers(id_pair(a->path, a->stack), id_pair(b->path, b->stack));
 }
 
+static int compare_cpu_sites(const void *left, const void *right) {
+    const struct cpu_site *a = left, *b = right;
+    return compare_numbers(id_pair(a->path, a->stack), id_pair(b->path, b->stack));
+}
+
 static void finish(void *context) {
     struct cost_table *table = context;
+    id_map_release(&table->cpu_site_ids);
+    ARRAY_SORT(&table->cpu_sites, compare_cpu_sites);
     id_map_release(&table->site_ids);
     for (size_t i = 0; i < table->sites.count; i++) {
         struct site_costs *site = &table->sites.items[i];
@@ -154,17 +171,20 @@ struct model cost_table_model(struct cost_table *table) {
                            .on_alloc = on_alloc,
                            .on_free = on_free,
                            .on_block_end = on_block_end,
+                           .on_cpu_sample = on_cpu_sample,
                            .on_span_end = on_span_end},
                           finish};
 }
 
 void cost_table_release(struct cost_table *table) {
     id_map_release(&table->site_ids);
+    id_map_release(&table->cpu_site_ids);
     id_map_release(&table->counter_indexes);
     for (size_t i = 0; i < table->paths.count; i++)
         free(table->paths.items[i].counters.items);
     free(table->paths.items);
     free(table->sites.items);
+    free(table->cpu_sites.items);
     free(table->latest_sites.items);
     *table = (struct cost_table){0};
 }

@@ -99,6 +99,7 @@ static uint32_t function_below(struct builder *builder, uint32_t parent, uint32_
     return child == tree->nodes.count ? cost_tree_add_node(tree, parent, label) : child;
 }
 
+// `base` itself if the stack has no frame to show.
 static uint32_t place_stack(struct builder *builder, uint32_t base, uint32_t stack) {
     const struct stack_node *stacks = builder->catalog->stacks.items;
     for (; stack != ROOT_STACK && builder->places[stack].base_plus_one != base + 1;
@@ -112,7 +113,7 @@ static uint32_t place_stack(struct builder *builder, uint32_t base, uint32_t sta
             node = function_below(builder, node, labels.ids[i]);
         builder->places[stack] = (struct stack_place){base + 1, node};
     }
-    return node == base ? function_below(builder, base, LIBRARY_LABEL) : node;
+    return node;
 }
 
 static void add_site(struct builder *builder, const struct site_costs *site) {
@@ -124,10 +125,37 @@ static void add_site(struct builder *builder, const struct site_costs *site) {
     }
     if (costs_are_zero(&costs))
         return;
-    uint32_t node = builder->path_nodes[site->path];
-    if (tree->kind != BY_SPAN)
-        node = place_stack(builder, node, site->stack);
+    uint32_t base = builder->path_nodes[site->path], node = base;
+    if (tree->kind != BY_SPAN && (node = place_stack(builder, base, site->stack)) == base)
+        node = function_below(builder, base, LIBRARY_LABEL);
     add_self(tree, node, &costs);
+}
+
+// Where the runtime's frames are left out, the function that the program called there stays: time
+// in memcpy or malloc is worth a row, though malloc's bytes are not. NO_ID if there is none.
+static uint32_t called_runtime_label(struct builder *builder, uint32_t stack) {
+    struct labels *labels = builder->tree->labels;
+    const struct stack_node *stacks = builder->catalog->stacks.items;
+    uint32_t called = NO_ID;
+    for (; labels->blame && stack > UNKNOWN_STACK &&
+           is_runtime_module(analysis_module_path(labels->analysis, stacks[stack].frame));
+         stack = stacks[stack].parent)
+        called = stacks[stack].frame;
+    if (called == NO_ID || stack == ROOT_STACK)
+        return NO_ID;
+    return label_of_source(
+        labels, &(struct source_frame){.function = analysis_function(labels->analysis, called)});
+}
+
+static void add_cpu_site(struct builder *builder, const struct cpu_site *site) {
+    uint32_t base = builder->path_nodes[site->path], node = base;
+    if (builder->tree->kind != BY_SPAN) {
+        node = place_stack(builder, base, site->stack);
+        uint32_t called = called_runtime_label(builder, site->stack);
+        if (called != NO_ID || node == base)
+            node = function_below(builder, node, called != NO_ID ? called : LIBRARY_LABEL);
+    }
+    add_self(builder->tree, node, &(struct costs){.value[METRIC_CPU] = site->cpu_ns});
 }
 
 // The children's totals are ready. A function that only passes one record up shares it.
@@ -177,6 +205,8 @@ struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_t
         add_spans(&builder);
     for (size_t i = 0; i < table->sites.count; i++)
         add_site(&builder, &table->sites.items[i]);
+    for (size_t i = 0; i < table->cpu_sites.count; i++)
+        add_cpu_site(&builder, &table->cpu_sites.items[i]);
     id_map_release(&builder.children);
     free(builder.path_nodes);
     free(builder.places);

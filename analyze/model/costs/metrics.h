@@ -11,6 +11,7 @@ enum metric {
     METRIC_TIME,
     METRIC_CORRECTED_TIME,
     METRIC_SPANS,
+    METRIC_CPU, // from samples, so a call stack has it too
     METRIC_ALLOCATIONS,
     METRIC_ALLOCATED_BYTES,
     METRIC_DEALLOCATIONS,
@@ -58,8 +59,8 @@ static inline const struct metric_info *metric_info(uint32_t metric) {
 
 // The costs, for help texts and messages.
 #define METRIC_ALIASES                                                                             \
-    "time, corrected, spans, allocations, bytes, frees, freed, persistent, net, live, blocks, "    \
-    "peak, temporary"
+    "time, corrected, cpu, spans, allocations, bytes, frees, freed, persistent, net, live, "       \
+    "blocks, peak, temporary"
 #define COUNTER_PREFIX "counter:"
 
 enum {

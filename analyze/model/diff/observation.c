@@ -40,6 +40,8 @@ static uint32_t cost_of(bool is_by_stack, uint32_t metric) {
 static uint64_t sample_interval(const struct tally *tally, enum diff_side side) {
     const struct run_pair *pair = tally->pair;
     uint32_t metric = cost_of(run_pair_is_by_stack(pair), tally->observation.quantity.metric);
+    if (side == OLD_SIDE && metric == METRIC_CPU && pair->old_tree)
+        return cpu_sample_ns(&pair->old_tree->labels->analysis->result->cpu);
     if (side == NEW_SIDE || !pair->old || !metric_is_of_heap(metric))
         return side == NEW_SIDE ? run_pair_sample_interval(pair, metric) : 0;
     return (uint64_t)fmin(pair->old->sample_interval_bytes, 0x1p63);
@@ -181,7 +183,8 @@ static void set_sampling_margins(const struct tally *tally, enum diff_side side,
                                  amount *above) {
     const struct sum *sum = side == OLD_SIDE ? &tally->old : &tally->new;
     uint64_t interval_bytes = sample_interval(tally, side);
-    double variance = tally->observation.quantity.metric == METRIC_NET_BYTES
+    uint32_t metric = tally->observation.quantity.metric;
+    double variance = metric == METRIC_NET_BYTES || metric == METRIC_CPU
                           ? widest_variance((double)sum->value, interval_bytes)
                           : sum->variance;
     if (!interval_bytes)
@@ -197,7 +200,7 @@ static void set_margins(struct tally *tally) {
     if (sample_interval(tally, OLD_SIDE) || sample_interval(tally, NEW_SIDE)) {
         set_sampling_margins(tally, OLD_SIDE, &seen->old_margin_below, &seen->old_margin_above);
         set_sampling_margins(tally, NEW_SIDE, &seen->margin_below, &seen->margin_above);
-        seen->doubt = DOUBT_SAMPLED;
+        seen->doubt = seen->quantity.metric == METRIC_CPU ? DOUBT_CPU_SAMPLES : DOUBT_SAMPLED;
     } else if (!pair->old) {
         seen->margin_below = seen->margin_above = tally->new.error;
         seen->doubt = DOUBT_QUANTILE;
@@ -233,6 +236,9 @@ static void give(struct tally *tally, observer *on_observation, void *context) {
     if (is_from_trees(pair, &seen->quantity) && seen->quantity.metric != RUN_COUNT &&
         metric_info(seen->quantity.metric)->needs_spans && !pair->tree->table->has_spans)
         seen->obstacle = "the trace has no spans";
+    if (seen->quantity.metric == METRIC_CPU &&
+        (!sample_interval(tally, NEW_SIDE) || (pair->old && !sample_interval(tally, OLD_SIDE))))
+        seen->obstacle = "it needs CPU samples; record with --cpu 1000";
     on_observation(context, seen);
 }
 

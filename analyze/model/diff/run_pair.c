@@ -191,6 +191,8 @@ const struct machine *run_pair_machine(const struct run_pair *pair, uint32_t met
 }
 
 uint64_t run_pair_sample_interval(const struct run_pair *pair, uint32_t metric) {
+    if (metric == METRIC_CPU)
+        return cpu_sample_ns(&pair->analysis->result->cpu);
     return metric_is_of_heap(metric) ? pair->analysis->result->totals.sample_interval_bytes : 0;
 }
 

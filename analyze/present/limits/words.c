@@ -16,6 +16,7 @@ static const char *const doubt_reasons[] = {
     [NO_DOUBT] = "",
     [DOUBT_SAMPLED] =
         "the samples leave it open; record with a smaller SPANTRACE_SAMPLE, or without it",
+    [DOUBT_CPU_SAMPLES] = "the CPU samples leave it open; record a longer run",
     [DOUBT_QUANTILE] = "the quantile is an estimate, and too near the limit",
     [DOUBT_SPREAD] = "the change is within the noise",
     [DOUBT_FEW_INSTANCES] = "so few instances leave it within the noise; run the span more often, "
@@ -128,7 +129,8 @@ char *describe_finding(const struct limit *limit, const struct finding *finding)
     struct number_text allowed = format_amount(metric, finding->allowed);
     if (seen->obstacle)
         return xstrdup(seen->obstacle);
-    if (finding->outcome == LIMIT_UNCHECKED && seen->doubt == DOUBT_SAMPLED)
+    if (finding->outcome == LIMIT_UNCHECKED &&
+        (seen->doubt == DOUBT_SAMPLED || seen->doubt == DOUBT_CPU_SAMPLES))
         return xasprintf("between %s and %s, where %s is allowed: %s",
                          format_amount(metric, floorl(fmaxl(finding->least, 0))).text,
                          format_amount(metric, ceill(finding->most)).text, allowed.text,

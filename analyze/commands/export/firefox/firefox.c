@@ -4,6 +4,7 @@
 #include "analyze/commands/export/firefox/columns.h"
 #include "analyze/commands/export/firefox/markers.h"
 #include "analyze/commands/export/firefox/samples.h"
+#include "analyze/present/cpu.h"
 
 #include <string.h>
 
@@ -57,8 +58,11 @@ static bool gather(struct firefox *firefox, struct timed_events *events, struct 
         return false;
     markers_add_marks(&firefox->markers, &events->marks);
     native_allocations_finish(&firefox->allocations, &firefox->shared);
-    slice_table_report(&firefox->samples.stretches, "stretches of time",
-                       &firefox->analysis->health);
+    const struct time_samples *samples = &firefox->samples;
+    if (samples->cpu_samples.added)
+        slice_table_report(&samples->cpu_samples, "CPU samples", &firefox->analysis->health);
+    else
+        slice_table_report(&samples->stretches, "stretches of time", &firefox->analysis->health);
     slice_table_report(&firefox->allocations.blocks, "blocks", &firefox->analysis->health);
     return true;
 }
@@ -136,11 +140,11 @@ static void write_category(struct json *json, enum category category) {
     json_end_object(json);
 }
 
-static void write_warning(struct json *json, const char *warning) {
+static void write_remark(struct json *json, const char *label, const char *text) {
     json_begin_object(json, NULL);
-    json_string(json, "label", "Warning");
+    json_string(json, "label", label);
     json_string(json, "format", "string");
-    json_string(json, "value", warning);
+    json_string(json, "value", text);
     json_end_object(json);
 }
 
@@ -152,8 +156,16 @@ static void write_warnings(const struct analysis *analysis, struct json *json) {
         json_begin_object(json, NULL);
         json_string(json, "label", "spantrace");
         JSON_ARRAY(json, "entries", health->warnings.count + (health->sample_interval_bytes != 0),
-                   write_warning(json, written_warning(health, i)));
+                   write_remark(json, "Warning", written_warning(health, i)));
         json_end_object(json);
+    }
+    if (analysis->result->cpu.requested_hz) {
+        char *coverage = describe_cpu_samples(&analysis->result->cpu);
+        json_begin_object(json, NULL);
+        json_string(json, "label", "CPU samples");
+        JSON_ARRAY(json, "entries", 1, write_remark(json, "CPU time", coverage));
+        json_end_object(json);
+        free(coverage);
     }
     json_end_array(json);
 }
@@ -171,7 +183,9 @@ static void write_meta(struct firefox *firefox, uint32_t thread_count) {
     json_boolean(json, "symbolicated", true); // so it asks no symbol server
     json_boolean(json, "symbolicationNotSupported", true);
     json_boolean(json, "sourceCodeIsNotOnSearchfox", true);
-    write_ms(json, "interval", END_MARGIN_NS);
+    write_ms(json, "interval",
+             firefox->samples.cpu_samples.added ? cpu_sample_ns(&firefox->analysis->result->cpu)
+                                                : END_MARGIN_NS);
     write_ms(json, "startTime", firefox->analysis->trace->header.start_unix_ns);
     write_ms(json, "profilingStartTime", firefox->tracks->start_ns);
     write_ms(json, "profilingEndTime", firefox->tracks->end_ns + END_MARGIN_NS);
@@ -210,6 +224,7 @@ static bool write_firefox(const struct export_job *job, struct error *error) {
         .shared.labels = labels_create(job->analysis, NULL, true),
         .markers = {.catalog = job->analysis->catalog, .strings = &firefox.shared.strings},
         .samples.stretches.limit = 2 * job->max_events, // a span has two edges
+        .samples.cpu_samples.limit = job->max_events,
         .allocations = {.blocks.limit = job->max_events, .tracks = &events.tracks},
     };
     events.context = &firefox;

@@ -6,6 +6,8 @@
 
 enum { STRETCH_PATH = 1 };
 enum { STRETCH_LENGTH_NS, STRETCH_SELF_NS, STRETCH_CPU_NS };
+enum { SAMPLE_PATH = 1, SAMPLE_STACK };
+enum { SAMPLE_CPU_NS };
 
 struct sampled_thread {
     ARRAY(uint32_t) open_paths;
@@ -61,18 +63,40 @@ static void on_metrics(void *context, const struct span_instance *span, struct b
     }
 }
 
-static int compare_stretches(const void *left, const void *right) {
+static void on_cpu_sample(void *context, const struct cpu_sample *sample) {
+    struct time_samples *samples = context;
+    struct slice_row row = {sample->time_ns,
+                            sample->time_ns,
+                            {sample->thread, sample->path, sample->stack},
+                            {sample->cpu_ns}};
+    slice_table_add(&samples->cpu_samples, &row);
+    samples->has_cpu_time = true;
+}
+
+static int compare_rows(const void *left, const void *right) {
     const struct slice_row *a = left, *b = right;
     return compare_numbers(a->key[ROW_THREAD], b->key[ROW_THREAD])
                ?: compare_numbers(a->start_ns, b->start_ns);
 }
 
+static void finish_cpu_samples(struct time_samples *samples) {
+    ARRAY_SORT(&samples->cpu_samples.rows, compare_rows);
+    for (size_t i = 0; i < samples->cpu_samples.rows.count; i++) {
+        struct sampled_thread *thread =
+            ARRAY_AT(&samples->threads, samples->cpu_samples.rows.items[i].key[ROW_THREAD]);
+        if (!thread->row_count++)
+            thread->first_row = i;
+    }
+}
+
 // A thread's stretches leave no gaps, so merged ones fill their slice when laid end to end.
 static void finish(void *context) {
     struct time_samples *samples = context;
+    if (samples->cpu_samples.added)
+        return finish_cpu_samples(samples);
     struct slice_row *rows = samples->stretches.rows.items;
     size_t count = samples->stretches.rows.count;
-    ARRAY_SORT(&samples->stretches.rows, compare_stretches);
+    ARRAY_SORT(&samples->stretches.rows, compare_rows);
     for (size_t i = 0; i < count; i++) {
         struct sampled_thread *thread = ARRAY_AT(&samples->threads, rows[i].key[ROW_THREAD]);
         if (thread->row_count++)
@@ -88,8 +112,22 @@ struct model time_samples_model(struct time_samples *samples) {
                            .on_span_begin = on_span_begin,
                            .on_span_end = on_span_end,
                            .on_flush = on_flush,
+                           .on_cpu_sample = on_cpu_sample,
                            .on_metrics = on_metrics},
                           finish};
+}
+
+static void write_cpu_samples(const struct slice_row *rows, size_t count,
+                              struct shared_tables *shared, struct json *json) {
+    begin_table(json, "samples", count);
+    json_string(json, "weightType", "tracing-ms");
+    JSON_ARRAY(json, "time", count, write_ms(json, NULL, rows[i].start_ns));
+    JSON_ARRAY(json, "stack", count,
+               write_index(json, shared_site_stack(shared, rows[i].key[SAMPLE_PATH],
+                                                   rows[i].key[SAMPLE_STACK])));
+    JSON_ARRAY(json, "weight", count, write_ms(json, NULL, rows[i].value[SAMPLE_CPU_NS]));
+    JSON_ARRAY(json, "threadCPUDelta", count, json_uint(json, NULL, rows[i].value[SAMPLE_CPU_NS]));
+    json_end_object(json);
 }
 
 // A stretch is two samples. The first has its weight. The second has its CPU time, which the viewer
@@ -97,6 +135,9 @@ struct model time_samples_model(struct time_samples *samples) {
 void time_samples_write(struct time_samples *samples, uint32_t id, struct shared_tables *shared,
                         struct json *json) {
     const struct sampled_thread *thread = ARRAY_AT(&samples->threads, id);
+    if (samples->cpu_samples.added)
+        return write_cpu_samples(samples->cpu_samples.rows.items + thread->first_row,
+                                 thread->row_count, shared, json);
     // Without samples, the viewer opens on the thread's allocations.
     size_t count = thread->has_spans ? 2 * thread->row_count : 0;
     const struct slice_row *rows = count ? samples->stretches.rows.items + thread->first_row : NULL;
@@ -119,4 +160,5 @@ void time_samples_release(struct time_samples *samples) {
         free(samples->threads.items[i].open_paths.items);
     free(samples->threads.items);
     slice_table_release(&samples->stretches);
+    slice_table_release(&samples->cpu_samples);
 }

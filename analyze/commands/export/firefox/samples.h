@@ -1,14 +1,16 @@
 // Spans as time-weighted samples. A stretch is the time between two span edges on a thread; it
-// weighs what it added to its span's self time.
+// weighs what it added to its span's self time. A trace with CPU samples shows those instead, since
+// the viewer has one kind for each thread.
 #ifndef ANALYZE_COMMANDS_EXPORT_FIREFOX_SAMPLES_H
 #define ANALYZE_COMMANDS_EXPORT_FIREFOX_SAMPLES_H
 
 #include "analyze/commands/export/firefox/stacks.h"
 #include "analyze/commands/export/slice_table.h"
 
-// Set `stretches.limit`; the rest starts as zero.
+// Set the two limits; the rest starts as zero.
 struct time_samples {
     struct slice_table stretches;
+    struct slice_table cpu_samples;
     bool has_cpu_time;
     ARRAY(struct sampled_thread) threads;
 };

@@ -37,6 +37,8 @@ interface Replay {
     splits_live: boolean;
     running_processes: number;
     totals: Totals;
+    /** What the CPU samples cover, in words; null if CPU time was not sampled. */
+    cpu_coverage: string | null;
     span_count: number;
     thread_count: number;
 }

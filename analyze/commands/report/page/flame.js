@@ -31,8 +31,8 @@ const MOST_CRUMBS = 6;
 function flameState(page, last) {
     const tree = chosenTree(page);
     const { nodes, metrics } = tree;
-    const usual =
-        tree.by === "span" || !page.scope.totals.allocations ? "time_ns" : "allocated_bytes";
+    const isEmpty = tree.usualKey === "allocated_bytes" && !page.scope.totals.allocations;
+    const usual = isEmpty ? "time_ns" : tree.usualKey;
     const metric =
         metrics.find((each) => each.key === routeText("metric")) ??
         metrics.find((each) => each.key === usual) ??

@@ -1,4 +1,5 @@
 // What comes first: the totals, the leak findings, the heap at a glance, and the processes.
+import { cpuCard } from "./cpu.js";
 import { card, fill, html, note, numberTable } from "./dom.js";
 import { findingsCard, healthySitesCard } from "./findings.js";
 import { amount, changeOf, counted, formatAmount, formatCount } from "./format.js";
@@ -216,6 +217,7 @@ export function overviewView(page, parent) {
             runFacts(page),
             totalTiles(page),
             findingsCard(page),
+            cpuCard(page),
             glance,
             holdersGlance(page),
             processesCard(page),

@@ -47,8 +47,7 @@ function chosenCosts(page) {
             unit: "count",
             of: (costs) => costs.count,
         });
-    const usualSort = tree.by === "span" ? "time_ns" : "allocated_bytes";
-    return { tree, part, state: tableState(tree.nodes, columns, usualSort, costCells(tree)) };
+    return { tree, part, state: tableState(tree.nodes, columns, tree.usualKey, costCells(tree)) };
 }
 
 /** @type {View} */

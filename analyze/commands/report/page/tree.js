@@ -19,11 +19,14 @@ import { routeChoice } from "./route.js";
 /** @typedef {{count: number, self: number[], total: number[]}} NodeCosts */
 /** @typedef {ReturnType<typeof chosenTree>} ChosenTree */
 
+export const CPU_KEY = "sampled_cpu_ns";
+
 /** @type {Record<string, string>} */
 export const METRIC_NAMES = {
     time_ns: "Time",
     corrected_time_ns: "Corrected time",
     span_count: "Spans",
+    [CPU_KEY]: "Sampled CPU time",
     allocations: "Allocations",
     allocated_bytes: "Allocated bytes",
     deallocations: "Deallocations",
@@ -80,6 +83,16 @@ function linkTree({ nodes, records }, labels) {
 }
 
 /**
+ * @param {Tree} tree
+ * @param {Label[]} labels
+ */
+export function linkedTree(tree, labels) {
+    const nodes = linkedTrees.get(tree) ?? linkTree(tree, labels);
+    linkedTrees.set(tree, nodes);
+    return nodes;
+}
+
+/**
  * The tree that the route names, and the metrics that it can have.
  * @param {Page} page
  */
@@ -87,12 +100,14 @@ export function chosenTree({ report, scope }) {
     const by = routeChoice("by", Object.keys(scope.trees));
     const direction = routeChoice("direction", /** @type {Direction[]} */ (["down", "up"]));
     const tree = scope.trees[by][direction];
-    const nodes = linkedTrees.get(tree) ?? linkTree(tree, report.labels);
-    linkedTrees.set(tree, nodes);
+    const nodes = linkedTree(tree, report.labels);
     const metrics = report.metrics
         .map((metric, index) => ({ ...metric, index }))
-        .filter((metric) => by !== "stack" || !metric.needs_spans);
-    return { by, direction, nodes, metrics, isPruned: tree.is_pruned };
+        .filter((metric) => by !== "stack" || !metric.needs_spans)
+        .filter((metric) => scope.cpu_coverage || metric.key !== CPU_KEY);
+    const hasCpu = metrics.some(({ key, index }) => key === CPU_KEY && nodes[0].now.total[index]);
+    const usualKey = by === "span" ? "time_ns" : hasCpu ? CPU_KEY : "allocated_bytes";
+    return { by, direction, nodes, metrics, usualKey, isPruned: tree.is_pruned };
 }
 
 /**

@@ -1,0 +1,14 @@
+// What the CPU samples cover, in the same words and keys in every view.
+#ifndef ANALYZE_PRESENT_CPU_H
+#define ANALYZE_PRESENT_CPU_H
+
+#include "analyze/present/output/json.h"
+#include "analyze/replay/replay.h"
+
+// "4.93 s in 1,231 samples, 250 a second; apart from that, …". The caller frees it.
+char *describe_cpu_samples(const struct cpu_totals *cpu);
+// These two do nothing if CPU time was not sampled. `title` starts the line.
+void print_cpu_samples(const char *title, const struct cpu_totals *cpu);
+void json_cpu_samples(struct json *json, const char *key, const struct cpu_totals *cpu);
+
+#endif

@@ -1,0 +1,215 @@
+#include "collector/cpu_threads.h"
+
+#include "collector/cpu_signal.h"
+#include "collector/file/trace_file.h"
+#include "collector/system/aside.h"
+#include "collector/system/text.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+enum {
+    // A handler of the host's that asks for an alternate stack, and has none, runs on this one too.
+    SIGNAL_STACK_BYTES = 256 << 10,
+    // The kernel's frame takes 3.3 KiB with AVX-512. It refuses a stack too small for more.
+    LEAST_HOST_STACK_BYTES = 4 << 10,
+    // Enough for a sample on top of a handler of the host's.
+    ROOMY_HOST_STACK_BYTES = 32 << 10,
+    KEYS_WITHOUT_ALLOCATION = 32,
+    // The kernel's name for the calling thread's time in user code.
+    THREAD_USER_CLOCK = -3,
+};
+
+struct thread_area {
+    struct pool_item item;
+    struct thread_samples samples;
+    _Alignas(LARGEST_PAGE_BYTES) char guard[LARGEST_PAGE_BYTES];
+    char stack[SIGNAL_STACK_BYTES - OWN_STACK_LINK_BYTES];
+    char link[OWN_STACK_LINK_BYTES]; // 0, so a scan takes all of the thread's stack for a root
+};
+
+static struct pool areas;
+static pthread_key_t thread_end_key;
+static clockid_t thread_clock;
+static _Atomic bool has_reported_failure;
+
+static __thread struct {
+    struct thread_area *area;
+    int timer;
+    bool has_started;
+    bool is_running;
+} own;
+
+struct thread_samples *cpu_thread_samples(void) {
+    return own.area ? &own.area->samples : NULL;
+}
+
+struct address_range cpu_thread_signal_stack(void) {
+    return own.area ? (struct address_range){(uintptr_t)own.area->stack, sizeof own.area->stack}
+                    : (struct address_range){0};
+}
+
+uint64_t cpu_thread_time_ns(void) {
+    struct timespec now = {0};
+    KERNEL(clock_gettime, thread_clock, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+bool cpu_clock_is_user_only(void) {
+    return thread_clock == THREAD_USER_CLOCK;
+}
+
+// Since Linux 5.10 a CPU timer sends its signal as the thread returns to user code. Before, it did
+// so at the tick, and a system call that was about to wait then failed with EINTR.
+static clockid_t choose_clock(void) {
+    struct utsname system = {0};
+    KERNEL(uname, &system);
+    const char *cursor = system.release;
+    uint64_t major = 0, minor = 0;
+    if (text_take_number(&cursor, 10, &major) && *cursor++ == '.')
+        text_take_number(&cursor, 10, &minor);
+    return major > 5 || (major == 5 && minor >= 10) ? CLOCK_THREAD_CPUTIME_ID : THREAD_USER_CLOCK;
+}
+
+static void report_failure(void *error) {
+    if (!atomic_exchange(&has_reported_failure, true))
+        trace_file_notice(NOTICE_CPU_NOT_SAMPLED, (uint64_t) - *(long *)error);
+}
+
+static void check(long result) {
+    if (result < 0)
+        run_aside(report_failure, &result);
+}
+
+static void set_running(bool is_running) {
+    if (is_running == own.is_running)
+        return;
+    uint64_t period_ns = is_running ? NS_PER_SECOND / process.settings.cpu_hz : 0;
+    struct timespec period = {(time_t)(period_ns / NS_PER_SECOND),
+                              (long)(period_ns % NS_PER_SECOND)};
+    if (is_running)
+        own.area->samples.counted_until_ns = cpu_thread_time_ns();
+    own.is_running = is_running;
+    check(KERNEL(timer_settime, own.timer, 0, (&(struct itimerspec){period, period}), NULL));
+}
+
+// Runs the timer if the thread has, or can be given, an alternate stack with room for a sample.
+static void follow_signal_stack(void) {
+    stack_t stack = {0};
+    long result = KERNEL(sigaltstack, NULL, &stack);
+    if (result == 0 && stack.ss_flags & SS_DISABLE) {
+        stack = (stack_t){.ss_sp = own.area->stack, .ss_size = sizeof own.area->stack};
+        result = KERNEL(sigaltstack, &stack, NULL);
+    }
+    check(result);
+    if (result == 0 && stack.ss_size < ROOMY_HOST_STACK_BYTES)
+        sample_signal_avoid_handlers();
+    set_running(result == 0 && stack.ss_size >= LEAST_HOST_STACK_BYTES);
+}
+
+int cpu_thread_set_host_stack(const stack_t *stack, stack_t *old_stack,
+                              int (*real_call)(const stack_t *stack, stack_t *old_stack)) {
+    stack_t wanted = {0};
+    // After vfork, the variables are the parent's.
+    bool follows = stack && own.area && kernel_pid() == process.pid;
+    if (follows && (!host_copy(&wanted, (uintptr_t)stack, sizeof wanted) ||
+                    wanted.ss_size < LEAST_HOST_STACK_BYTES))
+        set_running(false);
+    int result = real_call(stack, old_stack);
+    if (result == 0 && old_stack && own.area && old_stack->ss_sp == own.area->stack)
+        *old_stack = (stack_t){.ss_flags = SS_DISABLE};
+    if (follows)
+        follow_signal_stack();
+    return result;
+}
+
+static void give_area_back(void) {
+    stack_t stack = {0};
+    // An area that the kernel may still use is not given to another thread.
+    bool is_unused = KERNEL(sigaltstack, NULL, &stack) == 0 &&
+                     (stack.ss_sp != own.area->stack ||
+                      KERNEL(sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+    struct thread_area *area = own.area;
+    own.area = NULL;
+    signal_fence();
+    if (is_unused)
+        pool_give_back(&area->item);
+}
+
+static void start_timer(void) {
+    struct sigevent event = {.sigev_signo = SAMPLE_SIGNAL, .sigev_notify = SIGEV_THREAD_ID};
+    event._sigev_un._tid = (pid_t)kernel_tid();
+    own.is_running = false;
+    thread_samples_reset(&own.area->samples);
+    long result = KERNEL(timer_create, thread_clock, &event, &own.timer);
+    check(result);
+    if (result == 0)
+        follow_signal_stack();
+    else
+        give_area_back();
+}
+
+void cpu_thread_start(void) {
+    if (own.has_started || !process.recording || !thread_clock)
+        return;
+    own.has_started = true;
+    sample_signal_reclaim();
+    own.area = pool_take(&areas, sizeof *own.area);
+    if (!own.area)
+        return check(-ENOMEM);
+    if (!own.area->item.is_set_up)
+        KERNEL(mprotect, own.area->guard, sizeof own.area->guard, PROT_NONE);
+    own.area->item.is_set_up = true;
+    pthread_setspecific(thread_end_key, own.area);
+    start_timer();
+}
+
+void cpu_thread_stop(void) {
+    if (own.area)
+        set_running(false);
+}
+
+static void end_thread(void *unused) {
+    (void)unused;
+    // After a fork that went unnoticed, the timer's number is not ours.
+    if (!own.area || kernel_pid() != process.pid)
+        return;
+    KERNEL(timer_delete, own.timer);
+    cpu_samples_end_thread();
+    give_area_back();
+}
+
+static void announce(void *unused) {
+    (void)unused;
+    trace_file_notice(NOTICE_CPU_SAMPLED, process.settings.cpu_hz);
+}
+
+void cpu_threads_start(void) {
+    run_aside(announce, NULL);
+    long result = -pthread_key_create(&thread_end_key, end_thread);
+    if (result == 0)
+        result = thread_end_key < KEYS_WITHOUT_ALLOCATION ? sample_signal_claim() : -EAGAIN;
+    check(result);
+    if (result < 0)
+        return;
+    thread_clock = choose_clock();
+    KERNEL(rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){SAMPLE_SIGNAL_BIT}, NULL, sizeof(uint64_t));
+    cpu_thread_start();
+}
+
+// A child has the forking thread's alternate stack, but no timer.
+void cpu_threads_after_fork(void) {
+    has_reported_failure = false;
+    announce(NULL);
+    if (own.area) {
+        start_timer();
+    } else {
+        own.has_started = false;
+        cpu_thread_start();
+    }
+}
+
+void cpu_threads_unlock(void) {
+    pool_unlock(&areas, sizeof(struct thread_area));
+}
