@@ -5,6 +5,7 @@
 #include "collector/file/pending_file.h"
 #include "collector/file/trace_file.h"
 #include "collector/file/trace_path.h"
+#include "collector/languages/perf_map.h"
 #include "collector/recorder.h"
 #include "collector/resident.h"
 #include "collector/sampler.h"
@@ -134,6 +135,7 @@ static void start(void *program) {
     } else if (start_unwinder() && trace_path_open()) {
         KERNEL(madvise, &gate, sizeof gate, MADV_WIPEONFORK);
         announce_process((struct fork_origin){0});
+        runtimes_announce(runtimes.flags & RUNTIME_PYTHON);
         gate.epoch = 1;
     }
 }
@@ -144,6 +146,7 @@ void lifecycle_start(struct program *program) {
 
 void lifecycle_before_fork(void) {
     lifecycle_notice_fork();
+    perf_map_before_fork();
     fork_count++;
     fork_ticks = read_ordered_ticks(&process.clock);
 }
@@ -171,6 +174,7 @@ static void start_child(void *unused) {
     chunk_packer_after_fork();
     capture_after_fork();
     resident_after_fork();
+    perf_map_after_fork();
     sampler_after_fork(hash_pair(fork_number, origin.thread));
     announce_process(origin);
     // Above any epoch of an ancestor, which a thread may still hold.
@@ -232,6 +236,8 @@ static void flush_and_leave(int status) {
         cpu_samples_end_process();
     recorders_flush_for_exit();
     capture_report_checks();
+    if (runtimes.has_generated_code)
+        perf_map_catch_up();
     // Chunks that could not be written stay in the pending file, unless the user set the limit.
     bool is_whole = !chunk_packer_has_failed() && append_exit(status);
     if (is_whole || trace_file_reached_size_limit())

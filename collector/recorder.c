@@ -3,6 +3,7 @@
 #include "collector/cpu_threads.h"
 #include "collector/file/chunk_packer.h"
 #include "collector/file/trace_file.h"
+#include "collector/languages/perf_map.h"
 #include "collector/lifecycle.h"
 #include "collector/resident.h"
 #include "collector/scans.h"
@@ -102,8 +103,7 @@ static void catch_up_with_process(struct recorder *recorder) {
     recorder->hides_allocations =
         process.pause_depth > 0 || this_thread.in_tracer || libunwind_is_running();
     recorder->stream.may_be_untimed = !process.has_several_streams;
-    capture_catch_up(&recorder->capture);
-    if (module_table_is_stale(&recorder->capture.frames.modules))
+    if (!capture_catch_up(&recorder->capture))
         forget_definitions(recorder);
     stream_request_checkpoint(&recorder->stream);
 }
@@ -234,6 +234,7 @@ static void pass_checkpoint(struct recorder *recorder) {
     if (unlikely(process.settings.cpu_hz))
         cpu_samples_pass_checkpoint(recorder);
     resident_record_if_due(stream);
+    perf_map_checkpoint(stream->writer.ticks);
     if (writer_room(&stream->writer) == 0 || process.exit_phase != NOT_EXITING)
         run_aside(flush, recorder);
     uint32_t room = writer_room(&stream->writer);

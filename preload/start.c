@@ -6,6 +6,7 @@
 #include "collector/system/complain.h"
 #include "preload/allocators/allocator.h"
 #include "preload/allocators/unseen.h"
+#include "preload/languages.h"
 #include "preload/launch/environment.h"
 #include "preload/linking/withdrawal.h"
 #include "preload/process_hooks.h"
@@ -52,6 +53,7 @@ static void start(void) {
         // The program's own clock_gettime may give made-up times, or allocate.
         process.clock.get_time =
             process.settings.portable_clock ? (void *)clock_gettime : libc_symbol("clock_gettime");
+        languages_start();
         lifecycle_start(&program);
         unseen_start(malloc_is_hooked);
     }

@@ -139,14 +139,30 @@ void analysis_limit_warnings(struct analysis *analysis, bool shows_spans, bool s
                                          (analysis->options.pool ? 0 : HEALTH_OF_POOLS));
 }
 
-const struct function *analysis_function(struct analysis *analysis, uint32_t frame) {
+const struct code_name *analysis_code_name(const struct analysis *analysis, uint32_t frame) {
     struct frame at = analysis->catalog->frames.items[frame];
+    return at.module == UNKNOWN_MODULE && at.address & NAMED_CODE
+               ? &analysis->trace->code->names.all.items[at.address ^ NAMED_CODE]
+               : NULL;
+}
+
+// Tells the symbolizer the frame's name, if the trace has one.
+static struct frame symbol_frame(struct analysis *analysis, uint32_t frame) {
+    struct frame at = analysis->catalog->frames.items[frame];
+    const struct code_name *name = analysis_code_name(analysis, frame);
+    if (name)
+        symbolizer_add_generated(analysis->symbolizer, at.address, name);
+    return at;
+}
+
+const struct function *analysis_function(struct analysis *analysis, uint32_t frame) {
+    struct frame at = symbol_frame(analysis, frame);
     return symbolizer_function(analysis->symbolizer, symbol_module(analysis, at.module),
                                at.address);
 }
 
 struct source_frames analysis_frames(struct analysis *analysis, uint32_t frame) {
-    struct frame at = analysis->catalog->frames.items[frame];
+    struct frame at = symbol_frame(analysis, frame);
     return symbolizer_frames(analysis->symbolizer, symbol_module(analysis, at.module), at.address);
 }
 

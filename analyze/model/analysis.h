@@ -56,6 +56,9 @@ void analysis_limit_warnings(struct analysis *analysis, bool shows_spans, bool s
 // These take a frame of the catalog. The first is cheap; the second reads debug information.
 const struct function *analysis_function(struct analysis *analysis, uint32_t frame);
 struct source_frames analysis_frames(struct analysis *analysis, uint32_t frame);
+// NULL unless the frame is generated code that has a name. The pointer holds until a replay goes
+// on.
+const struct code_name *analysis_code_name(const struct analysis *analysis, uint32_t frame);
 // "" for code outside every module.
 const char *analysis_module_path(const struct analysis *analysis, uint32_t frame);
 

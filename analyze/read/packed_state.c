@@ -33,9 +33,11 @@ uint8_t *packed_state_encode(const struct trace *trace, uint64_t entry_count, si
     for (size_t i = 0; i < trace->processes.count; i++)
         if (trace->processes.items[i].end == PROCESS_RUNNING)
             out = put_varint(out, trace->processes.items[i].key);
+    // Those of stacks are found again in the entries.
     for (size_t i = 0; i < trace->health.warnings.count; i++)
-        out = put_text(out, trace->health.warnings.items[i].text,
-                       strlen(trace->health.warnings.items[i].text));
+        if (trace->health.warnings.items[i].effect != HEALTH_OF_STACKS)
+            out = put_text(out, trace->health.warnings.items[i].text,
+                           strlen(trace->health.warnings.items[i].text));
     *plain_bytes = (size_t)(out - plain);
     return plain;
 }

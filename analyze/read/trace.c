@@ -92,6 +92,7 @@ struct trace *trace_open(const char *path, struct error *error) {
     index_scans(trace);
     check_trace_health(&opening);
     packed_state_restore_health(&opening);
+    index_generated_code(trace);
     id_map_release(&opening.running_keys);
     return trace;
 }
@@ -107,6 +108,7 @@ void trace_close(struct trace *trace) {
     free(trace->chunks.items);
     free(trace->entries.items);
     release_scans(trace);
+    release_generated_code(trace);
     release_process_table(trace);
     health_release(&trace->health);
     free(trace->path);

@@ -6,6 +6,7 @@
 #ifndef ANALYZE_READ_TRACE_H
 #define ANALYZE_READ_TRACE_H
 
+#include "analyze/read/generated_code.h"
 #include "analyze/read/scans.h"
 #include "analyze/support/error.h"
 #include "analyze/support/health.h"
@@ -113,6 +114,7 @@ struct trace {
     ARRAY(struct trace_process) processes;
     ARRAY(struct untraced_program) untraced;
     ARRAY(struct trace_scan) scans; // in order of time, also those that were not begun
+    struct generated_code *code;
 
     uint64_t event_count;
     uint64_t end_ns;                // the latest time that the entries tell of

@@ -30,6 +30,9 @@ struct module {
     uint64_t file_mtime_ns;
 };
 
+// In UNKNOWN_MODULE, this and the id of a code_name stand for all code that has the name.
+#define NAMED_CODE (UINT64_C(1) << 63)
+
 struct frame {
     uint64_t address; // in the module's file, inside the call instruction
     uint32_t module;

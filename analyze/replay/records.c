@@ -74,10 +74,23 @@ static void define_module(struct replay *replay, struct stream *stream, struct c
     free(path_text);
 }
 
+static uint64_t name_generated_code(struct replay *replay, const struct stream *stream,
+                                    uint64_t address, struct cursor *payload) {
+    uint32_t name = NO_ID;
+    if (cursor_left(payload)) {
+        uint64_t position = cursor_varint(payload);
+        name = generated_code_name(replay->trace, stream->process->id, address, position,
+                                   cursor_text(payload));
+    }
+    return name == NO_ID ? address & ~NAMED_CODE : NAMED_CODE | name;
+}
+
 static void define_frame(struct replay *replay, struct stream *stream, struct cursor *payload) {
     uint64_t id = cursor_varint(payload);
     uint32_t module = translate_id(stream, &stream->modules, cursor_varint(payload), NO_ID);
     uint64_t address = cursor_varint(payload);
+    if (module == UNKNOWN_MODULE)
+        address = name_generated_code(replay, stream, address, payload);
     if (!payload->failed)
         define_id(&stream->frames, id,
                   module == NO_ID ? UNKNOWN_FRAME

@@ -2,6 +2,7 @@
 
 #include "analyze/symbols/file_search.h"
 #include "analyze/symbols/function_start.h"
+#include "analyze/symbols/go_table.h"
 #include "analyze/symbols/names.h"
 
 #include <string.h>
@@ -15,7 +16,9 @@ struct module_files {
     struct elf_file *debug_file; // NULL if there is none, or no need of one
     struct debug_info *debug_info;
     struct symbol_table symbols;
+    struct go_table go_table;
     struct id_map names_by_symbol;
+    bool tried_go_table;
     bool tried_debug_file;
     bool tried_debug_info;
     bool tried_symbols;
@@ -68,6 +71,7 @@ void module_files_close(struct module_files *files) {
         return;
     debug_info_close(files->debug_info);
     symbol_table_release(&files->symbols);
+    go_table_release(&files->go_table);
     id_map_release(&files->names_by_symbol);
     elf_file_close(files->debug_file);
     elf_file_close(files->binary);
@@ -99,24 +103,38 @@ static uint32_t symbol_name(struct module_files *files, const char *symbol,
     return id;
 }
 
+// Go's own table comes first, so that a stripped binary reads the same as any other.
+static bool find_go_frames(struct module_files *files, uint64_t address, debug_frames *frames) {
+    if (!files->tried_go_table && files->binary)
+        go_table_load(&files->go_table, files->binary);
+    files->tried_go_table = true;
+    return go_table_find(&files->go_table, address, files->strings, frames);
+}
+
+static uint32_t take_outermost_name(debug_frames *frames) {
+    uint32_t name = frames->count ? frames->items[frames->count - 1].name : NO_ID;
+    free(frames->items);
+    return name;
+}
+
 uint32_t module_files_function(struct module_files *files, uint64_t address, uint64_t *start) {
     *start = address;
+    debug_frames frames = {0};
+    if (find_go_frames(files, address, &frames))
+        return take_outermost_name(&frames);
     const char *symbol = symbol_table_find(module_files_symbols(files), address);
     if (!symbol && files->binary && find_function_start(files->binary, address, start))
         symbol = symbol_table_find_unsized(module_files_symbols(files), *start);
     if (symbol)
         return symbol_name(files, symbol, readable_name);
 
-    debug_frames frames = {0};
     if (debug_info_of(files))
         debug_info_find(files->debug_info, address, true, &frames);
-    uint32_t name = frames.count ? frames.items[frames.count - 1].name : NO_ID;
-    free(frames.items);
-    return name;
+    return take_outermost_name(&frames);
 }
 
 void module_files_frames(struct module_files *files, uint64_t address, debug_frames *frames) {
-    if (debug_info_of(files))
+    if (!find_go_frames(files, address, frames) && debug_info_of(files))
         debug_info_find(files->debug_info, address, false, frames);
 }
 

@@ -25,7 +25,7 @@ const char *module_files_debug_problem(const struct module_files *files);
 // The id of the name of the function that holds the address. Without one: NO_ID, and `start` is the
 // function's start if that is known, and otherwise the address.
 uint32_t module_files_function(struct module_files *files, uint64_t address, uint64_t *start);
-// As debug_info_find(), with the outermost frame unnamed.
+// As debug_info_find(), but the outermost frame may be unnamed.
 void module_files_frames(struct module_files *files, uint64_t address, debug_frames *frames);
 // As symbolizer_variable().
 struct variable module_files_variable(struct module_files *files, uint64_t address);

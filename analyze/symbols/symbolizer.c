@@ -169,6 +169,23 @@ static struct answer *answer_for(struct symbolizer *symbolizer, struct known_mod
     return ARRAY_AT(&symbolizer->answers, id);
 }
 
+void symbolizer_add_generated(struct symbolizer *symbolizer, uint64_t address,
+                              const struct code_name *name) {
+    struct answer *answer =
+        answer_for(symbolizer, symbolizer->modules.items[OUTSIDE_MODULES], address);
+    if (answer->function)
+        return;
+    struct string_table *strings = &symbolizer->strings;
+    const char *text = string_text(strings, string_intern(strings, name->function));
+    struct function *function = xcalloc(1, sizeof *function);
+    *function = (struct function){(uint32_t)symbolizer->functions.count, text, text, true};
+    ARRAY_PUSH(&symbolizer->functions, function);
+    *answer = (struct answer){function, xcalloc(1, sizeof *answer->frames), 1};
+    *answer->frames = (struct source_frame){
+        function, name->file ? string_text(strings, string_intern(strings, name->file)) : NULL,
+        name->line, false};
+}
+
 static const struct function *find_function(struct symbolizer *symbolizer,
                                             struct known_module *module, uint64_t address) {
     uint64_t start = address;

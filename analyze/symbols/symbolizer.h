@@ -8,6 +8,7 @@
 #ifndef ANALYZE_SYMBOLS_SYMBOLIZER_H
 #define ANALYZE_SYMBOLS_SYMBOLIZER_H
 
+#include "analyze/read/code_names.h"
 #include "analyze/support/error.h"
 
 #include <stddef.h>
@@ -82,6 +83,11 @@ bool symbolizer_add_packed(struct symbolizer *symbolizer, const void *plain, siz
 // The same for an ENTRY_VARIABLES.
 bool symbolizer_add_packed_variables(struct symbolizer *symbolizer, const void *plain,
                                      size_t plain_bytes, struct error *error);
+
+// Names an address of OUTSIDE_MODULES, before any question about it is asked. Each address is a
+// function of its own: many files have a "<module>" or an "(anonymous)".
+void symbolizer_add_generated(struct symbolizer *symbolizer, uint64_t address,
+                              const struct code_name *name);
 
 // NULL, or one line that names the module and says that it is missing or has changed. Reads only
 // ELF headers, so it is cheap to ask of every module before printing anything.

@@ -111,6 +111,8 @@ enum entry_kind {
     ENTRY_SCAN,
     // from 1.1, written by `spananalyze pack`; the zstd frame holds some of one module's variables
     ENTRY_VARIABLES,
+    // from 1.1: position; the zstd frame holds whole lines of the process's perf map
+    ENTRY_PERF_MAP = 14,
 };
 
 enum process_flag {
@@ -130,6 +132,8 @@ enum process_notice {
     NOTICE_DEEP_BINDING,        // the module's calls go straight to the C library's malloc
     NOTICE_CPU_SAMPLED = 8,     // in place of a count, the samples a second that were asked for
     NOTICE_CPU_NOT_SAMPLED,     // in place of a count, the errno that left a thread without samples
+    NOTICE_RUNTIME,             // in place of a count, enum runtime_flag
+    NOTICE_PERF_MAP_REFUSED,    // and here enum map_refusal
 };
 
 // Why the program of an exec will not be traced, as far as its caller can tell.

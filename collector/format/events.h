@@ -56,7 +56,8 @@ enum record_kind {
     RECORD_THREAD_END,  // its destructors have run; a few frees may still follow
     RECORD_THREAD_NAME, // thread, name (text)
     RECORD_MODULE,      // id, load_bias, file_bytes, file_mtime_ns, build_id (text), path (text)
-    RECORD_FRAME,       // id, module, address in the module's file, inside the call instruction
+    RECORD_FRAME,       // id, module, address in the module's file, inside the call instruction;
+                        // from 1.1, with NO_MODULE: the perf map's position, name (text)
     RECORD_STACKS,      // first id, first id less its parent, then frames, outermost first:
                         // each makes one stack, which is the parent of the next
     RECORD_NAME,        // id, flags, name (text)

@@ -1,6 +1,8 @@
 #include "collector/stack/capture.h"
 
 #include "collector/file/trace_file.h"
+#include "collector/languages/hotspot.h"
+#include "collector/stack/bare_code.h"
 #include "collector/stack/libunwind_walk.h"
 #include "collector/stack/return_thunks.h"
 #include "collector/system/aside.h"
@@ -63,9 +65,13 @@ bool capture_exclude(struct stack_capture *capture, struct address_range range) 
     return true;
 }
 
-void capture_catch_up(struct stack_capture *capture) {
-    if (atomic_exchange(&capture->own_stack_has_shrunk, false))
+bool capture_catch_up(struct stack_capture *capture) {
+    enum replaced_frames replaced = frame_table_drop_replaced(&capture->frames);
+    if (atomic_exchange(&capture->own_stack_has_shrunk, false) || replaced) {
         memo_forget(&capture->memo);
+        capture->walks[capture->last_walk][0] = (struct walked_frame){0};
+    }
+    return !module_table_is_stale(&capture->frames.modules) && replaced != ANY_REPLACED;
 }
 
 ALWAYS_INLINE struct rule_walk walk_from(struct stack_capture *capture,
@@ -107,6 +113,55 @@ ALWAYS_INLINE bool step_by_rule(struct rule_walk *walk, const struct frame *fram
     return true;
 }
 
+struct settling {
+    struct frame *frame;
+    uintptr_t stack_pointer;
+    uintptr_t rbp;
+    struct stack_window window;
+};
+
+static void settle(void *context) {
+    struct settling *settling = context;
+    settling->frame->rule = bare_settle(settling->stack_pointer, settling->rbp, settling->window);
+}
+
+// Whether a function has a frame pointer is the same on every stack, so it is decided once.
+static NOINLINE const struct frame *settled(struct stack_capture *capture, struct settling settling,
+                                            uintptr_t address) {
+    settling.frame = frame_locate(&capture->frames, address);
+    if (settling.frame->rule == RULE_UNPROVEN)
+        run_aside(settle, &settling);
+    return settling.frame;
+}
+
+ALWAYS_INLINE bool step_by_frame_pointer(struct rule_walk *walk, struct stream *stream,
+                                         struct frame *frame) {
+    uintptr_t stack_pointer = (uintptr_t)walk->stack_pointer, rbp = 0, method = 0;
+    if (!load_and_note(walk, walk->rbp_place, &rbp))
+        return false;
+    if (frame->rule == RULE_UNPROVEN) {
+        struct settling settling = {NULL, stack_pointer, rbp, walk->window};
+        frame->rule = settled(walk->capture, settling, frame->address)->rule;
+        walk->repeatable = false; // the next walk may not load rbp
+    }
+    struct stack_window window = walk->window; // a copy, so that the walk can stay in registers
+    bool is_sound =
+        frame->rule != RULE_NO_MODULE && bare_is_frame_pointer(frame, stack_pointer, rbp, &window);
+    walk->window = window;
+    walk->repeatable &= frame->rule != RULE_GO_SWITCH; // its loads are not noted
+    if (!is_sound)
+        return false;
+    walk->rbp_place = (const uintptr_t *)rbp;
+    walk->stack_pointer = walk->rbp_place + 2;
+    if (frame->rule != RULE_INTERPRETED)
+        return true;
+    if (!load_and_note(walk, walk->rbp_place + HOTSPOT_METHOD_SLOT, &method))
+        return false;
+    walk->capture->frame_ids[walk->depth - 1] =
+        frame_find(&walk->capture->frames, stream, method | INTERPRETED_METHOD)->id;
+    return true;
+}
+
 ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream *stream) {
     struct stack_capture *capture = walk->capture;
     const struct walked_frame *earlier = capture->walks[capture->last_walk];
@@ -115,8 +170,10 @@ ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream 
         uintptr_t return_address = 0;
         if (!load_and_note(walk, walk->stack_pointer - 1, &return_address))
             return WALK_CUT;
+        // Only unwind tables can say that 0 is a return address.
         if (unlikely(!return_address))
-            return WALK_WHOLE;
+            return walk->depth && walked[walk->depth - 1].frame.rule > RULE_OUTERMOST ? WALK_CUT
+                                                                                      : WALK_WHOLE;
         if (unlikely(walk->depth == capture->depth_capacity))
             return walk->depth == MAX_STACK_DEPTH ? WALK_CUT : WALK_TOO_DEEP;
         // The outer frames are mostly the last walk's, whose rules are in a row and not all over a
@@ -129,15 +186,18 @@ ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream 
         walked[walk->depth] = (struct walked_frame){walk->stack_pointer, *frame};
         if (walk->depth || !range_holds(&process.own_code, behind_thunk(return_address)))
             capture->frame_ids[walk->depth++] = frame->id;
-        if (unlikely(walk->window.is_unproven) && frame->rule != RULE_NO_MODULE)
+        if (unlikely(walk->window.is_unproven) && frame->rule < RULE_NO_MODULE)
             window_note_frame(&walk->window, (uintptr_t)(walk->stack_pointer - 1));
         if (unlikely(frame->rule >= RULE_OUTERMOST)) {
             if (frame->rule == RULE_NEEDS_FULL_WALK)
                 return WALK_TOO_HARD;
-            return frame->rule == RULE_OUTERMOST ? WALK_WHOLE : WALK_CUT;
-        }
-        if (!step_by_rule(walk, frame))
+            if (frame->rule < RULE_GO || frame->rule == RULE_NO_MODULE)
+                return frame->rule == RULE_OUTERMOST ? WALK_WHOLE : WALK_CUT;
+            if (!step_by_frame_pointer(walk, stream, &walked[walk->depth - 1].frame))
+                return WALK_CUT;
+        } else if (!step_by_rule(walk, frame)) {
             return WALK_CUT;
+        }
     }
 }
 
@@ -257,12 +317,40 @@ bool capture_may_be_inside_hook(struct stack_capture *capture) {
     return calls.cut;
 }
 
+struct comparison {
+    struct stack_capture *capture;
+    uint32_t stack;
+    bool agrees;
+};
+
+// libunwind guesses or gives up in bare code, so only the frames before that can be compared.
+static void compare_up_to_bare_code(void *context) {
+    struct comparison *comparison = context;
+    struct frame_table *frames = &comparison->capture->frames;
+    const struct stack_node *nodes = comparison->capture->tree.nodes.start;
+    struct call_addresses calls;
+    libunwind_walk(&frames->modules, &calls);
+    uint32_t stack = comparison->stack;
+    for (size_t i = count_leading_own_frames(&calls); i < calls.count && stack; i++) {
+        const struct frame *frame = frame_locate(frames, calls.addresses[i]);
+        if (nodes[stack].frame != frame->id && frame->rule != RULE_INTERPRETED)
+            return;
+        comparison->agrees =
+            frame->rule >= RULE_GO || !module_find(&frames->modules, frame->address);
+        if (comparison->agrees)
+            return;
+        stack = nodes[stack].parent;
+    }
+}
+
 // Equal stacks have equal ids, so this checks the memo, the rules and the tree at once.
 uint32_t capture_checked_stack(struct stack_capture *capture, struct stream *stream,
                                uint32_t stack) {
     checked_count++;
-    if (capture_slowly(capture, stream, NULL) != stack)
-        differing_count++;
+    struct comparison comparison = {capture, stack, capture_slowly(capture, stream, NULL) == stack};
+    if (!comparison.agrees)
+        run_aside(compare_up_to_bare_code, &comparison);
+    differing_count += !comparison.agrees;
     return stack;
 }
 

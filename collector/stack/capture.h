@@ -41,7 +41,8 @@ void capture_change_thread(struct stack_capture *capture);
 // For any thread to call, before the host makes the range unreadable. If it returns true,
 // capture_catch_up must come before the next stack.
 bool capture_exclude(struct stack_capture *capture, struct address_range range);
-void capture_catch_up(struct stack_capture *capture);
+// False if code has gone, and all that the capture has defined must be forgotten.
+bool capture_catch_up(struct stack_capture *capture);
 
 uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
                            const uintptr_t *hook_frame, struct memo_miss miss);

@@ -1,12 +1,19 @@
 #include "collector/stack/frames.h"
 
 #include "collector/file/trace_file.h"
+#include "collector/languages/hotspot.h"
+#include "collector/languages/perf_map.h"
+#include "collector/stack/bare_code.h"
 #include "collector/stack/return_thunks.h"
+#include "collector/system/aside.h"
 #include "collector/system/kernel.h"
 
 #include <dwarf.h>
 
 enum { FIRST_BITS = 8, WORD_BYTES = sizeof(uintptr_t) };
+
+// Keeps an entry's place in the chain of those with its hash.
+#define DROPPED_ADDRESS (UINTPTR_MAX - 1)
 
 static size_t table_bytes(unsigned bits) {
     return sizeof(struct frame) << bits;
@@ -14,6 +21,7 @@ static size_t table_bytes(unsigned bits) {
 
 bool frame_table_start(struct frame_table *table) {
     table->bits = FIRST_BITS;
+    table->modules.frames = table;
     table->entries = pages_map(table_bytes(FIRST_BITS));
     return table->entries;
 }
@@ -39,7 +47,7 @@ static bool grow(struct frame_table *table) {
     table->entries = entries;
     table->bits++;
     for (size_t i = 0; i < 1U << old_bits; i++)
-        if (old_entries[i].address)
+        if (old_entries[i].address && old_entries[i].address != DROPPED_ADDRESS)
             *frame_locate(table, old_entries[i].address) = old_entries[i];
     pages_unmap(old_entries, table_bytes(old_bits));
     pages_note_touched(table_bytes(old_bits));
@@ -81,9 +89,7 @@ static enum frame_rule simplify(const struct cfi_row *row, int64_t *base_offset,
     return cfa.base_register == CFI_RBP ? BASE_FROM_RBP : RULE_NEEDS_FULL_WALK;
 }
 
-bool frame_find_row(const struct loaded_module *module, uintptr_t address, struct cfi_row *row) {
-    if (cfi_find_row(module->eh_frame_header, address, row))
-        return true;
+bool frame_guess_row(uintptr_t address, struct cfi_row *row) {
     if (!range_holds(&process.loader_code, address))
         return cfi_guess_row(address, row);
     // The loader's entry point, under every library's constructor, has no unwind data.
@@ -92,9 +98,29 @@ bool frame_find_row(const struct loaded_module *module, uintptr_t address, struc
     return true;
 }
 
+struct bare_frame {
+    struct frame *frame;
+    const struct loaded_module *module;
+    bool has_rule;
+};
+
+static void find_bare_rule(void *context) {
+    struct bare_frame *bare = context;
+    bare->has_rule = bare_find_rule(bare->frame, bare->module);
+    if (bare->frame->rule == RULE_FRAME_POINTER)
+        runtimes_announce(runtimes.flags);
+}
+
+static NOINLINE bool has_bare_rule(struct frame *frame, const struct loaded_module *module) {
+    struct bare_frame bare = {frame, module, false};
+    run_aside(find_bare_rule, &bare);
+    return bare.has_rule;
+}
+
 static void find_rule(struct frame *frame, const struct loaded_module *module,
                       struct cfi_row *row) {
-    if (!frame_find_row(module, frame->address, row))
+    if (!cfi_find_row(module->eh_frame_header, frame->address, row) &&
+        (has_bare_rule(frame, module) || !frame_guess_row(frame->address, row)))
         return;
     int64_t base_offset = 0;
     int64_t rbp_offset = 0;
@@ -114,25 +140,53 @@ static bool make_room(struct frame_table *table) {
 }
 
 static const struct frame unknown = {.id = CUT_FRAME, .rule = RULE_NO_MODULE};
+static const struct frame dropped = {DROPPED_ADDRESS, CUT_FRAME, .rule = RULE_NO_MODULE};
+
+struct generated_frame {
+    struct frame *frame;
+    struct stream *stream;
+};
+
+// An address names code only for a while, so the record says how far the perf map had got.
+static void define_generated(void *context) {
+    const struct generated_frame *generated = context;
+    struct frame *frame = generated->frame;
+    char bytes[MAX_NAME_BYTES / 2];
+    struct text name = text_in(bytes, sizeof bytes);
+    runtimes.has_generated_code = true;
+    runtimes_announce(runtimes.flags);
+    uint64_t position = perf_map_catch_up();
+    if (frame->address & INTERPRETED_METHOD) {
+        hotspot_name_method(frame->address ^ INTERPRETED_METHOD, &name);
+    } else {
+        if (process.settings.unwind != UNWIND_LIBUNWIND)
+            bare_find_rule(frame, NULL);
+        known_code_add(frame->address, hotspot_name_code(frame->address, &name));
+    }
+    uint8_t *out = put_varint(stream_record_start(generated->stream), frame->id);
+    out = put_varint(put_varint(put_varint(out, NO_MODULE), frame->address), position);
+    stream_define(generated->stream, RECORD_FRAME, put_text(out, name.bytes, name.length));
+}
 
 static const struct frame *add(struct frame_table *table, struct stream *stream,
                                uintptr_t address) {
     if (!address || !make_room(table))
         return &unknown;
     struct frame frame = {.address = address, .rule = RULE_NO_MODULE};
-    uint32_t id = NO_MODULE;
-    uintptr_t load_bias = 0;
     struct known_module *module = module_find(&table->modules, address);
     if (module) {
-        id = module_id(&table->modules, stream, module);
-        load_bias = module->loaded.link_map->l_addr;
+        uint32_t id = module_id(&table->modules, stream, module);
         frame.rule = RULE_MISSING;
         if (process.settings.unwind != UNWIND_LIBUNWIND)
             find_rule(&frame, &module->loaded, &table->row);
+        frame.id = ++table->count;
+        uint8_t *out = put_varint(put_varint(stream_record_start(stream), frame.id), id);
+        stream_define(stream, RECORD_FRAME,
+                      put_varint(out, address - module->loaded.link_map->l_addr));
+    } else {
+        frame.id = ++table->count;
+        run_aside(define_generated, &(struct generated_frame){&frame, stream});
     }
-    frame.id = ++table->count;
-    uint8_t *out = put_varint(put_varint(stream_record_start(stream), frame.id), id);
-    stream_define(stream, RECORD_FRAME, put_varint(out, address - load_bias));
     struct frame *entry = frame_locate(table, address);
     *entry = frame;
     return entry;
@@ -154,4 +208,26 @@ const struct frame *frame_add(struct frame_table *table, struct stream *stream, 
     struct frame *entry = frame_locate(table, address);
     *entry = frame;
     return entry;
+}
+
+enum replaced_frames frame_table_drop_replaced(struct frame_table *table) {
+    enum replaced_frames replaced = NONE_REPLACED;
+    uint64_t number = table->replacements_seen;
+    table->replacements_seen = known_code_replaced_count();
+    for (; table->count && number < table->replacements_seen; number++) {
+        uintptr_t address = known_code_replaced(number);
+        if (!address)
+            return ANY_REPLACED;
+        struct frame *frame = frame_locate(table, address);
+        if (!frame->address)
+            continue;
+        // A thunk's copy is found only by its id.
+        uint32_t id = frame->id;
+        for (size_t i = 0; table->thunk_count && i < 1U << table->bits; i++)
+            if (table->entries[i].id == id)
+                table->entries[i] = dropped;
+        *frame = dropped;
+        replaced = SOME_REPLACED;
+    }
+    return replaced;
 }

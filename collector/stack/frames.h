@@ -13,8 +13,14 @@ enum frame_rule {
     BASE_SAVED_NEAR_RBP, // a frame that realigned the stack; `rbp_offset` is from rbp
     RULE_OUTERMOST,
     RULE_MISSING,
-    RULE_NO_MODULE,
     RULE_NEEDS_FULL_WALK,
+    // In code without unwind tables, with the frame pointer: see bare_code.h.
+    RULE_GO,
+    RULE_GO_SWITCH, // the offsets are from rsp, to the goroutine and to the depth of its stack
+    RULE_NO_MODULE, // from here on, the address is no proof that the walk has found a frame
+    RULE_UNPROVEN,  // the first stack that has the frame will tell
+    RULE_FRAME_POINTER,
+    RULE_INTERPRETED,
 };
 
 struct frame {
@@ -29,7 +35,8 @@ struct frame_table {
     struct frame *entries;
     unsigned bits;
     uint32_t count;
-    uint32_t thunk_count; // further entries, which have no id of their own
+    uint32_t thunk_count;       // further entries, which have no id of their own
+    uint64_t replacements_seen; // of generated code
     struct module_table modules;
     struct cfi_row row; // of the frame being added
 };
@@ -37,8 +44,13 @@ struct frame_table {
 bool frame_table_start(struct frame_table *table);
 void frame_table_forget(struct frame_table *table);
 void frame_table_release(struct frame_table *table);
-// The whole of what a rule stands for.
-bool frame_find_row(const struct loaded_module *module, uintptr_t address, struct cfi_row *row);
+// For code that has no unwind tables, and no rule of bare_code.h.
+bool frame_guess_row(uintptr_t address, struct cfi_row *row);
+
+enum replaced_frames { NONE_REPLACED, SOME_REPLACED, ANY_REPLACED };
+
+// Drops the frames whose code a runtime has replaced. With ANY_REPLACED it could not tell which.
+enum replaced_frames frame_table_drop_replaced(struct frame_table *table);
 const struct frame *frame_add(struct frame_table *table, struct stream *stream, uintptr_t address);
 
 // The address's entry, or the empty one where it belongs.

@@ -1,6 +1,7 @@
 #include "collector/stack/full_walk.h"
 
-#include "collector/stack/frames.h"
+#include "collector/languages/hotspot.h"
+#include "collector/stack/bare_code.h"
 #include "collector/stack/return_thunks.h"
 
 #include <dwarf.h>
@@ -134,6 +135,77 @@ static bool step(const struct cfi_row *row, struct walk_registers *registers,
     return caller.known >> CFI_RETURN_ADDRESS & 1;
 }
 
+enum step_end { STEPPED, AT_OUTERMOST, STUCK };
+
+// The frame's rule says nothing of the other registers. May put a method in the place of `address`.
+static enum step_end step_bare(struct frame frame, struct walk_registers *registers,
+                               struct stack_window *window, uintptr_t *address) {
+    enum { WORD_BYTES = sizeof(uintptr_t) };
+    uintptr_t stack_pointer = registers->values[CFI_RSP], rbp = registers->values[CFI_RBP];
+    uint32_t known = registers->known & 1U << CFI_RBP;
+    if (frame.rule == RULE_OUTERMOST)
+        return AT_OUTERMOST;
+    if (frame.rule != BASE_FROM_RSP && !known)
+        return STUCK;
+    if (frame.rule == RULE_UNPROVEN)
+        frame.rule = bare_settle(stack_pointer, rbp, *window);
+    if (frame.rule > RULE_OUTERMOST) {
+        if (frame.rule == RULE_NO_MODULE ||
+            !bare_is_frame_pointer(&frame, stack_pointer, rbp, window))
+            return STUCK;
+        frame.base_offset = 2;
+        frame.rbp_offset = -2;
+    }
+    uintptr_t method = 0;
+    if (frame.rule == RULE_INTERPRETED &&
+        window_load(window, rbp + (uintptr_t)HOTSPOT_METHOD_SLOT * WORD_BYTES, &method))
+        *address = method | INTERPRETED_METHOD;
+    uintptr_t base = (frame.rule == BASE_FROM_RSP ? stack_pointer : rbp) +
+                     (uintptr_t)frame.base_offset * WORD_BYTES;
+    if (frame.rbp_offset)
+        known = (uint32_t)window_load(window, base + (uintptr_t)frame.rbp_offset * WORD_BYTES,
+                                      &registers->values[CFI_RBP])
+                << CFI_RBP;
+    registers->values[CFI_RSP] = base;
+    registers->known = known | 1U << CFI_RSP | 1U << CFI_RETURN_ADDRESS;
+    uintptr_t *return_address = &registers->values[CFI_RETURN_ADDRESS];
+    return window_load(window, base - WORD_BYTES, return_address) && *return_address ? STEPPED
+                                                                                     : STUCK;
+}
+
+// Finding a rule costs system calls, so one that is known is used.
+static bool find_bare_rule(const struct frame_table *frames, const struct loaded_module *module,
+                           struct frame *frame) {
+    const struct frame *known = frames ? frame_locate(frames, frame->address) : NULL;
+    if (!known || !known->address || (module && known->rule < RULE_GO))
+        return bare_find_rule(frame, module);
+    *frame = *known;
+    return true;
+}
+
+// `row` comes as that of the frame before, and leaves as this one's.
+static enum step_end step_anywhere(const struct frame_table *frames,
+                                   const struct loaded_module *module, uintptr_t *address,
+                                   struct cfi_row *row, struct walk_registers *registers,
+                                   struct stack_window *window) {
+    bool is_interrupted = row->is_signal_frame;
+    if (!module || !cfi_find_row(module->eh_frame_header, *address, row)) {
+        struct frame frame = {.address = *address};
+        if (find_bare_rule(frames, module, &frame)) {
+            if (is_interrupted)
+                bare_allow_for_interruption(&frame, registers->values[CFI_RSP], window);
+            cfi_clear_row(row);
+            row->rules.registers[CFI_RETURN_ADDRESS] = (struct cfi_rule){CFI_AT_CFA_OFFSET, 0, -8};
+            return step_bare(frame, registers, window, address);
+        }
+        if (!frame_guess_row(*address, row))
+            return STUCK;
+    }
+    if (row->rules.registers[CFI_RETURN_ADDRESS].place == CFI_UNDEFINED)
+        return AT_OUTERMOST;
+    return step(row, registers, window) ? STEPPED : STUCK;
+}
+
 void full_walk_from(struct walk_registers registers, bool interrupted, struct stack_window window,
                     struct module_table *modules, struct call_addresses *calls) {
     struct cfi_row row = {.is_signal_frame = interrupted};
@@ -150,13 +222,11 @@ void full_walk_from(struct walk_registers registers, bool interrupted, struct st
         if (module && return_rule.place == CFI_AT_CFA_OFFSET &&
             row.rules.registers[CFI_RSP].place == CFI_UNCHANGED)
             window_note_frame(&window, registers.values[CFI_RSP] + (uintptr_t)return_rule.offset);
-        calls->cut = !module || !frame_find_row(&module->loaded, address, &row);
-        if (calls->cut)
-            return;
-        if (row.rules.registers[CFI_RETURN_ADDRESS].place == CFI_UNDEFINED)
-            return;
-        calls->cut = calls->count == WALK_CAPACITY || !step(&row, &registers, &window);
-        if (calls->cut)
+        enum step_end end =
+            step_anywhere(modules->frames, module ? &module->loaded : NULL,
+                          &calls->addresses[calls->count - 1], &row, &registers, &window);
+        calls->cut = end == STUCK || (end == STEPPED && calls->count == WALK_CAPACITY);
+        if (calls->cut || end == AT_OUTERMOST)
             return;
     }
 }

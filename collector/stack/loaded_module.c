@@ -147,7 +147,9 @@ static size_t round_up(size_t size, size_t unit) {
     return (size + unit - 1) & -unit;
 }
 
-size_t module_build_id(const struct link_map *module, const uint8_t **build_id) {
+size_t module_note(const struct link_map *module, const char *owner, uint32_t type,
+                   const uint8_t **contents) {
+    size_t owner_bytes = strlen(owner) + 1;
     struct segments segments = module_segments(module);
     for (size_t i = 0; i < segments.count; i++) {
         const Elf64_Phdr *segment = &segments.headers[i];
@@ -160,14 +162,19 @@ size_t module_build_id(const struct link_map *module, const uint8_t **build_id) 
         for (size_t offset = 0; offset + sizeof(Elf64_Nhdr) <= segment->p_memsz;) {
             const Elf64_Nhdr *note = (const Elf64_Nhdr *)(notes + offset);
             offset = round_up(offset + sizeof *note + note->n_namesz, unit);
-            *build_id = notes + offset;
+            *contents = notes + offset;
             offset = round_up(offset + note->n_descsz, unit);
-            if (offset <= segment->p_memsz && note->n_type == NT_GNU_BUILD_ID &&
-                note->n_namesz == sizeof "GNU" && memcmp(note + 1, "GNU", sizeof "GNU") == 0)
-                return note->n_descsz <= MAX_BUILD_ID_BYTES ? note->n_descsz : 0;
+            if (offset <= segment->p_memsz && note->n_type == type &&
+                note->n_namesz >= owner_bytes && memcmp(note + 1, owner, owner_bytes) == 0)
+                return note->n_descsz;
         }
     }
     return 0;
+}
+
+size_t module_build_id(const struct link_map *module, const uint8_t **build_id) {
+    size_t size_bytes = module_note(module, "GNU", NT_GNU_BUILD_ID, build_id);
+    return size_bytes <= MAX_BUILD_ID_BYTES ? size_bytes : 0;
 }
 
 struct address_range module_literals(const struct link_map *module) {

@@ -25,7 +25,9 @@ struct segments {
 struct segments module_segments(const struct link_map *module);
 // The last read-only segment, where linkers put string literals.
 struct address_range module_literals(const struct link_map *module);
-// Returns its length, which is 0 if the module has none.
+// These two return its length, which is 0 if the module has none.
+size_t module_note(const struct link_map *module, const char *owner, uint32_t type,
+                   const uint8_t **contents);
 size_t module_build_id(const struct link_map *module, const uint8_t **build_id);
 // Writes the module's absolute path, without a NUL, and returns its length.
 size_t module_path(const struct link_map *module, char *path, size_t capacity);

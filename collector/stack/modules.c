@@ -1,6 +1,7 @@
 #include "collector/stack/modules.h"
 
 #include "collector/file/trace_file.h"
+#include "collector/languages/runtime.h"
 #include "collector/system/aside.h"
 #include "collector/system/kernel.h"
 
@@ -19,6 +20,7 @@ static void define_module(void *context) {
     char path[PATH_MAX];
     size_t path_length = module_path(module, path, PATH_MAX - 1);
     path[path_length] = '\0';
+    runtimes_note_module(module, path);
     const uint8_t *build_id = out;
     size_t build_id_bytes = module_build_id(module, &build_id);
     struct stat status = {0};

@@ -15,7 +15,7 @@ import pytest
 from harness import LIBSPANTRACE, TIMEOUT_S, build, record, run, started
 
 STATUS_UNSUPPORTED = 77
-ENTRY_CHUNK, ENTRY_NOTICE = 1, 8
+ENTRY_CHUNK, ENTRY_PROCESS, ENTRY_NOTICE = 1, 2, 8
 NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED = 3, 4
 
 ALLOCATORS = {"jemalloc": "libjemalloc", "tcmalloc": "libtcmalloc_minimal",
@@ -81,6 +81,25 @@ def redis_server(directory, env, *options):
                  cwd=directory, env=env) as server:
         assert any("ready to accept" in line.lower() for line in server.stdout)
         yield server
+
+
+@contextlib.contextmanager
+def perf_maps():
+    """Yields a list for the pids whose maps in /tmp are to be removed afterwards."""
+    pids = []
+    try:
+        yield pids
+    finally:
+        for pid in pids:
+            Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
+def record_and_remove_maps(directory, *command, **options):
+    """As `record`. The names must then come from the trace."""
+    with perf_maps() as pids:
+        trace = record(directory, *command, **options)
+        pids += [next(varints(body)) for kind, body in entries(trace.path) if kind == ENTRY_PROCESS]
+    return trace
 
 
 def wait_until(condition):

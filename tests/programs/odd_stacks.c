@@ -51,8 +51,9 @@ static void very_deep(void) {
 // Calls its argument from code that has no unwind data and a wild frame pointer.
 static void generated_code(void) {
 #ifdef __x86_64__
-    // push %rbp; mov $0x1008, %ebp; call *%rdi; pop %rbp; ret
-    static const unsigned char code[] = {0x55, 0xbd, 0x08, 0x10, 0, 0, 0xff, 0xd7, 0x5d, 0xc3};
+    // push %rbp; mov $0x1008, %ebp; call *%rdi; nop; pop %rbp; ret
+    static const unsigned char code[] = {0x55, 0xbd, 0x08, 0x10, 0,   0,
+                                         0xff, 0xd7, 0x90, 0x5d, 0xc3};
     void *page =
         mmap(NULL, sizeof code, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(page != MAP_FAILED);

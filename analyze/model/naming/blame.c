@@ -1,5 +1,6 @@
 #include "analyze/model/naming/blame.h"
 
+#include "analyze/model/naming/languages.h"
 #include "analyze/model/naming/library_names.h"
 #include "analyze/model/naming/wrappers.h"
 #include "analyze/symbols/function_pattern.h"
@@ -27,7 +28,9 @@ struct blame {
     struct user_pattern *skip_patterns, *own_patterns;
     struct wrappers *wrappers;
     struct string_table program_names;
+    bool has_perf_map;
     ARRAY(struct clue) modules, functions, files;
+    ARRAY(struct clue) code_names;  // by id
     struct id_map file_indexes;     // by the address of the interned text
     ARRAY(uint8_t) highest_origins; // among each stack's modules
     ARRAY(struct stack_pool) pools;
@@ -42,6 +45,8 @@ struct blame *blame_create(struct analysis *analysis, struct user_pattern *skip_
     blame->own_patterns = own_patterns;
     blame->wrappers = wrappers_create(analysis);
     gather_program_names(analysis->trace, &blame->program_names);
+    for (size_t i = 0; i < analysis->trace->code->processes.count; i++)
+        blame->has_perf_map |= analysis->trace->code->processes.items[i].has_names;
     return blame;
 }
 
@@ -53,6 +58,7 @@ void blame_destroy(struct blame *blame) {
     free(blame->modules.items);
     free(blame->functions.items);
     free(blame->files.items);
+    free(blame->code_names.items);
     free(blame->pools.items);
     free(blame->highest_origins.items);
     id_map_release(&blame->file_indexes);
@@ -68,7 +74,23 @@ static struct clue path_clue(const struct blame *blame, const char *path, enum o
                          .origin = is_skipped ? ORIGIN_RUNTIME : origin};
 }
 
+static struct clue code_clue(struct blame *blame, const struct code_name *name) {
+    struct clue *clue =
+        ARRAY_AT(&blame->code_names, name - blame->analysis->trace->code->names.all.items);
+    if (clue->is_known)
+        return *clue;
+    *clue = path_clue(blame, name->file, code_origin(name));
+    struct clue function = path_clue(blame, name->function, clue->origin);
+    if (function.origin != ORIGIN_RUNTIME && (clue->is_claimed || function.is_claimed))
+        function.origin = ORIGIN_USER;
+    return *clue = function;
+}
+
+// Generated code that has a name counts as a module of its own.
 static struct clue module_clue(struct blame *blame, uint32_t frame) {
+    const struct code_name *name = analysis_code_name(blame->analysis, frame);
+    if (name)
+        return code_clue(blame, name);
     uint32_t module = blame->analysis->catalog->frames.items[frame].module;
     struct clue *clue = ARRAY_AT(&blame->modules, module);
     if (!clue->is_known) {
@@ -101,12 +123,15 @@ static struct clue function_clue(struct blame *blame, const struct source_frame 
     if (clue->is_known)
         return *clue;
     if (is_standard_library_function(function, source->file) ||
+        is_go_library_function(function->name, source->file) ||
+        (blame->has_perf_map && is_interpreter_glue(function->short_name)) ||
         user_patterns_match_function(blame->skip_patterns, function))
         return *clue = (struct clue){.is_known = true, .origin = ORIGIN_RUNTIME};
     return *clue = (struct clue){
                .is_known = true,
                .is_claimed = user_patterns_match_function(blame->own_patterns, function),
-               .is_wrapper = function->is_named && is_allocator_wrapper(function->short_name),
+               .is_wrapper = function->is_named && (is_allocator_wrapper(function->short_name) ||
+                                                    is_cgo_wrapper(function->name)),
                .origin =
                    MATCHES_ANY(stand_ins, function->short_name) ? ORIGIN_LIBRARY : ORIGIN_USER};
 }
@@ -115,6 +140,8 @@ static struct clue function_clue(struct blame *blame, const struct source_frame 
 static struct clue frame_clue(struct blame *blame, uint32_t frame,
                               const struct source_frame *source) {
     struct clue module = module_clue(blame, frame);
+    if (analysis_code_name(blame->analysis, frame))
+        return module;
     struct clue file = module.origin == ORIGIN_RUNTIME ? module : file_clue(blame, source->file);
     if (file.origin == ORIGIN_RUNTIME)
         return file;
@@ -166,9 +193,19 @@ const struct known_pool *blame_pool(struct blame *blame, uint32_t stack) {
     return known->pool;
 }
 
+// In a stripped binary only its place tells: Go calls each C function through one.
+static bool is_cgo_stub(struct blame *blame, uint32_t stack) {
+    const struct stack_node *stacks = blame->analysis->catalog->stacks.items;
+    uint32_t caller = stacks[stack].parent;
+    return caller > UNKNOWN_STACK &&
+           strcmp(analysis_function(blame->analysis, stacks[caller].frame)->name,
+                  "runtime.asmcgocall") == 0;
+}
+
 struct search {
     enum origin least;
     bool takes_wrappers;
+    bool takes_only_named_code;
 };
 
 // Among the innermost `frame_count` frames, of which `wrapper_count` are wrappers whatever their
@@ -181,7 +218,8 @@ static struct blamed_frame find_frame(struct blame *blame, uint32_t stack, struc
          depth < frame_count && stack_bound(blame, at) >= search.least;
          at = stacks[at].parent, depth++) {
         uint32_t frame = stacks[at].frame;
-        if (origin_bound(blame, frame) < search.least)
+        if (origin_bound(blame, frame) < search.least ||
+            (search.takes_only_named_code && !analysis_code_name(blame->analysis, frame)))
             continue;
         struct source_frames sources = analysis_frames(blame->analysis, frame);
         for (uint32_t i = 0; i < sources.count; i++) {
@@ -189,7 +227,8 @@ static struct blamed_frame find_frame(struct blame *blame, uint32_t stack, struc
             struct clue clue = frame_clue(blame, frame, source);
             clue.is_wrapper |=
                 depth < wrapper_count && !source->function->is_named && !clue.is_claimed;
-            if (clue.origin < search.least || (clue.is_wrapper && !search.takes_wrappers))
+            if (clue.origin < search.least || (clue.is_wrapper && !search.takes_wrappers) ||
+                (!source->function->is_named && is_cgo_stub(blame, at)))
                 continue;
             found = (struct blamed_frame){*source, at, i, true, NULL};
             if (!clue.is_wrapper)
@@ -201,8 +240,11 @@ static struct blamed_frame find_frame(struct blame *blame, uint32_t stack, struc
 
 static struct blamed_frame find_site(struct blame *blame, uint32_t stack, uint32_t wrapper_count) {
     // A name can mislead, so a wrapper of the user's comes before the program that called it.
-    static const struct search searches[] = {
-        {ORIGIN_USER, true}, {ORIGIN_PROGRAM, false}, {ORIGIN_LIBRARY, true}};
+    // A package's own language says more than its interpreter does.
+    static const struct search searches[] = {{ORIGIN_USER, true, false},
+                                             {ORIGIN_PLUGIN, false, true},
+                                             {ORIGIN_PROGRAM, false, false},
+                                             {ORIGIN_LIBRARY, true, false}};
     struct analysis *analysis = blame->analysis;
     struct blamed_frame site = {.stack = stack, .pool = blame_pool(blame, stack)};
     if (site.pool) {
@@ -211,10 +253,12 @@ static struct blamed_frame find_site(struct blame *blame, uint32_t stack, uint32
         return site;
     }
     for (const struct search *search = searches; search < searches + COUNT_OF(searches); search++) {
+        if (search->takes_only_named_code && !analysis->trace->code->names.all.count)
+            continue;
         struct blamed_frame found = find_frame(blame, stack, *search, wrapper_count, UINT32_MAX);
         struct blamed_frame plugin = {0};
         if (found.is_own && search->least == ORIGIN_PROGRAM)
-            plugin = find_frame(blame, found.stack, (struct search){ORIGIN_PLUGIN, false}, 0,
+            plugin = find_frame(blame, found.stack, (struct search){.least = ORIGIN_PLUGIN}, 0,
                                 HOST_SERVICE_FRAMES + 1);
         if (found.is_own)
             return plugin.is_own ? plugin : found;
@@ -247,9 +291,36 @@ uint32_t blame_group(struct blame *blame, uint32_t stack) {
     return group;
 }
 
+bool blame_is_interpreter(struct blame *blame, uint32_t frame) {
+    return !analysis_code_name(blame->analysis, frame) &&
+           module_clue(blame, frame).origin != ORIGIN_USER;
+}
+
+// The outermost function below that of the user's language, and outside the interpreter if there is
+// one.
+static struct blamed_frame callee_of_named_code(struct blame *blame, uint32_t stack,
+                                                const struct blamed_frame *site) {
+    const struct stack_node *stacks = blame->analysis->catalog->stacks.items;
+    struct blamed_frame inside = {0}, outside = {0};
+    for (uint32_t at = stack; at != site->stack && at > UNKNOWN_STACK; at = stacks[at].parent) {
+        uint32_t frame = stacks[at].frame;
+        if (blame_skips_module(blame, frame))
+            continue;
+        struct source_frames sources = analysis_frames(blame->analysis, frame);
+        uint32_t index = (uint32_t)sources.count - 1;
+        const struct source_frame *source = &sources.items[index];
+        if (source->function->is_named && blame_role(blame, frame, source) != FRAME_LIBRARY)
+            *(module_clue(blame, frame).origin == ORIGIN_PROGRAM ? &inside : &outside) =
+                (struct blamed_frame){*source, at, index, false, NULL};
+    }
+    return outside.source.function ? outside : inside;
+}
+
 struct blamed_frame blame_callee(struct blame *blame, uint32_t stack,
                                  const struct blamed_frame *site) {
     const struct stack_node *stacks = blame->analysis->catalog->stacks.items;
+    if (analysis_code_name(blame->analysis, stacks[site->stack].frame))
+        return callee_of_named_code(blame, stack, site);
     uint32_t at = site->inline_index ? site->stack : stack;
     if (!site->inline_index && at == site->stack)
         return (struct blamed_frame){0};

@@ -46,6 +46,8 @@ struct blamed_frame blame_callee(struct blame *blame, uint32_t stack,
 
 // `source` is one of the analysis_frames() of `frame`.
 enum frame_role blame_role(struct blame *blame, uint32_t frame, const struct source_frame *source);
+// Among the callers of generated code: whether the frame is compiled code that is not the user's.
+bool blame_is_interpreter(struct blame *blame, uint32_t frame);
 // Whether all of the frame's module is FRAME_LIBRARY. It needs no symbols.
 bool blame_skips_module(struct blame *blame, uint32_t frame);
 

@@ -49,11 +49,39 @@ static char *leading_letters(const char *name) {
     return xasprintf("%.*s", length, name);
 }
 
+// Python, node and a JDK are often unpacked just anywhere, with their libraries beside them.
+static void add_runtime_home(const char *executable, struct string_table *names) {
+    static const char *const runtimes[] = {"/bin/python$", "/bin/python3*", "/bin/node$",
+                                           "/bin/java$"};
+    const char *name = basename(executable);
+    size_t folder_bytes = (size_t)(name - executable);
+    if (folder_bytes < strlen("/bin/") || !MATCHES_ANY(runtimes, name - strlen("/bin/")))
+        return;
+    char *folders[] = {xasprintf("%.*slib/", (int)(folder_bytes - strlen("bin/")), executable),
+                       xasprintf("%.*s../lib/", (int)folder_bytes, executable)}; // by its RUNPATH
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        string_intern(names, folders[i]);
+        free(folders[i]);
+    }
+    string_intern(names, executable);
+}
+
+static bool is_of_a_runtime(const struct string_table *names, const char *path) {
+    bool is_found = *path == '/' && string_find(names, path) != NO_ID;
+    for (const char *at = path; !is_found && (at = strstr(at, "/lib/")); at++) {
+        char *folder = xasprintf("%.*s/lib/", (int)(at - path), path);
+        is_found = string_find(names, folder) != NO_ID;
+        free(folder);
+    }
+    return is_found;
+}
+
 void gather_program_names(const struct trace *trace, struct string_table *names) {
     for (size_t i = 0; i < trace->processes.count; i++) {
         char *name = leading_letters(basename(trace->processes.items[i].executable));
         string_intern(names, name);
         free(name);
+        add_runtime_home(trace->processes.items[i].executable, names);
     }
 }
 
@@ -61,7 +89,7 @@ enum origin module_origin(struct string_table *program_names, const char *path) 
     static const char *const shared_objects[] = {".so$", ".so.", ".node$"};
     if (is_runtime_module(path))
         return ORIGIN_RUNTIME;
-    if (!is_installed(path))
+    if (!is_installed(path) && !is_of_a_runtime(program_names, path))
         return ORIGIN_USER;
     if (!MATCHES_ANY(shared_objects, basename(path)))
         return ORIGIN_PROGRAM;
@@ -80,7 +108,8 @@ enum origin source_file_origin(const char *path) {
     // Code that is compiled into the user's program.
     static const char *const libraries[] = {
         "/registry/src/*.rs$", "cargo/registry/", "/git/checkouts/*.rs$",
-        "/usr/local/include/", "/.conan",         "/vcpkg_installed/"};
+        "/usr/local/include/", "/.conan",         "/vcpkg_installed/",
+        "/pkg/mod/",           "@v*.go$",         "/vendor/*.go$"};
     return MATCHES_ANY(runtimes, path)    ? ORIGIN_RUNTIME
            : MATCHES_ANY(libraries, path) ? ORIGIN_LIBRARY
                                           : ORIGIN_USER;

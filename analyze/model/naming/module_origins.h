@@ -14,7 +14,8 @@ enum origin {
     ORIGIN_USER,
 };
 
-// Adds what the trace's executables are called without a version: "python" for python3.11.
+// Adds what the trace's executables are called without a version: "python" for python3.11. For
+// a language's runtime, it also adds the path and that of the folder with its libraries.
 void gather_program_names(const struct trace *trace, struct string_table *names);
 enum origin module_origin(struct string_table *program_names, const char *path);
 

@@ -47,6 +47,7 @@ static char *callers_text(const struct leaks *leaks, const struct finding *findi
     const struct stack_node *stacks = leaks->analysis->catalog->stacks.items;
     const char *modules[MAX_CALLERS + 1] = {
         analysis_module_path(leaks->analysis, stacks[finding->site.stack].frame)};
+    bool is_named_code = analysis_code_name(leaks->analysis, stacks[finding->site.stack].frame);
     char *text = NULL;
     size_t count = 0, first = finding->site.inline_index + 1;
     const struct function *latest = finding->site.source.function;
@@ -54,6 +55,7 @@ static char *callers_text(const struct leaks *leaks, const struct finding *findi
         const char *module = analysis_module_path(leaks->analysis, stacks[at].frame);
         bool is_further = *module && !is_among(module, modules, COUNT_OF(modules));
         if (blame_skips_module(leaks->blame, stacks[at].frame) ||
+            (is_named_code && blame_is_interpreter(leaks->blame, stacks[at].frame)) ||
             (count > MAX_CALLERS && !is_further))
             continue;
         struct source_frames sources = analysis_frames(leaks->analysis, stacks[at].frame);

@@ -11,7 +11,7 @@ char *source_text(const struct source_frame *source) {
     const char *name = source->function->short_name;
     if (source->file && source->line)
         return xasprintf("%s (%s:%u)", name, basename(source->file), source->line);
-    return xstrdup(name);
+    return source->file ? xasprintf("%s (%s)", name, basename(source->file)) : xstrdup(name);
 }
 
 char *extend_text(char *text, const char *opening, const char *separator, char *part) {
@@ -151,6 +151,22 @@ char *finding_holders_text(const struct leaks *leaks, const struct finding *find
     return finding->site.pool ? NULL : held_by_text(&chains, most);
 }
 
+// Neither a perf map nor the JVM's name for compiled code tells what was inlined into it.
+static const char *switch_against_inlining(const struct leaks *leaks,
+                                           const struct finding *finding) {
+    const struct analysis *analysis = leaks->analysis;
+    const struct code_name *name =
+        analysis_code_name(analysis, analysis->catalog->stacks.items[finding->site.stack].frame);
+    uint32_t runtime = analysis->trace->code->processes.items[finding->process].runtime;
+    if (!name || !(name->inliners & runtime))
+        return NULL;
+    if (name->kind == CODE_JAVA)
+        return "-XX:-Inline";
+    // Older versions of node refuse the second.
+    return name->inliners & RUNTIME_MAGLEV_INLINES ? "--no-turbo-inlining --no-maglev-inlining"
+                                                   : "--no-turbo-inlining";
+}
+
 sentence_list finding_evidence(const struct leaks *leaks, const struct finding *finding) {
     enum { MOST_CHAINS = 3 };
     sentence_list sentences = {0};
@@ -159,6 +175,13 @@ sentence_list finding_evidence(const struct leaks *leaks, const struct finding *
         ARRAY_PUSH(&sentences, xstrdup(finding->site.pool->remedy));
         return sentences;
     }
+    const char *inlining = switch_against_inlining(leaks, finding);
+    if (inlining)
+        ARRAY_PUSH(
+            &sentences,
+            xasprintf(
+                "includes any function that was inlined into it; to keep them apart, run with %s",
+                inlining));
     char *holders = finding_holders_text(leaks, finding, MOST_CHAINS);
     if (holders)
         ARRAY_PUSH(&sentences, holders);

@@ -94,9 +94,17 @@ export function changeOf(now, before, unit, when = "in the baseline") {
     return html("span", attributes, change ? formatChange(change, unit) : "=");
 }
 
+/**
+ * @param {string} file
+ * @param {number | undefined} line
+ */
+function withLine(file, line) {
+    return line ? `${file}:${line}` : file;
+}
+
 /** @param {Source} source */
 export function placeOf({ file, line }) {
-    return file ? `${file.split("/").pop()}:${line}` : undefined;
+    return file ? withLine(file.slice(file.lastIndexOf("/") + 1), line) : undefined;
 }
 
 /** @param {Source} source */
@@ -104,7 +112,7 @@ export function sourceLine(source) {
     const place = placeOf(source);
     return html(
         "span",
-        { class: "source", title: source.file ? `${source.file}:${source.line}` : undefined },
+        { class: "source", title: source.file ? withLine(source.file, source.line) : undefined },
         html("code", {}, source.function),
         place && " ",
         place && html("span", { class: "place" }, place),

@@ -1,0 +1,19 @@
+#include "collector/languages/runtime.h"
+
+#include "collector/file/trace_file.h"
+
+#include <string.h>
+
+struct runtimes runtimes;
+
+void runtimes_announce(uint32_t flags) {
+    static _Atomic uint32_t announced;
+    if (flags & ~atomic_fetch_or(&announced, flags))
+        trace_file_notice(NOTICE_RUNTIME, flags);
+}
+
+void runtimes_note_module(const struct link_map *module, const char *path) {
+    const char *slash = strrchr(path, '/');
+    if (slash && strcmp(slash, "/libjvm.so") == 0)
+        runtimes.jvm = module;
+}

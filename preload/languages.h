@@ -1,0 +1,8 @@
+// Looks for Python and V8 among the modules that the program starts with.
+#ifndef PRELOAD_LANGUAGES_H
+#define PRELOAD_LANGUAGES_H
+
+// Before the recorder starts.
+void languages_start(void);
+
+#endif
