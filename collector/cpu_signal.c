@@ -76,11 +76,29 @@ static struct way_back leave_no_trace(ucontext_t *context) {
     return (struct way_back){copy, (char *)context - below_bytes};
 }
 
+// Another signal that came at the same moment has had its handler set up first, so the thread seems
+// to stand at that handler's start. Its arguments lead to where the thread really was.
+static void look_behind_handlers(gregset_t saved) {
+    enum { KERNEL_CONTEXT_BYTES = 304 };
+    gregset_t earlier;
+    for (int i = 0;
+         i < LAST_SIGNAL && saved[REG_RAX] == 0 &&
+         saved[REG_RDX] == saved[REG_RSP] + (greg_t)sizeof(void *) &&
+         saved[REG_RSI] == saved[REG_RDX] + KERNEL_CONTEXT_BYTES && saved[REG_RDI] > 0 &&
+         saved[REG_RDI] <= LAST_SIGNAL &&
+         host_copy(earlier, (uintptr_t)saved[REG_RDX] + offsetof(ucontext_t, uc_mcontext),
+                   sizeof earlier);
+         i++)
+        memcpy(saved, earlier, sizeof earlier);
+}
+
 static void take_sample(void *context) {
     static const int by_dwarf_number[CFI_REGISTER_COUNT] = {
         REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
         REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    const greg_t *saved = ((const ucontext_t *)context)->uc_mcontext.gregs;
+    gregset_t saved;
+    memcpy(saved, ((const ucontext_t *)context)->uc_mcontext.gregs, sizeof saved);
+    look_behind_handlers(saved);
     struct interruption at = {.registers.known = (1U << CFI_REGISTER_COUNT) - 1};
     for (size_t i = 0; i < CFI_REGISTER_COUNT; i++)
         at.registers.values[i] = (uintptr_t)saved[by_dwarf_number[i]];

@@ -2,6 +2,7 @@
 
 #include "collector/cpu_signal.h"
 #include "collector/file/trace_file.h"
+#include "collector/stack/sample_walk.h"
 #include "collector/system/aside.h"
 #include "collector/system/text.h"
 
@@ -193,6 +194,7 @@ void cpu_threads_start(void) {
     check(result);
     if (result < 0)
         return;
+    sample_walk_start();
     thread_clock = choose_clock();
     KERNEL(rt_sigprocmask, SIG_UNBLOCK, &(uint64_t){SAMPLE_SIGNAL_BIT}, NULL, sizeof(uint64_t));
     cpu_thread_start();

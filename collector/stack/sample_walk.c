@@ -2,10 +2,20 @@
 
 #include "collector/stack/return_thunks.h"
 
+#include <sys/auxv.h>
+
 struct frame_ids {
     uint32_t count;
     uint32_t items[MAX_STACK_DEPTH + 1];
 };
+
+static struct address_range vdso;
+
+void sample_walk_start(void) {
+    uintptr_t start = getauxval(AT_SYSINFO_EHDR);
+    if (start)
+        vdso = module_range_of((const void *)start);
+}
 
 // Unlike a hook's frame, an interrupted stack pointer may point anywhere.
 static struct stack_window window_of(const struct walk_registers *registers,
@@ -14,9 +24,10 @@ static struct stack_window window_of(const struct walk_registers *registers,
     return window.is_own_stack ? window : (struct stack_window){0};
 }
 
-// A hook lies between the program and the function that it has called.
-static bool is_hook(uintptr_t address) {
-    return range_holds(&process.own_code, address);
+// A hook lies between the program and the function that it has called. The vDSO has no file to
+// give it names, so its time goes to its caller, such as clock_gettime.
+static bool is_left_out(uintptr_t address) {
+    return range_holds(&process.own_code, address) || range_holds(&vdso, address);
 }
 
 // With the rules that allocations have cached too. False if a frame needs more than those.
@@ -27,7 +38,7 @@ static bool walk_by_rules(struct stack_capture *capture, struct stream *stream,
     uintptr_t stack_pointer = registers->values[CFI_RSP], rbp = registers->values[CFI_RBP];
     for (size_t depth = 0; depth < MAX_STACK_DEPTH; depth++) {
         const struct frame *frame = frame_find(&capture->frames, stream, address);
-        if (!is_hook(behind_thunk(address + 1)))
+        if (!is_left_out(behind_thunk(address + 1)))
             ids->items[ids->count++] = frame->id;
         if (frame->rule != BASE_FROM_RSP && frame->rule != BASE_FROM_RBP)
             return frame->rule == RULE_OUTERMOST;
@@ -55,7 +66,7 @@ uint32_t intern_calls(struct stack_capture *capture, struct stream *stream,
     struct frame_ids ids;
     size_t next = 0;
     for (ids.count = 0; next < calls->count && ids.count < MAX_STACK_DEPTH; next++)
-        if (!is_hook(calls->addresses[next]))
+        if (!is_left_out(calls->addresses[next]))
             ids.items[ids.count++] =
                 frame_find(&capture->frames, stream, calls->addresses[next])->id;
     if (calls->cut || next < calls->count)

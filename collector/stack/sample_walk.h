@@ -5,6 +5,7 @@
 
 #include "collector/stack/capture.h"
 
+void sample_walk_start(void);
 uint32_t capture_interrupted(struct stack_capture *capture, struct stream *stream,
                              const struct walk_registers *registers);
 

@@ -69,6 +69,10 @@ def test_hosts_signals_and_timers_are_its_own(tmp_path):
     assert_spun(sample(tmp_path, "own_timers"), spin=100)
 
 
+def test_hosts_own_profiler_does_not_get_the_time(tmp_path):
+    assert_spun(sample(tmp_path, "own_profiler"), spin=100, count_tick=0)
+
+
 def test_host_may_reset_every_signal(tmp_path):
     assert_spun(sample(tmp_path, "resets_every_signal"), spin=100)
 

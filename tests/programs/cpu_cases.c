@@ -220,6 +220,18 @@ static void own_timers(void) {
     CHECK(own_timer_ticks == 1);
 }
 
+// Its timer expires at the same ticks as the recorder's, and its signal goes first.
+static void own_profiler(void) {
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF};
+    event._sigev_un._tid = getpid();
+    signal(SIGPROF, count_tick);
+    CHECK(timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0);
+    CHECK(timer_settime(timer, 0, &(struct itimerspec){{0, 1000000}, {0, 1000000}}, NULL) == 0);
+    spin(SHORT_MS);
+    CHECK(profile_ticks > 0);
+}
+
 // As a sandbox's launcher does, past the C library's refusal.
 static void resets_every_signal(void) {
     for (int number = 1; number <= SIGRTMAX; number++)
@@ -421,6 +433,7 @@ int main(int argc, char **argv) {
     SCENARIO(after_exec);
     SCENARIO(waits);
     SCENARIO(own_timers);
+    SCENARIO(own_profiler);
     SCENARIO(resets_every_signal);
     SCENARIO(blocks_past_libc);
     SCENARIO(gets_the_signal);

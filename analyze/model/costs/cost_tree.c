@@ -1,5 +1,7 @@
 #include "analyze/model/costs/cost_tree.h"
 
+#include "analyze/model/naming/library_names.h"
+
 // The node that a stack leads to from the span node `base_plus_one - 1`.
 struct stack_place {
     uint32_t base_plus_one;
@@ -132,19 +134,20 @@ static void add_site(struct builder *builder, const struct site_costs *site) {
 }
 
 // Where the runtime's frames are left out, the function that the program called there stays: time
-// in memcpy or malloc is worth a row, though malloc's bytes are not. NO_ID if there is none.
+// in malloc or std::sort is worth a row, though malloc's bytes are not. NO_ID if there is none.
 static uint32_t called_runtime_label(struct builder *builder, uint32_t stack) {
     struct labels *labels = builder->tree->labels;
     const struct stack_node *stacks = builder->catalog->stacks.items;
     uint32_t called = NO_ID;
-    for (; labels->blame && stack > UNKNOWN_STACK &&
-           is_runtime_module(analysis_module_path(labels->analysis, stacks[stack].frame));
+    for (; stack != ROOT_STACK && !labels_of_frame(labels, stacks[stack].frame).count;
          stack = stacks[stack].parent)
         called = stacks[stack].frame;
     if (called == NO_ID || stack == ROOT_STACK)
         return NO_ID;
-    return label_of_source(
-        labels, &(struct source_frame){.function = analysis_function(labels->analysis, called)});
+    struct source_frame source = {.function = analysis_function(labels->analysis, called)};
+    bool is_runtime = is_runtime_module(analysis_module_path(labels->analysis, called)) ||
+                      is_standard_library_function(source.function, NULL);
+    return is_runtime ? label_of_source(labels, &source) : NO_ID; // or the user has skipped it
 }
 
 static void add_cpu_site(struct builder *builder, const struct cpu_site *site) {
