@@ -11,7 +11,7 @@ static uint64_t real_hz(const struct cpu_totals *cpu) {
                : 0;
 }
 
-char *describe_cpu_samples(const struct cpu_totals *cpu) {
+char *describe_sampled_cpu(const struct cpu_totals *cpu) {
     char *rate = real_hz(cpu) < cpu->requested_hz - cpu->requested_hz / 10
                      ? xasprintf(" (of %s asked for)", format_count(cpu->requested_hz).text)
                      : xstrdup("");
@@ -22,10 +22,19 @@ char *describe_cpu_samples(const struct cpu_totals *cpu) {
                         format_count(cpu->sample_count).text, plural(cpu->sample_count),
                         format_count(real_hz(cpu)).text, rate)
             : xstrdup("no sample");
-    char *text =
-        xasprintf("%s; besides, %s in the tracer and %s not sampled", samples,
-                  format_duration(cpu->tracer_ns).text, format_duration(cpu->unsampled_ns).text);
     free(rate);
+    return samples;
+}
+
+char *describe_other_cpu(const struct cpu_totals *cpu) {
+    return xasprintf("besides, %s in the tracer and %s not sampled",
+                     format_duration(cpu->tracer_ns).text, format_duration(cpu->unsampled_ns).text);
+}
+
+char *describe_cpu_samples(const struct cpu_totals *cpu) {
+    char *samples = describe_sampled_cpu(cpu), *other = describe_other_cpu(cpu);
+    char *text = xasprintf("%s; %s", samples, other);
+    free(other);
     free(samples);
     return text;
 }

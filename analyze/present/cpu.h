@@ -5,7 +5,10 @@
 #include "analyze/present/output/json.h"
 #include "analyze/replay/replay.h"
 
-// "4.93 s in 1,231 samples, 250 a second; apart from that, …". The caller frees it.
+// "4.93 s in 1,231 samples, 250 a second", "besides, 3 ms in the tracer and …", and the two
+// together. The caller frees them.
+char *describe_sampled_cpu(const struct cpu_totals *cpu);
+char *describe_other_cpu(const struct cpu_totals *cpu);
 char *describe_cpu_samples(const struct cpu_totals *cpu);
 // These two do nothing if CPU time was not sampled. `title` starts the line.
 void print_cpu_samples(const char *title, const struct cpu_totals *cpu);

@@ -159,10 +159,14 @@ static void begin_facts(struct table *table, const struct analysis *analysis) {
         add_heap_facts(table, analysis);
     }
     if (analysis->result->cpu.requested_hz) {
-        char *text = describe_cpu_samples(&analysis->result->cpu);
+        char *sampled = describe_sampled_cpu(&analysis->result->cpu);
+        char *other = describe_other_cpu(&analysis->result->cpu);
         begin_fact(table, "cpu");
-        table_text(table, text);
-        free(text);
+        table_text(table, sampled);
+        begin_fact(table, "");
+        table_text(table, other);
+        free(sampled);
+        free(other);
     }
 }
 

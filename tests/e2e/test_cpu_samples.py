@@ -54,6 +54,12 @@ def test_time_in_the_kernel_goes_to_the_caller(tmp_path):
     assert_spun(trace, read_zeros=200, spin=100)
 
 
+def test_time_in_the_vdso_goes_to_the_function_that_the_program_called(tmp_path):
+    rows = sample(tmp_path, "in_vdso").json("flat", "--frames", "own")["rows"]
+    assert "clock_gettime" in rows[0]["name"]
+    assert rows[0]["self"]["sampled_cpu_ns"] / 1e6 == spun(100)
+
+
 def test_older_kernel_gets_samples_of_user_code_and_says_so(tmp_path):
     trace = record(tmp_path, "setarch", "--uname-2.6", build("cpu_cases.c"), "in_kernel",
                    env=SAMPLED)

@@ -13,6 +13,7 @@ struct ledger {
     uint64_t time_ns;
     uint64_t open_spans, held_blocks, held_bytes;
     uint64_t allocated_by_spans, persistent_by_spans, persistent_by_blocks;
+    uint64_t cpu_by_spans, cpu_by_samples;
 };
 
 static void check_time(struct ledger *ledger, uint64_t time_ns) {
@@ -35,6 +36,14 @@ static void check_end(void *context, const struct span_instance *span) {
     ledger->open_spans--;
     ledger->allocated_by_spans += span->self.allocated_bytes;
     ledger->persistent_by_spans += span->self.persistent_bytes;
+    add_saturating(&ledger->cpu_by_spans, span->self.sampled_cpu_ns);
+}
+
+static void check_cpu_sample(void *context, const struct cpu_sample *sample) {
+    struct ledger *ledger = context;
+    check_time(ledger, sample->time_ns);
+    assert(sample->cpu_ns && sample->stack < ledger->catalog->stacks.count);
+    add_saturating(&ledger->cpu_by_samples, sample->cpu_ns);
 }
 
 static void check_alloc(void *context, const struct block *block, bool is_realloc) {
@@ -63,6 +72,7 @@ static struct heap_totals replay_once(const struct trace *trace, struct catalog 
     replay_listen(replay, &(struct listener){.context = &ledger,
                                              .on_span_begin = check_begin,
                                              .on_span_end = check_end,
+                                             .on_cpu_sample = check_cpu_sample,
                                              .on_alloc = check_alloc,
                                              .on_block_end = check_block_end});
     struct error error;
@@ -71,6 +81,7 @@ static struct heap_totals replay_once(const struct trace *trace, struct catalog 
     assert(ledger.open_spans == 0 && ledger.held_blocks == 0 && ledger.held_bytes == 0);
     assert(ledger.allocated_by_spans == totals.allocated_bytes);
     assert(ledger.persistent_by_spans == ledger.persistent_by_blocks);
+    assert(ledger.cpu_by_spans == ledger.cpu_by_samples);
     replay_destroy(replay);
     return totals;
 }

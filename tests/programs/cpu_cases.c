@@ -27,14 +27,17 @@ static NOINLINE long used_us(void) {
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-#define FOR_MS(ms) for (long end_us = used_us() + (ms)*1000L; used_us() < end_us;)
+// Reading that clock lets the scheduler switch between two ticks. On a busy machine, a thread that
+// did so often could miss every tick. So each stretch takes a part of the time that is left:
+// `count` repeats must take well under a millisecond.
+#define REPEAT_FOR_MS(ms, count)                                                                   \
+    for (long end_us = used_us() + (ms)*1000L, left_us; (left_us = end_us - used_us()) > 0;)       \
+        for (long i = 0; i <= left_us * (count) / 1000; i++)
 
 // The constant keeps the compiler from merging two of them.
 #define SPINNER(name)                                                                              \
     static NOINLINE void name(long ms) {                                                           \
-        FOR_MS(ms)                                                                                 \
-        for (int i = 0; i < 400000; i++)                                                           \
-            __asm__ volatile("" : : "r"(__LINE__));                                                \
+        REPEAT_FOR_MS(ms, 200000) __asm__ volatile("" : : "r"(__LINE__));                          \
     }
 
 SPINNER(parse)
@@ -66,8 +69,7 @@ static void without_spans(void) {
 static NOINLINE void read_zeros(void) {
     static char buffer[1 << 20];
     FILE *zeros = fopen("/dev/zero", "r");
-    FOR_MS(2 * SHORT_MS)
-    CHECK(read(fileno(zeros), buffer, sizeof buffer) > 0);
+    REPEAT_FOR_MS(2 * SHORT_MS, 3) CHECK(read(fileno(zeros), buffer, sizeof buffer) > 0);
     fclose(zeros);
 }
 
@@ -76,10 +78,17 @@ static void in_kernel(void) {
     spin(SHORT_MS);
 }
 
+static void in_vdso(void) {
+    struct timespec now;
+    REPEAT_FOR_MS(SHORT_MS, 500) {
+        clock_gettime(CLOCK_MONOTONIC, &now);
+    }
+}
+
 // A block behind it keeps this one from growing in place, so realloc copies it.
 static NOINLINE void move_blocks(void) {
     enum { BYTES = 48 << 10 };
-    FOR_MS(2 * SHORT_MS) {
+    REPEAT_FOR_MS(2 * SHORT_MS, 40) {
         void *block = keep(malloc(BYTES)), *behind = keep(malloc(BYTES));
         free(realloc(block, 2 * (size_t)BYTES));
         free(behind);
@@ -94,8 +103,7 @@ static void in_realloc(void) {
 }
 
 static void in_hooks(void) {
-    FOR_MS(2 * SHORT_MS)
-    for (int i = 0; i < 1000; i++) {
+    REPEAT_FOR_MS(2 * SHORT_MS, 1000) {
         spantrace_begin("empty");
         spantrace_end();
     }
@@ -122,8 +130,8 @@ static int spin_in_c11_thread(void *unused) {
 }
 
 static void *keep_changing_user(void *unused) {
-    FOR_MS(10)
-    CHECK(setuid(getuid()) == 0); // signals every thread
+    for (int i = 0; i < 20; i++)
+        CHECK(setuid(getuid()) == 0); // signals every thread
     return unused;
 }
 
@@ -348,9 +356,9 @@ static void tiny_signal_stack(void) {
 
 static NOINLINE void spin_with_lost_block(void) {
     void *block = malloc(1234);
-    FOR_MS(SHORT_MS / 2)
-    for (int i = 0; i < 400000; i++)
+    REPEAT_FOR_MS(SHORT_MS / 2, 200000) {
         keep(block);
+    }
 }
 
 // The last sample has the block's address among its registers.
@@ -425,6 +433,7 @@ int main(int argc, char **argv) {
     SCENARIO(shares);
     SCENARIO(without_spans);
     SCENARIO(in_kernel);
+    SCENARIO(in_vdso);
     SCENARIO(in_realloc);
     SCENARIO(in_hooks);
     SCENARIO(threads);
