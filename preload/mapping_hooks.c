@@ -1,4 +1,5 @@
 // The program's own anonymous mappings, which bypass malloc, and the calls that take memory away.
+#include "collector/languages/runtime.h"
 #include "collector/scans.h"
 #include "preload/allocators/allocator.h"
 #include "preload/allocators/unseen.h"
@@ -44,6 +45,8 @@ ALWAYS_INLINE void *traced_mmap(__typeof__(mmap) *next, void *hint, size_t size,
     if (traced && is_memory && start != MAP_FAILED)
         record_mapping(range_of(start, size), HOOK_FRAME);
     note_owner(range_of(start, size), HOOK_CALLER);
+    if (protection & PROT_EXEC && !(flags & MAP_ANONYMOUS))
+        runtimes_note_code_mapping(range_of(start, size), (uint64_t)offset);
     return start;
 }
 

@@ -26,6 +26,8 @@ enum {
 #define NOP "\x90"
 #define PADDING "\xcc"
 #define CALL "\xe8"
+#define JUMP_IF_ABOVE "\x0f\x87" // a Java method polls just before it returns
+#define LEA_TO_RSP "\x48\x8d"    // an operand follows
 #define CALL_RCX "\xff\xd1"
 #define ENDBR "\xf3\x0f\x1e\xfa"
 #define ADD_TO_RSP "\x48\x83\xc4"   // a byte follows
@@ -200,7 +202,7 @@ static bool is_frameless(uintptr_t address, uintptr_t top_word) {
     if (!at)
         return false;
     // Most of V8's builtins have no frame, and they reach each other by jumps.
-    if (range_holds(&runtimes.v8_code, address))
+    if (range_holds(&runtimes.v8_code, runtimes_original_code(address)))
         return follows_call(at);
     int32_t distance = 0;
     memcpy(&distance, at - sizeof distance, sizeof distance);
@@ -209,6 +211,23 @@ static bool is_frameless(uintptr_t address, uintptr_t top_word) {
     return follows_direct_call(at) && address - entry <= sizeof passed &&
            host_copy(passed, entry, address - entry) &&
            !sets_frame_pointer(passed, address - entry);
+}
+
+// V8 drops arguments by "pop %r10; lea ..., %rsp; push %r10; ret".
+int bare_return_register(uintptr_t address) {
+    enum { PUSH = 0x50, HIGH_REGISTER = 0x41, TO_RSP = 0x24, WITH_BYTE = 0x40 };
+    static const int8_t dwarf_numbers[] = {0, 2, 1, 3, 7, 6, 4, 5};
+    struct code code;
+    const uint8_t *at = runtimes.v8_code.size ? read_code(address, &code) : NULL;
+    if (!at)
+        return -1;
+    if (STARTS_WITH(at, LEA_TO_RSP) && (at[2] & ~WITH_BYTE) == TO_RSP)
+        at += at[2] & WITH_BYTE ? 5 : 4;
+    bool is_high = *at == HIGH_REGISTER;
+    at += is_high;
+    if ((*at & ~7) != PUSH || !STARTS_WITH(at + 1, RET))
+        return -1;
+    return is_high ? 8 + (*at & 7) : dwarf_numbers[*at & 7];
 }
 
 void bare_allow_for_interruption(struct frame *frame, uintptr_t stack_pointer,
@@ -225,7 +244,9 @@ void bare_allow_for_interruption(struct frame *frame, uintptr_t stack_pointer,
     }
     bool is_at_edge = STARTS_WITH(at, PUSH_RBP) || STARTS_WITH(at, ENDBR) ||
                       STARTS_WITH(at, TOUCH_STACK) || STARTS_WITH(at, RET_AND_POP) ||
-                      STARTS_WITH(at, SUB_FROM_RSP "\x08" CALL_RCX);
+                      STARTS_WITH(at, SUB_FROM_RSP "\x08" CALL_RCX) ||
+                      STARTS_WITH(at - 1, POP_RBP) ||
+                      (STARTS_WITH(at, JUMP_IF_ABOVE) && STARTS_WITH(at + 6, RET));
     if (window_load(window, stack_pointer, &top_word) &&
         (is_at_edge ? is_return_address(top_word) : is_frameless(frame->address, top_word)))
         set_rule(frame, BASE_FROM_RSP, 1, 0);

@@ -142,27 +142,43 @@ static bool make_room(struct frame_table *table) {
 static const struct frame unknown = {.id = CUT_FRAME, .rule = RULE_NO_MODULE};
 static const struct frame dropped = {DROPPED_ADDRESS, CUT_FRAME, .rule = RULE_NO_MODULE};
 
+static void define_in_module(struct frame_table *table, struct stream *stream,
+                             struct known_module *module, uint32_t frame_id, uintptr_t address) {
+    uint32_t id = module_id(&table->modules, stream, module);
+    uint8_t *out = put_varint(put_varint(stream_record_start(stream), frame_id), id);
+    stream_define(stream, RECORD_FRAME, put_varint(out, address - module->loaded.link_map->l_addr));
+}
+
 struct generated_frame {
-    struct frame *frame;
+    struct frame_table *table;
     struct stream *stream;
+    struct frame *frame;
 };
 
 // An address names code only for a while, so the record says how far the perf map had got.
 static void define_generated(void *context) {
     const struct generated_frame *generated = context;
     struct frame *frame = generated->frame;
-    char bytes[MAX_NAME_BYTES / 2];
-    struct text name = text_in(bytes, sizeof bytes);
+    bool is_method = frame->address & INTERPRETED_METHOD;
     runtimes.has_generated_code = true;
     runtimes_announce(runtimes.flags);
-    uint64_t position = perf_map_catch_up();
-    if (frame->address & INTERPRETED_METHOD) {
-        hotspot_name_method(frame->address ^ INTERPRETED_METHOD, &name);
-    } else {
-        if (process.settings.unwind != UNWIND_LIBUNWIND)
-            bare_find_rule(frame, NULL);
-        known_code_add(frame->address, hotspot_name_code(frame->address, &name));
+    if (!is_method && process.settings.unwind != UNWIND_LIBUNWIND)
+        bare_find_rule(frame, NULL);
+    uintptr_t original = runtimes_original_code(frame->address);
+    struct known_module *module =
+        original == frame->address ? NULL : module_find(&generated->table->modules, original);
+    if (module) {
+        define_in_module(generated->table, generated->stream, module, frame->id, original);
+        return;
     }
+    char bytes[MAX_NAME_BYTES / 2];
+    struct text name = text_in(bytes, sizeof bytes);
+    // Before the address is known, or its own line would count as replacing it.
+    uint64_t position = perf_map_catch_up();
+    if (is_method)
+        hotspot_name_method(frame->address ^ INTERPRETED_METHOD, &name);
+    else
+        known_code_add(frame->address, hotspot_name_code(frame->address, &name));
     uint8_t *out = put_varint(stream_record_start(generated->stream), frame->id);
     out = put_varint(put_varint(put_varint(out, NO_MODULE), frame->address), position);
     stream_define(generated->stream, RECORD_FRAME, put_text(out, name.bytes, name.length));
@@ -172,20 +188,15 @@ static const struct frame *add(struct frame_table *table, struct stream *stream,
                                uintptr_t address) {
     if (!address || !make_room(table))
         return &unknown;
-    struct frame frame = {.address = address, .rule = RULE_NO_MODULE};
+    struct frame frame = {.address = address, .id = ++table->count, .rule = RULE_NO_MODULE};
     struct known_module *module = module_find(&table->modules, address);
     if (module) {
-        uint32_t id = module_id(&table->modules, stream, module);
+        define_in_module(table, stream, module, frame.id, address);
         frame.rule = RULE_MISSING;
         if (process.settings.unwind != UNWIND_LIBUNWIND)
             find_rule(&frame, &module->loaded, &table->row);
-        frame.id = ++table->count;
-        uint8_t *out = put_varint(put_varint(stream_record_start(stream), frame.id), id);
-        stream_define(stream, RECORD_FRAME,
-                      put_varint(out, address - module->loaded.link_map->l_addr));
     } else {
-        frame.id = ++table->count;
-        run_aside(define_generated, &(struct generated_frame){&frame, stream});
+        run_aside(define_generated, &(struct generated_frame){table, stream, &frame});
     }
     struct frame *entry = frame_locate(table, address);
     *entry = frame;

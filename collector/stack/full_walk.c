@@ -192,9 +192,16 @@ static enum step_end step_anywhere(const struct frame_table *frames,
     if (!module || !cfi_find_row(module->eh_frame_header, *address, row)) {
         struct frame frame = {.address = *address};
         if (find_bare_rule(frames, module, &frame)) {
+            cfi_clear_row(row);
+            int holder = is_interrupted ? bare_return_register(*address) : -1;
+            if (holder >= 0) // the caller is found by rbp, so the stack pointer may stay too low
+                return read_register(registers, (unsigned)holder,
+                                     &registers->values[CFI_RETURN_ADDRESS]) &&
+                               registers->values[CFI_RETURN_ADDRESS]
+                           ? STEPPED
+                           : STUCK;
             if (is_interrupted)
                 bare_allow_for_interruption(&frame, registers->values[CFI_RSP], window);
-            cfi_clear_row(row);
             row->rules.registers[CFI_RETURN_ADDRESS] = (struct cfi_rule){CFI_AT_CFA_OFFSET, 0, -8};
             return step_bare(frame, registers, window, address);
         }
