@@ -80,11 +80,15 @@ void describe_cpu_totals(const struct cpu_totals *cpu, struct health *health) {
         health_warn(health, HEALTH_NOTE,
                     "%s program%s ran without SPANTRACE_CPU, and gave no CPU samples",
                     format_count(cpu->processes_left_out).text, plural(cpu->processes_left_out));
+    // A process that was killed has samples from after the last reading of its clock.
+    uint64_t used_ns =
+        later_of(cpu->used_ns, saturating_sum(cpu->unsampled_ns,
+                                              saturating_sum(cpu->sampled_ns, cpu->tracer_ns)));
     if (cpu->unsampled_ns < NOTABLE_UNSAMPLED_NS ||
-        cpu->unsampled_ns < cpu->used_ns / NOTABLE_UNSAMPLED_DIVISOR)
+        cpu->unsampled_ns < used_ns / NOTABLE_UNSAMPLED_DIVISOR)
         return;
     health_warn(health, HEALTH_NOTE, "%s of %s of CPU time was not sampled, and is in no row: %s",
-                format_duration(cpu->unsampled_ns).text, format_duration(cpu->used_ns).text,
+                format_duration(cpu->unsampled_ns).text, format_duration(used_ns).text,
                 cpu->is_user_only
                     ? "before Linux 5.10, that includes all time in the kernel"
                     : "it went to starting programs, to short threads, or to threads that the "

@@ -36,6 +36,10 @@ static bool walk_by_rules(struct stack_capture *capture, struct stream *stream,
     struct stack_window window = window_of(registers, &capture->own_stack);
     uintptr_t address = registers->values[CFI_RETURN_ADDRESS];
     uintptr_t stack_pointer = registers->values[CFI_RSP], rbp = registers->values[CFI_RBP];
+    // Without unwind tables, a cached rule holds only at a call.
+    const struct known_module *module = module_find(&capture->frames.modules, address);
+    if (!module || !cfi_find_row(module->loaded.eh_frame_header, address, &capture->frames.row))
+        return false;
     for (size_t depth = 0; depth < MAX_STACK_DEPTH; depth++) {
         const struct frame *frame = frame_find(&capture->frames, stream, address);
         if (!is_left_out(behind_thunk(address + 1)))
@@ -48,10 +52,9 @@ static bool walk_by_rules(struct stack_capture *capture, struct stream *stream,
                         (uintptr_t)frame->base_offset * sizeof address;
         uintptr_t rbp_place = stack_pointer + (uintptr_t)frame->rbp_offset * sizeof address;
         if ((frame->rbp_offset && !window_load(&window, rbp_place, &rbp)) ||
-            !window_load(&window, stack_pointer - sizeof address, &address))
+            !window_load(&window, stack_pointer - sizeof address, &address) || !address)
             return false;
-        if (!address--)
-            return true;
+        address--;
     }
     return false;
 }

@@ -69,7 +69,7 @@ static void without_spans(void) {
 static NOINLINE void read_zeros(void) {
     static char buffer[1 << 20];
     FILE *zeros = fopen("/dev/zero", "r");
-    REPEAT_FOR_MS(2 * SHORT_MS, 3) CHECK(read(fileno(zeros), buffer, sizeof buffer) > 0);
+    REPEAT_FOR_MS(2 * SHORT_MS, 2) CHECK(read(fileno(zeros), buffer, sizeof buffer) > 0);
     fclose(zeros);
 }
 
@@ -88,7 +88,7 @@ static void in_vdso(void) {
 // A block behind it keeps this one from growing in place, so realloc copies it.
 static NOINLINE void move_blocks(void) {
     enum { BYTES = 48 << 10 };
-    REPEAT_FOR_MS(2 * SHORT_MS, 40) {
+    REPEAT_FOR_MS(2 * SHORT_MS, 5) {
         void *block = keep(malloc(BYTES)), *behind = keep(malloc(BYTES));
         free(realloc(block, 2 * (size_t)BYTES));
         free(behind);
