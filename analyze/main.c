@@ -2,13 +2,16 @@
 #include "analyze/cli/help.h"
 #include "analyze/cli/parse.h"
 #include "analyze/cli/remarks.h"
+#include "analyze/model/patching/plan.h"
 #include "analyze/present/output/output_size.h"
 #include "analyze/present/output/progress.h"
 #include "analyze/present/output/terminal.h"
 #include "analyze/support/memory_guard.h"
+#include "collector/format/patching.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -36,8 +39,18 @@ static bool flush_output(struct error *error) {
     return FAIL(error, "cannot write the output: %s", strerror(cause));
 }
 
+// The recorder has started us with every signal blocked.
+static int plan_for_recorder(char **words, int word_count) {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    return write_patch_plan(words, word_count, stdout) ? STATUS_DONE : STATUS_FAILED;
+}
+
 int main(int argc, char **argv) {
     guard_stack(__builtin_frame_address(0));
+    if (argc > 1 && strcmp(argv[1], PLAN_OPTION) == 0)
+        return plan_for_recorder(argv, argc);
     stdout = open_counted_stream(STDOUT_FILENO); // glibc allows this
     struct error error = {""};
     struct invocation invocation;

@@ -2,6 +2,7 @@
 
 #include "collector/cpu_signal.h"
 #include "collector/cpu_threads.h"
+#include "collector/patched_calls.h"
 #include "collector/stack/sample_walk.h"
 #include "collector/system/aside.h"
 #include "collector/system/kernel.h"
@@ -101,7 +102,8 @@ void cpu_sample_take(const struct interruption *at) {
     // A signal also waits for a system call to end, but then its stack is the right one.
     bool is_late =
         cpu_ns > NS_PER_SECOND / process.settings.cpu_hz + MAX_DELAY_NS && !at->follows_system_call;
-    if (range_holds(&process.own_code, at->registers.values[CFI_RETURN_ADDRESS]))
+    uintptr_t address = at->registers.values[CFI_RETURN_ADDRESS];
+    if (range_holds(&process.own_code, address) || range_list_holds(&trampoline_areas, address))
         samples->tracer_ns += cpu_ns;
     else if (!is_late)
         take_of_program(samples, at, cpu_ns);

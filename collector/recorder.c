@@ -39,6 +39,7 @@ static void release_tables(struct recorder *recorder) {
     metrics_close(&recorder->metrics);
     capture_release(&recorder->capture);
     pages_release(&recorder->names.store);
+    pages_release(&recorder->names.patched);
     pages_release(&recorder->functions.entries);
 }
 
@@ -261,6 +262,7 @@ static void end_thread(void *unused) {
     if (!recorder)
         return;
     uint64_t mask = signals_block();
+    end_patched_functions(recorder);
     record_own_name(recorder);
     stream_record_numbers(&recorder->stream, RECORD_THREAD_END, NULL, 0);
     metrics_close(&recorder->metrics);
@@ -362,6 +364,7 @@ static void record_last_words(void) {
     struct recorder *own = recorders ? recorder_take() : NULL;
     if (!own)
         return;
+    end_patched_functions(own);
     record_own_name(own);
     for (struct recorder *other = recorders; other; other = other->next)
         if (other != own && other->holder == other->stream.tid)

@@ -87,10 +87,14 @@ ALWAYS_INLINE struct recorder *recorder_take_in_span(const uintptr_t *hook_frame
     return recorder;
 }
 
-ALWAYS_INLINE void recorder_give_back(struct recorder *recorder) {
+ALWAYS_INLINE bool recorder_is_at_checkpoint(struct recorder *recorder) {
     signal_fence();
-    if (unlikely(writer_event_count(&recorder->stream.writer) >=
-                 atomic_load_explicit(&recorder->stream.checkpoint, memory_order_relaxed))) {
+    return writer_event_count(&recorder->stream.writer) >=
+           atomic_load_explicit(&recorder->stream.checkpoint, memory_order_relaxed);
+}
+
+ALWAYS_INLINE void recorder_give_back(struct recorder *recorder) {
+    if (unlikely(recorder_is_at_checkpoint(recorder))) {
         recorder_give_back_slowly(recorder);
         return;
     }

@@ -91,13 +91,6 @@ static long scan_in_child(struct scan_request *request, int race_error) {
     return child < 0 ? child : status;
 }
 
-// After unshare, a child would be the first of the new namespace, which ends with it.
-static bool child_would_share_namespace(void) {
-    struct stat status = {0};
-    KERNEL(newfstatat, AT_FDCWD, "/proc/thread-self/ns/pid_for_children", &status, 0);
-    return status.st_ino == process.pid_namespace;
-}
-
 static long scan_with_threads(struct scan_request *request, unsigned long ptracer) {
     if (!child_would_share_namespace())
         return -EXDEV;

@@ -73,6 +73,10 @@ void scans_note_unmapping(struct address_range range) {
     range_list_remove(&allocator_ranges, range);
 }
 
+bool program_has_own_filter(void) {
+    return has_own_filter;
+}
+
 void scans_note_filter(void) {
     has_own_filter = true;
 }

@@ -21,6 +21,7 @@ void scans_note_allocator_mapping(struct address_range range);
 void scans_note_unmapping(struct address_range range);
 // Before the program's own call of prctl, or of seccomp.
 void scans_note_filter(void);
+bool program_has_own_filter(void);
 void scans_note_ptracer(unsigned long ptracer);
 
 #endif

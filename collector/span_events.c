@@ -13,17 +13,13 @@ ALWAYS_INLINE void after_edge(struct recorder *recorder) {
 
 ALWAYS_INLINE void begin_span(struct recorder *recorder, const struct name *name) {
     before_edge(recorder);
-    uint64_t ticks = read_quick_ticks();
-    span_path_begin(&recorder->path, name->hash);
-    writer_put(&recorder->stream.writer, COLUMN_SITES, name->id);
-    stream_commit_timed(&recorder->stream, OP_SPAN_BEGIN, ticks);
+    put_span_begin(recorder, name->id, name->hash, read_quick_ticks());
     after_edge(recorder);
 }
 
 ALWAYS_INLINE void end_span(struct recorder *recorder) {
     before_edge(recorder);
-    stream_commit_timed(&recorder->stream, OP_SPAN_END, read_quick_ticks());
-    span_path_end(&recorder->path);
+    put_span_end(recorder, read_quick_ticks());
     after_edge(recorder);
 }
 
@@ -51,12 +47,16 @@ void record_span_end(void) {
     recorder_give_back(recorder);
 }
 
+void write_text(struct recorder *recorder, enum record_kind kind, const char *text) {
+    uint8_t *end = put_name(stream_record_start(&recorder->stream), text);
+    stream_record_at(&recorder->stream, kind, end, read_ordered_ticks(&process.clock));
+}
+
 static void record_text(enum record_kind kind, const char *text) {
     struct recorder *recorder = recorder_take();
     if (!recorder)
         return;
-    uint8_t *end = put_name(stream_record_start(&recorder->stream), text);
-    stream_record_at(&recorder->stream, kind, end, read_ordered_ticks(&process.clock));
+    write_text(recorder, kind, text);
     recorder_give_back(recorder);
 }
 

@@ -18,6 +18,12 @@ $(BUILD)/libspantrace.so: $(RECORDER_OBJECTS) preload/exports.map
 # For the calls that a compiler adds: see preload/linking/dynamic_table.h.
 $(BUILD)/recorder/preload/linking/%.o: RECORDER_FLAGS += -fplt
 
+# See collector/system/vector_registers.h.
+$(BUILD)/recorder/collector/patched_calls.o $(BUILD)/recorder/collector/system/vector_registers.o \
+	$(BUILD)/recorder/preload/patching/entries.o: RECORDER_FLAGS += -mgeneral-regs-only
+$(BUILD)/recorder/collector/system/%.o: RECORDER_FLAGS += $(if $(FOR_X86),-mno-avx)
+FOR_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine))
+
 $(BUILD)/recorder/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(RECORDER_FLAGS) -c $< -o $@

@@ -17,16 +17,6 @@ static void before_destructors(void *exit_function) {
     scan_self(SCAN_BEFORE_DESTRUCTORS, exit_function);
 }
 
-static bool program_calls(const char *name) {
-    struct dynamic_table table;
-    dynamic_table_read(_r_debug.r_map, &table);
-    for (size_t i = 1, count = dynamic_symbol_count(&table); i < count; i++)
-        if (table.symbols[i].st_shndx == SHN_UNDEF &&
-            strcmp(dynamic_name(&table, &table.symbols[i]), name) == 0)
-            return true;
-    return false;
-}
-
 void scan_hooks_register_handler(void) {
     may_have_destructors = process.settings.scan != SCAN_OFF &&
                            (next_symbol("_Znwm", NULL) || program_calls("__cxa_atexit"));

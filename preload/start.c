@@ -9,6 +9,7 @@
 #include "preload/languages.h"
 #include "preload/launch/environment.h"
 #include "preload/linking/withdrawal.h"
+#include "preload/patching/patching.h"
 #include "preload/process_hooks.h"
 #include "preload/scan_hooks.h"
 
@@ -44,7 +45,6 @@ static void start(void) {
     struct program program = {.arguments = environment_arguments(), .allocator = allocator_find()};
     bool malloc_is_hooked = hook_is_in_effect("malloc");
     program.flags =
-        (malloc_is_hooked ? 0 : PROCESS_OWN_MALLOC) |
         (cxx_hooks_start(malloc_is_hooked && hook_is_in_effect("free")) ? 0 : PROCESS_OWN_NEW) |
         (python_uses_its_own_pools() ? PROCESS_PYTHON_POOLS : 0);
     if (may_trace()) {
@@ -54,7 +54,13 @@ static void start(void) {
         process.clock.get_time =
             process.settings.portable_clock ? (void *)clock_gettime : libc_symbol("clock_gettime");
         languages_start();
+        const char *inner_allocator = patching_prepare(malloc_is_hooked);
+        if (inner_allocator)
+            program.allocator = inner_allocator;
+        else if (!malloc_is_hooked)
+            program.flags |= PROCESS_OWN_MALLOC;
         lifecycle_start(&program);
+        patching_start();
         unseen_start(malloc_is_hooked);
     }
     allocator_publish();

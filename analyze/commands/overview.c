@@ -3,6 +3,7 @@
 #include "analyze/model/costs/flat.h"
 #include "analyze/model/costs/top_sites.h"
 #include "analyze/model/heap_curve/resident_gap.h"
+#include "analyze/model/patching/suggestions.h"
 #include "analyze/present/leaks/findings.h"
 #include "analyze/present/missing_names.h"
 #include "analyze/present/outline.h"
@@ -27,6 +28,7 @@ struct overview {
     struct top_sites top;
     struct cost_tree *functions; // these two are empty without CPU samples
     struct flat hottest;
+    struct suggested_spans suggested;
     struct leaks *leaks;
     struct resident_gap gap; // of no width unless fragmentation is the larger problem
 };
@@ -59,7 +61,7 @@ static void print_gap(const struct resident_gap *gap) {
                     format_bytes(gap->resident_bytes).text, format_bytes(gap->traced_bytes).text);
 }
 
-static void print_graph(const struct overview *overview, struct costs *whole) {
+static void print_graph(struct overview *overview, struct costs *whole) {
     bool has_spans = overview->table.has_spans;
     struct tree_settings settings = {has_spans ? BY_SPAN : BY_STACK, overview->blame,
                                      .with_lines = false};
@@ -80,6 +82,9 @@ static void print_graph(const struct overview *overview, struct costs *whole) {
                                             : "Calls (the program marks no spans)");
     print_outline(overview->analysis->catalog, tree, &outline, &style);
     outline_release(&outline);
+    if (!has_spans)
+        overview->suggested = suggest_spans(overview->analysis, tree,
+                                            overview->functions ? METRIC_CPU : METRIC_ALLOCATIONS);
     cost_tree_destroy(tree);
 }
 
@@ -170,6 +175,21 @@ static void print_step(const char *command, const char *trace, const char *purpo
     putchar('\n');
 }
 
+static void print_suggestion(const struct overview *overview) {
+    enum { LONGEST_COMMAND_BYTES = 400 };
+    const char *command = overview->analysis->trace->processes.items[0].shell_command;
+    print_heading("For time and memory by unit of work, run it again with spans");
+    print_styled(STYLE_PLAIN, "spananalyze record");
+    for (size_t i = 0; i < overview->suggested.count; i++) {
+        char *quoted = text_quote_for_shell(overview->suggested.names[i]);
+        print_styled(STYLE_PLAIN, " --span %s", quoted);
+        free(quoted);
+    }
+    print_styled(STYLE_PLAIN, " -- %s",
+                 command && strlen(command) <= LONGEST_COMMAND_BYTES ? command : "COMMAND");
+    putchar('\n');
+}
+
 static void print_next_steps(const struct overview *overview) {
     char *trace = text_quote_for_shell(overview->path);
     print_heading("Next");
@@ -198,7 +218,7 @@ static struct missing_names find_missing_names(const struct overview *overview) 
     return missing;
 }
 
-static void print_text(const struct overview *overview) {
+static void print_text(struct overview *overview) {
     struct costs whole = {0};
     print_health(&overview->analysis->health);
     print_totals(overview->analysis);
@@ -218,6 +238,8 @@ static void print_text(const struct overview *overview) {
         print_sites(&overview->top, &whole);
     print_missing_names(&missing);
     print_next_steps(overview);
+    if (overview->suggested.count)
+        print_suggestion(overview);
 }
 
 static void write_json(const struct overview *overview) {

@@ -1,6 +1,7 @@
 // Works out the tree of processes, and how each ended, by following their entries in order of time.
 #include "analyze/read/cursor.h"
 #include "analyze/read/opening.h"
+#include "analyze/support/text.h"
 
 #include <string.h>
 #include <sys/wait.h>
@@ -64,6 +65,22 @@ static char *join_arguments(struct byte_range arguments) {
     for (size_t i = 0; i + 1 < arguments.size; i++)
         if (command[i] == '\0')
             command[i] = ' ';
+    return command;
+}
+
+static char *quote_arguments(struct byte_range arguments) {
+    char *command = xstrdup("");
+    for (size_t start = 0; start < arguments.size;) {
+        char *word =
+            copy_text((struct byte_range){arguments.bytes + start, arguments.size - start});
+        char *quoted = text_quote_for_shell(word);
+        char *longer = xasprintf("%s%s%s", command, start ? " " : "", quoted);
+        start += strlen(word) + 1;
+        free(word);
+        free(quoted);
+        free(command);
+        command = longer;
+    }
     return command;
 }
 
@@ -201,6 +218,8 @@ static void read_process(struct table_builder *builder, uint64_t key, uint64_t t
     process.executable = copy_text(executable);
     process.command = join_arguments(arguments);
     process.allocator = copy_text(allocator);
+    if (!builder->trace->processes.count && !(process.flags & PROCESS_COMMAND_CUT))
+        process.shell_command = quote_arguments(arguments);
     if (forked_from) {
         process.is_fork = true;
         process.fork_ns = fork_ns < time_ns ? fork_ns : time_ns;
@@ -441,6 +460,7 @@ void release_process_table(struct trace *trace) {
         free(trace->processes.items[i].executable);
         free(trace->processes.items[i].command);
         free(trace->processes.items[i].allocator);
+        free(trace->processes.items[i].shell_command);
         free(trace->processes.items[i].bypass_subject);
     }
     for (size_t i = 0; i < trace->untraced.count; i++)

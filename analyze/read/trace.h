@@ -41,9 +41,10 @@ struct trace_process {
     uint32_t cpu_hz;                // as asked for; 0 if its CPU time was not to be sampled
     int cpu_errno;                  // that left a thread without samples, or 0
 
-    char *executable; // these three are never NULL
-    char *command;    // the arguments, joined by spaces
-    char *allocator;  // the module that serves malloc
+    char *executable;    // these three are never NULL
+    char *command;       // the arguments, joined by spaces
+    char *allocator;     // the module that serves malloc
+    char *shell_command; // the first process's arguments, quoted; NULL if they were cut
 
     uint64_t start_ns;
     uint64_t end_ns; // as far as the entries tell; a few events may be later

@@ -1,5 +1,6 @@
 // Puts into words what opening a trace found wrong with the file and with its processes.
 #include "analyze/read/opening.h"
+#include "analyze/read/patching_reports.h"
 
 #include <errno.h>
 #include <string.h>
@@ -198,6 +199,7 @@ void check_trace_health(const struct opening *opening) {
     check_loss(&trace->health, &trace->pending_loss);
     check_file(opening);
     check_clock(trace);
+    warn_of_patching(trace, &trace->health);
     for (size_t kind = 0; kind < PROBLEM_KINDS; kind++)
         check_processes(trace, kind);
 

@@ -186,6 +186,11 @@ static void describe_problem(const struct quest *quest, struct error *problem) {
     free(path);
 }
 
+void file_search_release(struct file_search *search) {
+    debuginfod_release(&search->server);
+    build_id_index_release(&search->debug_dir_files);
+}
+
 struct elf_file *find_binary(struct file_search *search, const struct module_identity *module,
                              struct error *problem) {
     struct quest quest = {.search = search, .module = module};

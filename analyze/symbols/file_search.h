@@ -14,6 +14,8 @@ struct file_search {
     struct debuginfod server; // asked last
 };
 
+void file_search_release(struct file_search *search);
+
 // On NULL, `problem` names the module and says what is at its path instead.
 struct elf_file *find_binary(struct file_search *search, const struct module_identity *module,
                              struct error *problem);

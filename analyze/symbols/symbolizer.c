@@ -82,8 +82,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer) {
     free(symbolizer->packed_variables.items);
     free(symbolizer->notes.items);
     free(symbolizer->unnamed_modules.items);
-    debuginfod_release(&symbolizer->search.server);
-    build_id_index_release(&symbolizer->search.debug_dir_files);
+    file_search_release(&symbolizer->search);
     id_map_release(&symbolizer->function_ids);
     string_table_release(&symbolizer->module_keys);
     string_table_release(&symbolizer->strings);

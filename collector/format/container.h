@@ -112,7 +112,9 @@ enum entry_kind {
     // from 1.1, written by `spananalyze pack`; the zstd frame holds some of one module's variables
     ENTRY_VARIABLES,
     // from 1.1: position; the zstd frame holds whole lines of the process's perf map
-    ENTRY_PERF_MAP = 14,
+    ENTRY_PERF_MAP,
+    // from 1.1: enum patch_report, count, subject (text), detail (text)
+    ENTRY_PATCHING = 15,
 };
 
 enum process_flag {

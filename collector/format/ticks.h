@@ -50,7 +50,7 @@ static inline uint64_t read_machine_ns(const struct clock_source *source) {
 static inline uint64_t read_ordered_ticks(const struct clock_source *source) {
 #ifdef __x86_64__
     if (__builtin_expect(source->kind == TRACE_CLOCK_CYCLES, 1)) {
-        __builtin_ia32_lfence();
+        __asm__ volatile("lfence" : : : "memory");
         return __builtin_ia32_rdtsc();
     }
 #endif

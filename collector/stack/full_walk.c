@@ -47,6 +47,8 @@ static void apply_binary(struct operands *operands, uint8_t code) {
         push(operands, left & right);
     else if (code == DW_OP_shl)
         push(operands, left << (right & 63));
+    else if (code == DW_OP_eq)
+        push(operands, left == right);
     else if (code == DW_OP_ge)
         push(operands, (intptr_t)left >= (intptr_t)right);
     else

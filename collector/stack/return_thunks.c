@@ -12,22 +12,35 @@
 #define QUOTE(macro) QUOTE_(macro)
 
 // The thunks are written at run time, but lie in the library, so that every unwinder finds their
-// unwind entry. It works from the instruction's address, whose low bits are its place in a thunk.
-// The frame's base is a word above the caller's stack pointer, because libgcc tells frames apart by
-// their bases, and the function's own is at that pointer.
+// unwind entry. Its DWARF expressions work from rip, whose low bits are the place in a thunk.
+//
+// A thunk takes no stack, which unwinders dislike in opposite ways. libgcc tells frames apart by
+// their bases, and aborts a throw if two are equal. libunwind ignores the rule for rsp, and takes
+// the base for it. So a thunk unwinds as two frames. The first has the base rsp + 1. The second, at
+// the thunk's last byte, sees by an odd rsp which kind is asking: its base is then the true rsp,
+// and otherwise rsp + 2.
 // clang-format off
+#define THUNK_START "0x80, 0, 0x09, 0xf0, 0x1a" // rip & -16
+#define IS_SECOND "0x80, 0, 0x3f, 0x1a, 0x3f, 0x29" // (rip & 15) == 15
+// (rsp & -8) + (((rip & 15) == 10) << 3)
+#define CALLERS_RSP "0x77, 0, 0x09, 0xf8, 0x1a, 0x80, 0, 0x3f, 0x1a, 0x3a, 0x29, 0x33, 0x24, 0x22"
+// What the thunk pushes: *(start + 10 + the 4 bytes at start + 6)
+#define RETURN_ADDRESS THUNK_START ", 0x12, 0x23, 6, 0x94, 4, 0x22, 0x23, 10, 0x06"
+
 __asm__(".pushsection .bss.thunks, \"aw\", @nobits\n"
         ".p2align 12\n"
         ".globl return_thunks\n"
         ".hidden return_thunks\n"
         "return_thunks:\n"
         ".cfi_startproc\n"
-        // base = rsp + 8 + ((rip & 15) >= 10) * 8
-        ".cfi_escape 0x0f, 11, 0x77, 8, 0x80, 0, 0x3f, 0x1a, 0x3a, 0x2a, 0x33, 0x24, 0x22\n"
-        // rsp = base - 8
-        ".cfi_escape 0x14, 7, 1\n"
-        // With t = rip & -16, the return address is at t + 10 + the 4 bytes at t + 6.
-        ".cfi_escape 0x10, 16, 13, 0x80, 0, 0x09, 0xf0, 0x1a, 0x12, 0x23, 6, 0x94, 4, 0x22, 0x23, 10\n"
+        // base = CALLERS_RSP + 1 + IS_SECOND * (1 - ((rsp & 1) << 1))
+        ".cfi_escape 0x0f, 32, " CALLERS_RSP ", 0x23, 1, " IS_SECOND
+            ", 0x31, 0x77, 0, 0x31, 0x1a, 0x31, 0x24, 0x1c, 0x1e, 0x22\n"
+        // rsp = CALLERS_RSP
+        ".cfi_escape 0x16, 7, 14, " CALLERS_RSP "\n"
+        // rip = RETURN_ADDRESS * IS_SECOND + (THUNK_START + 15) * (IS_SECOND == 0)
+        ".cfi_escape 0x16, 16, 38, " RETURN_ADDRESS ", " IS_SECOND ", 0x1e, " THUNK_START
+            ", 0x23, 15, " IS_SECOND ", 0x30, 0x29, 0x1e, 0x22\n"
         ".skip " QUOTE(THUNK_BYTES) " << " QUOTE(THUNK_BITS) "\n"
         ".cfi_endproc\n"
         ".skip 8 << " QUOTE(THUNK_BITS) "\n"

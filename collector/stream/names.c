@@ -39,6 +39,7 @@ static void empty_store(struct name_table *table) {
 void name_table_forget(struct name_table *table) {
     empty_store(table);
     table->last_id = 0;
+    pages_release(&table->patched);
 }
 
 static uint32_t *bucket_of(const struct name_table *table, uint64_t hash) {
@@ -101,5 +102,14 @@ const struct name *name_of_function(struct name_table *table, struct stream *str
     if (added)
         stream_define(stream, RECORD_FUNCTION,
                       put_varint(put_varint(stream_record_start(stream), name->id), frame));
+    return name;
+}
+
+const struct name *name_of_patched(struct name_table *table, struct stream *stream, uint32_t number,
+                                   const char *text) {
+    const struct name *name = name_find(table, stream, text);
+    if (pages_reserve(&table->patched, (number + 1) * sizeof(struct patched_name)))
+        ((struct patched_name *)table->patched.start)[number] =
+            (struct patched_name){name->hash, name->id};
     return name;
 }

@@ -16,22 +16,39 @@ struct name {
     char text[];
 };
 
+struct patched_name {
+    uint64_t hash;
+    uint32_t id; // 0 until it is defined
+};
+
 struct name_table {
     // By the address of the caller's text, which is usually a literal.
     const struct name *guesses[1 << NAME_GUESS_BITS];
     struct growing_pages store; // buckets, then names; links are offsets in it
     uint32_t used_bytes;
     uint32_t last_id;
+    struct growing_pages patched; // by the number of a patched function
 };
 
 const struct name *name_intern(struct name_table *table, struct stream *stream, const char *text);
 // The name of the function at `address`, which the analyzer looks up. `frame` is that address's.
 const struct name *name_of_function(struct name_table *table, struct stream *stream,
                                     uintptr_t address, uint32_t frame);
+// Also makes it known to known_patched_name.
+const struct name *name_of_patched(struct name_table *table, struct stream *stream, uint32_t number,
+                                   const char *text);
 void name_table_forget(struct name_table *table);
 
 // The flags and the text, as every record that carries a name has them.
 uint8_t *put_name(uint8_t *out, const char *text);
+
+// Or NULL.
+ALWAYS_INLINE const struct patched_name *known_patched_name(const struct name_table *table,
+                                                            uint32_t number) {
+    const struct patched_name *names = table->patched.start;
+    return number < table->patched.size_bytes / sizeof *names && names[number].id ? &names[number]
+                                                                                  : NULL;
+}
 
 ALWAYS_INLINE const struct name **name_guess(struct name_table *table, const char *text) {
     return &table->guesses[hash_to_bits((uintptr_t)text, NAME_GUESS_BITS)];

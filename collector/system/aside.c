@@ -5,7 +5,7 @@
 
 struct pool aside_stacks;
 
-static __thread bool is_aside;
+__thread bool is_aside;
 
 // Its unwind data leads back to the caller's stack, through the frame pointer.
 HIDDEN void call_on_stack(void *context, void (*work)(void *), void *top);

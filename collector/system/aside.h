@@ -9,6 +9,7 @@
 enum { ASIDE_STACK_BYTES = 160 << 10 };
 
 extern HIDDEN struct pool aside_stacks;
+extern HIDDEN __thread bool is_aside;
 
 // Work that is aside already just calls `work`.
 void run_aside(void (*work)(void *context), void *context);

@@ -51,3 +51,10 @@ uint64_t soft_limit(int resource) {
     KERNEL(prlimit64, 0, resource, NULL, &limit);
     return limit.rlim_cur;
 }
+
+bool child_would_share_namespace(void) {
+    struct stat own = {0}, childs = {0};
+    KERNEL(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &own, 0);
+    KERNEL(newfstatat, AT_FDCWD, "/proc/thread-self/ns/pid_for_children", &childs, 0);
+    return own.st_ino == childs.st_ino;
+}

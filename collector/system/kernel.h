@@ -28,6 +28,9 @@ long kernel_pid(void);
 long kernel_tid(void);
 void kernel_close(int fd);
 
+// After unshare, a child would be the first of the new pid namespace, which ends with it.
+bool child_would_share_namespace(void);
+
 void sleep_us(long duration_us);
 
 // Blocks every signal, so that no handler can interrupt or jump out of what follows.

@@ -48,3 +48,12 @@ void range_list_remove(struct range_list *list, struct address_range range) {
         }
     }
 }
+
+bool range_list_holds(const struct range_list *list, uintptr_t address) {
+    for (uint64_t i = 0, count = list->count; i < count; i++) {
+        uint64_t listed = list->ranges[i];
+        if (listed_start(listed) <= address && address < listed_end(listed))
+            return true;
+    }
+    return false;
+}

@@ -9,5 +9,6 @@
 // Add a range after mapping it, and remove it before unmapping it. Lengths count in whole pages.
 void range_list_add(struct range_list *list, struct address_range range);
 void range_list_remove(struct range_list *list, struct address_range range);
+bool range_list_holds(const struct range_list *list, uintptr_t address);
 
 #endif

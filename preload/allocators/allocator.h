@@ -30,6 +30,8 @@ struct allocator {
 extern HIDDEN struct allocator real;
 // Set during a real call. An exception that leaves the call allocates, which clears it.
 extern HIDDEN __thread bool in_allocator;
+// The executable's addresses, if an allocator inside it is patched.
+extern HIDDEN struct address_range inner_allocator_code;
 
 // Looks the allocator up, and returns its module's name. `real` is unchanged until
 // allocator_publish.
@@ -58,7 +60,7 @@ ALWAYS_INLINE bool is_bootstrap_block(const void *block) {
 // An allocator that builds one function on another, so the outer hook has the call already.
 ALWAYS_INLINE bool is_nested_call(uintptr_t caller) {
     return unlikely(in_allocator) &&
-           (is_allocator_code(caller) || range_holds(&process.own_code, caller));
+           (is_allocator_code(caller) || range_holds(&process.own_code, caller) || range_holds(&inner_allocator_code, caller));
 }
 
 enum hook_duty { DUTY_NESTED, DUTY_UNSAMPLED, DUTY_RECORD };

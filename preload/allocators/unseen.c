@@ -53,7 +53,7 @@ static void check_caller(void *caller) {
 
 void unseen_check_bulk_request(uintptr_t caller) {
     static _Atomic uintptr_t checked[REMEMBERED_CALLERS];
-    if (!process.recording || is_nested_call(caller) || !sees_malloc)
+    if (!process.recording || is_nested_call(caller) || !sees_malloc || range_holds(&inner_allocator_code, caller))
         return;
     if (atomic_exchange(&checked[hash_pair(caller, 0) % REMEMBERED_CALLERS], caller) != caller)
         run_aside(check_caller, (void *)caller);
@@ -126,13 +126,6 @@ static void check_bindings(void *only) {
         if (length >= 0 && host_copy(path, (uintptr_t)copy.l_name, (size_t)length))
             note(NOTICE_DEEP_BINDING, path, (size_t)length);
     }
-}
-
-static bool is_startup_module(const struct link_map *module) {
-    const struct link_map *other = last_startup_module();
-    while (other && other != module)
-        other = other->l_prev;
-    return other;
 }
 
 void unseen_check_binding(const struct link_map *plug_in) {

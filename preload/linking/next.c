@@ -87,6 +87,26 @@ bool hook_is_in_effect(const char *name) {
     return module == own_module();
 }
 
+bool program_calls(const char *name) {
+    struct dynamic_table table;
+    dynamic_table_read(_r_debug.r_map, &table);
+    for (size_t i = 1, count = dynamic_symbol_count(&table); i < count; i++) {
+        const char *rest = table.symbols[i].st_shndx == SHN_UNDEF
+                               ? name_after(dynamic_name(&table, &table.symbols[i]), name)
+                               : NULL;
+        if (rest && !*rest)
+            return true;
+    }
+    return false;
+}
+
+bool is_startup_module(const struct link_map *module) {
+    const struct link_map *other = last_startup_module();
+    while (other && other != module)
+        other = other->l_prev;
+    return other;
+}
+
 void *next_find(struct next_function *function) {
     void *address = next_symbol(function->name, function->version);
     function->address = address;

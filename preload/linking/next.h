@@ -16,10 +16,13 @@ void *libc_symbol(const char *name);
 bool is_in_libc(const void *function);
 // Whether the program's calls of this function reach our hook.
 bool hook_is_in_effect(const char *name);
+// Whether the executable imports it.
+bool program_calls(const char *name);
 
 const struct link_map *own_module(void);
 // Modules after this one in the loader's list came by dlopen, and may go again.
 const struct link_map *last_startup_module(void);
+bool is_startup_module(const struct link_map *module);
 
 // Each use of NEXT has one of these, and the linker gathers them.
 struct next_function {

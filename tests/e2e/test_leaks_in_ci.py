@@ -72,10 +72,10 @@ def test_incomplete_trace_passes_only_when_allowed(tmp_path):
     trace.run("leaks", "--fail-on", "leaked,growing", "--allow-incomplete", status=0)
 
 
-@pytest.mark.parametrize("how", ["own malloc", "static"])
+@pytest.mark.parametrize("how", ["inlined malloc", "static"])
 def test_case_20_unseen_allocations_are_no_clean_bill(tmp_path, how):
-    flag = "-static" if how == "static" else PROGRAMS / "bump_allocator.c"
-    trace = record_steadily(tmp_path, "sh", "-c", '"$0" child; true', build("families.c", flag))
+    flags = ["-static"] if how == "static" else ["-O3", "-include", PROGRAMS / "bump_allocator.c"]
+    trace = record_steadily(tmp_path, "sh", "-c", '"$0" child; true', build("families.c", *flags))
     for text in (trace.text("leaks", "--fail-on", "leaked", status=1), trace.text()):
         assert "a leak cannot be ruled out" in text
 

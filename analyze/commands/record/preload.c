@@ -1,52 +1,18 @@
 #include "analyze/commands/record/preload.h"
 
 #include "analyze/support/memory.h"
-#include "analyze/symbols/file_search.h"
+#include "analyze/support/recorder_path.h"
+#include "analyze/symbols/elf_file.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <link.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 #include <xxhash.h>
 
-#define LIBRARY "libspantrace.so"
-
 // LD_PRELOAD is split at the first two and expands the third, and has no way to quote them.
 #define PRELOAD_SPECIALS " :$"
-
-static char *library_near_us(void) {
-    struct utsname system;
-    char *executable = realpath("/proc/self/exe", NULL);
-    if (!executable || uname(&system) != 0) {
-        free(executable);
-        return NULL;
-    }
-    char *directory = directory_of(executable);
-    char *multiarch = xasprintf("../lib/%s-linux-gnu", system.machine);
-    const char *places[] = {".", "../lib", multiarch, "../lib64"};
-    char *found = NULL;
-    for (size_t i = 0; !found && i < COUNT_OF(places); i++) {
-        char *path = xasprintf("%s/%s/" LIBRARY, directory, places[i]);
-        found = realpath(path, NULL);
-        free(path);
-    }
-    free(multiarch);
-    free(directory);
-    free(executable);
-    return found;
-}
-
-// Loading it is harmless: the recorder never traces spananalyze.
-static char *library_on_loader_path(void) {
-    void *handle = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-    struct link_map *loaded = NULL;
-    return handle && dlinfo(handle, RTLD_DI_LINKMAP, &loaded) == 0 ? realpath(loaded->l_name, NULL)
-                                                                   : NULL;
-}
 
 static bool is_ours_alone(const char *directory) {
     struct stat status;
@@ -78,9 +44,7 @@ static char *link_with_plain_path(const char *library, struct error *error) {
 }
 
 bool preload_recorder(struct error *error) {
-    char *library = library_near_us();
-    if (!library)
-        library = library_on_loader_path();
+    char *library = find_recorder();
     if (!library)
         return FAIL(error, "cannot find " LIBRARY " beside spananalyze, in its ../lib or on the "
                            "loader's path; add its directory to LD_LIBRARY_PATH");

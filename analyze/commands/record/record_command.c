@@ -1,6 +1,7 @@
 // spananalyze record: runs a command under the recorder, and ends as the command did.
 #include "analyze/cli/command.h"
 #include "analyze/commands/record/preload.h"
+#include "analyze/commands/record/span_options.h"
 #include "analyze/commands/record/written_trace.h"
 #include "analyze/present/output/terminal.h"
 #include "analyze/support/text.h"
@@ -67,6 +68,7 @@ static bool has_pending_file(const char *trace) {
 }
 
 static void name_the_trace(const char *trace) {
+    print_patching_warnings(trace);
     char *quoted = text_quote_for_shell(trace);
     if (has_pending_file(trace))
         print_to_stderr("spananalyze: the last events are in %s" PENDING_SUFFIX
@@ -97,7 +99,7 @@ static int run_record(const struct arguments *arguments, struct error *error) {
         error_set(error, "--cpu takes at most %d samples a second", MAX_CPU_HZ);
         return STATUS_FAILED;
     }
-    if (!preload_recorder(error))
+    if (!set_span_variables(arguments, error) || !preload_recorder(error))
         return STATUS_FAILED;
     set_variables(arguments);
     warn_if_untraceable(program[0]);
@@ -137,8 +139,9 @@ const struct command record_command = {
     .operands = "-- COMMAND...",
     .description = "Preloads libspantrace.so into the command and its descendants. Signals are "
                    "passed on to the command, and its exit status becomes ours.",
-    .options = {record_options},
+    .options = {record_options, span_options},
     .examples = {{"record -- ./app --port 8080", "write trace.zst"},
+                 {"record --span '*Command' -- redis-server", "spans without a rebuild"},
                  {"record -o build.zst -- make -j4", "one trace of a whole process tree"},
                  {"record --cpu 1000 -- ./app", "also find which functions take the time"},
                  {"record --sample 512K --max-size 1G -- ./server", "cheap enough to leave on"}},

@@ -1,0 +1,198 @@
+#include "preload/patching/trampolines.h"
+
+#include "collector/patched_calls.h"
+#include "collector/stack/loaded_module.h"
+#include "collector/stack/return_thunks.h"
+#include "collector/state/process_state.h"
+#include "collector/system/kernel.h"
+#include "collector/system/pages.h"
+#include "preload/patching/entries.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#ifdef __x86_64__
+
+enum { JUMP_OPCODE = 0xe9, SEARCH_STEP_BYTES = 32 << 20, SEARCH_STEPS = 60 };
+
+struct __attribute__((packed)) by_pointer {
+    uint8_t opcode[2];
+    int32_t distance;
+};
+
+struct __attribute__((aligned(64))) trampoline {
+    struct by_pointer push, jump;
+    uint8_t original[MAX_MOVED_BYTES];
+    const struct patched_function *pushed;
+    void (*entry)(void);
+    struct patched_function function;
+};
+
+// It has a page to itself, which stays writable. The trampolines follow, and then their names.
+struct area {
+    struct area *older;
+    size_t size_bytes;
+    const struct link_map *module;
+};
+
+static struct area *newest_area;
+static uint32_t function_count;
+
+static bool is_loaded(const struct link_map *module) {
+    const struct link_map *other = _r_debug.r_map;
+    while (other && other != module)
+        other = other->l_next;
+    return other;
+}
+
+// `fresh` has just been loaded, perhaps with the link_map of one that has gone.
+static void drop_areas_of_unloaded(const struct link_map *fresh) {
+    for (struct area **link = &newest_area, *area; (area = *link);) {
+        if (area->module != fresh && is_loaded(area->module)) {
+            link = &area->older;
+            continue;
+        }
+        *link = area->older;
+        range_list_remove(&trampoline_areas,
+                          (struct address_range){(uintptr_t)area, area->size_bytes});
+        KERNEL(munmap, area, area->size_bytes);
+    }
+}
+
+static struct address_range extent_of(const struct link_map *module) {
+    struct segments segments = module_segments(module);
+    struct address_range extent = {0};
+    for (const Elf64_Phdr *segment = segments.headers; segments.count--; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (!extent.size)
+            extent.start = page_start(module->l_addr + segment->p_vaddr);
+        extent.size = module->l_addr + segment->p_vaddr + segment->p_memsz - extent.start;
+    }
+    return extent;
+}
+
+// Within the reach of 32-bit distances. Below the module first, since the heap grows above an
+// executable.
+static struct area *map_near(struct address_range module, size_t size_bytes) {
+    uintptr_t end = module.start + module.size;
+    for (uintptr_t i = 0; i < 2 * SEARCH_STEPS; i++) {
+        uintptr_t below = size_bytes + i * SEARCH_STEP_BYTES;
+        if (i < SEARCH_STEPS && below >= module.start)
+            continue;
+        uintptr_t wanted = i < SEARCH_STEPS ? module.start - below
+                                            : end + (2 * SEARCH_STEPS - i) * SEARCH_STEP_BYTES;
+        long result = KERNEL(mmap, page_start(wanted), size_bytes, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS, -1);
+        if (kernel_failed(result))
+            continue;
+        uintptr_t start = (uintptr_t)result;
+        if (start < module.start ? end - start <= INT32_MAX
+                                 : start + size_bytes - module.start <= INT32_MAX)
+            return (struct area *)start;
+        KERNEL(munmap, start, size_bytes);
+    }
+    return NULL;
+}
+
+static void put_distance(void *place, const void *next, uintptr_t target) {
+    int32_t distance = (int32_t)(target - (uintptr_t)next);
+    memcpy(place, &distance, sizeof distance);
+}
+
+static void build(struct trampoline *trampoline, const struct planned_patch *patch,
+                  uintptr_t load_bias, const char *name) {
+    struct patch_use use = patch->use;
+    bool is_plain = use.role == ROLE_SPAN && !use.label_argument && !process.settings.metrics &&
+                    process.clock.kind == TRACE_CLOCK_CYCLES;
+    *trampoline = (struct trampoline){
+        .push = {{0xff, 0x35}},
+        .jump = {{0xff, 0x25}},
+        .pushed = &trampoline->function,
+        .entry = use.role < ROLE_BACKTRACE ? patched_call_entry : wrapped_call_entry,
+        .function = {trampoline->original, name, function_count++, use, is_plain},
+    };
+    put_distance((char *)&trampoline->jump - sizeof(int32_t), &trampoline->jump,
+                 (uintptr_t)&trampoline->pushed);
+    put_distance(trampoline->original - sizeof(int32_t), trampoline->original,
+                 (uintptr_t)&trampoline->entry);
+    memcpy(trampoline->original, patch->moved, sizeof patch->moved);
+    for (const struct patch_fixup *fixup = patch->fixups;
+         fixup < patch->fixups + patch->fixup_count; fixup++)
+        put_distance(trampoline->original + fixup->place, trampoline->original + fixup->next,
+                     load_bias + fixup->target);
+}
+
+static long protect_code(const struct link_map *module, int added) {
+    struct segments segments = module_segments(module);
+    long result = segments.count ? 0 : -EFAULT;
+    for (const Elf64_Phdr *segment = segments.headers; segments.count--; segment++) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+            continue;
+        uintptr_t start = module->l_addr + segment->p_vaddr;
+        int protection = PROT_READ | PROT_EXEC | (segment->p_flags & PF_W ? PROT_WRITE : added);
+        long error = KERNEL_SURELY(mprotect, page_start(start),
+                                   start + segment->p_memsz - page_start(start), protection);
+        result = result ? result : error;
+    }
+    return result;
+}
+
+static void redirect(const struct trampoline *trampoline, const struct planned_patch *patch,
+                     uintptr_t load_bias) {
+    uint8_t *code = (uint8_t *)(load_bias + patch->address);
+    if (memcmp(code, patch->replaced, patch->replaced_bytes) != 0) {
+        report_patching(patch->use.role < ROLE_ALLOCATE ? REPORT_REFUSED : REPORT_ALLOCATOR, 0,
+                        trampoline->function.name,
+                        "its code differs from its file's, as under a breakpoint");
+        return;
+    }
+    code[0] = JUMP_OPCODE;
+    put_distance(code + 1, code + JUMP_BYTES, (uintptr_t)trampoline);
+}
+
+static long start_thunks_for(const struct planned_patch *patches, size_t count) {
+    static bool are_started;
+    static long result;
+    for (size_t i = 0; i < count && !are_started; i++) {
+        are_started = patches[i].use.role == ROLE_SPAN;
+        result = are_started ? return_thunks_start(patched_call_return) : 0;
+    }
+    return result;
+}
+
+struct failure patch_module(const struct link_map *module, const struct planned_patch *patches,
+                            size_t count, const char *texts) {
+    drop_areas_of_unloaded(module);
+    size_t size_bytes = SMALLEST_PAGE_BYTES + count * sizeof(struct trampoline);
+    for (size_t i = 0; i < count; i++)
+        size_bytes += strlen(texts + patches[i].name) + 1;
+    struct area *area = map_near(extent_of(module), size_bytes);
+    if (!area)
+        return (struct failure){"there is no free memory near it", 0};
+    *area = (struct area){newest_area, size_bytes, module};
+    newest_area = area;
+    range_list_add(&trampoline_areas, (struct address_range){(uintptr_t)area, size_bytes});
+    pages_note_touched(size_bytes);
+    struct trampoline *trampolines = (struct trampoline *)((char *)area + SMALLEST_PAGE_BYTES);
+    char *name = (char *)(trampolines + count);
+    for (size_t i = 0; i < count; i++) {
+        size_t name_bytes = strlen(texts + patches[i].name) + 1;
+        build(&trampolines[i], &patches[i], module->l_addr,
+              memcpy(name, texts + patches[i].name, name_bytes));
+        name += name_bytes;
+    }
+    long error = start_thunks_for(patches, count);
+    if (!error)
+        error =
+            KERNEL(mprotect, trampolines, size_bytes - SMALLEST_PAGE_BYTES, PROT_READ | PROT_EXEC);
+    if (!error)
+        error = protect_code(module, PROT_WRITE);
+    for (size_t i = 0; i < count && !error; i++)
+        redirect(&trampolines[i], &patches[i], module->l_addr);
+    protect_code(module, 0);
+    return (struct failure){error ? "the system does not let its code be changed" : NULL,
+                            (int)-error};
+}
+
+#endif
