@@ -13,6 +13,7 @@ import analysis
 import baselines
 import cpu_samples
 import earlier_build
+import function_spans
 import gate
 import recording
 import scans
@@ -33,6 +34,7 @@ def main() -> int:
         "workloads": lambda runner, found: recording.workloads(runner, options.workloads, found),
         "threads": recording.threads,
         "spans": recording.spans,
+        "function-spans": function_spans.measure,
         "floor": recording.floor,
         "start-up": recording.start_up,
         "scans": lambda runner, found: scans.costs(runner, options.workloads, found),
