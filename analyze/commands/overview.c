@@ -178,7 +178,6 @@ static void print_step(const char *command, const char *trace, const char *purpo
 static void print_suggestion(const struct overview *overview) {
     enum { LONGEST_COMMAND_BYTES = 400 };
     const char *command = overview->analysis->trace->processes.items[0].shell_command;
-    print_heading("For time and memory by unit of work, run it again with spans");
     print_styled(STYLE_PLAIN, "spananalyze record");
     for (size_t i = 0; i < overview->suggested.count; i++) {
         char *quoted = text_quote_for_shell(overview->suggested.names[i]);
@@ -187,6 +186,7 @@ static void print_suggestion(const struct overview *overview) {
     }
     print_styled(STYLE_PLAIN, " -- %s",
                  command && strlen(command) <= LONGEST_COMMAND_BYTES ? command : "COMMAND");
+    print_styled(STYLE_DIM, "  # by unit of work");
     putchar('\n');
 }
 

@@ -96,14 +96,14 @@ static void warn_of_group(const struct patching_report *first, const struct patc
     const char *separator = first->count ? ": " : "";
     const char *cause = first->count ? strerror((int)first->count) : "";
     if (first->kind == REPORT_REFUSED)
-        health_warn(health, HEALTH_NOTE, "not made a span, since %s: %s%s", first->detail, names,
-                    rest);
+        health_warn(health, HEALTH_OF_SPANS, "not made a span, since %s: %s%s", first->detail,
+                    names, rest);
     else if (first->kind == REPORT_NOT_SEARCHED)
         health_warn(health, HEALTH_NOTE, "no function of %s%s was patched, since %s%s%s", names,
                     rest, first->detail, separator, cause);
     else if (first->kind == REPORT_CALLS_MISSED)
-        health_warn(health, HEALTH_NOTE, "some calls are not spans, since %s: %s%s", first->detail,
-                    names, rest);
+        health_warn(health, HEALTH_OF_SPANS, "some calls are not spans, since %s: %s%s",
+                    first->detail, names, rest);
     else if (first->kind == REPORT_CUT_SHORT)
         health_warn(health, HEALTH_OF_SPANS,
                     "some function spans ended early, where their thread switched to another "

@@ -10,7 +10,8 @@
 
 #include "collector/system/compiler.h"
 
-#define THUNK_BITS 17
+// Every traced process pays their address space, which counts against its limits.
+#define THUNK_BITS 15
 #define THUNK_BYTES 16
 
 enum { THUNK_COUNT = 1 << THUNK_BITS, THUNK_RETURN_OFFSET = 4, MAX_THUNK_PROBES = 128 };
