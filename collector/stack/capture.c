@@ -14,7 +14,7 @@ enum walk_end { WALK_WHOLE, WALK_CUT, WALK_TOO_DEEP, WALK_TOO_HARD };
 // A walk by cached rules. It notes its loads for the memo.
 struct rule_walk {
     struct stack_capture *capture;
-    const uintptr_t *hook_frame;
+    const uintptr_t *hook_frame; // or the first frame on a goroutine's stack: checks count from it
     const uintptr_t *stack_pointer;
     const uintptr_t *rbp_place; // rbp is loaded only where a rule needs it: elsewhere it is data
     struct stack_window window;
@@ -134,6 +134,16 @@ static NOINLINE const struct frame *settled(struct stack_capture *capture, struc
     return settling.frame;
 }
 
+ALWAYS_INLINE void split_at_goroutine(struct rule_walk *walk, const struct frame *frame,
+                                      uintptr_t rbp) {
+    uintptr_t goroutine = 0;
+    load_and_note(walk, walk->stack_pointer + frame->base_offset, &goroutine);
+    walk->repeatable &= walk->window.is_own_stack;
+    walk->capture->split =
+        (struct memo_split){walk->check_count, (uint16_t)(walk->rbp_place - walk->hook_frame)};
+    walk->hook_frame = (const uintptr_t *)rbp;
+}
+
 ALWAYS_INLINE bool step_by_frame_pointer(struct rule_walk *walk, struct stream *stream,
                                          struct frame *frame) {
     uintptr_t stack_pointer = (uintptr_t)walk->stack_pointer, rbp = 0, method = 0;
@@ -144,13 +154,16 @@ ALWAYS_INLINE bool step_by_frame_pointer(struct rule_walk *walk, struct stream *
         frame->rule = settled(walk->capture, settling, frame->address)->rule;
         walk->repeatable = false; // the next walk may not load rbp
     }
+    if (frame->rule == RULE_GO_SWITCH)
+        split_at_goroutine(walk, frame, rbp);
     struct stack_window window = walk->window; // a copy, so that the walk can stay in registers
     bool is_sound =
         frame->rule != RULE_NO_MODULE && bare_is_frame_pointer(frame, stack_pointer, rbp, &window);
     walk->window = window;
-    walk->repeatable &= frame->rule != RULE_GO_SWITCH; // its loads are not noted
-    if (!is_sound)
+    if (!is_sound) {
+        walk->repeatable &= frame->rule != RULE_GO_SWITCH; // it has made loads that are not noted
         return false;
+    }
     walk->rbp_place = (const uintptr_t *)rbp;
     walk->stack_pointer = walk->rbp_place + 2;
     if (frame->rule != RULE_INTERPRETED)
@@ -265,6 +278,10 @@ uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
         if (memo_find_carefully(&capture->memo, hook_frame, &stack, &careful_miss))
             return stack;
         miss = careful_miss;
+    } else if (unlikely(capture->split.first_count)) {
+        uint32_t stack = EMPTY_STACK;
+        if (memo_find_split(&capture->memo, hook_frame, &stack))
+            return stack;
     }
     walk.repeatable = true;
     enum walk_end end = walk_by_rules(&walk, stream);
@@ -277,8 +294,12 @@ uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
     }
     uint32_t stack =
         intern_frame_ids(capture, stream, capture->frame_ids, walk.depth, end == WALK_CUT);
-    if (walk.repeatable && !walk.window.is_unproven &&
-        walk.window.is_own_stack == began_on_own_stack)
+    if (!walk.repeatable || walk.window.is_unproven)
+        return stack;
+    if (unlikely(walk.hook_frame != hook_frame))
+        memo_add_split(&capture->memo, hook_frame, capture->split, capture->checks,
+                       walk.check_count, stack);
+    else if (walk.window.is_own_stack == began_on_own_stack)
         memo_add(&capture->memo, miss, capture->checks, walk.check_count, stack);
     return stack;
 }

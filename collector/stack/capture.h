@@ -30,6 +30,7 @@ struct stack_capture {
     struct walked_frame *walks[2];
     uint32_t *frame_ids;
     struct memo_check *checks; // two for each frame
+    struct memo_split split;   // of the last walk that went on to a goroutine
     struct memo memo;
 };
 

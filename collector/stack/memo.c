@@ -3,6 +3,8 @@
 #include <string.h>
 
 enum { FIRST_BYTES = 32 << 10, GROWTH = 4 };
+// Added to the hook's frame, these keep the kinds of path apart.
+enum { CAREFUL_ORIGIN = 1, SPLIT_ORIGIN = 2 };
 
 void memo_forget(struct memo *memo) {
     if (memo->used_cells)
@@ -39,5 +41,39 @@ void memo_add(struct memo *memo, struct memo_miss miss, const struct memo_check 
 bool memo_find_carefully(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,
                          struct memo_miss *miss) {
     struct checked_pages checked = {{page_start((uintptr_t)hook_frame), SMALLEST_PAGE_BYTES}};
-    return memo_search(memo, hook_frame, &checked, stack, miss);
+    return memo_search(memo, (uintptr_t)hook_frame + CAREFUL_ORIGIN, hook_frame, &checked, stack,
+                       miss);
+}
+
+// In place of a stack, the first part has a link: its cell, and the place of the frame pointer.
+static bool find_link(struct memo *memo, const uintptr_t *hook_frame, uint32_t *link,
+                      struct memo_miss *miss) {
+    return memo_search(memo, (uintptr_t)hook_frame + SPLIT_ORIGIN, hook_frame, NULL, link, miss);
+}
+
+// Go never unmaps its stacks, so what was read once can be read again.
+static bool follow_link(struct memo *memo, const uintptr_t *hook_frame, uint32_t link,
+                        uint32_t *stack, struct memo_miss *miss) {
+    const uintptr_t *go_frame = (const uintptr_t *)hook_frame[(uint16_t)link];
+    return memo_search(memo, ~(uintptr_t)link, go_frame, NULL, stack, miss);
+}
+
+void memo_add_split(struct memo *memo, const uintptr_t *hook_frame, struct memo_split split,
+                    const struct memo_check *checks, uint32_t count, uint32_t stack) {
+    uint32_t link = 0, known = 0;
+    struct memo_miss miss;
+    if (!find_link(memo, hook_frame, &link, &miss))
+        memo_add(memo, miss, checks, split.first_count,
+                 (memo->used_cells + 1) << 16 | split.rbp_place);
+    // Adding may have emptied the memo.
+    if (find_link(memo, hook_frame, &link, &miss) &&
+        !follow_link(memo, hook_frame, link, &known, &miss))
+        memo_add(memo, miss, checks + split.first_count, count - split.first_count, stack);
+}
+
+bool memo_find_split(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack) {
+    uint32_t link = 0;
+    struct memo_miss miss;
+    return find_link(memo, hook_frame, &link, &miss) &&
+           follow_link(memo, hook_frame, link, stack, &miss);
 }

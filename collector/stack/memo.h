@@ -55,6 +55,17 @@ void memo_forget(struct memo *memo);
 bool memo_find_carefully(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,
                          struct memo_miss *miss);
 
+// A walk that went on to a goroutine's stack has two parts. The checks of the second are placed
+// from the frame pointer that the first has loaded.
+struct memo_split {
+    uint32_t first_count; // of checks
+    uint16_t rbp_place;
+};
+
+void memo_add_split(struct memo *memo, const uintptr_t *hook_frame, struct memo_split split,
+                    const struct memo_check *checks, uint32_t count, uint32_t stack);
+bool memo_find_split(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack);
+
 ALWAYS_INLINE uint16_t *memo_bucket(struct memo *memo, uintptr_t origin, uintptr_t first) {
     return &memo->buckets[hash_to_bits(origin << 16 ^ first, MEMO_BUCKET_BITS)];
 }
@@ -77,10 +88,10 @@ ALWAYS_INLINE bool memo_next_holds(const struct memo_check **check, const uintpt
     return memo_load(hook_frame + (*check)->place, checked) == (*check)->expected;
 }
 
-ALWAYS_INLINE bool memo_search(struct memo *memo, const uintptr_t *hook_frame,
+ALWAYS_INLINE bool memo_search(struct memo *memo, uintptr_t origin, const uintptr_t *hook_frame,
                                struct checked_pages *checked, uint32_t *stack,
                                struct memo_miss *miss) {
-    *miss = (struct memo_miss){(uintptr_t)hook_frame + (checked != NULL), 0};
+    *miss = (struct memo_miss){origin, 0};
     uintptr_t first = hook_frame[MEMO_RETURN_PLACE];
     for (uint16_t cell = *memo_bucket(memo, miss->origin, first); likely(cell);) {
         const struct memo_path *path = memo_path_at(memo, cell);
@@ -111,7 +122,7 @@ ALWAYS_INLINE bool memo_search(struct memo *memo, const uintptr_t *hook_frame,
 // False if the stack is new, and then `miss` says where it left the known ones.
 ALWAYS_INLINE bool memo_find(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,
                              struct memo_miss *miss) {
-    return memo_search(memo, hook_frame, NULL, stack, miss);
+    return memo_search(memo, (uintptr_t)hook_frame, hook_frame, NULL, stack, miss);
 }
 
 #endif
