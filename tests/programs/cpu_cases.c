@@ -27,17 +27,34 @@ static NOINLINE long used_us(void) {
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
+struct pace {
+    long left_us;
+    long since_us;
+    long repeats; // of the stretch that began then
+};
+
 // Reading that clock lets the scheduler switch between two ticks. On a busy machine, a thread that
-// did so often could miss every tick. So each stretch takes a part of the time that is left:
-// `count` repeats must take well under a millisecond.
-#define REPEAT_FOR_MS(ms, count)                                                                   \
-    for (long end_us = used_us() + (ms)*1000L, left_us; (left_us = end_us - used_us()) > 0;)       \
-        for (long i = 0; i <= left_us * (count) / 1000; i++)
+// did so often could miss every tick. So the work is done in stretches that are longer than one.
+static NOINLINE bool plan_stretch(struct pace *pace) {
+    enum { STRETCH_US = 10000, MOST_GROWTH = 8 };
+    long now_us = used_us(), took_us = pace->repeats ? now_us - pace->since_us : 0;
+    pace->left_us -= took_us;
+    pace->since_us = now_us;
+    long wanted_us = pace->left_us < STRETCH_US ? pace->left_us : STRETCH_US;
+    pace->repeats =
+        1 + (wanted_us >= MOST_GROWTH * took_us ? MOST_GROWTH * pace->repeats
+                                                : pace->repeats * wanted_us / (took_us + 1));
+    return pace->left_us > 0;
+}
+
+#define REPEAT_FOR_MS(ms)                                                                          \
+    for (struct pace pace = {.left_us = (ms)*1000L}; plan_stretch(&pace);)                         \
+        for (long left = pace.repeats; left > 0; left--)
 
 // The constant keeps the compiler from merging two of them.
 #define SPINNER(name)                                                                              \
     static NOINLINE void name(long ms) {                                                           \
-        REPEAT_FOR_MS(ms, 200000) __asm__ volatile("" : : "r"(__LINE__));                          \
+        REPEAT_FOR_MS(ms) __asm__ volatile("" : : "r"(__LINE__));                                  \
     }
 
 SPINNER(parse)
@@ -69,7 +86,7 @@ static void without_spans(void) {
 static NOINLINE void read_zeros(void) {
     static char buffer[1 << 20];
     FILE *zeros = fopen("/dev/zero", "r");
-    REPEAT_FOR_MS(2 * SHORT_MS, 2) CHECK(read(fileno(zeros), buffer, sizeof buffer) > 0);
+    REPEAT_FOR_MS(2 * SHORT_MS) CHECK(read(fileno(zeros), buffer, sizeof buffer) > 0);
     fclose(zeros);
 }
 
@@ -80,7 +97,7 @@ static void in_kernel(void) {
 
 static void in_vdso(void) {
     struct timespec now;
-    REPEAT_FOR_MS(SHORT_MS, 500) {
+    REPEAT_FOR_MS(SHORT_MS) {
         clock_gettime(CLOCK_MONOTONIC, &now);
     }
 }
@@ -88,7 +105,7 @@ static void in_vdso(void) {
 // A block behind it keeps this one from growing in place, so realloc copies it.
 static NOINLINE void move_blocks(void) {
     enum { BYTES = 48 << 10 };
-    REPEAT_FOR_MS(2 * SHORT_MS, 5) {
+    REPEAT_FOR_MS(2 * SHORT_MS) {
         void *block = keep(malloc(BYTES)), *behind = keep(malloc(BYTES));
         free(realloc(block, 2 * (size_t)BYTES));
         free(behind);
@@ -103,7 +120,7 @@ static void in_realloc(void) {
 }
 
 static void in_hooks(void) {
-    REPEAT_FOR_MS(2 * SHORT_MS, 1000) {
+    REPEAT_FOR_MS(2 * SHORT_MS) {
         spantrace_begin("empty");
         spantrace_end();
     }
@@ -356,7 +373,7 @@ static void tiny_signal_stack(void) {
 
 static NOINLINE void spin_with_lost_block(void) {
     void *block = malloc(1234);
-    REPEAT_FOR_MS(SHORT_MS / 2, 200000) {
+    REPEAT_FOR_MS(SHORT_MS / 2) {
         keep(block);
     }
 }
