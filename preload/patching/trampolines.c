@@ -59,8 +59,7 @@ static void drop_areas_of_unloaded(const struct link_map *fresh) {
     }
 }
 
-static struct address_range extent_of(const struct link_map *module) {
-    struct segments segments = module_segments(module);
+static struct address_range extent_of(const struct link_map *module, struct segments segments) {
     struct address_range extent = {0};
     for (const Elf64_Phdr *segment = segments.headers; segments.count--; segment++) {
         if (segment->p_type != PT_LOAD)
@@ -123,9 +122,8 @@ static void build(struct trampoline *trampoline, const struct planned_patch *pat
                      load_bias + fixup->target);
 }
 
-static long protect_code(const struct link_map *module, int added) {
-    struct segments segments = module_segments(module);
-    long result = segments.count ? 0 : -EFAULT;
+static long protect_code(const struct link_map *module, struct segments segments, int added) {
+    long result = 0;
     for (const Elf64_Phdr *segment = segments.headers; segments.count--; segment++) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
@@ -164,10 +162,13 @@ static long start_thunks_for(const struct planned_patch *patches, size_t count) 
 struct failure patch_module(const struct link_map *module, const struct planned_patch *patches,
                             size_t count, const char *texts) {
     drop_areas_of_unloaded(module);
+    struct segments segments = module_segments(module);
+    if (!segments.count)
+        return (struct failure){"its program headers cannot be read", 0};
     size_t size_bytes = SMALLEST_PAGE_BYTES + count * sizeof(struct trampoline);
     for (size_t i = 0; i < count; i++)
         size_bytes += strlen(texts + patches[i].name) + 1;
-    struct area *area = map_near(extent_of(module), size_bytes);
+    struct area *area = map_near(extent_of(module, segments), size_bytes);
     if (!area)
         return (struct failure){"there is no free memory near it", 0};
     *area = (struct area){newest_area, size_bytes, module};
@@ -187,10 +188,10 @@ struct failure patch_module(const struct link_map *module, const struct planned_
         error =
             KERNEL(mprotect, trampolines, size_bytes - SMALLEST_PAGE_BYTES, PROT_READ | PROT_EXEC);
     if (!error)
-        error = protect_code(module, PROT_WRITE);
+        error = protect_code(module, segments, PROT_WRITE);
     for (size_t i = 0; i < count && !error; i++)
         redirect(&trampolines[i], &patches[i], module->l_addr);
-    protect_code(module, 0);
+    protect_code(module, segments, 0);
     return (struct failure){error ? "the system does not let its code be changed" : NULL,
                             (int)-error};
 }

@@ -31,6 +31,21 @@ def check_trace(directory, stderr, case):
                    if span != "[unknown]"), case
 
 
+def test_program_is_unharmed_when_a_call_fails_while_it_is_patched(tmp_path):
+    program, injector = build("unmarked.c", "-O2"), build("failing_call.c")
+    env = {"TRACEE_PRELOAD": LIBSPANTRACE, "SPANTRACE_SPANS": "spanned_*", "SPANTRACE_SCAN": "off"}
+    for number in itertools.count(1):
+        result = run(injector, number, errno.EPERM, program, "labels", cwd=tmp_path, status=None,
+                     env=env)
+        if result.returncode == STATUS_UNSUPPORTED:
+            pytest.skip("this machine does not allow ptrace")
+        call = int((tmp_path / "failed").read_text())
+        assert result.returncode == 0, f"{number}: system call {call}"
+        if call < 0:
+            break
+    assert number > 50
+
+
 @pytest.mark.parametrize("share", range(SHARES))
 @pytest.mark.parametrize("error", ERRORS)
 def test_program_is_unharmed_and_trace_is_right_or_says_so(tmp_path, error, share):

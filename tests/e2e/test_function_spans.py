@@ -212,7 +212,8 @@ def test_overview_suggests_a_command_that_gives_spans(tmp_path):
 
 
 def test_redis_has_a_span_for_each_command(tmp_path):
-    with redis_server(tmp_path, preloaded({"SPANTRACE_SPANS": "processCommand;*Command"})) as server:
+    env = preloaded({"SPANTRACE_SPANS": "processCommand;*Command"})
+    with redis_server(tmp_path, env) as server:
         commands = "set key value\n" * 300 + "get key\n" * 200 + "shutdown nosave\n"
         run("redis-cli", "-s", tmp_path / "redis.sock", "--pipe", input=commands, status=None)
         assert server.wait() == 0

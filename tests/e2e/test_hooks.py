@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from checks import (ALLOCATORS, assert_churned, assert_healthy, assert_warns, churned, heap,
+from checks import (ALLOCATORS, assert_churned, assert_healthy, churned, heap,
                     installed_allocator, library, scenario)
 from harness import LIBSPANTRACE, WORKLOADS, build, record, run
 
@@ -86,7 +86,8 @@ def test_library_exports_only_hooks_and_span_calls():
     names = defined(LIBSPANTRACE)
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     wrapped = defined(libc).union(*(defined(installed_allocator(name)) for name in ALLOCATORS))
-    ours = r"spantrace_|__gmon_start__|GLIBC_|_Z(nw|na|dl|da)|__itt|Initialize|(mi|tc|free)_|__aligned_alloc$"
+    ours = (r"spantrace_|__gmon_start__|GLIBC_|_Z(nw|na|dl|da)|__itt|Initialize|(mi|tc|free)_"
+            r"|__aligned_alloc$")
     assert {"malloc", "free", "spantrace_begin", "_Znwm"} <= names
     assert [name for name in names - wrapped if not re.match(ours, name)] == []
     assert not {"dlopen", "dlsym", "backtrace", "memcpy"} & names

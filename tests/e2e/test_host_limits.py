@@ -15,7 +15,8 @@ def numbers(text):
 
 @pytest.mark.parametrize("env", [
     {}, {"SPANTRACE_SAMPLE": "1K"}, {"SPANTRACE_METRICS": "all"}, {"SPANTRACE_UNWIND": "libunwind"},
-    {"SPANTRACE_CLOCK": "monotonic"}, {"SPANTRACE_MAX_SIZE": "16K"}], ids=str)
+    {"SPANTRACE_CLOCK": "monotonic"}, {"SPANTRACE_MAX_SIZE": "16K"},
+    {"SPANTRACE_SPANS": "allocations;spans;descriptors@arg1"}], ids=str)
 def test_hook_needs_at_most_a_kibibyte_of_stack(tmp_path, env):
     def used_bytes(variables):
         lines = run(build("stack_use.c", "-Wl,-z,now"), cwd=tmp_path, env=variables).stdout

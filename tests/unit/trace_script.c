@@ -13,7 +13,7 @@ const char sample_script[] =
     "@10 begin main; alloc 0x1000 100 1; record 11 7; record 9 0 label; flush;"
     "@20 begin step; count rows 3; alloc 0x2000 30 2; realloc 0x2000 0x3000 60; @30 end;"
     "record 17 0x10000 8192 1 0; record 18 0x10000 4096 1 0; pool arena 0x1000 8; flush;"
-    "entry 8 8 1000; record 22 1 40 5; record 23 50 0;"
+    "entry 15 1 1 1 0x61 0; entry 8 8 1000; record 22 1 40 5; record 23 50 0;"
     "in 1 2; @35 record 3 2 worker; record 12 7; free 0x3000; hidden 0x5000; @38 record 13;"
     "record 10 0 ready; record 16 4096 0 0; record 14; @39 record 15; record 2;"
     "in 1 1; @40 fork 101 42; @45 free 0x1000; alloc 0x4000 7; @50 end; exec 101 /bin/next;"
