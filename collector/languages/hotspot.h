@@ -5,7 +5,6 @@
 #ifndef COLLECTOR_LANGUAGES_HOTSPOT_H
 #define COLLECTOR_LANGUAGES_HOTSPOT_H
 
-#include "collector/languages/known_code.h"
 #include "collector/system/text.h"
 
 // In words from the frame pointer of an interpreted frame.
@@ -16,6 +15,12 @@ enum hotspot_code {
     HOTSPOT_INTERPRETER,
     HOTSPOT_WITH_FRAME_POINTER,
     HOTSPOT_WITHOUT_FRAME_POINTER,
+};
+
+// A word that changes when other code takes the place, and that stays readable for ever.
+struct witness {
+    const volatile uint32_t *place; // NULL for none
+    uint32_t value;
 };
 
 enum hotspot_code hotspot_classify(uintptr_t address);

@@ -1,6 +1,5 @@
 #include "collector/languages/known_code.h"
 
-#include "collector/languages/runtime.h"
 #include "collector/state/process_state.h"
 #include "collector/system/pages.h"
 
@@ -10,15 +9,9 @@ enum { RING_COUNT = 1024, ADDRESS_BITS = 48 };
 
 #define IS_REPLACED (UINT64_C(1) << 63)
 
-struct watched {
-    _Atomic(const uint32_t *) place;
-    _Atomic uint32_t value;
-};
-
 struct table {
     _Atomic uintptr_t slots[SLOT_COUNT];
-    struct watched witnesses[SLOT_COUNT]; // of the slot with the same index
-    _Atomic uint64_t ring[RING_COUNT];    // an address, and above it the low bits of its number
+    _Atomic uint64_t ring[RING_COUNT]; // an address, and above it the low bits of its number
 };
 
 static _Atomic(struct table *) known;
@@ -45,24 +38,18 @@ static void start_over(struct table *table) {
     gate_announce_change();
 }
 
-void known_code_add(uintptr_t address, struct witness witness) {
+void known_code_add(uintptr_t address) {
     struct table *table = address >> ADDRESS_BITS ? NULL : find_or_make_table();
     if (!table)
         return;
     for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
-        uint32_t index = slot_index(address, probe);
+        _Atomic uintptr_t *slot = &table->slots[slot_index(address, probe)];
         uintptr_t held = 0;
-        if (!atomic_compare_exchange_strong(&table->slots[index], &held, address | IS_REPLACED) &&
-            (held & ~IS_REPLACED) != address)
-            continue;
-        // An earlier witness stays: a thread may still have the code that it stands for.
-        struct watched *watched = &table->witnesses[index];
-        if (held != address && (witness.place || runtimes.jvm)) {
-            watched->value = witness.value;
-            watched->place = witness.place;
+        if (atomic_compare_exchange_strong(slot, &held, address) ||
+            (held & ~IS_REPLACED) == address) {
+            *slot = address;
+            return;
         }
-        table->slots[index] = address;
-        return;
     }
     start_over(table);
 }
@@ -87,18 +74,6 @@ void known_code_replace(struct address_range range) {
             if (address && range_holds(&range, address))
                 replace_slot(table, slot_index(at, probe), address);
         }
-    }
-}
-
-void known_code_check_witnesses(void) {
-    struct table *table = known;
-    for (uint32_t index = 0; table && index < SLOT_COUNT; index++) {
-        uintptr_t address = atomic_load_explicit(&table->slots[index], memory_order_acquire);
-        if (!address || address & IS_REPLACED)
-            continue;
-        const uint32_t *place = table->witnesses[index].place;
-        if (place && *(const volatile uint32_t *)place != table->witnesses[index].value)
-            replace_slot(table, index, address);
     }
 }
 

@@ -6,16 +6,9 @@
 
 #include "collector/system/compiler.h"
 
-// A word that changes when other code takes the place. It must stay readable for ever.
-struct witness {
-    const uint32_t *place; // NULL for none
-    uint32_t value;
-};
-
-void known_code_add(uintptr_t address, struct witness witness);
-// These two raise the epoch if they find an address.
+void known_code_add(uintptr_t address);
+// Raises the epoch if the range holds an address.
 void known_code_replace(struct address_range range);
-void known_code_check_witnesses(void);
 
 uint64_t known_code_replaced_count(void);
 // The address of that number, or 0 if it is not known any more, or not yet.

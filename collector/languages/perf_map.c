@@ -9,8 +9,8 @@
 #include <fcntl.h>
 
 enum { PIECE_BYTES = 32 << 10, TAIL_BYTES = 64, CHECK_BITS = 24, POSITION_BITS = 64 - CHECK_BITS };
-// About a third of a millisecond, and 20 ms: each look then costs under 1% of a thread.
-enum { LOOK_TICKS = 1 << 20, WITNESS_TICKS = 1 << 26 };
+// About a third of a millisecond, so that looking costs under 1% of a thread.
+enum { LOOK_TICKS = 1 << 20 };
 
 #define MAX_MAP_BYTES (UINT64_C(1) << MAP_OFFSET_BITS)
 
@@ -156,18 +156,12 @@ static void catch_up(void *unused) {
     perf_map_catch_up();
 }
 
-static bool is_due(_Atomic uint64_t *last_ticks, uint64_t ticks, int64_t interval_ticks) {
-    uint64_t last = *last_ticks;
-    return (int64_t)(ticks - last) >= interval_ticks &&
-           atomic_compare_exchange_strong(last_ticks, &last, ticks);
-}
-
 void perf_map_look_if_due(uint64_t ticks) {
-    static _Atomic uint64_t look_ticks, witness_ticks;
-    if (!runtimes.jvm && is_due(&look_ticks, ticks, LOOK_TICKS))
+    static _Atomic uint64_t look_ticks;
+    uint64_t last = look_ticks;
+    if (!runtimes.jvm && (int64_t)(ticks - last) >= LOOK_TICKS &&
+        atomic_compare_exchange_strong(&look_ticks, &last, ticks))
         run_aside(catch_up, NULL);
-    if (runtimes.jvm && is_due(&witness_ticks, ticks, WITNESS_TICKS))
-        known_code_check_witnesses();
 }
 
 // The child inherits the code, and its names are looked up in the parent's map.

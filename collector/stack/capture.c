@@ -65,12 +65,15 @@ bool capture_exclude(struct stack_capture *capture, struct address_range range) 
     return true;
 }
 
+static void forget_walks(struct stack_capture *capture) {
+    memo_forget(&capture->memo);
+    capture->walks[capture->last_walk][0] = (struct walked_frame){0};
+}
+
 bool capture_catch_up(struct stack_capture *capture) {
     enum replaced_frames replaced = frame_table_drop_replaced(&capture->frames);
-    if (atomic_exchange(&capture->own_stack_has_shrunk, false) || replaced) {
-        memo_forget(&capture->memo);
-        capture->walks[capture->last_walk][0] = (struct walked_frame){0};
-    }
+    if (atomic_exchange(&capture->own_stack_has_shrunk, false) || replaced)
+        forget_walks(capture);
     return !module_table_is_stale(&capture->frames.modules) && replaced != ANY_REPLACED;
 }
 
@@ -325,8 +328,7 @@ struct return_slot capture_return_slot(struct stack_capture *capture, struct str
 void capture_forget(struct stack_capture *capture) {
     frame_table_forget(&capture->frames);
     stack_tree_forget(&capture->tree);
-    memo_forget(&capture->memo);
-    capture->walks[capture->last_walk][0] = (struct walked_frame){0};
+    forget_walks(capture);
 }
 
 bool capture_may_be_inside_hook(struct stack_capture *capture) {
@@ -365,13 +367,32 @@ static void compare_up_to_bare_code(void *context) {
 }
 
 // Equal stacks have equal ids, so this checks the memo, the rules and the tree at once.
-uint32_t capture_checked_stack(struct stack_capture *capture, struct stream *stream,
-                               uint32_t stack) {
+static NOINLINE void compare_with_libunwind(struct stack_capture *capture, struct stream *stream,
+                                            uint32_t stack) {
     checked_count++;
     struct comparison comparison = {capture, stack, capture_slowly(capture, stream, NULL) == stack};
     if (!comparison.agrees)
         run_aside(compare_up_to_bare_code, &comparison);
     differing_count += !comparison.agrees;
+}
+
+static bool drop_stale_frames(struct stack_capture *capture, uint32_t stack) {
+    const struct stack_node *nodes = capture->tree.nodes.start;
+    bool has_dropped = false;
+    for (; stack && capture->frames.watched.start; stack = nodes[stack].parent)
+        has_dropped |= frame_drop_if_stale(&capture->frames, nodes[stack].frame);
+    return has_dropped;
+}
+
+uint32_t capture_reviewed_stack(struct stack_capture *capture, struct stream *stream,
+                                const uintptr_t *hook_frame, uint32_t stack) {
+    if (drop_stale_frames(capture, stack)) {
+        forget_walks(capture);
+        stack = capture_new_stack(capture, stream, hook_frame,
+                                  (struct memo_miss){(uintptr_t)hook_frame, 0});
+    }
+    if (process.settings.unwind == UNWIND_CHECK)
+        compare_with_libunwind(capture, stream, stack);
     return stack;
 }
 

@@ -64,8 +64,10 @@ bool capture_may_be_inside_hook(struct stack_capture *capture);
 // With SPANTRACE_UNWIND=check: writes the counts since the last call to the trace.
 void capture_report_checks(void);
 void capture_after_fork(void);
-uint32_t capture_checked_stack(struct stack_capture *capture, struct stream *stream,
-                               uint32_t stack);
+// Walks again if the JVM has replaced code that the stack has, and compares it if that is asked
+// for.
+uint32_t capture_reviewed_stack(struct stack_capture *capture, struct stream *stream,
+                                const uintptr_t *hook_frame, uint32_t stack);
 
 ALWAYS_INLINE uint32_t capture_stack(struct stack_capture *capture, struct stream *stream,
                                      const uintptr_t *hook_frame) {
@@ -73,8 +75,8 @@ ALWAYS_INLINE uint32_t capture_stack(struct stack_capture *capture, struct strea
     struct memo_miss miss;
     if (unlikely(!memo_find(&capture->memo, hook_frame, &stack, &miss)))
         stack = capture_new_stack(capture, stream, hook_frame, miss);
-    if (unlikely(process.settings.unwind == UNWIND_CHECK))
-        stack = capture_checked_stack(capture, stream, stack);
+    if (unlikely(capture->frames.needs_review))
+        stack = capture_reviewed_stack(capture, stream, hook_frame, stack);
     return stack;
 }
 

@@ -1,7 +1,7 @@
 #include "collector/stack/frames.h"
 
 #include "collector/file/trace_file.h"
-#include "collector/languages/hotspot.h"
+#include "collector/languages/known_code.h"
 #include "collector/languages/perf_map.h"
 #include "collector/stack/bare_code.h"
 #include "collector/stack/return_thunks.h"
@@ -22,6 +22,7 @@ static size_t table_bytes(unsigned bits) {
 bool frame_table_start(struct frame_table *table) {
     table->bits = FIRST_BITS;
     table->modules.frames = table;
+    table->needs_review = process.settings.unwind == UNWIND_CHECK;
     table->entries = pages_map(table_bytes(FIRST_BITS));
     return table->entries;
 }
@@ -29,11 +30,13 @@ bool frame_table_start(struct frame_table *table) {
 void frame_table_forget(struct frame_table *table) {
     memset(table->entries, 0, table_bytes(table->bits));
     table->count = table->thunk_count = 0;
+    pages_release(&table->watched);
     module_table_forget(&table->modules);
 }
 
 void frame_table_release(struct frame_table *table) {
     pages_unmap(table->entries, table_bytes(table->bits));
+    pages_release(&table->watched);
     pages_release(&table->modules.modules);
 }
 
@@ -149,6 +152,17 @@ static void define_in_module(struct frame_table *table, struct stream *stream,
     stream_define(stream, RECORD_FRAME, put_varint(out, address - module->loaded.link_map->l_addr));
 }
 
+// Without a witness, the perf map must tell when the code is replaced.
+static void watch(struct frame_table *table, const struct frame *frame, struct witness witness) {
+    if (!witness.place) {
+        known_code_add(frame->address);
+    } else if (pages_reserve(&table->watched, (frame->id + 1) * sizeof(struct watched_frame))) {
+        ((struct watched_frame *)table->watched.start)[frame->id] =
+            (struct watched_frame){witness, frame->address};
+        table->needs_review = true;
+    }
+}
+
 struct generated_frame {
     struct frame_table *table;
     struct stream *stream;
@@ -178,7 +192,7 @@ static void define_generated(void *context) {
     if (is_method)
         hotspot_name_method(frame->address ^ INTERPRETED_METHOD, &name);
     else
-        known_code_add(frame->address, hotspot_name_code(frame->address, &name));
+        watch(generated->table, frame, hotspot_name_code(frame->address, &name));
     uint8_t *out = put_varint(stream_record_start(generated->stream), frame->id);
     out = put_varint(put_varint(put_varint(out, NO_MODULE), frame->address), position);
     stream_define(generated->stream, RECORD_FRAME, put_text(out, name.bytes, name.length));
@@ -221,6 +235,27 @@ const struct frame *frame_add(struct frame_table *table, struct stream *stream, 
     return entry;
 }
 
+static void drop(struct frame_table *table, struct frame *frame) {
+    // A thunk's copy is found only by its id.
+    uint32_t id = frame->id;
+    for (size_t i = 0; table->thunk_count && i < 1U << table->bits; i++)
+        if (table->entries[i].id == id)
+            table->entries[i] = dropped;
+    *frame = dropped;
+}
+
+bool frame_drop_if_stale(struct frame_table *table, uint32_t id) {
+    if (id >= table->watched.size_bytes / sizeof(struct watched_frame))
+        return false;
+    const struct watched_frame *watched = (const struct watched_frame *)table->watched.start + id;
+    if (!watched->witness.place || *watched->witness.place == watched->witness.value)
+        return false;
+    struct frame *frame = frame_locate(table, watched->address);
+    if (frame->id == id)
+        drop(table, frame);
+    return true;
+}
+
 enum replaced_frames frame_table_drop_replaced(struct frame_table *table) {
     enum replaced_frames replaced = NONE_REPLACED;
     uint64_t number = table->replacements_seen;
@@ -232,12 +267,7 @@ enum replaced_frames frame_table_drop_replaced(struct frame_table *table) {
         struct frame *frame = frame_locate(table, address);
         if (!frame->address)
             continue;
-        // A thunk's copy is found only by its id.
-        uint32_t id = frame->id;
-        for (size_t i = 0; table->thunk_count && i < 1U << table->bits; i++)
-            if (table->entries[i].id == id)
-                table->entries[i] = dropped;
-        *frame = dropped;
+        drop(table, frame);
         replaced = SOME_REPLACED;
     }
     return replaced;

@@ -3,6 +3,7 @@
 #ifndef COLLECTOR_STACK_FRAMES_H
 #define COLLECTOR_STACK_FRAMES_H
 
+#include "collector/languages/hotspot.h"
 #include "collector/stack/cfi.h"
 #include "collector/stack/modules.h"
 
@@ -31,12 +32,19 @@ struct frame {
     uint8_t rule;
 };
 
+struct watched_frame {
+    struct witness witness;
+    uintptr_t address;
+};
+
 struct frame_table {
     struct frame *entries;
     unsigned bits;
     uint32_t count;
-    uint32_t thunk_count;       // further entries, which have no id of their own
-    uint64_t replacements_seen; // of generated code
+    uint32_t thunk_count;         // further entries, which have no id of their own
+    uint64_t replacements_seen;   // of generated code
+    struct growing_pages watched; // by id, as far as there are witnesses
+    bool needs_review;            // each stack does: it has watched frames, or is to be compared
     struct module_table modules;
     struct cfi_row row; // of the frame being added
 };
@@ -52,6 +60,9 @@ enum replaced_frames { NONE_REPLACED, SOME_REPLACED, ANY_REPLACED };
 // Drops the frames whose code a runtime has replaced. With ANY_REPLACED it could not tell which.
 enum replaced_frames frame_table_drop_replaced(struct frame_table *table);
 const struct frame *frame_add(struct frame_table *table, struct stream *stream, uintptr_t address);
+
+// Drops the frame if its witness has changed, and says so.
+bool frame_drop_if_stale(struct frame_table *table, uint32_t id);
 
 // The address's entry, or the empty one where it belongs.
 ALWAYS_INLINE struct frame *frame_locate(const struct frame_table *table, uintptr_t address) {

@@ -176,20 +176,20 @@ static enum step_end step_bare(struct frame frame, struct walk_registers *regist
 }
 
 // Finding a rule costs system calls, so one that is known is used.
-static bool find_bare_rule(const struct frame_table *frames, const struct loaded_module *module,
+static bool find_bare_rule(struct frame_table *frames, const struct loaded_module *module,
                            struct frame *frame) {
     const struct frame *known = frames ? frame_locate(frames, frame->address) : NULL;
-    if (!known || !known->address || (module && known->rule < RULE_GO))
+    if (!known || !known->address || (module && known->rule < RULE_GO) ||
+        frame_drop_if_stale(frames, known->id))
         return bare_find_rule(frame, module);
     *frame = *known;
     return true;
 }
 
 // `row` comes as that of the frame before, and leaves as this one's.
-static enum step_end step_anywhere(const struct frame_table *frames,
-                                   const struct loaded_module *module, uintptr_t *address,
-                                   struct cfi_row *row, struct walk_registers *registers,
-                                   struct stack_window *window) {
+static enum step_end step_anywhere(struct frame_table *frames, const struct loaded_module *module,
+                                   uintptr_t *address, struct cfi_row *row,
+                                   struct walk_registers *registers, struct stack_window *window) {
     bool is_interrupted = row->is_signal_frame;
     if (!module || !cfi_find_row(module->eh_frame_header, *address, row)) {
         struct frame frame = {.address = *address};

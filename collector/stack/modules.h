@@ -17,7 +17,7 @@ struct module_table {
     uint32_t count;
     uint32_t last_id;
     uint64_t loader_frees_seen;
-    const struct frame_table *frames; // the table that this one is part of, or NULL
+    struct frame_table *frames; // the table that this one is part of, or NULL
 };
 
 // NULL if no module holds the address. The pointer holds until the next call.

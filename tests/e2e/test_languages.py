@@ -100,13 +100,18 @@ def test_python_without_its_switch(tmp_path):
 
 
 def test_javascript(tmp_path):
-    # Which functions get inlined depends on a compiler's thread.
-    trace = record_and_remove_maps(tmp_path, tool("node"), *NODE_SWITCHES, "--max-opt=1"
-                                   if "max-opt" in run("node", "--v8-options").stdout
-                                   else "--no-opt", SOURCES / "twins.js")
+    known = run(tool("node"), "--v8-options").stdout
+    options = [f"--no-{name}" for name in ("turbo-inlining", "maglev-inlining") if name in known]
+    trace = record_and_remove_maps(tmp_path, "node", *NODE_SWITCHES, *options, SOURCES / "twins.js")
     assert_leaky_leads(trace, "leaky (twins.js:3)", "serve", "_start")
     assert function_bytes(trace)["healthy"] >= 2000 * 20_000
     assert "run it with" not in warnings(trace)
+
+
+def test_javascript_that_takes_the_place_of_other_code(tmp_path):
+    sizes = function_bytes(record_and_remove_maps(
+        tmp_path, tool("node"), *NODE_SWITCHES, "--expose-gc", SOURCES / "short_lived.js"))
+    assert [sizes.get(f"f{number}", 0) // 3_000_000 for number in range(60)] == [1] * 60
 
 
 @pytest.mark.parametrize("given", [0, 1])
