@@ -20,11 +20,13 @@ MOST_ADDED_PERCENT = 3
 
 def bare_name(name: str) -> str:
     """Without the parts that the two tools spell differently."""
+    if "+0x" in name:
+        return name
     name = name.replace("(anonymous namespace)", "anonymous")
     while (shorter := re.sub(r"<[^<>]*>", "", name)) != name:
         name = shorter
     name = name.split("(")[0].split(" ")[-1]
-    return re.sub(r"^(__GI_)?__libc_|^c(?=free)|[@.](?!so).*", "", name)  # aliases and clones
+    return re.sub(r"^(__GI_)?__libc_|^c(?=free)|[@.].*", "", name)  # aliases and clones
 
 
 def as_percent(weights: Counter[str]) -> dict[str, float]:
