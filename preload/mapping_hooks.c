@@ -1,6 +1,6 @@
 // The program's own anonymous mappings, which bypass malloc, and the calls that take memory away.
-#include "collector/languages/runtime.h"
 #include "collector/scans.h"
+#include "collector/stack/v8_copies.h"
 #include "preload/allocators/allocator.h"
 #include "preload/allocators/unseen.h"
 #include "preload/guards.h"
@@ -46,7 +46,7 @@ ALWAYS_INLINE void *traced_mmap(__typeof__(mmap) *next, void *hint, size_t size,
         record_mapping(range_of(start, size), HOOK_FRAME);
     note_owner(range_of(start, size), HOOK_CALLER);
     if (protection & PROT_EXEC && !(flags & MAP_ANONYMOUS))
-        runtimes_note_code_mapping(range_of(start, size), (uint64_t)offset);
+        v8_note_code_mapping(range_of(start, size), (uint64_t)offset);
     return start;
 }
 

@@ -23,10 +23,4 @@ void runtimes_announce(uint32_t flags);
 // For each module that a stack passes through.
 void runtimes_note_module(const struct link_map *module, const char *path);
 
-// V8 maps its builtins a second time, beside the code that it generates. This is for each file
-// that is mapped as code, and makes no system call.
-void runtimes_note_code_mapping(struct address_range range, uint64_t file_offset);
-// The address in V8's module that this one is a copy of, or else the same. Makes system calls.
-uintptr_t runtimes_original_code(uintptr_t address);
-
 #endif

@@ -2,6 +2,7 @@
 
 #include "collector/languages/hotspot.h"
 #include "collector/languages/runtime.h"
+#include "collector/stack/v8_copies.h"
 
 #include <string.h>
 
@@ -202,7 +203,7 @@ static bool is_frameless(uintptr_t address, uintptr_t top_word) {
     if (!at)
         return false;
     // Most of V8's builtins have no frame, and they reach each other by jumps.
-    if (range_holds(&runtimes.v8_code, runtimes_original_code(address)))
+    if (range_holds(&runtimes.v8_code, v8_original_code(address)))
         return follows_call(at);
     int32_t distance = 0;
     memcpy(&distance, at - sizeof distance, sizeof distance);

@@ -5,6 +5,7 @@
 #include "collector/languages/perf_map.h"
 #include "collector/stack/bare_code.h"
 #include "collector/stack/return_thunks.h"
+#include "collector/stack/v8_copies.h"
 #include "collector/system/aside.h"
 #include "collector/system/kernel.h"
 
@@ -178,7 +179,7 @@ static void define_generated(void *context) {
     runtimes_announce(runtimes.flags);
     if (!is_method && process.settings.unwind != UNWIND_LIBUNWIND)
         bare_find_rule(frame, NULL);
-    uintptr_t original = runtimes_original_code(frame->address);
+    uintptr_t original = v8_original_code(frame->address);
     struct known_module *module =
         original == frame->address ? NULL : module_find(&generated->table->modules, original);
     if (module) {
