@@ -15,6 +15,7 @@ import cpu_samples
 import earlier_build
 import function_spans
 import gate
+import languages
 import recording
 import scans
 from report import Targets
@@ -40,6 +41,7 @@ def main() -> int:
         "scans": lambda runner, found: scans.costs(runner, options.workloads, found),
         "cpu": lambda runner, found: cpu_samples.accuracy_and_cost(
             runner, options.workloads, found),
+        "languages": languages.costs,
         "earlier": lambda runner, found: earlier_build.compare(
             runner, options.earlier.resolve(), options.workloads, found),
         "overview": lambda runner, found: analysis.overview(runner, options.workloads, found),
