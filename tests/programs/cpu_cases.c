@@ -347,7 +347,8 @@ static void raise_on_own_stack(size_t size_bytes) {
     raise(SIGUSR1);
     CHECK((size_t)(handlers_place - (char *)own_stack.ss_sp) < size_bytes);
     parse(SHORT_MS);
-    CHECK(sigaltstack(&found, &found) == 0 && found.ss_sp == own_stack.ss_sp);
+    CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, &found) == 0 &&
+          found.ss_sp == own_stack.ss_sp);
     CHECK(sigaltstack(NULL, &found) == 0 && found.ss_flags == SS_DISABLE);
     render(SHORT_MS);
 }
