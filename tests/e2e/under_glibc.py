@@ -40,9 +40,10 @@ def build_for_glibc(source, *flags, **options):
     global test_has_program
     test_has_program |= "-shared" not in flags
     language = CXX_FLAGS if Path(source).suffix == ".cpp" else []
-    has_runpath = any("--enable-new-dtags" in str(flag) for flag in flags)
-    libraries = ["-Wl,--no-as-needed" if has_runpath else "-Wl,--as-needed", "-ldl", "-lpthread",
-                 "-lrt"]
+    libraries = ["-Wl,--as-needed", "-ldl", "-lpthread", "-lrt"]
+    if any("--enable-new-dtags" in str(flag) for flag in flags):
+        libraries += ["-Wl,--no-as-needed", SYSROOT / "lib64/libdl.so.2",
+                      SYSROOT / "lib64/libpthread.so.0"]
     try:
         return native_build(source, f"--sysroot={SYSROOT}", *language, *LINK_FLAGS, *flags,
                             *libraries, **options)

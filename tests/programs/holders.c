@@ -50,12 +50,6 @@ NOINLINE static void lose_list(void) {
         list = make_node(list);
 }
 
-NOINLINE static void wipe_stack(void) {
-    char dead[8192];
-    memset(keep(dead), 0, sizeof dead);
-    keep(dead);
-}
-
 static void roots(void) {
     lose_list();
     wipe_stack();

@@ -98,6 +98,7 @@ int main(int argc, char **argv) {
         join_thread(start_thread(build_on_thread, NULL));
     else
         build();
+    wipe_stack(); // glibc 2.34 copies unset parts of its frames into the new thread's record
     pthread_attr_t other_size; // or it would get the stack of the thread that has ended
     pthread_t holder;
     CHECK(pthread_attr_init(&other_size) == 0 &&

@@ -25,11 +25,6 @@ static NOINLINE void lose(size_t size) {
         copies[i] = block;
 }
 
-static NOINLINE void wipe_stack(void) {
-    char litter[16 << 10];
-    keep(memset(litter, 0, sizeof litter));
-}
-
 static void **map_page(int flags, int file) {
     void **page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, flags, file, 0);
     CHECK(page != MAP_FAILED);

@@ -29,6 +29,12 @@ static inline void *keep(void *block) {
     return block;
 }
 
+// Clears the pointers that earlier calls have left below the caller's frame.
+__attribute__((unused)) static NOINLINE void wipe_stack(void) {
+    char litter[16 << 10];
+    keep(memset(litter, 0, sizeof litter));
+}
+
 // Allocates and frees `count` blocks in a span.
 static inline void churn(const char *span, long count, size_t size) {
     spantrace_begin(span);
