@@ -24,7 +24,7 @@ bool has_zstd_sections(const struct elf_file *file) {
 // libelf knows zstd only from 0.189, and only if it was built with it.
 static bool decompress_zstd(struct dwarf_file *opened, Elf_Scn *section, GElf_Shdr *header,
                             size_t plain_bytes) {
-    Elf_Data *data = elf_getdata(section, NULL);
+    Elf_Data *data = elf_getdata(section, NULL), *raw_data = elf_rawdata(section, NULL);
     size_t header_bytes = gelf_fsize(opened->file->elf, ELF_T_CHDR, 1, EV_CURRENT);
     const char *packed = (const char *)data->d_buf + header_bytes;
     size_t packed_bytes = data->d_size - header_bytes;
@@ -38,6 +38,8 @@ static bool decompress_zstd(struct dwarf_file *opened, Elf_Scn *section, GElf_Sh
     data->d_buf = plain;
     data->d_size = header->sh_size = plain_bytes;
     data->d_type = ELF_T_BYTE;
+    if (raw_data) // which is what newer releases of libdw read
+        *raw_data = *data;
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
     return gelf_update_shdr(section, header);
 }
