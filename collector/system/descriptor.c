@@ -3,6 +3,7 @@
 #include "collector/system/descriptor_numbers.h"
 
 #include <sched.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -66,13 +67,16 @@ bool read_small_file(const char *path, char *text, size_t capacity) {
 }
 
 // A descriptor above the limit works, takes none from the host, and cannot be replaced by it.
+// Just above a low limit are numbers that the host has used before, or will when it raises that.
 static long copy_above_limit(int fd, struct rlimit limit) {
-    struct rlimit raised = {limit.rlim_cur + DESCRIPTOR_HEADROOM, limit.rlim_max};
-    raised.rlim_max = raised.rlim_max > raised.rlim_cur ? raised.rlim_max : raised.rlim_cur;
+    rlim_t room = MAX(limit.rlim_max, DESCRIPTOR_HEADROOM) - DESCRIPTOR_HEADROOM;
+    rlim_t first = MAX(limit.rlim_cur, MIN(room, DESCRIPTOR_CEILING));
+    struct rlimit raised = {first + DESCRIPTOR_HEADROOM, limit.rlim_max};
+    raised.rlim_max = MAX(raised.rlim_max, raised.rlim_cur);
     if (host_has_threads || limit.rlim_cur > TRACKED_NUMBERS - DESCRIPTOR_HEADROOM ||
         KERNEL(prlimit64, 0, RLIMIT_NOFILE, &raised, NULL) < 0)
         return -EMFILE;
-    long copy = KERNEL(fcntl, fd, F_DUPFD_CLOEXEC, limit.rlim_cur);
+    long copy = KERNEL(fcntl, fd, F_DUPFD_CLOEXEC, first);
     KERNEL_SURELY(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
     return copy;
 }

@@ -158,6 +158,12 @@ def test_program_gets_every_descriptor_that_its_limit_allows_and_stays_traced(tm
     assert_healthy(trace)
 
 
+def test_numbers_just_above_a_lowered_limit_stay_free(tmp_path):
+    trace = record(tmp_path, build("open_files.c"), 1000, preexec_fn=limit_descriptors(29, 1024))
+    assert trace.result.stdout == "0\n"
+    assert_healthy(trace)
+
+
 @LIMITS
 @pytest.mark.parametrize("name", ["daemon_closes", "closes_unseen", "closes_until_gone", *(
     pytest.param(name, marks=needs_root) for name in (
