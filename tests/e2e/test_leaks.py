@@ -219,6 +219,12 @@ def test_case_8_blocks_of_the_runtimes_are_shown_as_theirs(tmp_path):
         trace.json("summary")["totals"]["live_bytes"]
 
 
+def test_handle_that_the_runtime_gave_to_the_program_is_the_programs_to_lose(tmp_path):
+    [leak] = suspects(clues(tmp_path, "unclosed_converter"))
+    assert verdicts([leak]) == [("leaked", line_with("leak_clues.c", "CONVERTER"))]
+    assert leak["lost_blocks"] == 1
+
+
 def test_sampled_trace_gives_estimates_or_accuses_nothing(tmp_path):
     server = build(WORKLOADS / "server.cpp")
     trace = record_steadily(tmp_path, server, 50_000,

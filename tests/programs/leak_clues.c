@@ -2,6 +2,7 @@
 #include "leak_shapes.h"
 
 #include <dlfcn.h>
+#include <iconv.h>
 #include <locale.h>
 
 NOINLINE static void close_file(char *buffer) {
@@ -143,6 +144,11 @@ static void runtime_only(void) {
     work(1000);
 }
 
+static void unclosed_converter(void) {
+    CHECK(iconv_open("UTF-16", "UTF-8") != (iconv_t)-1); // CONVERTER
+    work(1000);
+}
+
 int main(int argc, char **argv) {
     SCENARIO(retries);
     SCENARIO(shared_helper);
@@ -157,5 +163,6 @@ int main(int argc, char **argv) {
     SCENARIO(lost_beside_held);
     SCENARIO(resized);
     SCENARIO(runtime_only);
+    SCENARIO(unclosed_converter);
     return 2;
 }

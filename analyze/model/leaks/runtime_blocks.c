@@ -5,7 +5,14 @@
 
 #include <string.h>
 
-enum frame_kind { KIND_UNKNOWN, KIND_PROGRAM, KIND_PASSES_ON, KIND_KEEPS, KIND_KEEPS_FOR_PROGRAM };
+enum frame_kind {
+    KIND_UNKNOWN,
+    KIND_PROGRAM,
+    KIND_PASSES_ON,
+    KIND_MAKES_HANDLE, // passes on what it allocates itself, and keeps what its callees do
+    KIND_KEEPS,
+    KIND_KEEPS_FOR_PROGRAM
+};
 
 // Exported names, as the C library's symbol table is seldom installed.
 static const char *const keepers[] = {
@@ -23,6 +30,8 @@ static enum frame_kind frame_kind(struct analysis *analysis, uint32_t frame) {
     if (!is_runtime_module(module))
         return KIND_PROGRAM;
     const char *name = analysis_function(analysis, frame)->short_name;
+    if (strcmp(name, "__gconv_open") == 0) // for iconv_open
+        return KIND_MAKES_HANDLE;
     for (size_t i = 0; i < COUNT_OF(keepers_for_program); i++)
         if (pattern_matches(keepers_for_program[i], name))
             return KIND_KEEPS_FOR_PROGRAM;
@@ -43,7 +52,8 @@ enum block_owner stack_owner(struct owner_cache *cache, uint32_t stack) {
             break;
         if (*kind == KIND_KEEPS_FOR_PROGRAM)
             return OWNER_RUNTIME_FOR_PROGRAM;
-        owner = *kind == KIND_KEEPS ? OWNER_RUNTIME : owner;
+        if (*kind == KIND_KEEPS || (*kind == KIND_MAKES_HANDLE && at != stack))
+            owner = OWNER_RUNTIME;
     }
     return owner;
 }
