@@ -186,6 +186,20 @@ static void collected_heap(void) {
     free_list(&old);
 }
 
+// The line serves start-up once. Much later it keeps five blocks in seven, between sweeps.
+static void collected_after_early_use(void) {
+    struct node *old = NULL, *young = NULL;
+    for (int i = 0; i < REQUESTS; i++) {
+        if (i == 1)
+            work(REQUESTS * 2);
+        push(i % 7 < 5 ? &old : &young, malloc(200)); // PLANTED collected_after_early_use growing
+        if (i % 6000 == 5999)
+            free_list(&young);
+    }
+    free_list(&young);
+    free_list(&old);
+}
+
 static void pools(void) {
     static char arena[REQUESTS][16];
     for (int i = 0; i < REQUESTS; i++) {
@@ -214,6 +228,7 @@ int main(int argc, char **argv) {
     SCENARIO(idle_server);
     SCENARIO(killed);
     SCENARIO(collected_heap);
+    SCENARIO(collected_after_early_use);
     SCENARIO(pools);
     return 2;
 }

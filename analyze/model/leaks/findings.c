@@ -147,7 +147,7 @@ struct finding make_lost_finding(const struct line *line, struct part part) {
     struct profile profile;
     uint32_t unit_path = profile_part(line, part, &profile);
     uint64_t bytes = all_lost_bytes(&profile.lost);
-    struct rise rise = measure_rise(&profile, profile.led, profile.end, 0);
+    struct rise rise = measure_rise(&profile, profile.led, 0, profile.end, 0);
     struct finding finding = {.verdict = VERDICT_LEAKED,
                               .certainty = CERTAINTY_PROVEN,
                               .is_burst = is_burst(&profile, &rise),

@@ -3,6 +3,7 @@
 #include "analyze/model/leaks/rules.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 uint32_t find_top(const struct profile *profile, const double *curve) {
     // The climb back from the end goes on through dips, but not through a real fall: what lies
@@ -29,6 +30,13 @@ uint32_t find_last_trough(const double *curve, uint32_t top) {
     return trough;
 }
 
+uint32_t find_onset(const double *curve, uint32_t top) {
+    uint32_t onset = 0;
+    while (onset < top && curve[onset + 1] < leak_rules.trifle * curve[top])
+        onset++;
+    return onset > leak_rules.pause * top ? onset : 0;
+}
+
 static double greatest_fall(const double *curve, uint32_t end) {
     double peak = 0, fall = 0;
     for (uint32_t b = 0; b <= end; b++) {
@@ -50,8 +58,8 @@ static uint32_t next_step(const double *kept, uint32_t from, uint32_t end) {
     return from;
 }
 
-struct rise measure_rise(const struct profile *profile, const double *curve, uint32_t top,
-                         double skipped) {
+struct rise measure_rise(const struct profile *profile, const double *curve, uint32_t from,
+                         uint32_t top, double skipped) {
     double kept[MAX_SLICES + 1]; // what the curve never went below again
     kept[top] = curve[top];
     for (uint32_t b = top; b-- > 0;)
@@ -59,7 +67,7 @@ struct rise measure_rise(const struct profile *profile, const double *curve, uin
     struct rise rise = {.end = top};
     while (rise.end && kept[rise.end - 1] >= kept[top])
         rise.end--;
-    uint32_t first = next_step(kept, 0, rise.end);
+    uint32_t first = next_step(kept, MIN(from, rise.end), rise.end);
     rise.start = next_step(kept, first + (uint32_t)(skipped * (rise.end - first)), rise.end);
     if (rise.start == rise.end)
         return (struct rise){0};

@@ -22,11 +22,13 @@ struct rise {
 uint32_t find_top(const struct profile *profile, const double *curve);
 // The bottom of the last tooth before `top`, or 0 if the curve is no saw.
 uint32_t find_last_trough(const double *curve, uint32_t top);
+// Where a curve leaves the trifle at which it had long stayed, or 0.
+uint32_t find_onset(const double *curve, uint32_t top);
 
-// Measures the steps up to boundary `top`, but for those in the first `skipped` share of their
-// stretch.
-struct rise measure_rise(const struct profile *profile, const double *curve, uint32_t top,
-                         double skipped);
+// Measures the steps between boundaries `from` and `top`, but for those in the first `skipped`
+// share of their stretch.
+struct rise measure_rise(const struct profile *profile, const double *curve, uint32_t from,
+                         uint32_t top, double skipped);
 
 // What the whole process did during a rise.
 struct surroundings {

@@ -9,7 +9,7 @@ static const struct {
     uint64_t bytes_per_work, most_extra_work, least_events, repeating_instances;
     uint32_t least_steps, least_doublings, least_later_steps;
     double least_quarter, pace, later_pace, standard_errors;
-    double later_starts[2], dip, tooth, tooth_over_rise, release, holding;
+    double later_starts[2], trifle, dip, tooth, tooth_over_rise, release, holding;
     double pause, next_doubling, pause_in_gaps, longest_shutdown;
     double minor_share, lasting_share, major_share, large_bytes, many_blocks;
     double building_share, new_code_share, later_code_share, new_code_frames;
@@ -33,6 +33,7 @@ static const struct {
     .later_starts = {0.125, 0.5}, // shares of a rise that are skipped, to look past a faster start
 
     // Shares of a curve's height:
+    .trifle = 1.0 / 256,  // what a line's use at start-up leaves is not where its rise begins;
     .dip = 1.0 / 8,       // a smaller fall before the top is noise;
     .tooth = 1.0 / 16,    // a greater one makes it a saw,
     .tooth_over_rise = 4, // whose troughs say nothing if a tooth is this many times their rise.

@@ -66,7 +66,7 @@ static bool is_steady(const struct rise *rise) {
     for (size_t i = 0; i < COUNT_OF(rise->quarters); i++)
         if (rise->quarters[i] < leak_rules.least_quarter * rise->bytes)
             return false;
-    if (rise->earlier_bytes > 0)
+    if (rise->earlier_bytes > leak_rules.trifle * rise->bytes)
         return rise->steps >= leak_rules.least_later_steps &&
                late_bytes(rise) >= leak_rules.later_pace * early;
     return rise->steps >= leak_rules.least_steps && late_bytes(rise) >= leak_rules.pace * early;
@@ -84,8 +84,9 @@ static bool keeps_pace(const struct rise *rise) {
 // The whole rise, or what follows a faster start, such as the filling of a cache.
 static bool find_steady_rise(const struct profile *profile, const double *curve, uint32_t top,
                              struct rise *rise) {
+    uint32_t onset = find_onset(curve, top);
     for (size_t i = 0; i <= COUNT_OF(leak_rules.later_starts); i++) {
-        *rise = measure_rise(profile, curve, top, i ? leak_rules.later_starts[i - 1] : 0);
+        *rise = measure_rise(profile, curve, onset, top, i ? leak_rules.later_starts[i - 1] : 0);
         if (rise->steps < leak_rules.least_steps)
             return false;
         // What the site has let go of before, it may let go of again.
@@ -99,13 +100,14 @@ enum shape { SHAPE_NONE, SHAPE_STEADY, SHAPE_STEPPED };
 
 static enum shape find_growth(const struct profile *profile, struct rise *rise) {
     uint32_t top = find_top(profile, profile->held), trough = find_last_trough(profile->held, top);
+    uint32_t onset = trough ? find_onset(profile->held, top) : 0;
     // A rise that begins in the last teeth of a saw may be a tooth itself.
     if (find_steady_rise(profile, profile->held, top, rise) &&
-        (!trough || rise->start < trough / 2))
+        (!trough || rise->start < (onset + trough) / 2))
         return SHAPE_STEADY;
     if (!trough && !is_container(profile))
         return SHAPE_NONE;
-    *rise = measure_rise(profile, profile->held, trough ? trough : top, 0);
+    *rise = measure_rise(profile, profile->held, onset, trough ? trough : top, 0);
     if (trough) {
         // The last tooth is no pause, and no rise of its own.
         rise->pause = rise->rest;
@@ -181,7 +183,7 @@ static bool judge_left_behind(const struct site *site, struct judgement *judgeme
         return false;
     bool steady = find_steady_rise(profile, profile->unjudged, profile->end, rise);
     if (!steady)
-        *rise = measure_rise(profile, profile->unjudged, profile->end, 0);
+        *rise = measure_rise(profile, profile->unjudged, 0, profile->end, 0);
     struct surroundings around = measure_surroundings(profile, rise);
     if (!work_repeats(profile, &around) || !stands_out_of_sampling(profile, rise))
         return false;
