@@ -46,7 +46,7 @@ def test_no_function_that_allocates_or_frees_lacks_a_hook(allocator):
         return {line.split()[2].split("@")[0] for line in lines if line.split()[1] in "TWi"}
 
     harmless = (r".*(size|_new|_heap_new_in_arena|_deferred_free|_new_mode|_heap_delete|_wdupenv_s"
-                r"|_sys_alloc|_stats|_stats_print|_min_alignment)$"
+                r"|_sys_alloc|_stats|_stats_print|_min_alignment|_heap_new_ex|_subproc_delete)$"
                 r"|_Z|(tc_)?nallocx|sallocx|Malloc|TCMalloc")
     named = {name for name in functions(allocator_path(allocator))
              if re.search("alloc|free|dup|new|delete|align|expand", name)}

@@ -29,7 +29,8 @@ def test_redis_is_accused_only_once_its_keys_are_ever_new(tmp_path):
         run(*load, "-t", "set,get", "-r", 500, cwd=tmp_path)
         assert accused(trace, env=analyzer_clock) == []
         run(*load, "-t", "set", "-r", 1_000_000_000, cwd=tmp_path)
-        assert any("dbAdd" in functions(each) for each in accused(trace, env=analyzer_clock))
+        assert any("dictAddRaw" in stack or "kvstoreDictAddRaw" in stack
+                   for stack in map(functions, accused(trace, env=analyzer_clock)))
 
 
 @pytest.mark.parametrize("slots, grows", [(2000, False), (10**9, True)])
@@ -53,13 +54,17 @@ def test_interpreter_that_only_starts_passes_the_gate(tmp_path, scan):
     trace = record_steadily(tmp_path, "/usr/bin/python3", "-c", "import json, re",
                             env={"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": 1,
                                  "SPANTRACE_SCAN": scan})
-    trace.run("leaks", "--fail-on", "leaked,growing")
+    # From 3.12 it loses its immortal strings as it ends, which valgrind finds too.
+    loses = scan == "auto" and int(run("/usr/bin/python3", "-V").stdout.split(".")[1]) >= 12
+    trace.run("leaks", "--fail-on", "growing" if loses else "leaked,growing")
 
 
 def test_callers_go_on_to_the_module_that_called_into_the_interpreter(tmp_path):
     script = """import ctypes, sqlite3
+def deeply(depth):
+    return next(map(deeply, [depth - 1])) if depth else str(id(lose)) * 100
 def lose():
-    [text] = map(lambda number: str(number) * 100, [id(lose)])
+    text = deeply(3)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(text))
 database = sqlite3.connect(":memory:")
 database.create_function("lose", 0, lose)
