@@ -24,6 +24,7 @@ COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.M)
 # What differs between runs or systems even under the steady clock, and is not compared.
 VOLATILE = [re.compile(pattern, re.M) for pattern in (
     r"(?<=process )\d+|^ *pid(?=  command)|^ *\d+(?=  \./)",  # pids
+    r"\s+(?=\(by\s|spantrace_scan,)",  # where a title wraps, which follows its pid's width
     r"--thread \d+ --from \d+ns --to \d+ns",  # a command that `stats` suggests
     r"^trace  .*\ntracer .*",  # a trace's size follows its addresses, and so do its flushes
     r"^Resident size: .*\n(?:.*[┤│].*\n)*",  # the timeline's second chart
