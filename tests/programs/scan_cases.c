@@ -57,7 +57,8 @@ static void mapped_chunks(void) {
 static void edges(void) {
     globals[0] = malloc(0);
     lose(0);
-    globals[1] = (char *)calloc(1, 16) + 16;
+    char *block = calloc(1, 16);
+    globals[1] = block + 16;
 }
 
 static NOINLINE void exit_holding(void *in_register) {
