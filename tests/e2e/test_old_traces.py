@@ -17,3 +17,12 @@ def test_committed_trace_has_the_numbers_of_its_program(version):
     assert (parse["self"]["persistent_bytes"], parse["self"]["live_bytes"]) == (10_000, 0)
     assert (job["count"], job["self"]["allocations"], job["self"]["freed_bytes"]) == (1, 2, 100)
     assert nodes["child",]["self"]["freed_bytes"] == 100
+
+
+def test_committed_scan_proves_what_its_program_loses():
+    report = Trace(ROOT / "tests/traces/format-1.1.zst").json("leaks")
+    assert report["scanned"]
+    assert (report["lost_blocks"], report["lost_bytes"]) == (2, 200)
+    assert (report["indirectly_lost_blocks"], report["indirectly_lost_bytes"]) == (1, 100)
+    assert [each["span_path"] for each in report["findings"]
+            if each["certainty"] == "proven"] == [["request"]]

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void *kept[10];
+static void *volatile kept[10];
 
 static void *help(void *handle) {
     spantrace_enter(*(spantrace_handle *)handle);
@@ -42,5 +42,8 @@ int main(void) {
         free(kept[0]);
         return 0;
     }
+    // Two blocks are lost, and one of them leads to a third.
+    *(void **)kept[1] = kept[2];
+    kept[1] = kept[2] = kept[3] = NULL;
     return wait(NULL) < 0;
 }
