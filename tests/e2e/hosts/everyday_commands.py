@@ -30,7 +30,7 @@ COMMANDS = [
     "awk '{n[$2]++}END{for(k in n)print(k)}' words.txt",
     "diff words.txt other.txt",
     "tar -cf words.tar words.txt other.txt",
-    "gzip -c words.txt",
+    "gzip -rk .",
     "xz -T2 -1 -c words.txt",
     "zstd -T2 -c words.txt",
     "dash -c 'x=$((1+2));f(){ echo $x;};f'",
