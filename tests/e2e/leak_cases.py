@@ -223,6 +223,8 @@ def capped_redis_gets_ever_larger_values(directory):
 @functools.lru_cache(maxsize=None)
 def postgres_cluster():
     """A folder that another user can reach, since the server refuses to run as root."""
+    if not (POSTGRES / "initdb").exists():
+        pytest.skip("needs postgresql-15")
     holder = tempfile.TemporaryDirectory()
     Path(holder.name).chmod(0o777)
     shutil.copy(LIBSPANTRACE, holder.name)

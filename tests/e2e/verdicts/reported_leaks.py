@@ -1,7 +1,8 @@
 """Leaks from public bug reports, in the releases that had them. See `make reported-leaks`.
 
 Each case names what its report gives as the cause. It passes if the text of the first finding has
-one of those names. The releases come from conda-forge, but for ujson, which is Debian 12's.
+one of those names. The releases come from conda-forge, but for ujson, which is Debian 12's:
+`scripts/install-packages verdicts` installs it.
 """
 import os
 from pathlib import Path
@@ -15,9 +16,10 @@ PYTHON = {"PYTHONMALLOC": "malloc", "OPENBLAS_NUM_THREADS": 1}  # the first, as 
 CASES = []
 
 
-def reported(report, *causes):
+def reported(report, *causes, missed=None):
     def add(case):
-        CASES.append(pytest.param(case, causes, id=report))
+        marks = [pytest.mark.xfail(reason=missed, strict=True)] if missed else []
+        CASES.append(pytest.param(case, causes, id=report, marks=marks))
         return case
     return add
 
@@ -92,7 +94,8 @@ def curl_resets_a_handle_with_cookies(directory):
     return record(directory, linked("curl_cookies.c", fetch("libcurl=7.88.1"), "curl"), 20000)
 
 
-@reported("redis/redis#12487", "ACLMergeSelectorArguments", "aclCommand")
+@reported("redis/redis#12487", "ACLMergeSelectorArguments", "aclCommand",
+          missed="jemalloc is inside the executable, so its blocks are not seen")
 def redis_gets_unbalanced_selectors(directory):
     programs = fetch("redis-server=7.0.11") / "bin"
     with started(programs / "redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", "",
