@@ -85,7 +85,7 @@ static void add_healthy_row(struct table *table, const struct leaks *leaks, cons
 
 // Unless all are asked for, the runtime's sites and the small ones of start-up are only summed.
 static bool deserves_row(const struct leaks *leaks, const struct finding *finding, uint64_t rows) {
-    uint64_t tenth_of_peak = leaks->analysis->result->totals.peak_bytes / 10;
+    uint64_t tenth_of_peak = leaks->peak_bytes / 10;
     return finding->is_major || (rows < HEALTHY_ROWS && !finding->is_runtime &&
                                  (finding->verdict == VERDICT_BOUNDED ||
                                   is_large((double)finding->held_bytes, tenth_of_peak)));

@@ -95,6 +95,12 @@ def test_server_has_its_two_bugs_first(tmp_path, flags, scan):
     assert re.search(r"growing .*remember_session.*\n( .*\n)+leaked .*read_token", trace.text())
 
 
+@pytest.mark.parametrize("scenario", ["workers_at_once", "workers_in_turn"])
+def test_verdicts_do_not_depend_on_how_processes_overlap(tmp_path, scenario):
+    assert verdicts(suspects(clues(tmp_path, scenario))) == \
+        [("growing", line_with("leak_clues.c", "GATHERS"))]
+
+
 def test_leak_is_blamed_on_the_worker_that_has_it(tmp_path):
     trace = record_steadily(tmp_path, build("leak_shapes.c"), "one_worker_leaks")
     assert [each["pid"] for each in suspects(trace)] == [int(trace.result.stdout)]

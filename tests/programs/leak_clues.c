@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <iconv.h>
 #include <locale.h>
+#include <stdbool.h>
 
 NOINLINE static void close_file(char *buffer) {
     SPANTRACE_SCOPE("close");
@@ -149,6 +150,38 @@ static void unclosed_converter(void) {
     work(1000);
 }
 
+// Gathers 256 KiB, after four workers have each held 1 MiB.
+static void gather_after_workers(bool overlap) {
+    int gate[2], ready[2];
+    char byte = 0;
+    CHECK(pipe(gate) == 0 && pipe(ready) == 0);
+    pid_t workers[4];
+    for (int i = 0; i < 4; i++) {
+        if (!(workers[i] = fork())) {
+            hold(malloc(1 << 20));
+            close(gate[1]);
+            CHECK(write(ready[1], &byte, 1) == 1);
+            exit(overlap ? (int)read(gate[0], &byte, 1) : 0);
+        }
+        CHECK(read(ready[0], &byte, 1) == 1);
+        if (!overlap)
+            expect_success(workers[i]);
+    }
+    close(gate[1]);
+    for (int i = 0; overlap && i < 4; i++)
+        expect_success(workers[i]);
+    for (int i = 0; i < 1024; i++)
+        hold(malloc(256)); // GATHERS
+}
+
+static void workers_at_once(void) {
+    gather_after_workers(true);
+}
+
+static void workers_in_turn(void) {
+    gather_after_workers(false);
+}
+
 int main(int argc, char **argv) {
     SCENARIO(retries);
     SCENARIO(shared_helper);
@@ -164,5 +197,7 @@ int main(int argc, char **argv) {
     SCENARIO(resized);
     SCENARIO(runtime_only);
     SCENARIO(unclosed_converter);
+    SCENARIO(workers_at_once);
+    SCENARIO(workers_in_turn);
     return 2;
 }

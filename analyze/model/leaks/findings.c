@@ -207,7 +207,7 @@ bool make_finding(const struct line *line, struct part part, bool only_accused,
                             losses_of_process(leaks->losses, key[KEY_PROCESS])->proof != NULL,
                         .is_in_heap = key[KEY_POOL] == HEAP_POOL,
                         .is_runtime = key[KEY_OWNER] == OWNER_RUNTIME,
-                        .peak_bytes = leaks->analysis->result->totals.peak_bytes};
+                        .peak_bytes = leaks->peak_bytes};
     struct judgement judgement = judge(&site);
     bool is_accused = is_accusation(judgement.verdict);
     if (!is_accused && (only_accused || !was_held(&site)))

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 _Static_assert((int)MAX_CURVE_POINTS > (int)MAX_SLICES, "a curve has a point for each boundary");
 
@@ -100,9 +101,8 @@ static void rank(struct leaks *leaks) {
         bool is_suspect = is_accusation(finding->verdict);
         bool rose = is_lost(finding) ? loss_count(&finding->lost) > 1
                                      : is_suspect || finding->allocations >= leak_rules.least_steps;
-        finding->is_major =
-            rose && !finding->is_runtime &&
-            is_large((double)finding->held_bytes, leaks->analysis->result->totals.peak_bytes);
+        finding->is_major = rose && !finding->is_runtime &&
+                            is_large((double)finding->held_bytes, leaks->peak_bytes);
         leaks->suspect_count += is_suspect;
     }
     qsort(findings, leaks->findings.count, sizeof *findings, compare_findings);
@@ -190,10 +190,20 @@ static void note_limits(struct leaks *leaks) {
         add_losses(&leaks->lost, &leaks->findings.items[i].lost);
 }
 
+// The peak of all processes together would depend on how they happened to overlap.
+static uint64_t greatest_peak(const struct analysis *analysis) {
+    uint64_t peak_bytes = 0;
+    for (size_t i = 0; i < analysis->trace->processes.count; i++)
+        if (analysis->result->processes[i].is_chosen)
+            peak_bytes = MAX(peak_bytes, analysis->result->processes[i].totals.peak_bytes);
+    return peak_bytes;
+}
+
 static void finish(void *context) {
     struct history *history = context;
     struct leaks *leaks = history->leaks;
     history_finish(history);
+    leaks->peak_bytes = greatest_peak(leaks->analysis);
     gather_findings(leaks);
     rank(leaks);
     join_suspects(leaks);
@@ -220,7 +230,8 @@ struct leaks *leaks_of_pid(const struct leaks *whole, uint32_t pid) {
                            pid,
                            .losses = whole->losses,
                            .held_by = whole->held_by,
-                           .history = whole->history};
+                           .history = whole->history,
+                           .peak_bytes = whole->peak_bytes};
     for (size_t i = 0; i < whole->findings.count; i++) {
         struct finding finding = whole->findings.items[i];
         if (whole->analysis->trace->processes.items[finding.process].pid != pid)

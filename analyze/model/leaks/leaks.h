@@ -144,6 +144,7 @@ struct leaks {
     struct losses *losses;
     struct held_by *held_by;
     struct history *history;
+    uint64_t peak_bytes; // of the largest heap among the chosen processes
     struct explainer *explainer;
 };
 

@@ -11,7 +11,7 @@ struct site {
     bool is_scanned;            // its process was
     bool is_in_heap;
     bool is_runtime;     // its blocks are the C or C++ runtime's own
-    uint64_t peak_bytes; // of the heap, in all chosen processes
+    uint64_t peak_bytes; // of the largest heap among the chosen processes
 };
 
 struct judgement {
