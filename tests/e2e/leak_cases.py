@@ -213,8 +213,9 @@ def capped_redis_gets_ever_larger_values(directory):
     cap = ["--maxmemory", "10mb", "--maxmemory-policy", "allkeys-random"]
     with traced_redis(directory, *cap) as load:
         for size in (200, 260, 330, 400, 480, 600, 720, 860, 1000, 1200, 1450, 1700):
+            # In whole batches: after a part of one, redis-benchmark now and then ends with 1.
             run(*load, "-P", 32, "-t", "set", "-r", 10**8, "-d", size,
-                "-n", 12_000_000 // (size + 80))
+                "-n", 12_000_000 // (size + 80) // 32 * 32)
     report = judged(Trace(directory / "trace.zst"))
     assert [each for each in suspects(report) if each["live_bytes"] > 100 * KIB] == []
     return report
