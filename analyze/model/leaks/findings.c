@@ -147,7 +147,7 @@ struct finding make_lost_finding(const struct line *line, struct part part) {
     struct profile profile;
     uint32_t unit_path = profile_part(line, part, &profile);
     uint64_t bytes = all_lost_bytes(&profile.lost);
-    struct rise rise = measure_rise(&profile, profile.led, profile.end, 0);
+    struct rise rise = measure_rise(&profile, profile.led, 0, profile.end, 0);
     struct finding finding = {.verdict = VERDICT_LEAKED,
                               .certainty = CERTAINTY_PROVEN,
                               .is_burst = is_burst(&profile, &rise),
@@ -207,7 +207,7 @@ bool make_finding(const struct line *line, struct part part, bool only_accused,
                             losses_of_process(leaks->losses, key[KEY_PROCESS])->proof != NULL,
                         .is_in_heap = key[KEY_POOL] == HEAP_POOL,
                         .is_runtime = key[KEY_OWNER] == OWNER_RUNTIME,
-                        .peak_bytes = leaks->analysis->result->totals.peak_bytes};
+                        .peak_bytes = leaks->peak_bytes};
     struct judgement judgement = judge(&site);
     bool is_accused = is_accusation(judgement.verdict);
     if (!is_accused && (only_accused || !was_held(&site)))
