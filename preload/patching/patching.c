@@ -30,7 +30,7 @@ static void report_module(const struct link_map *module, struct failure failure)
 }
 
 static void carry_out(struct plan *plan) {
-    if (plan->failure.cause)
+    if (plan->failure.cause && (wants_spans || !hook_is_in_effect("malloc")))
         report_module(plan->first_module, plan->failure);
     for (size_t i = 0; i < plan->report_count; i++) {
         const struct planned_report *report = &plan->reports[i];

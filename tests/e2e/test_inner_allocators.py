@@ -93,3 +93,11 @@ def test_rustc_is_seen(tmp_path):
     (tmp_path / "empty.rs").write_text("fn main() {}")
     summary = assert_healthy(record(tmp_path, compiler, "--emit=metadata", "empty.rs"))
     assert summary["totals"]["allocations"] > 5000
+
+
+@pytest.mark.skipif("CURRENT_PYTHON_PREFIX" not in os.environ, reason="needs Python 3.13")
+def test_mimalloc_that_python_has_inlined_is_left_to_python(tmp_path):
+    python = Path(os.environ["CURRENT_PYTHON_PREFIX"]) / "bin/python"
+    trace = record(tmp_path, python, "-c", "pass", env={"PYTHONMALLOC": "mimalloc"})
+    assert_warns(trace, "set PYTHONMALLOC=malloc")
+    assert trace.json("summary")["complete"]

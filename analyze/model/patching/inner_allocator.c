@@ -184,6 +184,8 @@ static struct allocators find_allocators(const struct patchable_module *module) 
             find_candidate(module, "mi_free") && find_candidate(module, "mi_process_init"),
         .has_tcmalloc = find_candidate(module, "tc_malloc") && find_candidate(module, "tc_free"),
     };
+    // CPython compiles a copy into its own allocator, inlined, and PYTHONMALLOC turns that off.
+    found.has_mimalloc &= found.has_malloc || !find_candidate(module, "PyObject_Malloc");
     for (size_t i = 0; i < module->candidates.count && !found.jemalloc_prefix; i++) {
         const char *symbol = module->candidates.items[i].symbol;
         const char *stem = strstr(symbol, "sdallocx");

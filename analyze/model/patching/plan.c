@@ -39,7 +39,9 @@ static bool check_allocator(struct plan *plan, const choices *chosen,
     for (size_t i = 0; i < chosen->count; i++) {
         const struct choice *choice = &chosen->items[i];
         if (moves_blocks(choice) && choice->refusal) {
-            report(plan, REPORT_ALLOCATOR, 0, choice->name, choice->refusal);
+            // One beside the C library's may lie unused. The recorder says so when it maps memory.
+            if (find_candidate(module, "malloc"))
+                report(plan, REPORT_ALLOCATOR, 0, choice->name, choice->refusal);
             return false;
         }
     }
