@@ -91,8 +91,8 @@ static struct problem problem_of(const struct trace *trace, const struct trace_p
         {process->flags & PROCESS_OWN_MALLOC, HEALTH_INCOMPLETE,
          "has its own malloc: its allocations could not be seen", NULL},
         {process->bypass == NOTICE_INNER_ALLOCATOR, HEALTH_INCOMPLETE, "uses an allocator inside",
-         "whose allocations could not be seen: link the program with the allocator's shared "
-         "library, or add that to LD_PRELOAD"},
+         "whose allocations could not be seen: keep an executable's symbols, link the program "
+         "with the allocator's shared library, or add that to LD_PRELOAD"},
         {process->bypass == NOTICE_UNKNOWN_ENTRY_POINT, HEALTH_INCOMPLETE, "calls",
          "which has no hook: its blocks could not be seen"},
         {process->bypass == NOTICE_DEEP_BINDING, HEALTH_INCOMPLETE, "loaded",

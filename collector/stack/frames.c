@@ -10,6 +10,7 @@
 #include "collector/system/kernel.h"
 
 #include <dwarf.h>
+#include <sys/auxv.h>
 
 enum { FIRST_BITS = 8, WORD_BYTES = sizeof(uintptr_t) };
 
@@ -94,9 +95,12 @@ static enum frame_rule simplify(const struct cfi_row *row, int64_t *base_offset,
 }
 
 bool frame_guess_row(uintptr_t address, struct cfi_row *row) {
-    if (!range_holds(&process.loader_code, address))
+    enum { ENTRY_POINT_BYTES = 48 };
+    if (!range_holds(&process.loader_code, address) &&
+        address - getauxval(AT_ENTRY) >= ENTRY_POINT_BYTES)
         return cfi_guess_row(address, row);
-    // The loader's entry point, under every library's constructor, has no unwind data.
+    // The loader's entry point, under every library's constructor, has no unwind data. Nor has that
+    // of a program that was linked against an old C library, as conda's are.
     cfi_clear_row(row);
     row->rules.registers[CFI_RETURN_ADDRESS].place = CFI_UNDEFINED;
     return true;

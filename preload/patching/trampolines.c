@@ -105,8 +105,8 @@ static void build(struct trampoline *trampoline, const struct planned_patch *pat
     bool is_plain = use.role == ROLE_SPAN && !use.label_argument && !process.settings.metrics &&
                     process.clock.kind == TRACE_CLOCK_CYCLES;
     *trampoline = (struct trampoline){
-        .push = {{0xff, 0x35}},
-        .jump = {{0xff, 0x25}},
+        .push = {{0xff, 0x35}, 0},
+        .jump = {{0xff, 0x25}, 0},
         .pushed = &trampoline->function,
         .entry = use.role < ROLE_BACKTRACE ? patched_call_entry : wrapped_call_entry,
         .function = {trampoline->original, name, function_count++, use, is_plain},

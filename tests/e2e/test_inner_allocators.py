@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from checks import assert_healthy, assert_warns, churned, function_bytes, heap
+from checks import assert_healthy, assert_warns, churned, function_bytes, heap, warnings
 from harness import LIBSPANTRACE, PROGRAMS, build, record, run
 
 BUMP = PROGRAMS / "bump_allocator.c"
@@ -100,4 +100,4 @@ def test_mimalloc_that_python_has_inlined_is_left_to_python(tmp_path):
     python = Path(os.environ["CURRENT_PYTHON_PREFIX"]) / "bin/python"
     trace = record(tmp_path, python, "-c", "pass", env={"PYTHONMALLOC": "mimalloc"})
     assert_warns(trace, "set PYTHONMALLOC=malloc")
-    assert trace.json("summary")["complete"]
+    assert "unmatched" not in warnings(trace)

@@ -39,6 +39,15 @@ def test_portable_path_gives_the_same_stacks_and_numbers(tmp_path):
     assert portable == stacks({})
 
 
+def test_entry_point_without_unwind_data_ends_a_whole_stack(tmp_path):
+    start = run("gcc", "-print-file-name=Scrt1.o").stdout.strip()
+    run("objcopy", "--remove-section=.eh_frame", start, tmp_path / "Scrt1.o")
+    run("gcc", f"-B{tmp_path}", "-pthread", WORKLOADS / "churn.c", "-o", tmp_path / "app")
+    trace = record(tmp_path, tmp_path / "app", 1, 10)
+    assert "main" in function_bytes(trace)
+    assert_healthy(trace)
+
+
 @pytest.mark.parametrize("env", [{}, PORTABLE], ids=["tuned", "portable"])
 class TestOnBothPaths:
     def test_fiber_stacks_are_walked(self, tmp_path, env):

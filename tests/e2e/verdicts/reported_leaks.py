@@ -16,10 +16,9 @@ PYTHON = {"PYTHONMALLOC": "malloc", "OPENBLAS_NUM_THREADS": 1}  # the first, as 
 CASES = []
 
 
-def reported(report, *causes, missed=None):
+def reported(report, *causes):
     def add(case):
-        marks = [pytest.mark.xfail(reason=missed, strict=True)] if missed else []
-        CASES.append(pytest.param(case, causes, id=report, marks=marks))
+        CASES.append(pytest.param(case, causes, id=report))
         return case
     return add
 
@@ -94,15 +93,15 @@ def curl_resets_a_handle_with_cookies(directory):
     return record(directory, linked("curl_cookies.c", fetch("libcurl=7.88.1"), "curl"), 20000)
 
 
-@reported("redis/redis#12487", "ACLMergeSelectorArguments", "aclCommand",
-          missed="jemalloc is inside the executable, so its blocks are not seen")
+@reported("redis/redis#12487", "ACLMergeSelectorArguments", "aclCommand")
 def redis_gets_unbalanced_selectors(directory):
     programs = fetch("redis-server=7.0.11") / "bin"
     with started(programs / "redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", "",
                  cwd=directory, env=preloaded()) as server:
         assert any("ready to accept" in line.lower() for line in server.stdout)
         run(programs / "redis-cli", "-s", "redis.sock", cwd=directory,
-            input="ACL SETUSER someone (+get (+set ~key)\n" * 5000 + "SHUTDOWN NOSAVE\n")
+            input="ACL SETUSER someone clearselectors (+get (+set ~key)\n" * 5000
+            + "SHUTDOWN NOSAVE\n")
         server.wait()
     return Trace(directory / "trace.zst")
 
