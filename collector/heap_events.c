@@ -1,6 +1,7 @@
 #include "collector/heap_events.h"
 
 #include "collector/heap_writing.h"
+#include "collector/system/aside.h"
 
 NOINLINE void write_hidden(struct stream *stream, unsigned op, uint32_t pool, const void *block,
                            size_t size) {
@@ -75,12 +76,22 @@ void release_end_realloc(const struct release *release, const void *freed, const
     release_end(recorder);
 }
 
-static void write_mapping(struct recorder *recorder, struct address_range mapped, uint64_t flags,
-                          const uintptr_t *hook_frame) {
+struct mapping {
+    struct recorder *recorder;
+    struct address_range range;
+    uint64_t flags;
+    const uintptr_t *hook_frame;
+};
+
+// Aside, since the hooks of mappings have large frames, and little time beside the kernel's.
+static void write_mapping(void *context) {
+    const struct mapping *mapping = context;
+    struct recorder *recorder = mapping->recorder;
     if (recorder->hides_allocations)
         return;
-    uint32_t stack = capture_stack(&recorder->capture, &recorder->stream, hook_frame);
-    STREAM_RECORD(&recorder->stream, RECORD_MAP, mapped.start, mapped.size, stack, flags);
+    uint32_t stack = capture_stack(&recorder->capture, &recorder->stream, mapping->hook_frame);
+    STREAM_RECORD(&recorder->stream, RECORD_MAP, mapping->range.start, mapping->range.size, stack,
+                  mapping->flags);
 }
 
 void release_end_unmap(const struct release *release, struct address_range unmapped,
@@ -95,7 +106,7 @@ void release_end_unmap(const struct release *release, struct address_range unmap
         stream_record_at(&recorder->stream, RECORD_UNMAP, put_varint(out, flags),
                          release->stamp.ticks);
         if (mapped.size)
-            write_mapping(recorder, mapped, flags, hook_frame);
+            run_aside(write_mapping, &(struct mapping){recorder, mapped, flags, hook_frame});
     }
     release_end(recorder);
 }
@@ -104,6 +115,6 @@ void record_mapping(struct address_range mapped, const uintptr_t *hook_frame) {
     struct recorder *recorder = recorder_take_in_span(hook_frame);
     if (!recorder)
         return;
-    write_mapping(recorder, mapped, 0, hook_frame);
+    run_aside(write_mapping, &(struct mapping){recorder, mapped, 0, hook_frame});
     recorder_give_back(recorder);
 }

@@ -60,8 +60,8 @@ def test_tracer_gives_way_to_a_malloc_that_would_work_without_it(tmp_path):
     command = ["until_malloc_fails", 100]
     untraced = int(run(build("tight_limits.c"), *command, env=ONE_ARENA).stderr)
     trace = scenario(tmp_path, "tight_limits.c", *command, env=ONE_ARENA)
-    blocks_in_8_mib = 128
-    assert numbers(trace.result.stderr)[-1] > untraced - blocks_in_8_mib
+    blocks_in_9_mib = 144  # the library itself, and what its 100 threads keep
+    assert numbers(trace.result.stderr)[-1] > untraced - blocks_in_9_mib
     assert_churned(trace, "thread", 100, 16)
     assert trace.node("work")["self"]["allocations"] > 1000
     assert_warns(trace, "the tracer gave way")
