@@ -87,7 +87,8 @@ static void enter(struct recorder *recorder, uintptr_t function, uintptr_t call_
     struct return_slot slot =
         capture_return_slot(&recorder->capture, stream, hook_frame, hook_frame + 2);
     struct open_function entered = {slot.address == call_site ? slot.place : NULL, call_site,
- .function = function, .enter_site = hook_frame[1], .hook_frame = hook_frame};
+                                    .function = function, .enter_site = hook_frame[1],
+                                    .hook_frame = hook_frame};
     end_vanished(recorder, hook_frame, false);
     end_earlier_call(recorder, &entered);
     size_t index = recorder->functions.count;
@@ -116,7 +117,8 @@ void record_function_exit(uintptr_t function, const uintptr_t *hook_frame) {
         return;
     end_vanished(recorder, hook_frame, true);
     size_t count = recorder->functions.count;
-    while (count && (entries_of(recorder)[count - 1].is_patched || entries_of(recorder)[count - 1].function != function))
+    while (count && (entries_of(recorder)[count - 1].is_patched ||
+                     entries_of(recorder)[count - 1].function != function))
         count--;
     if (count)
         end_functions_down_to(recorder, count - 1);

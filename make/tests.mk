@@ -34,6 +34,7 @@ unit: $(BUILD)/unit-tests ## run the unit tests alone
 # Some tests preload the recorder into the analyzer, which puts ASan's runtime second.
 sanitize: all ## run the analyzer's tests under ASan and UBSan
 	+$(call build_variant,sanitize,$(SANITIZE_FLAGS))
+	@ln -sf ../libspantrace.so $(BUILD)/sanitize/ # where `record` looks for it
 	@ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1 \
 		$(call run_tests,$(BUILD)/sanitize) -m 'not recorder and not unsanitized'
 

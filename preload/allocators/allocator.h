@@ -60,7 +60,8 @@ ALWAYS_INLINE bool is_bootstrap_block(const void *block) {
 // An allocator that builds one function on another, so the outer hook has the call already.
 ALWAYS_INLINE bool is_nested_call(uintptr_t caller) {
     return unlikely(in_allocator) &&
-           (is_allocator_code(caller) || range_holds(&process.own_code, caller) || range_holds(&inner_allocator_code, caller));
+           (is_allocator_code(caller) || range_holds(&process.own_code, caller) ||
+            range_holds(&inner_allocator_code, caller));
 }
 
 enum hook_duty { DUTY_NESTED, DUTY_UNSAMPLED, DUTY_RECORD };

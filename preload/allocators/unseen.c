@@ -53,7 +53,8 @@ static void check_caller(void *caller) {
 
 void unseen_check_bulk_request(uintptr_t caller) {
     static _Atomic uintptr_t checked[REMEMBERED_CALLERS];
-    if (!process.recording || is_nested_call(caller) || !sees_malloc || range_holds(&inner_allocator_code, caller))
+    if (!process.recording || is_nested_call(caller) || !sees_malloc ||
+        range_holds(&inner_allocator_code, caller))
         return;
     if (atomic_exchange(&checked[hash_pair(caller, 0) % REMEMBERED_CALLERS], caller) != caller)
         run_aside(check_caller, (void *)caller);

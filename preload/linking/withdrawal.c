@@ -14,7 +14,7 @@ extern HIDDEN const char __ehdr_start[], _end[];
 // What we offer in our own right.
 static bool stands_alone(const char *name) {
     static const char *const prefixes[] = {"spantrace_", "__itt_", "InitializeInjection",
- "__gmon_start__"};
+                                           "__gmon_start__"};
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
         if (name_after(name, prefixes[i]))
             return true;

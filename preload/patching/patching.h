@@ -1,5 +1,5 @@
-// Patches the functions that SPANTRACE_SPANS names, and an allocator inside the executable. A module
-// is patched before any of its code has run, so no thread can be in the bytes that change.
+// Patches the functions that SPANTRACE_SPANS names, and an allocator inside the executable. A
+// module is patched before any of its code has run, so no thread can be in the bytes that change.
 #ifndef PRELOAD_PATCHING_PATCHING_H
 #define PRELOAD_PATCHING_PATCHING_H
 

@@ -139,7 +139,8 @@ static int wait_for_analyzer(void *context) {
     struct stat status = {0};
     KERNEL(fstat, file, &status);
     run->plan->mapping_bytes = (size_t)status.st_size;
-    run->plan->mapping = status.st_size ? pages_map_file((int)file, 0, (size_t)status.st_size) : NULL;
+    run->plan->mapping =
+        status.st_size ? pages_map_file((int)file, 0, (size_t)status.st_size) : NULL;
     return 0;
 }
 

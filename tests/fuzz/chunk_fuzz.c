@@ -1,5 +1,6 @@
 // Fuzzes decompressed chunks, through the decoder and the replay. The input is a byte of options,
 // then columns, each ended by "~~". Every eight make the next chunk of a fixed tree of processes.
+#include "analyze/read/generated_code.h"
 #include "collector/format/events.h"
 #include "collector/format/varint.h"
 #include "tests/fuzz/checked_replay.h"
@@ -72,7 +73,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                           .ns_per_tick_q32 = UINT64_C(1) << 32,
                           .processes = {processes, COUNT_OF(processes), 0},
                           .chunks = {chunks, count, 0}};
+    index_generated_code(&trace);
     checked_replay(&trace, options);
+    release_generated_code(&trace);
     for (size_t i = 0; i < count; i++)
         free(chunks[i].plain);
     return 0;
