@@ -13,6 +13,8 @@ enum {
     MAX_DELAY_NS = 30000000,
     // The process's clock takes time for each thread, so it is read seldom.
     SAMPLES_PER_CLOCK_READING = 64,
+    // Some milliseconds. Asking who handles the signal at every checkpoint would cost 1%.
+    RECLAIM_TICKS = 1 << 23,
     // What a hook calls in the C library and the vDSO is no deeper than this.
     MAX_HELPER_FRAMES = 3,
 };
@@ -116,7 +118,11 @@ void cpu_samples_pass_checkpoint(struct recorder *recorder) {
     const struct thread_samples *samples = cpu_thread_samples();
     if (!samples)
         return;
-    sample_signal_reclaim();
+    static __thread uint64_t reclaimed_ticks;
+    if (recorder->stream.writer.ticks - reclaimed_ticks >= RECLAIM_TICKS) {
+        reclaimed_ticks = recorder->stream.writer.ticks;
+        sample_signal_reclaim();
+    }
     if (samples->waiting_ns && !recorder->borrowed)
         run_aside(write_waiting, recorder);
 }

@@ -43,11 +43,17 @@ static void give_back_aside(void *recorder) {
     recorder_give_back_slowly(recorder);
 }
 
-ALWAYS_INLINE void give_back(struct recorder *recorder) {
+static NOINLINE uintptr_t give_back_slowly(struct recorder *recorder, uintptr_t result) {
+    run_keeping_vectors(give_back_aside, recorder);
+    return result;
+}
+
+// Passes `result` through, so that it can be a tail call.
+ALWAYS_INLINE uintptr_t give_back(struct recorder *recorder, uintptr_t result) {
     if (unlikely(recorder_is_at_checkpoint(recorder)))
-        run_keeping_vectors(give_back_aside, recorder);
-    else
-        this_thread.epoch = recorder->epoch;
+        return give_back_slowly(recorder, result);
+    this_thread.epoch = recorder->epoch;
+    return result;
 }
 
 static void report_missed(const struct patched_function *function, const char *reason) {
@@ -218,26 +224,35 @@ static void watch(void *context) {
     recorder_give_back(recorder);
 }
 
-uintptr_t patched_call_begin(struct patched_call *call) {
+// The paths that are not quick stand apart, so that the quick ones need no frame.
+static NOINLINE uintptr_t begin_unusually(struct patched_call *call) {
     const struct patched_function *function = call->function;
     struct beginning beginning = {call, 0};
-    struct recorder *recorder = likely(function->is_plain && !is_aside) ? take_quickly() : NULL;
-    bool is_done =
-        recorder && begin_quickly(recorder, function, &call->return_address, &beginning.thunk);
-    if (recorder)
-        give_back(recorder);
-    bool is_tail_call = is_in_thunk(call->return_address);
-    if (unlikely(!is_done) && process.recording && !is_aside && !this_thread.in_tracer) {
+    if (process.recording && !is_aside && !this_thread.in_tracer) {
         if (function->use.role == ROLE_SPAN)
             run_keeping_vectors(begin_slowly, &beginning);
         else if (this_thread.recorder && this_thread.recorder->functions.count &&
-                 (function->use.role != ROLE_READS_CALLER || is_tail_call))
+                 (function->use.role != ROLE_READS_CALLER || is_in_thunk(call->return_address)))
             run_keeping_vectors(watch, call);
     }
-    if (unlikely(function->use.role == ROLE_READS_CALLER))
+    if (function->use.role == ROLE_READS_CALLER)
         call->return_address = behind_thunk(call->return_address);
     call->original = function->original;
     return beginning.thunk;
+}
+
+uintptr_t patched_call_begin(struct patched_call *call) {
+    const struct patched_function *function = call->function;
+    struct recorder *recorder = likely(function->is_plain && !is_aside) ? take_quickly() : NULL;
+    uintptr_t thunk = 0;
+    if (unlikely(!recorder))
+        return begin_unusually(call);
+    if (unlikely(!begin_quickly(recorder, function, &call->return_address, &thunk))) {
+        this_thread.epoch = recorder->epoch;
+        return begin_unusually(call);
+    }
+    call->original = function->original;
+    return give_back(recorder, thunk);
 }
 
 static void end_slowly(void *return_slot) {
@@ -261,24 +276,25 @@ static void end_slowly(void *return_slot) {
     recorder_give_back(recorder);
 }
 
+ALWAYS_INLINE bool is_innermost(const struct open_functions *open, size_t count,
+                                const uintptr_t *return_slot) {
+    return count && open_function_at(open, count - 1)->return_slot == return_slot;
+}
+
+// A chain of tail calls returns at once, one span for each round.
 void patched_call_end(const uintptr_t *return_slot) {
-    struct recorder *recorder = take_quickly();
-    if (likely(recorder)) {
+    bool is_plain = process.clock.kind == TRACE_CLOCK_CYCLES && !process.settings.metrics;
+    for (struct recorder *recorder; likely(is_plain && (recorder = take_quickly()));) {
         struct open_functions *open = &recorder->functions;
-        size_t count = open->count;
-        bool is_plain = process.clock.kind == TRACE_CLOCK_CYCLES && !process.settings.metrics;
-        bool is_done = false;
-        // A chain of tail calls returns at once. A hook has room for a few events.
-        for (int i = 0; i < EVENTS_PER_HOOK / 2 && is_plain && count &&
-                        open_function_at(open, count - 1)->return_slot == return_slot;
-             i++) {
-            put_span_end(recorder, __builtin_ia32_rdtsc());
-            open->count = --count;
-            is_done = !count || open_function_at(open, count - 1)->return_slot != return_slot;
+        if (unlikely(!is_innermost(open, open->count, return_slot))) {
+            this_thread.epoch = recorder->epoch;
+            break;
         }
-        give_back(recorder);
-        if (likely(is_done))
-            return;
+        bool is_last = !is_innermost(open, --open->count, return_slot);
+        put_span_end(recorder, __builtin_ia32_rdtsc());
+        if (likely(is_last))
+            return (void)give_back(recorder, 0);
+        give_back(recorder, 0);
     }
     if (process.recording)
         run_keeping_vectors(end_slowly, (void *)return_slot);
