@@ -424,7 +424,8 @@ static void *wait_for_byte(void *count) {
     for (size_t i = 0; i < (size_t)count; i++)
         watched[i] = (struct pollfd){wake_ends[0], POLLIN, 0};
     pthread_barrier_wait(&all_started);
-    CHECK(poll(watched, (size_t)count, -1) > 0);
+    while (poll(watched, (size_t)count, -1) <= 0)
+        dprintf(STDOUT_FILENO, "%m\n");
     free(watched);
     return NULL;
 }
