@@ -15,6 +15,9 @@ import pytest
 from harness import LIBSPANTRACE, TIMEOUT_S, build, record, run, started
 
 STATUS_UNSUPPORTED = 77
+# valgrind would guess at inner pointers, and put its heap below 4 GiB, where a hash or the loader's
+# count of cycles can pass for a pointer.
+LEAK_ORACLE = ["valgrind", "--leak-check-heuristics=none", "--aspace-minaddr=0x200000000"]
 ENTRY_CHUNK, ENTRY_PROCESS, ENTRY_NOTICE = 1, 2, 8
 NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED = 3, 4
 

@@ -99,9 +99,9 @@ def test_help_puts_each_command_under_a_question():
     ("graph --skip main", "--skip main has no effect on spans"),
     ("flat --lines", "--lines has no effect on spans"),
     ("graph --by stack --frames all --skip main", "--skip main has no effect with --frames all"),
-    ("diff --skip main --skip zebra TRACE", "--skip zebra has no effect: this view met no"),
+    ("diff --skip ^main$ --skip ^zebra TRACE", "--skip '^zebra' has no effect: this view met no"),
     ("summary --functions main", "--functions main matches no span of -finstrument-functions"),
-    ("graph --by stack --lines --skip main", None),
+    ("graph --by stack --lines --skip ^main$", None),
 ])
 def test_an_option_without_effect_says_so_and_fails_nothing(trace, arguments, remark):
     words = [trace.path if word == "TRACE" else word for word in arguments.split()]

@@ -5,7 +5,7 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from checks import record_steadily
+from checks import LEAK_ORACLE, record_steadily
 from harness import PROGRAMS, WORKLOADS, build, run
 
 SHAPES = ["leak_shapes.c", "leak_trials.cpp"]
@@ -250,7 +250,7 @@ def test_sampled_trace_gives_estimates_or_accuses_nothing(tmp_path):
     ("leak_clues.c", "once_and_again")])
 def test_blocks_that_valgrind_calls_lost_are_in_the_json(tmp_path, source, scenario):
     program = build(source, "-O0")
-    run("valgrind", "--leak-check=full", "--xml=yes", "--xml-file=lost.xml", program, scenario,
+    run(*LEAK_ORACLE, "--leak-check=full", "--xml=yes", "--xml-file=lost.xml", program, scenario,
         cwd=tmp_path)
     lost = {}
     for error in ElementTree.parse(tmp_path / "lost.xml").iterfind("error"):

@@ -4,14 +4,13 @@ import shlex
 
 import pytest
 
+from checks import LEAK_ORACLE
 from everyday_commands import COMMANDS, FILES
 from harness import record, run
 
-# Without these valgrind would free the runtimes' blocks first, and guess at inner pointers.
-VALGRIND = ["valgrind", "--log-file=valgrind.log", "--child-silent-after-fork=yes",
-            "--run-libc-freeres=no", "--run-cxx-freeres=no", "--leak-check-heuristics=none"]
-# Its heap would lie below 4 GiB, where a hash or two short numbers can pass for a pointer.
-VALGRIND += ["--aspace-minaddr=0x200000000"]
+# Without these valgrind would free the runtimes' blocks first.
+VALGRIND = [*LEAK_ORACLE, "--log-file=valgrind.log", "--child-silent-after-fork=yes",
+            "--run-libc-freeres=no", "--run-cxx-freeres=no"]
 ENV = {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": 1, "PERL_HASH_SEED": 1, "PATH": "/usr/bin:/bin"}
 SHORT = ("sort -k2", "expr", "shuf", "xz", "perl", "ld", "git diff", "iconv")
 
