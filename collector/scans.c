@@ -54,6 +54,7 @@ void scans_start(void) {
     facts->realloc_mark_offset =
         (uintptr_t)&this_thread.realloc_depth - (uintptr_t)__builtin_thread_pointer();
     facts->ended_threads = (uintptr_t)ended_threads;
+    facts->has_cpu_samples = process.settings.cpu_hz != 0;
 }
 
 void scans_note_thread_end(const void *frame) {

@@ -8,7 +8,7 @@
 #define SCAN_FACTS_SIGNATURE "spantrace facts"
 
 enum {
-    SCAN_FACTS_VERSION = 1,
+    SCAN_FACTS_VERSION = 2,
     MAX_LISTED_RANGES = 8192,
     RANGE_UNIT_SHIFT = 12,
     RANGE_LENGTH_BITS = 28,
@@ -57,6 +57,7 @@ struct scan_facts {
     uint64_t has_unguarded_stacks; // then a stack's mapping may hold other things below it
     uint64_t program_asks_sizes;   // then it may use more of a block than it asked for
     uint64_t program_uses_brk;     // then the [heap] is not the allocator's alone
+    uint64_t has_cpu_samples;
 };
 
 #endif

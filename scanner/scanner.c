@@ -19,6 +19,17 @@ uint8_t *layout_room(struct scan *scan, size_t size_bytes) {
     return scan_goes_on(scan) ? scan->layout_end : NULL;
 }
 
+uint64_t scanner_now_ns(void) {
+    struct timespec now = {0};
+    KERNEL(clock_gettime, CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+void scanner_sleep(void) {
+    enum { WAIT_NS = 20000 };
+    KERNEL(clock_nanosleep, CLOCK_MONOTONIC, 0, (&(struct timespec){0, WAIT_NS}));
+}
+
 static void add_number(struct scan *scan, uint64_t number) {
     if (layout_room(scan, MAX_VARINT_BYTES))
         scan->layout_end = put_varint(scan->layout_end, number);
@@ -102,8 +113,9 @@ struct scan_result scan_process(const struct scan_request *request, void *worksp
     scan->layout_end = scan->layout;
     const struct scan_caller *caller = request->caller;
     if (caller)
-        scan->threads[scan->thread_count++] = (struct scanned_thread){
-            caller->tid, THREAD_STOPPED, {{0}}, caller->stack_pointer, caller->thread_pointer};
+        scan->threads[scan->thread_count++] =
+            (struct scanned_thread){caller->tid, THREAD_STOPPED,
+                                    .stack_pointer = caller->stack_pointer, caller->thread_pointer};
 
     uint64_t start_ns = read_machine_ns(&request->clock);
     if (request->folder)

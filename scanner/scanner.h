@@ -60,7 +60,8 @@ struct scan_result {
 // Zeroed memory of this size, of which a scan touches little.
 size_t scan_workspace_bytes(void);
 // Writes the parts, but not the last entry. If threads were to be stopped and could not be, the
-// outcome is SCAN_RACED and nothing was read.
+// outcome is SCAN_RACED and nothing was read. Otherwise the calling thread must end soon: until
+// then, a signal may hold a thread of the process up.
 struct scan_result scan_process(const struct scan_request *request, void *workspace);
 struct scan_entry scan_last_entry(enum scan_occasion occasion, const struct scan_result *result);
 

@@ -16,6 +16,15 @@ enum {
     PAGE_BATCH = 512,
 };
 
+// What a system call that a stop has interrupted stands to return.
+enum {
+    RESTART_UNLESS_HANDLED = -514, // the kernel's ERESTARTNOHAND
+    RESUME_UNLESS_HANDLED = -516,  // and ERESTART_RESTARTBLOCK
+};
+
+// A thread cannot be stopped while it waits for a disk, or for the child of a vfork.
+#define MAX_STOPPING_NS (UINT64_C(5) * NS_PER_SECOND)
+
 // Beside enum region_flag.
 enum {
     REGION_IS_SKIPPED = 1 << 8,
@@ -41,6 +50,7 @@ enum thread_status { THREAD_RUNNING, THREAD_STOPPED, THREAD_GONE };
 struct scanned_thread {
     uint32_t tid;
     enum thread_status status;
+    bool is_stopped_by_signal; // as by Ctrl-Z, so it stays stopped afterwards
     // What it has used of the recorder's stacks: one for heavy work, and one for CPU samples.
     struct extent aside[2];
     uint64_t stack_pointer; // less the red zone
@@ -76,10 +86,15 @@ static inline bool scan_goes_on(const struct scan *scan) {
 void scan_fail(struct scan *scan, enum scan_outcome outcome, long error);
 // Room for this many more bytes of the layout, or NULL.
 uint8_t *layout_room(struct scan *scan, size_t size_bytes);
+// Not the trace's clock, which the program may have replaced.
+uint64_t scanner_now_ns(void);
+void scanner_sleep(void);
+
+// resume.c
+void resume_threads(struct scan *scan);
 
 // threads.c
 void stop_threads(struct scan *scan);
-void resume_threads(struct scan *scan);
 // Copies a stopped thread's registers to `scan->copy`, and returns their number.
 size_t read_registers(struct scan *scan, const struct scanned_thread *thread);
 

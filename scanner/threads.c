@@ -15,16 +15,9 @@
 enum {
     RED_ZONE_BYTES = 128,
     MAX_VECTOR_STATE_BYTES = 2688, // up to the last AVX-512 register
-    RESTART_UNLESS_HANDLED = -514, // the kernel's ERESTARTNOHAND
-    RESUME_UNLESS_HANDLED = -516,  // and ERESTART_RESTARTBLOCK
-    MAX_PEEKED_SIGNALS = 8,
-    WAIT_NS = 20000,
     // A realloc may wait for a lock that a stopped thread holds. The layout then says so.
     MAX_ROUNDS = 16,
 };
-
-// A thread cannot be stopped while it waits for a disk, or for the child of a vfork.
-#define MAX_STOPPING_NS (UINT64_C(5) * NS_PER_SECOND)
 
 struct stopper {
     struct scan *scan;
@@ -32,17 +25,10 @@ struct stopper {
     uint64_t deadline_ns;
 };
 
-// Not the trace's clock, which the program may have replaced.
-static uint64_t now_ns(void) {
-    struct timespec now = {0};
-    KERNEL(clock_gettime, CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 // False when the time is up.
 static bool pause_briefly(struct stopper *stopper) {
-    KERNEL(clock_nanosleep, CLOCK_MONOTONIC, 0, (&(struct timespec){0, WAIT_NS}));
-    if (now_ns() <= stopper->deadline_ns)
+    scanner_sleep();
+    if (scanner_now_ns() <= stopper->deadline_ns)
         return true;
     scan_fail(stopper->scan, SCAN_RACED, ETIMEDOUT);
     return false;
@@ -123,6 +109,7 @@ static void wait_for_stop(struct stopper *stopper, struct scanned_thread *thread
         int status = 0;
         long result = KERNEL(wait4, thread->tid, &status, __WALL | WNOHANG);
         if (result > 0 && WIFSTOPPED(status) && status >> 16 == PTRACE_EVENT_STOP) {
+            thread->is_stopped_by_signal = WSTOPSIG(status) != SIGTRAP;
             note_stop(stopper->scan, thread);
         } else if (result > 0 && WIFSTOPPED(status)) {
             // A signal of the program's own has come first. It must not wait for us.
@@ -184,7 +171,7 @@ void stop_threads(struct scan *scan) {
         KERNEL(close, folder);
     if (tasks < 0)
         return scan_fail(scan, SCAN_RACED, tasks);
-    struct stopper stopper = {scan, (int)tasks, now_ns() + MAX_STOPPING_NS};
+    struct stopper stopper = {scan, (int)tasks, scanner_now_ns() + MAX_STOPPING_NS};
     for (unsigned round = 1; scan_goes_on(scan); round++) {
         // Only a thread that runs can start another.
         do
@@ -199,50 +186,6 @@ void stop_threads(struct scan *scan) {
     }
     stop_running(&stopper); // only a stopped thread can be let go
     KERNEL(close, tasks);
-}
-
-static bool is_cpu_sample(const siginfo_t *info) {
-    return info->si_signo == SAMPLE_SIGNAL && info->si_code == SI_TIMER;
-}
-
-// A tick fell as the thread entered a call that waits. The signal was to follow that call, but the
-// stop has brought it forward, and its handler would make the call fail.
-static bool sample_would_interrupt(uint32_t tid) {
-    struct user_regs_struct registers;
-    uint64_t blocked = 0;
-    siginfo_t pending[MAX_PEEKED_SIGNALS];
-    long count = KERNEL(ptrace, PTRACE_PEEKSIGINFO, tid,
-                        (&(struct __ptrace_peeksiginfo_args){.nr = MAX_PEEKED_SIGNALS}), pending);
-    while (count > 0 && !is_cpu_sample(&pending[count - 1]))
-        count--;
-    return count > 0 && KERNEL(ptrace, PTRACE_GETREGS, tid, 0, &registers) == 0 &&
-           (long)registers.orig_rax >= 0 &&
-           ((long)registers.rax == RESTART_UNLESS_HANDLED ||
-            (long)registers.rax == RESUME_UNLESS_HANDLED) &&
-           KERNEL(ptrace, PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked) == 0 &&
-           !(blocked >> (SAMPLE_SIGNAL - 1) & 1);
-}
-
-// Lets the thread take its first signal from the queue. Returns that, unless it is the sample.
-static int drop_sample(uint32_t tid) {
-    uint64_t deadline_ns = now_ns() + MAX_STOPPING_NS;
-    int status = 0;
-    KERNEL(ptrace, PTRACE_CONT, tid);
-    while (KERNEL(wait4, tid, &status, __WALL | WNOHANG) == 0 && now_ns() < deadline_ns)
-        KERNEL(clock_nanosleep, CLOCK_MONOTONIC, 0, (&(struct timespec){0, WAIT_NS}));
-    siginfo_t info = {0};
-    bool is_signal = WIFSTOPPED(status) && status >> 16 == 0 &&
-                     KERNEL(ptrace, PTRACE_GETSIGINFO, tid, 0, &info) == 0;
-    return is_signal && !is_cpu_sample(&info) ? WSTOPSIG(status) : 0;
-}
-
-void resume_threads(struct scan *scan) {
-    for (size_t i = 0; i < scan->thread_count; i++) {
-        uint32_t tid = scan->threads[i].tid;
-        if (scan->threads[i].status == THREAD_STOPPED && !is_callers(scan, &scan->threads[i]))
-            KERNEL(ptrace, PTRACE_DETACH, tid, 0,
-                   sample_would_interrupt(tid) ? drop_sample(tid) : 0);
-    }
 }
 
 size_t read_registers(struct scan *scan, const struct scanned_thread *thread) {
@@ -263,10 +206,6 @@ size_t read_registers(struct scan *scan, const struct scanned_thread *thread) {
 
 void stop_threads(struct scan *scan) {
     scan_fail(scan, SCAN_RACED, ENOSYS);
-}
-
-void resume_threads(struct scan *scan) {
-    (void)scan;
 }
 
 size_t read_registers(struct scan *scan, const struct scanned_thread *thread) {

@@ -147,10 +147,9 @@ def test_registers_of_a_thread_inside_a_sample_still_hold(tmp_path):
     assert leaks["lost_bytes"] == 0
 
 
-def test_scan_drops_the_samples_that_wait_behind_a_call(tmp_path):
-    """Most of the 24 threads have one. A tick just as a thread goes on still fails 1 in 500."""
-    failures = sample(tmp_path, "scanned_while_waiting", SPANTRACE_CPU=10000).result.stdout
-    assert len(failures.splitlines()) <= 4
+def test_no_sample_makes_a_call_fail_that_a_scan_has_stopped(tmp_path):
+    """Most of the 24 threads have a sample that waits behind their call."""
+    assert sample(tmp_path, "scanned_while_waiting", SPANTRACE_CPU=10000).result.stdout == ""
 
 
 def test_refused_timer_is_reported(tmp_path):

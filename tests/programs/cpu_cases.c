@@ -441,8 +441,10 @@ static void scanned_while_waiting(void) {
         waiters[i] = start_thread(wait_for_byte, (void *)files.rlim_cur);
     pthread_barrier_wait(&all_started);
     spin(SHORT_MS / 2);
-    spantrace_scan();
-    spin(10);
+    for (int i = 0; i < 10; i++) {
+        spantrace_scan();
+        spin(2);
+    }
     CHECK(write(wake_ends[1], "", 1) == 1);
     for (int i = 0; i < 24; i++)
         join_thread(waiters[i]);

@@ -7,6 +7,7 @@
 #include "analyze/support/text.h"
 #include "scanner/scanner.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -100,6 +101,29 @@ static void print_result(const struct traced_process *process, struct scan_resul
     free(quoted);
 }
 
+struct scan_job {
+    const struct scan_request *request;
+    void *workspace;
+    struct scan_result result;
+};
+
+static void *run_scan_job(void *context) {
+    struct scan_job *job = context;
+    job->result = scan_process(job->request, job->workspace);
+    return NULL;
+}
+
+// The end of that thread lets go of the process, before anything is compressed.
+static struct scan_result scan_in_thread(const struct scan_request *request, void *workspace) {
+    struct scan_job job = {request, workspace, {0}};
+    pthread_t thread;
+    int cause = pthread_create(&thread, NULL, run_scan_job, &job);
+    if (cause)
+        return (struct scan_result){SCAN_CUT_SHORT, .error_number = cause};
+    pthread_join(thread, NULL);
+    return job.result;
+}
+
 static bool scan_into_trace(const struct traced_process *process, struct error *error) {
     struct kept_entries entries = {0};
     struct scan_request request = {process->folder,
@@ -114,7 +138,7 @@ static bool scan_into_trace(const struct traced_process *process, struct error *
     // Ctrl-Z would leave the process standing still. If we die, the kernel lets it go on.
     signal(SIGTSTP, SIG_IGN);
     void *workspace = xcalloc(1, scan_workspace_bytes());
-    struct scan_result result = scan_process(&request, workspace);
+    struct scan_result result = scan_in_thread(&request, workspace);
     struct scan_entry last = scan_last_entry(SCAN_FROM_OUTSIDE, &result);
     keep_entry(&entries, &last);
     free(workspace);
