@@ -120,6 +120,8 @@ static bool start_unwinder(void) {
 #ifndef __x86_64__
     process.settings.unwind = UNWIND_LIBUNWIND;
 #endif
+    if (process.settings.unwind == UNWIND_LIBUNWIND)
+        runtimes.flags |= RUNTIME_CUT_BY_LIBUNWIND;
     if (process.settings.unwind == UNWIND_RULES || libunwind_load())
         return true;
     complain("not tracing: cannot load", LIBUNWIND_NAME, 0);
@@ -135,7 +137,8 @@ static void start(void *program) {
     } else if (start_unwinder() && trace_path_open()) {
         KERNEL(madvise, &gate, sizeof gate, MADV_WIPEONFORK);
         announce_process((struct fork_origin){0});
-        runtimes_announce(runtimes.flags & RUNTIME_PYTHON);
+        if (runtimes.flags & RUNTIME_PYTHON) // without -X perf it generates no code
+            runtimes_announce(runtimes.flags);
         gate.epoch = 1;
     }
 }

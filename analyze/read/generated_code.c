@@ -101,6 +101,9 @@ static char *describe_refusal(uint64_t refusal, uint32_t pid) {
 // Follows "process 12 (app) ". NULL if nothing is missing.
 static char *describe_lack(const struct process_code *code, const struct trace_process *process) {
     uint32_t runtime = code->runtime;
+    if (runtime & RUNTIME_CUT_BY_LIBUNWIND)
+        return xstrdup("has no stacks through Python, JavaScript, Java or other generated code: "
+                       "those are built only for x86-64, without SPANTRACE_UNWIND=libunwind");
     if (code->refusal)
         return describe_refusal(code->refusal, process->pid);
     if (runtime & RUNTIME_PYTHON && !code->has_names)

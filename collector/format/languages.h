@@ -15,7 +15,8 @@ enum runtime_flag {
     RUNTIME_JVM_NO_FRAME_POINTER = 16, // without -XX:+PreserveFramePointer
     RUNTIME_JVM_NEEDS_MAP = 32,        // its own tables of methods could not be read
     RUNTIME_INLINES = 64,
-    RUNTIME_MAGLEV_INLINES = 128, // V8's quicker optimizer has a switch of its own
+    RUNTIME_MAGLEV_INLINES = 128,   // V8's quicker optimizer has a switch of its own
+    RUNTIME_CUT_BY_LIBUNWIND = 256, // which cannot go on through generated code
 };
 
 // The count of a NOTICE_PERF_MAP_REFUSED.

@@ -85,3 +85,10 @@ def test_stack_of_a_plugins_static_destructor_reaches_main(tmp_path):
              if node["self"]["allocated_bytes"] == 777]
     assert len(paths) == 1 and "main" in paths[0]
     assert_healthy(trace)
+
+
+def test_libunwind_ends_a_stack_at_generated_code_and_says_so(tmp_path):
+    trace = record(tmp_path, build("generated_call.c"), env={"SPANTRACE_UNWIND": "libunwind"})
+    [path] = [path for path in trace.nodes("--by", "stack") if path[-1:] == ("allocate",)]
+    assert (path[0], len(path)) == ("[cut stack]", 3)
+    assert_warns(trace, "generated code: those are built only for x86-64")
