@@ -17,7 +17,6 @@ enum {
     LEAST_HOST_STACK_BYTES = 4 << 10,
     // Enough for a sample on top of a handler of the host's.
     ROOMY_HOST_STACK_BYTES = 32 << 10,
-    KEYS_WITHOUT_ALLOCATION = 32,
     // The kernel's name for the calling thread's time in user code.
     THREAD_USER_CLOCK = -3,
 };

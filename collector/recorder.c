@@ -280,8 +280,6 @@ bool recorders_exist(void) {
 }
 
 void recorders_watch_thread_ends(void) {
-    // glibc keeps this many keys' values in the thread itself.
-    enum { KEYS_WITHOUT_ALLOCATION = 32 };
     thread_end_key_exists = pthread_key_create(&thread_end_key, end_thread) == 0 &&
                             thread_end_key < KEYS_WITHOUT_ALLOCATION;
     if (thread_end_key_exists && this_thread.recorder)

@@ -30,6 +30,9 @@ struct recorder {
 
 enum holder { HOLDER_NONE = 0, HOLDER_RETIRED = INT32_MAX - 1, HOLDER_BORROWER = INT32_MAX };
 
+// glibc keeps this many keys' values in the thread itself.
+enum { KEYS_WITHOUT_ALLOCATION = 32 };
+
 // Values that the process's epoch never has.
 #define EPOCH_STALE UINT64_MAX
 #define EPOCH_IN_HOOK (UINT64_MAX - 1)

@@ -12,8 +12,6 @@
 
 #define STARTER_COUNT 256
 #define STARTER_BYTES 16
-#define SPELLED_(number) #number
-#define SPELLED(number) SPELLED_(number)
 
 // Each thread function has a starter of its own, so that the thread's argument stays where a scan
 // finds it. A starter ends in a jump, and so is in no stack.
@@ -29,18 +27,18 @@ __attribute__((used)) void *start_sampled_thread(unsigned starter) {
 
 // clang-format off
 __asm__(".pushsection .text\n"
-        ".balign " SPELLED(STARTER_BYTES) "\n"
+        ".balign " QUOTE(STARTER_BYTES) "\n"
         ".globl thread_starters\n"
         ".hidden thread_starters\n"
         ".type thread_starters, %function\n"
         "thread_starters:\n"
         ".cfi_startproc\n"
         ".set .Lstarter, 0\n"
-        ".rept " SPELLED(STARTER_COUNT) "\n"
+        ".rept " QUOTE(STARTER_COUNT) "\n"
         "endbr64\n"
         "mov $.Lstarter, %esi\n"
         "jmp 1f\n"
-        ".balign " SPELLED(STARTER_BYTES) "\n"
+        ".balign " QUOTE(STARTER_BYTES) "\n"
         ".set .Lstarter, .Lstarter + 1\n"
         ".endr\n"
         "1: push %rdi\n"

@@ -1,5 +1,5 @@
 // `candidates`: the functions of a program that `record --span` can name.
-#include "analyze/cli/command.h"
+#include "analyze/cli/options/trace_options.h"
 #include "analyze/model/naming/module_origins.h"
 #include "analyze/model/patching/choices.h"
 #include "analyze/model/patching/plan.h"
@@ -229,7 +229,8 @@ static int run(const struct arguments *arguments, struct error *error) {
     bool is_done = *typed || span_patterns_parse(&patterns, "*", error);
     for (const char **text = typed; *text; text++)
         is_done &= span_patterns_parse(&patterns, *text, error);
-    is_done = is_done && list(&listing, arguments, &patterns, error);
+    is_done = is_done && check_directories(arguments, error) &&
+              list(&listing, arguments, &patterns, error);
     ARRAY_SORT(&listing.rows, compare_rows);
     if (is_done && option_given(arguments, "json"))
         write_json(&listing);

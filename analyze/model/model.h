@@ -3,7 +3,7 @@
 //
 //   struct cost_table table = {0};
 //   struct leaks *leaks = leaks_create(analysis, blame, NULL);
-//   if (BUILD_MODELS(analysis, error, cost_table_model(&table), leaks_model(leaks)))
+//   if (BUILD_MODELS(analysis, error, cost_table_model(&table), LEAK_MODELS(leaks)))
 //       print(&table, leaks);
 //
 // A model keeps its state behind its context, and prints nothing. Its owner releases it, whether

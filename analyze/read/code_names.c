@@ -1,5 +1,6 @@
 #include "analyze/read/code_names.h"
 
+#include "analyze/support/text.h"
 #include "collector/format/container.h"
 #include "collector/format/languages.h"
 
@@ -7,10 +8,6 @@
 #include <stdio.h>
 
 // The parsers cut their text up in place.
-
-static char *after_prefix(char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
 
 // Ends the text at `separator`, which may be NULL, and returns what followed.
 static char *split_at(char *separator) {

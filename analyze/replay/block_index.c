@@ -22,7 +22,7 @@ struct block_index {
 
 static int compare_zones(const void *left, const void *right) {
     const struct zone *a = left, *b = right;
-    return (a->least > b->least) - (a->least < b->least);
+    return compare_numbers(a->least, b->least);
 }
 
 static void find_zones(struct block_index *index, uint32_t count) {
@@ -85,7 +85,7 @@ void block_index_destroy(struct block_index *index) {
 
 static int compare_blocks(const void *left, const void *right) {
     const struct graph_block *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return compare_numbers(a->address, b->address);
 }
 
 static void sort_bucket(struct graph_block *blocks, size_t count) {

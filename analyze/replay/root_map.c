@@ -74,7 +74,7 @@ static void add_regions(struct root_map *map, const struct scan_layout *layout) 
 
 static int compare_areas(const void *left, const void *right) {
     const struct root_area *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return compare_numbers(a->start, b->start);
 }
 
 static void sort_areas(struct root_areas *areas) {

@@ -141,9 +141,9 @@ char *text_shorten(const char *text, size_t width) {
 // The length of a piece whose brackets are part of a name, or 0.
 static size_t literal_length(const char *text) {
     static const char anonymous[] = "(anonymous namespace)";
-    if (strncmp(text, anonymous, strlen(anonymous)) == 0)
+    if (starts_with(text, anonymous))
         return strlen(anonymous);
-    if (strncmp(text, "operator", strlen("operator")) == 0)
+    if (starts_with(text, "operator"))
         return strlen("operator") + strspn(text + strlen("operator"), "<>=-");
     return strncmp(text, "->", 2) == 0 ? 2 : 0;
 }
@@ -180,7 +180,7 @@ static const char *next_scope(const char *name) {
 // "f::{lambda#1}::operator()" is one word: only the f says where it is.
 static bool is_last_word(const char *name) {
     const char *next = next_scope(name);
-    return !next || strncmp(next, "{lambda", strlen("{lambda")) == 0;
+    return !next || starts_with(next, "{lambda");
 }
 
 // Cuts the end of the text before `kept`. NULL if too little of it would be left to recognize.

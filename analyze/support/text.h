@@ -3,8 +3,18 @@
 #ifndef ANALYZE_SUPPORT_TEXT_H
 #define ANALYZE_SUPPORT_TEXT_H
 
-#include <stddef.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
+
+static inline bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// The rest of the text, which is not a copy. NULL if it has another start, or if either is NULL.
+static inline char *after_prefix(const char *text, const char *prefix) {
+    return text && prefix && starts_with(text, prefix) ? (char *)text + strlen(prefix) : NULL;
+}
 
 // The length of the well-formed UTF-8 character at the start of `text`, or 0 if there is none.
 size_t utf8_decode(const char *text, uint32_t *code_point);

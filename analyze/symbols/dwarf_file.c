@@ -1,5 +1,7 @@
 #include "analyze/symbols/dwarf_file.h"
 
+#include "analyze/support/text.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -53,7 +55,7 @@ static bool is_unused(const char *name) {
     for (size_t i = 0; i < COUNT_OF(unused); i++)
         if (strcmp(name, unused[i]) == 0)
             return true;
-    return strncmp(name, ".debug_", strlen(".debug_")) != 0;
+    return !starts_with(name, ".debug_");
 }
 
 // libdw would decompress every section that it knows, and pass in silence over one that it cannot.

@@ -1,5 +1,6 @@
 #include "analyze/symbols/dwarf_names.h"
 
+#include "analyze/support/text.h"
 #include "analyze/symbols/names.h"
 
 #include <dwarf.h>
@@ -104,7 +105,7 @@ static char *qualified_name(struct dwarf_names *names, Dwarf_Die *entry, const c
     if (!name || depth == MAX_QUALIFIERS || !find_parent(names, &declaration, &parent))
         return name ? xstrdup(name) : NULL;
 
-    bool is_call = strncmp(name, "operator()", strlen("operator()")) == 0;
+    bool is_call = starts_with(name, "operator()");
     char *outer = qualified_name(names, &parent, is_call ? "{lambda}" : "{unnamed}", depth + 1);
     char *whole = xasprintf("%s::%s", outer, name);
     free(outer);

@@ -73,16 +73,21 @@ const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *
     return name ? name : "";
 }
 
-bool elf_file_has_dwarf(const struct elf_file *file) {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-            continue;
-        const char *name = elf_file_section_name(file, &header);
-        if (strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0)
+static bool has_contents_named(const struct elf_file *file, const char *name) {
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+            strcmp(elf_file_section_name(file, &header), name) == 0)
             return true;
-    }
     return false;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file) {
+    return has_contents_named(file, ".debug_info") || has_contents_named(file, ".zdebug_info");
+}
+
+bool elf_file_is_go(const struct elf_file *file) {
+    return has_contents_named(file, ".go.buildinfo");
 }
 
 bool elf_file_has_code(const struct elf_file *file) {

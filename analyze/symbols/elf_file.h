@@ -26,6 +26,7 @@ bool elf_file_close_descriptor(struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 
 bool elf_file_has_dwarf(const struct elf_file *file);
+bool elf_file_is_go(const struct elf_file *file);
 // False for a separate debug file, whose code sections are empty.
 bool elf_file_has_code(const struct elf_file *file);
 // The first section of a type such as SHT_SYMTAB, or NULL.

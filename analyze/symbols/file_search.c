@@ -1,6 +1,7 @@
 #include "analyze/symbols/file_search.h"
 
 #include "analyze/support/memory.h"
+#include "analyze/support/text.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -36,13 +37,13 @@ char *hex_of(const uint8_t *bytes, size_t size) {
 }
 
 bool is_kernel_module(const struct module_identity *module) {
-    return strncmp(basename(module->path), "linux-vdso", strlen("linux-vdso")) == 0;
+    return starts_with(basename(module->path), "linux-vdso");
 }
 
 // /proc/self/fd/3, /dev/fd/3 and /proc/12/root/a.so meant something only to the traced process.
 // Here they would be our own files, or a stranger's.
 static bool is_process_path(const char *path) {
-    bool is_in_proc = strncmp(path, "/dev/std", strlen("/dev/std")) == 0;
+    bool is_in_proc = starts_with(path, "/dev/std");
     char *directory = xstrdup(path);
     for (char *slash; !is_in_proc && (slash = strrchr(directory, '/'));) {
         *slash = '\0';

@@ -109,18 +109,9 @@ void go_table_locate(struct go_table *table) {
     }
 }
 
-static bool is_go(const struct elf_file *file) {
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
-        if (gelf_getshdr(section, &header) &&
-            strcmp(elf_file_section_name(file, &header), ".go.buildinfo") == 0)
-            return true;
-    return false;
-}
-
 void go_table_load(struct go_table *table, const struct elf_file *file) {
     enum { MAX_SEGMENTS = 32 };
-    if (!is_go(file))
+    if (!elf_file_is_go(file))
         return;
     GElf_Phdr segment;
     for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++) {

@@ -1,6 +1,7 @@
 #include "analyze/symbols/names.h"
 
 #include "analyze/support/memory.h"
+#include "analyze/support/text.h"
 #include "analyze/symbols/cpp_demangler.h"
 
 #include <ctype.h>
@@ -11,10 +12,6 @@
 // Keeps out the rest of libiberty, whose xcalloc and xstrdup clash with ours.
 #define LIBIBERTY_H
 #include <libiberty/demangle.h>
-
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool is_word_char(char c) {
     return isalnum((unsigned char)c) || c == '_' || (unsigned char)c >= 0x80;

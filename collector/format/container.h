@@ -114,7 +114,7 @@ enum entry_kind {
     // from 1.1: position; the zstd frame holds whole lines of the process's perf map
     ENTRY_PERF_MAP,
     // from 1.1: enum patch_report, count, subject (text), detail (text)
-    ENTRY_PATCHING = 15,
+    ENTRY_PATCHING,
 };
 
 enum process_flag {
@@ -132,7 +132,7 @@ enum process_notice {
     NOTICE_INNER_ALLOCATOR,     // the module has an allocator in use whose calls cannot be hooked
     NOTICE_UNKNOWN_ENTRY_POINT, // in place of a path, an allocator's function that has no hook
     NOTICE_DEEP_BINDING,        // the module's calls go straight to the C library's malloc
-    NOTICE_CPU_SAMPLED = 8,     // in place of a count, the samples a second that were asked for
+    NOTICE_CPU_SAMPLED,         // in place of a count, the samples a second that were asked for
     NOTICE_CPU_NOT_SAMPLED,     // in place of a count, the errno that left a thread without samples
     NOTICE_RUNTIME,             // in place of a count, enum runtime_flag
     NOTICE_PERF_MAP_REFUSED,    // and here enum map_refusal

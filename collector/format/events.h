@@ -73,10 +73,10 @@ enum record_kind {
     RECORD_MAP,      // address, bytes, stack, flags; it replaces whatever it overlaps
     RECORD_UNMAP,    // address, bytes, frame, flags; any range, known or not
     RECORD_METRICS,
-    RECORD_UNSAMPLED,       // before a sampled free: the block was not the thread's last heap event
-    RECORD_HIDDEN_SIZE,     // from 1.1: address, bytes of an allocation that does not count
-    RECORD_CPU_SAMPLE = 22, // from 1.1: stack, the program's cpu_ns, the tracer's cpu_ns
-    RECORD_CPU_CLOCK,       // from 1.1: the process's cpu_ns so far, flags
+    RECORD_UNSAMPLED,   // before a sampled free: the block was not the thread's last heap event
+    RECORD_HIDDEN_SIZE, // from 1.1: address, bytes of an allocation that does not count
+    RECORD_CPU_SAMPLE,  // from 1.1: stack, the program's cpu_ns, the tracer's cpu_ns
+    RECORD_CPU_CLOCK,   // from 1.1: the process's cpu_ns so far, flags
 };
 
 enum { MAX_CPU_HZ = 10000 };

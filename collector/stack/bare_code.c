@@ -138,8 +138,7 @@ static bool is_go_root(const uint8_t *at) {
         "?????\x41\xff\xd4\x58",               // mcall: call *%r12; pop %rax
         "?????\x41\xff\xd4" NOP "\x58",
         "???" CALL "????\x48\x8d\x05????\x50" CALL,           // rt0_go, before it starts main
-        "??????\xff\xd0\x48\x8d\x0d????\x48\x8b\x01\x48\x05", // and before it sets the stack's
-                                                              // guard
+        "??????\xff\xd0\x48\x8d\x0d????\x48\x8b\x01\x48\x05", // and before its stack guard
     };
     for (size_t i = 0; i < sizeof roots / sizeof *roots; i++) {
         const char *wanted = roots[i];

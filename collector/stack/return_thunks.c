@@ -8,9 +8,6 @@
 
 #ifdef __x86_64__
 
-#define QUOTE_(text) #text
-#define QUOTE(macro) QUOTE_(macro)
-
 // The thunks are written at run time, but lie in the library, so that every unwinder finds their
 // unwind entry. Its DWARF expressions work from rip, whose low bits are the place in a thunk.
 //

@@ -18,6 +18,10 @@
 // quicker.
 #define LARGE __attribute__((section(".bss.large")))
 
+// A macro's value as a string, for assembly.
+#define QUOTE(macro) QUOTE_(macro)
+#define QUOTE_(text) #text
+
 #ifdef __aarch64__
 #define LARGEST_PAGE_BYTES 65536
 #else

@@ -50,6 +50,7 @@ def test_version_names_the_program():
     (["tree", "--from", "2s", "--to", "1s", "TRACE"], "later than"),
     (["absent.zst"], "absent.zst"),
     (["summary.zst"], "cannot open summary.zst"),
+    (["candidates", "--debug-dir", "absent", "/bin/true"], "absent is not a directory"),
     (["TRACE", "leaks"], "the command comes before the trace"),
 ])
 def test_bad_usage_is_one_line_and_status_2(trace, arguments, cause):

@@ -113,7 +113,7 @@ static bool load(struct cost_view *view, const struct cost_view_kind *kind, stru
     view->tree = cost_tree_build(view->analysis, &view->table, &settings);
     if (!has_lines(view->tree->labels))
         option_is_idle(arguments, "lines",
-                       "has no effect: these functions have no debug information");
+                       "has no effect: the functions that are shown have no debug information");
     if (focus_find(view->tree, option_text(arguments, "focus"), &view->focus, error))
         return true;
     if (view->blame && by != BY_SPAN && !strstr(error->message, "did you mean")) {

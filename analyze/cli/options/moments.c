@@ -1,6 +1,7 @@
 #include "analyze/cli/options/moments.h"
 
 #include "analyze/support/spelling.h"
+#include "analyze/support/text.h"
 #include "analyze/support/units.h"
 
 #include <string.h>
@@ -58,7 +59,7 @@ static bool parse_occurrence(const char *text, uint64_t *number) {
 
 static bool parse_mark(const struct analysis *analysis, const char *option, const char *text,
                        struct moment *moment, struct error *error) {
-    bool has_prefix = strncmp(text, MARK_PREFIX, strlen(MARK_PREFIX)) == 0;
+    bool has_prefix = starts_with(text, MARK_PREFIX);
     const char *name = has_prefix ? text + strlen(MARK_PREFIX) : text, *hash = strrchr(name, '#');
     uint64_t number = 1;
     char *stem = hash && parse_occurrence(hash + 1, &number)

@@ -33,8 +33,7 @@ static void show_download(uint64_t done_bytes, uint64_t total_bytes) {
     progress_update("downloading debug information", done_bytes, total_bytes);
 }
 
-// A mistyped directory would otherwise only show as missing names.
-static bool check_directories(const struct arguments *arguments, struct error *error) {
+bool check_directories(const struct arguments *arguments, struct error *error) {
     for (size_t i = 0; i < arguments->options.count; i++) {
         const struct given_option *option = &arguments->options.items[i];
         const char *name = option->spec->name;

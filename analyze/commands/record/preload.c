@@ -2,6 +2,7 @@
 
 #include "analyze/support/memory.h"
 #include "analyze/support/recorder_path.h"
+#include "analyze/support/text.h"
 #include "analyze/symbols/elf_file.h"
 
 #include <errno.h>
@@ -74,7 +75,7 @@ bool preload_recorder(struct error *error) {
 
 static bool is_static(const char *path) {
     struct elf_file *file = elf_file_open(path);
-    bool has_loader = !file || strncmp(basename(path), "ld-linux", strlen("ld-linux")) == 0;
+    bool has_loader = !file || starts_with(basename(path), "ld-linux");
     GElf_Phdr segment;
     for (int i = 0; !has_loader && gelf_getphdr(file->elf, i, &segment); i++)
         has_loader = segment.p_type == PT_INTERP;

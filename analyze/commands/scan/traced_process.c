@@ -2,6 +2,7 @@
 
 #include "analyze/read/raw_trace.h"
 #include "analyze/support/memory.h"
+#include "analyze/support/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,9 +60,8 @@ static bool find_facts(FILE *maps, FILE *memory, struct scan_facts *facts) {
         char *rest = line;
         uint64_t start = strtoull(rest, &rest, 16), end = strtoull(rest + 1, &rest, 16);
         const char *path = strchr(rest, '/');
-        is_found = strncmp(rest, " rw-p", strlen(" rw-p")) == 0 && path &&
-                   (strncmp(path, "/dev/", strlen("/dev/")) != 0 ||
-                    strncmp(path, "/dev/shm/", strlen("/dev/shm/")) == 0) &&
+        is_found = starts_with(rest, " rw-p") && path &&
+                   (!starts_with(path, "/dev/") || starts_with(path, "/dev/shm/")) &&
                    search_variables(memory, start, end, facts);
     }
     free(line);

@@ -126,7 +126,7 @@ static int compare_outliers(const void *first, const void *second) {
     if (a->excess != b->excess)
         return a->excess > b->excess ? -1 : 1;
     uint64_t a_ns = a->instance->start_ns, b_ns = b->instance->start_ns;
-    return (a_ns > b_ns) - (a_ns < b_ns);
+    return compare_numbers(a_ns, b_ns);
 }
 
 static void print_outlier(const struct selection *selection, const struct outlier *outlier,

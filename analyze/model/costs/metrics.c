@@ -99,7 +99,7 @@ uint32_t metric_or_counter(struct catalog *catalog, const char *name) {
     uint32_t metric = metric_find_reserved(name);
     if (metric != NO_ID)
         return metric;
-    if (strncmp(name, COUNTER_PREFIX, strlen(COUNTER_PREFIX)) == 0)
+    if (starts_with(name, COUNTER_PREFIX))
         name += strlen(COUNTER_PREFIX);
     return FIRST_COUNTER + string_intern(&catalog->names, name);
 }

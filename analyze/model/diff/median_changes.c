@@ -1,5 +1,7 @@
 #include "analyze/model/diff/median_changes.h"
 
+#include "analyze/support/text.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -26,7 +28,7 @@ static bool check_recording(const struct selection *selection, const struct snap
 // recorded differently, which changes their times too.
 static bool report_other_metric(const struct selection *selection, const char *key,
                                 const char *owner, const char *other, struct error *error) {
-    if (strncmp(key, COUNTER_PREFIX, strlen(COUNTER_PREFIX)) != 0)
+    if (!starts_with(key, COUNTER_PREFIX))
         return FAIL(error,
                     "the baseline has other metrics: the %s has %s and the %s does not; record "
                     "both with the same SPANTRACE_METRICS, or choose shared ones with --metric",

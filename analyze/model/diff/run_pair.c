@@ -135,7 +135,7 @@ bool run_pair_compares(const struct run_pair *pair, uint32_t metric) {
 
 static int compare_ids(const void *first, const void *second) {
     uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
-    return (a > b) - (a < b);
+    return compare_numbers(a, b);
 }
 
 void run_pair_list_metrics(const struct run_pair *pair, uint32_t path, struct metric_list *list) {

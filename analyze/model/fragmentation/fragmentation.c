@@ -180,21 +180,17 @@ static void narrow_sizes(const struct census *census) {
     id_map_release(&indexes);
 }
 
-static int descending(uint64_t left, uint64_t right) {
-    return (left < right) - (left > right);
-}
-
 static int compare_pinnings(const void *left_pinning, const void *right_pinning) {
     const struct pinning *left = left_pinning, *right = right_pinning;
-    return descending(left->pinned_bytes, right->pinned_bytes)
-               ?: descending(left->live_bytes, right->live_bytes)
-                      ?: descending(left->least_bytes, right->least_bytes);
+    return compare_numbers(right->pinned_bytes, left->pinned_bytes)
+               ?: compare_numbers(right->live_bytes, left->live_bytes)
+                      ?: compare_numbers(right->least_bytes, left->least_bytes);
 }
 
 static int compare_sites(const void *left_site, const void *right_site) {
     const struct pinning_site *left = left_site, *right = right_site;
     return compare_pinnings(&left->sum, &right->sum)
-               ?: descending(right->site.stack, left->site.stack);
+               ?: compare_numbers(left->site.stack, right->site.stack);
 }
 
 bool measure_fragmentation(struct fragmentation *fragmentation, struct analysis *analysis,

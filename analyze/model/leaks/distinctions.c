@@ -157,7 +157,7 @@ static int compare_distinctions(const void *left_distinction, const void *right_
     const struct distinction *left = left_distinction, *right = right_distinction;
     double a = clarity(left) + (left->keeping_with * 2 > left->keeping);
     double b = clarity(right) + (right->keeping_with * 2 > right->keeping);
-    return a != b ? (a < b) - (a > b) : (left->name > right->name) - (left->name < right->name);
+    return a != b ? (a < b) - (a > b) : compare_numbers(left->name, right->name);
 }
 
 // Comparisons come innermost first, and the first that finds anything settles it.

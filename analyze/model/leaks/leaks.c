@@ -43,10 +43,6 @@ void leaks_destroy(struct leaks *leaks) {
     free(leaks);
 }
 
-static int descending(uint64_t left, uint64_t right) {
-    return (left < right) - (left > right);
-}
-
 // What may go on without bound comes first.
 enum standing {
     RANK_UNBOUNDED,
@@ -78,17 +74,17 @@ static uint64_t ranked_bytes(const struct finding *finding) {
 static int compare_findings(const void *left_finding, const void *right_finding) {
     const struct finding *left = left_finding, *right = right_finding;
     int order = (int)standing(left) - (int)standing(right);
-    order = order ? order : descending(ranked_bytes(left), ranked_bytes(right));
-    order = order ? order : descending(left->held_bytes, right->held_bytes);
-    return order ? order : descending(right->groups.items[0], left->groups.items[0]);
+    order = order ? order : compare_numbers(ranked_bytes(right), ranked_bytes(left));
+    order = order ? order : compare_numbers(right->held_bytes, left->held_bytes);
+    return order ? order : compare_numbers(left->groups.items[0], right->groups.items[0]);
 }
 
 static int compare_places(const void *left_place, const void *right_place) {
     const struct free_place *left = left_place, *right = right_place;
-    int order = descending(left->blocks, right->blocks);
+    int order = compare_numbers(right->blocks, left->blocks);
     return order ? order
-                 : descending(id_pair(right->source.line, right->path),
-                              id_pair(left->source.line, left->path));
+                 : compare_numbers(id_pair(left->source.line, left->path),
+                                   id_pair(right->source.line, right->path));
 }
 
 static void rank(struct leaks *leaks) {

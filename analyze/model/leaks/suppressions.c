@@ -1,6 +1,7 @@
 #include "analyze/model/leaks/suppressions.h"
 
 #include "analyze/model/naming/span_paths.h"
+#include "analyze/support/text.h"
 #include "analyze/symbols/function_pattern.h"
 
 #include <ctype.h>
@@ -20,13 +21,13 @@ static char *trim(char *text) {
 static bool add_line(struct suppressions *suppressions, char *text, const char *name, uint32_t line,
                      struct error *error) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+    if (starts_with(text, byte_order_mark))
         text += strlen(byte_order_mark);
     text = trim(text);
     if (!*text || *text == '#')
         return true;
-    bool is_span = strncmp(text, "span:", strlen("span:")) == 0;
-    if (!is_span && strncmp(text, "leak:", strlen("leak:")) != 0)
+    bool is_span = starts_with(text, "span:");
+    if (!is_span && !starts_with(text, "leak:"))
         return FAIL(error, "%s:%u: expected leak:PATTERN or span:PATTERN, not '%.60s'", name, line,
                     text);
     const char *pattern = trim(strchr(text, ':') + 1);

@@ -1,5 +1,6 @@
 #include "analyze/model/limits/limit.h"
 
+#include "analyze/support/text.h"
 #include "analyze/support/units.h"
 
 #include <string.h>
@@ -18,10 +19,6 @@ static char *trim(char *text) {
     for (size_t length = strlen(text); length && text[length - 1] == ' '; length--)
         text[length - 1] = '\0';
     return text;
-}
-
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static bool take_suffix(char *text, const char *suffix) {

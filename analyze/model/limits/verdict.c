@@ -55,7 +55,7 @@ static int compare_findings(const void *first, const void *second) {
     if (a->seen.value != b->seen.value)
         return a->seen.value > b->seen.value ? -1 : 1;
     // Of a span and one inside it, the inner one is the cause.
-    return (a->seen.path < b->seen.path) - (a->seen.path > b->seen.path);
+    return compare_numbers(b->seen.path, a->seen.path);
 }
 
 static void add_finding(void *context, const struct observation *seen) {

@@ -157,7 +157,7 @@ static int compare_places(const void *left_route, const void *right_route) {
     const struct frame *right = &((const struct route *)right_route)->call;
     if (left->module != right->module)
         return left->module < right->module ? -1 : 1;
-    return (left->address > right->address) - (left->address < right->address);
+    return compare_numbers(left->address, right->address);
 }
 
 // One caller cannot show what a function is. But a program keeps its wrappers in one source file,

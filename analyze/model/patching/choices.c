@@ -3,6 +3,7 @@
 #include "analyze/model/patching/jumps.h"
 #include "analyze/model/patching/prologue.h"
 #include "analyze/support/pattern.h"
+#include "analyze/support/text.h"
 #include "analyze/symbols/function_start.h"
 
 #include <dwarf.h>
@@ -16,18 +17,9 @@ struct traits {
     bool has_ocaml;
 };
 
-static bool has_section(const struct elf_file *file, const char *name) {
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
-        if (gelf_getshdr(section, &header) &&
-            strcmp(elf_file_section_name(file, &header), name) == 0)
-            return true;
-    return false;
-}
-
 static struct traits traits_of(const struct patchable_module *module) {
     struct traits traits = {.has_ocaml = find_candidate(module, "caml_start_program")};
-    if (module->binary && has_section(module->binary, ".go.buildinfo")) {
+    if (module->binary && elf_file_is_go(module->binary)) {
         const struct candidate *start = find_candidate(module, "runtime.text");
         const struct candidate *end = find_candidate(module, "runtime.etext");
         traits.go_start = start && end ? start->address : 0;
@@ -47,7 +39,7 @@ static const char *refusal_by_name(const struct patchable_module *module, struct
     if (strstr(candidate->symbol, ".part."))
         return "the compiler has split it, and inlined its beginning into some callers";
     if ((candidate->address >= traits.go_start && candidate->address < traits.go_end) ||
-        (traits.has_ocaml && strncmp(name, "caml", strlen("caml")) == 0))
+        (traits.has_ocaml && starts_with(name, "caml")))
         return OWN_STACKS;
     if (MATCHES_ANY(reading_callers, name))
         return "it depends on who calls it";

@@ -1,6 +1,7 @@
 #include "analyze/model/patching/inner_allocator.h"
 
 #include "analyze/support/pattern.h"
+#include "analyze/support/text.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -106,16 +107,11 @@ struct allocators {
     char *jemalloc_prefix; // NULL without jemalloc
 };
 
-static const char *after(const char *text, const char *prefix) {
-    return text && prefix && strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix)
-                                                                        : NULL;
-}
-
 static bool is_ending(const char *text) {
     static const char *const endings[] = {"_small",   "_aligned", "_at",
                                           "_nothrow", "_sized",   "_skip_new_handler"};
     for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (after(text, endings[i]) && is_ending(after(text, endings[i])))
+        if (after_prefix(text, endings[i]) && is_ending(after_prefix(text, endings[i])))
             return true;
     return !*text || *text == '@';
 }
@@ -123,8 +119,9 @@ static bool is_ending(const char *text) {
 static const struct entry_point *look_up(const struct entry_point *table, const char *name,
                                          bool takes_endings) {
     for (; name && table->stem; table++)
-        if (takes_endings ? after(name, table->stem) && is_ending(after(name, table->stem))
-                          : symbol_is(name, table->stem))
+        if (takes_endings
+                ? after_prefix(name, table->stem) && is_ending(after_prefix(name, table->stem))
+                : symbol_is(name, table->stem))
             return table;
     return NULL;
 }
@@ -145,8 +142,8 @@ static const struct entry_point *identify(const struct allocators *found, const 
     static const char *const constructors[] = {"^jemalloc_constructor$", "^_mi_process_init$",
                                                "^mi_process_attach$", "^mi_process_load$"};
     bool is_known = found->jemalloc_prefix || found->has_mimalloc || found->has_tcmalloc;
-    const char *of_mimalloc = found->has_mimalloc ? after(symbol, "mi_") : NULL;
-    const char *of_heap = after(of_mimalloc, "heap_") ?: after(of_mimalloc, "theap_");
+    const char *of_mimalloc = found->has_mimalloc ? after_prefix(symbol, "mi_") : NULL;
+    const char *of_heap = after_prefix(of_mimalloc, "heap_") ?: after_prefix(of_mimalloc, "theap_");
     *takes_heap = of_heap;
     if (of_mimalloc && !MATCHES_ANY(constructors, symbol)) {
         const struct entry_point *entry =
@@ -155,17 +152,21 @@ static const struct entry_point *identify(const struct allocators *found, const 
     }
     if (found->has_mimalloc && found->has_malloc && look_up(mimalloc_replacements, symbol, false))
         return look_up(mimalloc_replacements, symbol, false);
-    if (found->has_tcmalloc && after(symbol, "tc_"))
-        return look_up_with_common(tcmalloc_entry_points, after(symbol, "tc_"), true);
-    if (is_known && found->has_malloc && (after(symbol, "_Znwm") || after(symbol, "_Znam")))
+    if (found->has_tcmalloc && after_prefix(symbol, "tc_"))
+        return look_up_with_common(tcmalloc_entry_points, after_prefix(symbol, "tc_"), true);
+    if (is_known && found->has_malloc &&
+        (after_prefix(symbol, "_Znwm") || after_prefix(symbol, "_Znam")))
         return MATCHES_ANY(news, symbol) ? &new : NULL;
-    if (is_known && found->has_malloc && (after(symbol, "_ZdlPv") || after(symbol, "_ZdaPv")))
+    if (is_known && found->has_malloc &&
+        (after_prefix(symbol, "_ZdlPv") || after_prefix(symbol, "_ZdaPv")))
         return MATCHES_ANY(deletes, symbol) ? &delete : NULL;
     if (is_known && strchr("j_m", *symbol) && MATCHES_ANY(constructors, symbol))
         return &set_up;
-    return look_up_with_common(jemalloc_entry_points, after(symbol, found->jemalloc_prefix), false)
+    return look_up_with_common(jemalloc_entry_points, after_prefix(symbol, found->jemalloc_prefix),
+                               false)
                ?: look_up(common_entry_points,
-                          found->has_malloc ? after(symbol, "__libc_") ?: symbol : NULL, false);
+                          found->has_malloc ? after_prefix(symbol, "__libc_") ?: symbol : NULL,
+                          false);
 }
 
 static bool has_function(const struct patchable_module *module, const char *prefix,

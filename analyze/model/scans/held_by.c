@@ -161,7 +161,7 @@ static int compare_chains(const void *left, const void *right, void *context) {
     uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
     if (chains[a].bytes != chains[b].bytes)
         return chains[a].bytes > chains[b].bytes ? -1 : 1;
-    return (a > b) - (a < b);
+    return compare_numbers(a, b);
 }
 
 static struct holder_chains find_in(struct held_by *held_by, struct scanned_heap *heap,

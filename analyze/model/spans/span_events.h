@@ -13,9 +13,8 @@
 
 enum run_merging {
     // An event for each path in the run. They last as long as their spans did together, and lie
-    // side
-    // by side, so every name keeps its self and total time. Flushes are events too, and so is each
-    // thread's root, unless nothing happened outside every span.
+    // side by side, so every name keeps its self and total time. Flushes are events too, and so is
+    // each thread's root, unless nothing happened outside every span.
     MERGE_BY_PATH,
     // An event for each depth, from its first span's start to its last's end, however many names
     // there are. A thread's first event at each depth does not count towards the limit.

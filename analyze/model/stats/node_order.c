@@ -24,7 +24,7 @@ static int compare_weights(const void *first, const void *second, void *context)
         return ranking->urgent[a] ? -1 : 1;
     if (ranking->weights[a] != ranking->weights[b])
         return ranking->weights[a] > ranking->weights[b] ? -1 : 1;
-    return (a > b) - (a < b);
+    return compare_numbers(a, b);
 }
 
 static uint32_t parent_inside(const struct selection *selection, uint32_t path) {

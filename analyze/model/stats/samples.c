@@ -90,7 +90,7 @@ static void on_span_begin(void *context, const struct span_instance *span) {
 
 static int compare_counters(const void *first, const void *second) {
     const struct span_counter *a = first, *b = second;
-    return (a->name > b->name) - (a->name < b->name);
+    return compare_numbers(a->name, b->name);
 }
 
 static void merge_counters(struct open_sample *open) {

@@ -78,7 +78,7 @@ static bool choose_nodes(struct selection *selection, struct error *error) {
 static int compare_metrics(const void *first, const void *second, void *catalog) {
     uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
     if (a < FIRST_COUNTER || b < FIRST_COUNTER)
-        return (a > b) - (a < b);
+        return compare_numbers(a, b);
     return strcmp(catalog_name(catalog, a - FIRST_COUNTER),
                   catalog_name(catalog, b - FIRST_COUNTER));
 }

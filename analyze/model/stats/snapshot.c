@@ -2,6 +2,7 @@
 
 #include "analyze/model/schema.h"
 #include "analyze/model/stats/json_document.h"
+#include "analyze/support/text.h"
 
 #include <json-c/json_object_iterator.h>
 #include <math.h>
@@ -141,7 +142,7 @@ static bool read_metric(struct reader *reader, const char *key, json_object *obj
     struct saved_metric metric = {string_find(&snapshot->metric_keys, key),
                                   {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, 0, 0, 0}};
     struct summary *summary = &metric.summary;
-    if (strncmp(key, REPEATED_KEY_PREFIX, strlen(REPEATED_KEY_PREFIX)) == 0)
+    if (starts_with(key, REPEATED_KEY_PREFIX))
         return FAIL(&reader->fault, "\"%s\" occurs twice", key + strlen(REPEATED_KEY_PREFIX));
     if (metric.key == NO_ID)
         return FAIL(&reader->fault, "\"%s\" is not in the snapshot's list of \"metrics\"", key);
@@ -164,7 +165,7 @@ static bool read_metric(struct reader *reader, const char *key, json_object *obj
 
 static int compare_keys(const void *first, const void *second) {
     const struct saved_metric *a = first, *b = second;
-    return (a->key > b->key) - (a->key < b->key);
+    return compare_numbers(a->key, b->key);
 }
 
 // The node's metrics are the last ones.

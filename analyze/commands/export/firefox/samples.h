@@ -16,7 +16,6 @@ struct time_samples {
 };
 
 struct model time_samples_model(struct time_samples *samples);
-// After the replay, and before writing.
 void time_samples_write(struct time_samples *samples, uint32_t thread, struct shared_tables *shared,
                         struct json *json);
 void time_samples_release(struct time_samples *samples);
