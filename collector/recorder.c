@@ -99,10 +99,14 @@ static void forget_definitions(struct recorder *recorder) {
     name_table_forget(&recorder->names);
 }
 
+bool thread_hides_allocations(void) {
+    return process.pause_depth > 0 || this_thread.pause_depth || this_thread.in_tracer ||
+           libunwind_is_running();
+}
+
 static void catch_up_with_process(struct recorder *recorder) {
     recorder->epoch = gate.epoch;
-    recorder->hides_allocations =
-        process.pause_depth > 0 || this_thread.in_tracer || libunwind_is_running();
+    recorder->hides_allocations = thread_hides_allocations();
     recorder->stream.may_be_untimed = !process.has_several_streams;
     if (!capture_catch_up(&recorder->capture))
         forget_definitions(recorder);

@@ -24,6 +24,7 @@ struct recorder {
     const uint64_t *holders_epoch; // in the holder's struct thread_state
     struct thread_metrics metrics;
     struct name_table names;
+    uint64_t next_task; // in a range of numbers that is this recorder's; 0 before the first
     struct span_path path;
     struct stack_capture capture;
 };
@@ -41,6 +42,7 @@ struct thread_state {
     uint64_t epoch;
     struct recorder *recorder;
     uint32_t number;
+    uint32_t pause_depth;
     bool ended;
     bool has_retired_recorders;
     uint8_t realloc_depth; // while it is not 0, a scan would find a block's contents in no block
@@ -52,6 +54,8 @@ extern HIDDEN __thread struct thread_state this_thread;
 // `epoch` is what the thread's was before the hook.
 struct recorder *recorder_take_slowly(uint64_t epoch);
 void recorder_give_back_slowly(struct recorder *recorder);
+
+bool thread_hides_allocations(void);
 
 // Whether the process has had an event.
 bool recorders_exist(void);

@@ -1,16 +1,5 @@
 #include "collector/span_events.h"
 
-// Every edge of a span stands between these two.
-ALWAYS_INLINE void before_edge(struct recorder *recorder) {
-    if (unlikely(process.settings.metrics) && !recorder->borrowed)
-        metrics_suspend(&recorder->metrics, &recorder->stream);
-}
-
-ALWAYS_INLINE void after_edge(struct recorder *recorder) {
-    if (unlikely(process.settings.metrics) && !recorder->borrowed)
-        metrics_resume(&recorder->metrics);
-}
-
 ALWAYS_INLINE void begin_span(struct recorder *recorder, const struct name *name) {
     before_edge(recorder);
     put_span_begin(recorder, name->id, name->hash, read_quick_ticks());
@@ -31,11 +20,36 @@ void write_span_end(struct recorder *recorder) {
     end_span(recorder);
 }
 
+// 0 if the recorder does not know it.
+ALWAYS_INLINE size_t known_depth(const struct recorder *recorder) {
+    return recorder->borrowed || recorder->path.entered_tasks ? 0 : recorder->path.depth;
+}
+
+ALWAYS_INLINE size_t take_and_begin(const char *name, const uintptr_t *hook_frame) {
+    struct recorder *recorder = recorder_take_in_span(hook_frame);
+    if (!recorder)
+        return 0;
+    begin_span(recorder, name_find(&recorder->names, &recorder->stream, name));
+    size_t depth = known_depth(recorder);
+    recorder_give_back(recorder);
+    return depth;
+}
+
 void record_span_begin(const char *name) {
+    take_and_begin(name, HOOK_FRAME);
+}
+
+size_t record_scope_begin(const char *name) {
+    return take_and_begin(name, HOOK_FRAME);
+}
+
+void record_scope_end(size_t depth) {
     struct recorder *recorder = recorder_take_in_span(HOOK_FRAME);
     if (!recorder)
         return;
-    begin_span(recorder, name_find(&recorder->names, &recorder->stream, name));
+    if (unlikely(depth != known_depth(recorder)) && depth && !recorder->borrowed)
+        stream_record_numbers(&recorder->stream, RECORD_OUT_OF_ORDER, NULL, 0);
+    end_span(recorder);
     recorder_give_back(recorder);
 }
 
@@ -123,4 +137,16 @@ void record_resume(void) {
     while (depth > 0 && !atomic_compare_exchange_weak(&process.pause_depth, &depth, depth - 1)) {
     }
     gate_announce_change();
+}
+
+void record_pause_thread(void) {
+    this_thread.pause_depth++;
+    if (this_thread.recorder)
+        this_thread.recorder->hides_allocations = true;
+}
+
+void record_resume_thread(void) {
+    this_thread.pause_depth -= this_thread.pause_depth > 0;
+    if (this_thread.recorder)
+        this_thread.recorder->hides_allocations = thread_hides_allocations();
 }

@@ -6,6 +6,9 @@
 
 void record_span_begin(const char *name);
 void record_span_end(void);
+// The same, but the end tells whether it is in order, by the depth that the begin returned.
+size_t record_scope_begin(const char *name);
+void record_scope_end(size_t depth);
 // The same, for a caller that holds the recorder.
 void write_span_begin(struct recorder *recorder, const struct name *name);
 void write_span_end(struct recorder *recorder);
@@ -21,6 +24,20 @@ void record_exit(void);
 
 void record_pause(void);
 void record_resume(void);
+// For the calling thread alone.
+void record_pause_thread(void);
+void record_resume_thread(void);
+
+// Every edge of a span stands between these two.
+ALWAYS_INLINE void before_edge(struct recorder *recorder) {
+    if (unlikely(process.settings.metrics) && !recorder->borrowed)
+        metrics_suspend(&recorder->metrics, &recorder->stream);
+}
+
+ALWAYS_INLINE void after_edge(struct recorder *recorder) {
+    if (unlikely(process.settings.metrics) && !recorder->borrowed)
+        metrics_resume(&recorder->metrics);
+}
 
 // The edges of a span, without its metrics.
 ALWAYS_INLINE void put_span_begin(struct recorder *recorder, uint32_t name_id, uint64_t name_hash,

@@ -10,6 +10,10 @@ enum { HASHED_SPAN_DEPTH = 255, ROOT_HANDLE = 0 };
 
 struct span_path {
     uint64_t depth;
+    // Inside a task, spans may go on that another thread began, which only the analyzer knows.
+    uint64_t entered_tasks;
+    uint64_t depth_outside_tasks;
+    bool was_in_task;                       // so the hashes may be wrong
     uint64_t hashes[HASHED_SPAN_DEPTH + 1]; // by depth
     bool carried[HASHED_SPAN_DEPTH + 1];
 };
@@ -21,12 +25,14 @@ static inline uint64_t span_path_unique_handle(void) {
 }
 
 static inline void span_path_reset(struct span_path *path, bool at_root) {
-    path->depth = 0;
+    path->depth = path->entered_tasks = 0;
+    path->was_in_task = false;
     path->hashes[0] = at_root ? ROOT_HANDLE : span_path_unique_handle();
 }
 
 static inline uint64_t span_path_handle(const struct span_path *path) {
-    return path->depth <= HASHED_SPAN_DEPTH ? path->hashes[path->depth] : span_path_unique_handle();
+    return path->depth <= HASHED_SPAN_DEPTH && !path->was_in_task ? path->hashes[path->depth]
+                                                                  : span_path_unique_handle();
 }
 
 ALWAYS_INLINE void span_path_push(struct span_path *path, uint64_t handle, bool carried) {
@@ -57,6 +63,17 @@ static inline void span_path_exit(struct span_path *path) {
         depth--;
     if (depth)
         path->depth = depth - 1;
+}
+
+ALWAYS_INLINE void span_path_enter_task(struct span_path *path) {
+    path->was_in_task = true;
+    if (!path->entered_tasks++)
+        path->depth_outside_tasks = path->depth;
+}
+
+ALWAYS_INLINE void span_path_leave_task(struct span_path *path) {
+    if (likely(path->entered_tasks) && !--path->entered_tasks)
+        path->depth = path->depth_outside_tasks;
 }
 
 #endif

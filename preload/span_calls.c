@@ -6,6 +6,7 @@
 #include "collector/lifecycle.h"
 #include "collector/scans.h"
 #include "collector/span_events.h"
+#include "collector/task_events.h"
 #include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
 
@@ -65,6 +66,47 @@ void spantrace_resume(void) {
     record_resume();
 }
 
+void spantrace_pause_thread(void) {
+    record_pause_thread();
+}
+
+void spantrace_resume_thread(void) {
+    record_resume_thread();
+}
+
+static size_t begin_scope(const char *name) {
+    library_start();
+    return record_scope_begin(name);
+}
+
+_Static_assert(SPANTRACE_ROOT == TASK_ROOT && SPANTRACE_HERE == TASK_HERE, "they are passed on");
+
+spantrace_task spantrace_task_open(const char *name, spantrace_task parent) {
+    library_start();
+    return record_task_open(name, parent);
+}
+
+spantrace_task spantrace_task_open_as(uint64_t key, const char *name, spantrace_task parent) {
+    library_start();
+    return record_task_open_as(key, name, parent);
+}
+
+void spantrace_task_enter(spantrace_task task) {
+    record_task_enter(task);
+}
+
+void spantrace_task_leave(spantrace_task task) {
+    record_task_leave(task);
+}
+
+void spantrace_task_close(spantrace_task task) {
+    record_task_close(task);
+}
+
+void spantrace_task_label(spantrace_task task, const char *text) {
+    record_task_label(task, text);
+}
+
 void spantrace_scan(void) {
     library_start();
     lifecycle_notice_fork();
@@ -77,4 +119,16 @@ EXPORT const struct spantrace_calls_ spantrace_calls = {
     spantrace_mark,       spantrace_current,   spantrace_enter, spantrace_exit,
     spantrace_pool_alloc, spantrace_pool_free, spantrace_pause, spantrace_resume,
 };
-EXPORT const struct spantrace_later_calls_ spantrace_later_calls = {1, spantrace_scan};
+EXPORT const struct spantrace_later_calls_ spantrace_later_calls = {
+    SPANTRACE_PLACE_(resume_thread),
+    spantrace_scan,
+    begin_scope,
+    record_scope_end,
+    spantrace_task_open,
+    record_task_enter,
+    record_task_leave,
+    record_task_close,
+    record_task_label,
+    record_pause_thread,
+    record_resume_thread,
+};

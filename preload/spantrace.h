@@ -16,6 +16,13 @@
 /* A path in the span graph. It stays valid for ever, also in forked children. 0 is the root. */
 typedef uint64_t spantrace_handle;
 
+/* A span instance that is not tied to one thread. Without the library every task is 0, and the
+ * calls ignore that value. */
+typedef uint64_t spantrace_task;
+/* Parents that are no task: none, and whatever is innermost on the calling thread. */
+#define SPANTRACE_ROOT UINT64_C(0)
+#define SPANTRACE_HERE UINT64_C(1)
+
 /* Names that end in an underscore are not for programs to use. */
 struct spantrace_calls_ {
     void (*call_begin)(const char *);
@@ -36,7 +43,20 @@ struct spantrace_calls_ {
 struct spantrace_later_calls_ {
     size_t count;
     void (*call_scan)(void);
+    size_t (*call_begin_scope)(const char *);
+    void (*call_end_scope)(size_t);
+    spantrace_task (*call_task_open)(const char *, spantrace_task);
+    void (*call_task_enter)(spantrace_task);
+    void (*call_task_leave)(spantrace_task);
+    void (*call_task_close)(spantrace_task);
+    void (*call_task_label)(spantrace_task, const char *);
+    void (*call_pause_thread)(void);
+    void (*call_resume_thread)(void);
 };
+
+/* The place of a call among those, from 1. */
+#define SPANTRACE_PLACE_(name)                                                                     \
+    (offsetof(struct spantrace_later_calls_, call_##name) / sizeof(size_t))
 
 #define SPANTRACE_LOOK_UP_CALL_ (-0x5350414eL)
 
@@ -46,6 +66,7 @@ struct spantrace_later_calls_ {
 #if defined(SPANTRACE_BUILDING_LIBRARY)
 #define SPANTRACE_CALL_(name, parameters, arguments)                                               \
     __attribute__((visibility("default"))) void spantrace_##name parameters;
+#define SPANTRACE_LATER_CALL_ SPANTRACE_CALL_
 #else
 
 #if defined(SPANTRACE_DISABLE)
@@ -102,6 +123,15 @@ __attribute__((constructor(101), no_instrument_function)) static void spantrace_
             __asm__ __volatile__(""); /* no tail call, which would hide the caller from stacks */  \
         }                                                                                          \
     }
+#define SPANTRACE_HAS_(later, name) ((later) && (later)->count >= SPANTRACE_PLACE_(name))
+#define SPANTRACE_LATER_CALL_(name, parameters, arguments)                                         \
+    SPANTRACE_INLINE_ void spantrace_##name parameters {                                           \
+        const struct spantrace_later_calls_ *later = spantrace_later_;                             \
+        if (SPANTRACE_HAS_(later, name)) {                                                         \
+            later->call_##name arguments;                                                          \
+            __asm__ __volatile__("");                                                              \
+        }                                                                                          \
+    }
 /* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
@@ -130,19 +160,37 @@ SPANTRACE_CALL_(pool_free, (const char *pool, const void *ptr), (pool, ptr))
 /* Stop and restart the recording of new allocations in the whole process. Pauses nest. */
 SPANTRACE_CALL_(pause, (void), ())
 SPANTRACE_CALL_(resume, (void), ())
+/* The same for the calling thread alone. */
+SPANTRACE_LATER_CALL_(pause_thread, (void), ())
+SPANTRACE_LATER_CALL_(resume_thread, (void), ())
 
-#ifdef SPANTRACE_BUILDING_LIBRARY
-__attribute__((visibility("default"))) spantrace_handle spantrace_current(void);
-__attribute__((visibility("default"))) void spantrace_scan(void);
-#else
 /* Records which blocks point to which, so that the report can tell what is lost by now and who
  * holds the rest. All threads stand still for about a millisecond a megabyte. */
-SPANTRACE_INLINE_ void spantrace_scan(void) {
+SPANTRACE_LATER_CALL_(scan, (void), ())
+
+/* This thread works for the task between the two calls. Any thread may, many times, and several at
+ * once. Spans that are open inside it at a leave go on at the next enter. */
+SPANTRACE_LATER_CALL_(task_enter, (spantrace_task task), (task))
+SPANTRACE_LATER_CALL_(task_leave, (spantrace_task task), (task))
+
+/* The task has ended. Any thread may say so, once. It can still be a parent. */
+SPANTRACE_LATER_CALL_(task_close, (spantrace_task task), (task))
+
+/* Adds to the label of an open task, after a space if it has one. It need not be entered. */
+SPANTRACE_LATER_CALL_(task_label, (spantrace_task task, const char *text), (task, text))
+
+#ifdef SPANTRACE_BUILDING_LIBRARY
+#pragma GCC visibility push(default)
+spantrace_handle spantrace_current(void);
+spantrace_task spantrace_task_open(const char *name, spantrace_task parent);
+/* For bindings that have an id for each task already: the task is that key with the top bit set. */
+spantrace_task spantrace_task_open_as(uint64_t key, const char *name, spantrace_task parent);
+#pragma GCC visibility pop
+#else
+/* A new task below `parent`: a task, SPANTRACE_HERE or SPANTRACE_ROOT. It is not entered yet. */
+SPANTRACE_INLINE_ spantrace_task spantrace_task_open(const char *name, spantrace_task parent) {
     const struct spantrace_later_calls_ *later = spantrace_later_;
-    if (later) {
-        later->call_scan();
-        __asm__ __volatile__("");
-    }
+    return SPANTRACE_HAS_(later, task_open) ? later->call_task_open(name, parent) : 0;
 }
 
 /* The innermost open span of this thread, for spantrace_enter. */
@@ -151,9 +199,26 @@ SPANTRACE_INLINE_ spantrace_handle spantrace_current(void) {
     return library ? library->call_current() : 0;
 }
 
-SPANTRACE_INLINE_ void spantrace_leave_scope_(const char *scope) {
-    (void)scope;
-    spantrace_end();
+/* A scope keeps its depth, by which the library notices one that ends out of order. */
+SPANTRACE_INLINE_ size_t spantrace_begin_scope_(const char *name) {
+    const struct spantrace_later_calls_ *later = spantrace_later_;
+    if (!spantrace_library_)
+        return 0;
+    if (SPANTRACE_HAS_(later, end_scope))
+        return later->call_begin_scope(name);
+    spantrace_begin(name);
+    return 0;
+}
+
+SPANTRACE_INLINE_ void spantrace_end_scope_(const size_t *depth) {
+    const struct spantrace_later_calls_ *later = spantrace_later_;
+    if (!spantrace_library_)
+        return;
+    if (SPANTRACE_HAS_(later, end_scope))
+        later->call_end_scope(*depth);
+    else
+        spantrace_end();
+    __asm__ __volatile__("");
 }
 
 #define SPANTRACE_JOIN_(prefix, number) prefix##number
@@ -161,8 +226,8 @@ SPANTRACE_INLINE_ void spantrace_leave_scope_(const char *scope) {
 
 /* A span until the end of the block, also when an exception leaves it (in C, with -fexceptions). */
 #define SPANTRACE_SCOPE(name)                                                                      \
-    __attribute__((cleanup(spantrace_leave_scope_), unused)) const char SPANTRACE_VARIABLE_(       \
-        __COUNTER__) = (spantrace_begin(name), '\0')
+    __attribute__((cleanup(spantrace_end_scope_), unused)) const size_t SPANTRACE_VARIABLE_(       \
+        __COUNTER__) = spantrace_begin_scope_(name)
 #endif
 
 #endif

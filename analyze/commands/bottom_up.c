@@ -79,6 +79,7 @@ static void print_text(const struct cost_view *view, struct cost_tree *tree,
                        struct outline *outline) {
     static const struct cost_column of_spans[] = {
         {METRIC_TIME, true, 3},
+        {METRIC_LATENCY, true, 3},
         {METRIC_CPU, true, 2},
         {METRIC_CORRECTED_TIME, true, 7},
         {METRIC_ALLOCATIONS, true, 6},

@@ -134,8 +134,9 @@ static int judge(struct check *check, const struct arguments *arguments, struct 
         error_set(error, "check needs --max-peak or --limit; for leaks, see 'leaks --fail-on'");
         return STATUS_FAILED;
     }
+    struct stats_options instances = limits_stats_options(limits);
     if (!costed_trace_open(&check->trace, arguments, arguments->files.items[0],
-                           limits_need_instances(limits), error))
+                           limits_need_instances(limits) ? &instances : NULL, error))
         return STATUS_FAILED;
     limits->pair.analysis = check->trace.analysis;
     limits->pair.stats = check->trace.stats;

@@ -317,9 +317,10 @@ static bool open_side(struct comparison *comparison, enum diff_side side, struct
     const char *path = comparison->arguments->files.items[side];
     bool with_instances =
         limits_need_instances(&comparison->limits) || comparison->limits.format == FORMAT_MARKDOWN;
+    struct stats_options instances = limits_stats_options(&comparison->limits);
     struct error cause;
-    if (!costed_trace_open(&comparison->traces[side], comparison->arguments, path, with_instances,
-                           &cause))
+    if (!costed_trace_open(&comparison->traces[side], comparison->arguments, path,
+                           with_instances ? &instances : NULL, &cause))
         return FAIL(error, "%s trace: %s", side_names[side], cause.message);
     return true;
 }

@@ -59,6 +59,7 @@ static void print_rows(const struct cost_view *view, const struct flat *flat, si
     static const struct cost_column of_spans[] = {
         {METRIC_TIME, true, 1},
         {METRIC_TIME, false, 1},
+        {METRIC_LATENCY, true, 1},
         {METRIC_CPU, true, 2},
         {METRIC_CORRECTED_TIME, true, 8},
         {METRIC_ALLOCATIONS, true, 6},
@@ -84,8 +85,8 @@ static void print_rows(const struct cost_view *view, const struct flat *flat, si
         {0},
     };
     enum tree_kind kind = view->tree->kind;
-    struct cost_columns columns =
-        choose_columns(kind == BY_SPAN ? of_spans : of_stacks, &view->sort, &flat->sum);
+    struct cost_columns columns = choose_columns(kind == BY_SPAN ? of_spans : of_stacks,
+                                                 &view->sort, &flat->sum, view->table.has_tasks);
     struct table table = {0};
     table_add_column(&table, "name", COLUMN_NAME, KEEP_COLUMN);
     table_add_column(&table, "line", COLUMN_NAME, KEEP_COLUMN);

@@ -101,7 +101,7 @@ static void print_sites(const struct top_sites *top, const struct costs *whole) 
         {0},
     };
     struct sort_key sort = {.metric = METRIC_PEAK_BYTES, .by_self = true};
-    struct cost_columns columns = choose_columns(defaults, &sort, whole);
+    struct cost_columns columns = choose_columns(defaults, &sort, whole, false);
     struct table table = {0};
     table_add_column(&table, "function", COLUMN_NAME, KEEP_COLUMN);
     table_add_column(&table, "line", COLUMN_NAME, KEEP_COLUMN);
@@ -140,8 +140,8 @@ static size_t count_hottest(const struct flat *flat) {
 
 static void print_hottest(const struct flat *flat) {
     static const struct cost_column defaults[] = {{METRIC_CPU, false, 1}, {0}};
-    struct cost_columns columns =
-        choose_columns(defaults, &(struct sort_key){METRIC_CPU, .by_self = true}, &flat->sum);
+    struct cost_columns columns = choose_columns(
+        defaults, &(struct sort_key){METRIC_CPU, .by_self = true}, &flat->sum, false);
     struct table table = {0};
     table_add_column(&table, "function", COLUMN_NAME, KEEP_COLUMN);
     add_cost_columns(&table, &columns, true);

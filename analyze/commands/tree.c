@@ -7,10 +7,14 @@
 
 enum { BRIEF_ROWS = 500, INSTANCE_METRICS = METRIC_LIVE_BYTES + 1 };
 
+static const char *const kinds[] = {[SPAN_BEGUN] = "begun",
+                                    [SPAN_CARRIED] = "carried",
+                                    [SPAN_INHERITED] = "inherited",
+                                    [SPAN_TASK] = "task"};
+
 static void write_instance(struct json *json, const struct analysis *analysis,
-                           const struct span_instance *span) {
-    static const char *const kinds[] = {
-        [SPAN_BEGUN] = "begun", [SPAN_CARRIED] = "carried", [SPAN_INHERITED] = "inherited"};
+                           const struct instance *instance) {
+    const struct span_instance *span = &instance->span;
     const struct catalog *catalog = analysis->catalog;
     const struct thread_info *thread = &catalog->threads.items[span->thread];
     struct costs self = costs_of_span(&span->self), total = costs_of_span(&span->total);
@@ -21,6 +25,8 @@ static void write_instance(struct json *json, const struct analysis *analysis,
     json_uint(json, "thread", thread->tid);
     json_string(json, "thread_name", catalog_name(catalog, thread->name));
     json_uint(json, "depth", span->depth);
+    if (instance->parent != NO_ID)
+        json_uint(json, "parent", instance->parent);
     json_uint(json, "start_ns", span->start_ns);
     json_uint(json, "end_ns", span->end_ns);
     json_string(json, "kind", kinds[span->kind]);
@@ -34,7 +40,7 @@ static void write_instance(struct json *json, const struct analysis *analysis,
 static void write_json(const struct analysis *analysis, const struct instances *instances) {
     struct json *json = json_begin_view(&analysis->health);
     JSON_ARRAY(json, "spans", instances->chosen.count,
-               write_instance(json, analysis, &instances->chosen.items[i].span));
+               write_instance(json, analysis, &instances->chosen.items[i]));
     json_end_view(json);
 }
 
@@ -51,11 +57,12 @@ static void add_thread_row(struct table *table, const struct analysis *analysis,
 
 static void add_row(struct table *table, const struct catalog *catalog,
                     const struct cost_columns *columns, const struct instance *instance) {
-    static const char *const notes[] = {
-        [SPAN_BEGUN] = "", [SPAN_CARRIED] = " [carried]", [SPAN_INHERITED] = " [inherited]"};
     const struct span_instance *span = &instance->span;
     struct costs self = costs_of_span(&span->self), total = costs_of_span(&span->total);
-    char *name = xasprintf("%s%s%s", catalog_name(catalog, span->name), notes[span->kind],
+    char kind[16] = "";
+    if (span->kind != SPAN_BEGUN)
+        snprintf(kind, sizeof kind, " [%s]", kinds[span->kind]);
+    char *name = xasprintf("%s%s%s", catalog_name(catalog, span->name), kind,
                            span->is_unfinished ? " [open]" : "");
     char *counters = format_counters(catalog, span->counters.items, span->counters.count);
     table_tree_name(table, instance->level, name);
@@ -67,25 +74,58 @@ static void add_row(struct table *table, const struct catalog *catalog,
     free(counters);
 }
 
-// Each thread's instances together, the threads in order of their first.
-static struct ranked *order_by_thread(const struct catalog *catalog,
-                                      const struct instances *instances) {
-
+// Each thread's outermost instances together, the threads in order of their first.
+static struct ranked *order_outermost(const struct catalog *catalog,
+                                      const struct instances *instances, size_t *count) {
     uint64_t *weights = xcalloc(catalog->threads.count, sizeof *weights);
     struct ranked *order = xcalloc(instances->chosen.count, sizeof *order);
     for (uint32_t i = 0; i < instances->chosen.count; i++) {
+        if (instances->chosen.items[i].parent != NO_ID)
+            continue;
         uint64_t *weight = &weights[instances->chosen.items[i].span.thread];
         *weight = *weight ? *weight : UINT64_MAX - i;
-        order[i] = (struct ranked){*weight, NULL, i};
+        order[(*count)++] = (struct ranked){*weight, NULL, i};
     }
-    sort_ranked(order, instances->chosen.count);
+    sort_ranked(order, *count);
     free(weights);
     return order;
+}
+
+// Tasks overlap, so the order of start does not keep an instance's children below it.
+static void add_rows(struct table *table, const struct analysis *analysis,
+                     const struct cost_columns *columns, const struct instances *instances) {
+    const struct instance *all = instances->chosen.items;
+    struct {
+        uint32_t first_child, next_sibling; // 0 for none
+    } *links = xcalloc(instances->chosen.count, sizeof *links);
+    for (uint32_t i = (uint32_t)instances->chosen.count; i-- > 0;) {
+        if (all[i].parent != NO_ID) {
+            links[i].next_sibling = links[all[i].parent].first_child;
+            links[all[i].parent].first_child = i;
+        }
+    }
+    size_t count = 0;
+    struct ranked *order = order_outermost(analysis->catalog, instances, &count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t at = order[i].id;
+        if (analysis->result->thread_count > 1 && (!i || order[i].weight != order[i - 1].weight))
+            add_thread_row(table, analysis, all[at].span.thread);
+        do {
+            add_row(table, analysis->catalog, columns, &all[at]);
+            uint32_t next = links[at].first_child;
+            for (; !next && at != order[i].id; at = all[at].parent)
+                next = links[at].next_sibling;
+            at = next;
+        } while (at);
+    }
+    free(order);
+    free(links);
 }
 
 static void print_rows(const struct analysis *analysis, const struct instances *instances) {
     static const struct cost_column defaults[] = {
         {METRIC_TIME, true, 5},
+        {METRIC_LATENCY, false, 2},
         {METRIC_ALLOCATIONS, false, 7},
         {METRIC_ALLOCATED_BYTES, false, 3},
         {METRIC_PERSISTENT_BYTES, false, 6},
@@ -97,22 +137,15 @@ static void print_rows(const struct analysis *analysis, const struct instances *
                                     [METRIC_ALLOCATIONS] = totals->allocations,
                                     [METRIC_ALLOCATED_BYTES] = totals->allocated_bytes,
                                     [METRIC_LIVE_BYTES] = totals->live_bytes}};
-    struct cost_columns columns =
-        choose_columns(defaults, &(struct sort_key){.metric = METRIC_TIME}, &whole);
+    struct cost_columns columns = choose_columns(
+        defaults, &(struct sort_key){.metric = METRIC_TIME}, &whole, analysis->trace->has_tasks);
     struct table table = {0};
     table_add_column(&table, "span", COLUMN_NAME, KEEP_COLUMN);
     table_add_column(&table, "start", COLUMN_NUMBER, 4);
     add_cost_columns(&table, &columns, true);
     table_add_column(&table, "label", COLUMN_TEXT, 1);
     table_add_column(&table, "counters", COLUMN_TEXT, 1);
-    struct ranked *order = order_by_thread(analysis->catalog, instances);
-    for (size_t i = 0; i < instances->chosen.count; i++) {
-        const struct instance *instance = &instances->chosen.items[order[i].id];
-        if (analysis->result->thread_count > 1 && (!i || order[i].weight != order[i - 1].weight))
-            add_thread_row(&table, analysis, instance->span.thread);
-        add_row(&table, analysis->catalog, &columns, instance);
-    }
-    free(order);
+    add_rows(&table, analysis, &columns, instances);
     table_print(&table);
 }
 

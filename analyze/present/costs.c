@@ -52,7 +52,9 @@ struct number_text format_cost(const struct costs *costs, enum metric metric) {
     return with_error(format_metric(metric, value), value, costs->variance[metric]);
 }
 
-static bool says_anything(enum metric metric, const struct costs *whole) {
+static bool says_anything(enum metric metric, const struct costs *whole, bool has_tasks) {
+    if (metric == METRIC_LATENCY)
+        return has_tasks;
     if (metric == METRIC_CORRECTED_TIME)
         return whole->value[metric] < whole->value[METRIC_TIME] - whole->value[METRIC_TIME] / 100;
     // A span's total of persistent bytes does not bound those of the spans below it.
@@ -60,12 +62,12 @@ static bool says_anything(enum metric metric, const struct costs *whole) {
 }
 
 struct cost_columns choose_columns(const struct cost_column *defaults, const struct sort_key *sort,
-                                   const struct costs *whole) {
+                                   const struct costs *whole, bool has_tasks) {
     struct cost_columns columns = {.items = {{sort->metric, sort->by_self, KEEP_COLUMN}},
                                    .count = 1,
                                    .whole = whole->value[sort->metric]};
     for (; defaults->drop_order; defaults++)
-        if (says_anything(defaults->metric, whole) &&
+        if (says_anything(defaults->metric, whole, has_tasks) &&
             (defaults->metric != sort->metric || defaults->is_self != sort->by_self))
             columns.items[columns.count++] = *defaults;
     return columns;
@@ -89,6 +91,8 @@ void add_cost_cells(struct table *table, const struct cost_columns *columns,
     for (size_t i = 0; i < columns->count; i++) {
         enum metric metric = columns->items[i].metric;
         const struct costs *costs = columns->items[i].is_self ? self : total;
+        if (metric == METRIC_LATENCY && costs && !costs->value[metric])
+            costs = NULL; // the row has no instance
         table_number(table, costs ? format_cost(costs, metric) : empty);
         if (i == 0)
             table_number(table, costs && columns->whole ? format_share((double)costs->value[metric],

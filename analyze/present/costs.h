@@ -37,7 +37,7 @@ struct cost_columns {
 // Leaves out the metrics that are zero in `whole`, and corrected time where it is the same as time.
 // `defaults` ends with a drop_order of 0.
 struct cost_columns choose_columns(const struct cost_column *defaults, const struct sort_key *sort,
-                                   const struct costs *whole);
+                                   const struct costs *whole, bool has_tasks);
 // With `says_scope`, "self" or "total" stands above each title.
 void add_cost_columns(struct table *table, const struct cost_columns *columns, bool says_scope);
 // Either may be NULL, to leave its cells empty.

@@ -11,6 +11,7 @@ const struct cost_column *graph_columns(enum tree_kind kind) {
     static const struct cost_column of_spans[] = {
         {METRIC_TIME, false, 1},
         {METRIC_TIME, true, 5},
+        {METRIC_LATENCY, false, 1},
         {METRIC_CPU, false, 2},
         {METRIC_CPU, true, 9},
         {METRIC_CORRECTED_TIME, false, 8},
@@ -94,7 +95,8 @@ static void add_span_details(struct table *table, const struct catalog *catalog,
 void print_outline(const struct catalog *catalog, const struct cost_tree *tree,
                    const struct outline *outline, const struct outline_style *style) {
     static const char *const titles[] = {"span", "function", "span or function"};
-    struct cost_columns columns = choose_columns(style->columns, &style->sort, &style->whole);
+    struct cost_columns columns =
+        choose_columns(style->columns, &style->sort, &style->whole, tree->table->has_tasks);
     struct table table = {0};
     table_add_column(&table, titles[tree->kind], COLUMN_NAME, KEEP_COLUMN);
     table_add_column(&table, "line", COLUMN_NAME, KEEP_COLUMN);

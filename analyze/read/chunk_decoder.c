@@ -74,6 +74,21 @@ HOT_INLINE uint64_t take_address(struct chunk_decoder *decoder, struct positions
     return decoder->recents[at->recent_count++] = *last_on_side = address;
 }
 
+HOT_INLINE void take_task(struct chunk_decoder *decoder, struct positions *at,
+                          struct event *event) {
+    if (event->op == OP_TASK_LEAVE_LAST)
+        event->op = OP_TASK_LEAVE;
+    else
+        decoder->last_task += (uint64_t)unzigzag(take_varint(&at->sizes));
+    event->task = decoder->last_task;
+    if (event->op != OP_TASK_OPEN)
+        return;
+    event->site = (uint32_t)take_varint(&at->sites);
+    uint64_t parent = take_varint(&at->addresses);
+    event->value =
+        parent < FIRST_TASK ? parent : event->task + (uint64_t)unzigzag(parent - FIRST_TASK);
+}
+
 HOT_INLINE void take_fields(struct chunk_decoder *decoder, struct positions *at,
                             struct event *event) {
     uint32_t kind = event->op;
@@ -101,6 +116,8 @@ HOT_INLINE void take_fields(struct chunk_decoder *decoder, struct positions *at,
         struct byte_range payload = cursor_text(&decoder->columns[COLUMN_RECORDS]);
         event->payload = payload.bytes;
         event->value = payload.size;
+    } else if (is_task_op(kind)) {
+        take_task(decoder, at, event);
     } else if (kind != OP_SPAN_END) {
         decoder->failed = true;
     }

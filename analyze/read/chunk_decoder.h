@@ -14,13 +14,18 @@ struct event {
     uint64_t time_ns;
     union {
         uint64_t address;
+        uint64_t task;
         const uint8_t *payload; // of a record, inside the chunk
     };
-    uint64_t value; // a block's size, a counter's zigzagged delta or a payload's length
+    uint64_t value; // a block's size, a counter's zigzagged delta, a payload's length or a parent
     uint32_t site;  // the id of a stack, a frame or a name, or a record's kind
     uint32_t pool;  // with OP_POOL, the id of its name
-    uint32_t op;    // enum op, without OP_TIMED and OP_ROUNDED
+    uint32_t op;    // enum op, without OP_TIMED and OP_ROUNDED, and never OP_TASK_LEAVE_LAST
 };
+
+static inline bool is_task_op(uint32_t op) {
+    return op >= OP_TASK_OPEN && op <= OP_TASK_LEAVE_LAST;
+}
 
 struct chunk_decoder {
     const struct trace *trace;
@@ -34,6 +39,7 @@ struct chunk_decoder {
     uint64_t step_ticks;
     uint64_t last_allocated;
     uint64_t last_freed;
+    uint64_t last_task;
     uint8_t recent_count; // it wraps, as the ring does
     uint64_t recents[256];
 };

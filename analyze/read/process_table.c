@@ -314,6 +314,8 @@ static void read_notice(struct trace_process *process, struct cursor *body) {
         process->stacks_checked += count;
     else if (notice == NOTICE_STACKS_DIFFERED)
         process->stacks_differed += count;
+    else if (notice == NOTICE_HAS_TASKS)
+        process->has_tasks = true;
     else if (notice == NOTICE_CPU_SAMPLED)
         process->cpu_hz = (uint32_t)count;
     else if (notice == NOTICE_CPU_NOT_SAMPLED)
@@ -417,6 +419,7 @@ static void settle_ends(struct trace *trace, const struct id_map *running_keys) 
             trace->end_ns = process->end_ns;
         if (process->sample_interval_bytes > trace->sample_interval_bytes)
             trace->sample_interval_bytes = process->sample_interval_bytes;
+        trace->has_tasks |= process->has_tasks;
     }
 }
 

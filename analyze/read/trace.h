@@ -38,8 +38,9 @@ struct trace_process {
     bool is_placeholder; // it has events, but its process entry was lost
     uint32_t flags;      // enum process_flag
     uint64_t sample_interval_bytes; // 0 if every block was recorded
-    uint32_t cpu_hz;                // as asked for; 0 if its CPU time was not to be sampled
-    int cpu_errno;                  // that left a thread without samples, or 0
+    bool has_tasks;
+    uint32_t cpu_hz; // as asked for; 0 if its CPU time was not to be sampled
+    int cpu_errno;   // that left a thread without samples, or 0
 
     char *executable;    // these three are never NULL
     char *command;       // the arguments, joined by spaces
@@ -120,6 +121,7 @@ struct trace {
     uint64_t event_count;
     uint64_t end_ns;                // the latest time that the entries tell of
     uint64_t sample_interval_bytes; // the largest of any process; 0 if all numbers are exact
+    bool has_tasks;
     bool has_pending_file;
     struct loss_mark pending_loss; // the pending file's; cause 0 if none
     bool is_running;               // then events after `end_ns` are left out

@@ -48,7 +48,7 @@ HOT_INLINE void fill_live_block(struct live_block *block, const struct replay *r
                                 const struct thread_state *thread, uint64_t address,
                                 uint64_t size_bytes, uint32_t stack) {
     const struct open_span *top = thread->top;
-    uint64_t instance = top->instance.serial, carried_depth = top->carried_depth;
+    uint64_t instance = top->owner_serial, carried_depth = top->carried_depth;
     bool is_counted = thread->is_counted;
     block->address = address;
     block->size_bytes = size_bytes;
@@ -107,12 +107,13 @@ HOT_INLINE void account_allocation(struct replay *replay, struct thread_state *t
     }
     if (replay->has_block_listener) {
         struct block shown = public_block(block);
+        shown.slot = thread->top->instance.slot;
         NOTIFY_OF_BLOCK(replay, thread->process, on_alloc, &shown, is_realloc)
     }
 }
 
 // The innermost instance that was open when the block was allocated, and still is. Serials rise
-// along a thread's stack, and the root's is below those of all its blocks.
+// along a thread's stack, also those of stretches, and the root's is below those of all its blocks.
 HOT_INLINE struct open_span *surviving_span(const struct thread_state *thread, uint64_t serial) {
     if (thread->top->instance.serial <= serial)
         return thread->top;
@@ -126,13 +127,16 @@ HOT_INLINE struct open_span *surviving_span(const struct thread_state *thread, u
 
 // Takes a counted block out of the live bytes. True if it has outlived its instance.
 HOT_INLINE bool account_departure(struct replay *replay, struct weighed_block block) {
-    struct open_span *span =
-        surviving_span(replay->threads.items[block.live->thread], block.live->instance);
-    bool is_persistent = span->instance.serial != block.live->instance;
     pool_totals(replay, block.pool)->held_bytes -= block.weight.bytes;
     struct heap_totals *own = process_totals(replay, block.owner, block.pool);
     if (own)
         own->held_bytes -= block.weight.bytes;
+    if (__builtin_expect((block.live->instance & SERIAL_IN_TASK) != 0, 0))
+        return depart_from_task(block.owner, block.live->instance,
+                                block.pool == replay->result.pool ? block.weight.bytes : 0);
+    struct open_span *span =
+        surviving_span(replay->threads.items[block.live->thread], block.live->instance);
+    bool is_persistent = span->instance.serial != block.live->instance;
     if (block.pool == replay->result.pool) {
         if (!is_persistent)
             span->self_live_bytes -= block.weight.bytes;
@@ -162,7 +166,7 @@ HOT_INLINE void account_free(struct replay *replay, struct thread_state *thread,
     struct block shown = public_block(block);
     struct deallocation told = freed;
     told.time_ns = now_ns(replay);
-    told.instance = thread->top->instance.serial;
+    told.instance = thread->top->owner_serial;
     told.path = thread->top->instance.path;
     told.thread = thread->id;
     told.process = thread->process->id;

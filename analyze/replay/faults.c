@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 _Static_assert(MAX_SPAN_DEPTH == 200000 && MAX_THREADS == 250000 && MAX_NAME_BYTES == 4096 &&
-                   ALWAYS_INHERITED_SPANS == 64,
+                   ALWAYS_INHERITED_SPANS == 64 && REMEMBERED_CLOSED_TASKS == 250000,
                "the warnings state these");
 
 void describe_faults(const struct replay_faults *faults, struct health *health) {
@@ -44,6 +44,23 @@ void describe_faults(const struct replay_faults *faults, struct health *health) 
          "of spantrace_exit without spantrace_enter, ignored"},
         {faults->unknown_handles, HEALTH_OF_SPANS, "call",
          "of spantrace_enter with an unknown handle, shown as [unknown]"},
+        {faults->out_of_order_ends, HEALTH_OF_SPANS, "scope",
+         "ended out of order, so time and memory went to the wrong spans; work that takes turns on "
+         "a thread needs tasks (spantrace_task_open)"},
+        {faults->unclosed_tasks, HEALTH_OF_SPANS, "task", "still open, closed at the last event"},
+        {faults->repeated_closes, HEALTH_OF_SPANS, "call",
+         "of spantrace_task_close with a closed task, ignored"},
+        {faults->repeated_opens, HEALTH_OF_SPANS, "task",
+         "opened under the id of an open one, which was closed then"},
+        {faults->late_enters, HEALTH_OF_SPANS, "call",
+         "of spantrace_task_enter with a closed task: the work is in its node, but in no instance"},
+        {faults->unmatched_leaves, HEALTH_OF_SPANS, "call",
+         "of spantrace_task_leave without spantrace_task_enter, ignored"},
+        {faults->unknown_tasks, HEALTH_OF_SPANS, "call",
+         "with an unknown task: one from before a fork, or from before the last 250000 that were "
+         "closed; its work is shown as [unknown]"},
+        {faults->tangled_tasks, HEALTH_INCOMPLETE, "time",
+         "that tasks were nested too deeply to follow: some instances lack a part of their work"},
         {faults->null_names, HEALTH_NOTE, "null name", "shown as (null)"},
         {faults->cut_names, HEALTH_NOTE, "name", "cut to the limit of 4096 bytes"},
     };

@@ -14,6 +14,7 @@
 struct span_metrics {
     uint64_t time_ns;
     uint64_t corrected_time_ns;
+    uint64_t latency_ns; // of this instance alone, in `total` too
     uint64_t span_count;
     uint64_t sampled_cpu_ns;
     uint64_t allocations;
@@ -26,35 +27,51 @@ struct span_metrics {
 };
 
 enum span_kind {
-    SPAN_BEGUN,     // by spantrace_begin; the only kind that adds to a count
+    SPAN_BEGUN,     // by spantrace_begin
     SPAN_CARRIED,   // from spantrace_enter to spantrace_exit
     SPAN_INHERITED, // open in the forking thread, and continued in the child
     SPAN_ROOT,      // a thread outside every span: it has no self time, and ends with the process
+    SPAN_TASK,      // from spantrace_task_open to spantrace_task_close
+    SPAN_REMAINDER, // a thread's work for a task that is not open in its process
 };
+
+// The others have no count and no latency.
+static inline bool adds_to_count(enum span_kind kind) {
+    return kind == SPAN_BEGUN || kind == SPAN_TASK;
+}
+
+// Set in the serial of a task, and of every instance that began while a thread was in one.
+#define SERIAL_IN_TASK (UINT64_C(1) << 43)
 
 struct span_counter {
     uint32_t name;
     int64_t value;
 };
 
-// One run of a span on one thread. Metrics, label and counters are final in on_span_end.
+// One run of a span, or one task. Metrics, label and counters are final in on_span_end.
 //
-// `total` covers the instances nested in this one, except carried ones, which belong to their own
-// path. So a graph node's total is its self plus its child nodes' totals; only for persistent bytes
-// is it the sum of `total` over the node's instances that are not `is_recursion`.
+// `total` covers what the instances below this one did while it was open, except carried ones,
+// which belong to their own path. So a graph node's total is its self plus its child nodes' totals;
+// only for persistent bytes is it the sum of `total`, less `deferred_bytes`, over the node's
+// instances that are not `is_recursion`.
+//
+// A task can outlive its parent. The nearest open instance above it then takes the parent's place,
+// so `parent_slot` and `is_recursion` may differ between its begin and its end.
 struct span_instance {
-    uint64_t serial;        // unique in the replay; from 1, rising in order of start
-    uint64_t parent_serial; // of the instance around it on the thread; 0 for a root
+    uint64_t serial; // unique in the replay; less SERIAL_IN_TASK, from 1 in order of start
     uint64_t start_ns;
     uint64_t end_ns; // less the start, this includes flushes and carried spans; `total` does not
+    uint32_t slot;   // a small number that no other open instance has, to index a listener's state
+    uint32_t parent_slot; // NO_ID for a root; in a task, also if no instance around it is heard of
     uint32_t path;
     uint32_t name;
-    uint32_t thread;
+    uint32_t thread; // in a task, the first chosen one that had to do with it
     uint32_t process;
-    uint32_t depth; // instances around it on the thread: 0 for the root, 1 for an outermost span
+    uint32_t depth; // instances around it: 0 for the root, 1 for an outermost span
     enum span_kind kind;
     bool is_recursion;  // directly inside an instance of the same name, whose path it shares
     bool is_unfinished; // still open when its thread, its process or the replay ended
+    bool is_suspended;  // only in a stretch: a leave ended it, and not the span's end
     // Inherited, and the spans around it have no instance in this process. They would have had no
     // self metrics, and the same total.
     bool stands_for_outer;
@@ -62,6 +79,7 @@ struct span_instance {
     ARRAY(struct span_counter) counters; // self only, one for each name
     struct span_metrics self;
     struct span_metrics total;
+    uint64_t deferred_bytes; // of its persistent total: in a recursion that outlives it
 };
 
 struct block {
@@ -76,6 +94,7 @@ struct block {
     uint32_t thread;
     uint32_t process;
     uint32_t pool;
+    uint32_t slot; // only in on_alloc: that of the instance
 };
 
 struct deallocation {
@@ -136,9 +155,18 @@ struct listener {
     uint32_t pid;         // if not 0, it hears what it would if the options chose only this pid
     bool wants_all_pools; // otherwise it gets the blocks of `replay_options.pool` alone
 
-    // Every instance begins and ends once, roots too, and they nest on each thread.
+    // Every instance begins and ends once, roots too, and a parent begins before its children.
     void (*on_span_begin)(void *context, const struct span_instance *span);
     void (*on_span_end)(void *context, const struct span_instance *span);
+    // Just before on_span_end, for each instance below that one which stays open.
+    void (*on_outliving)(void *context, uint32_t slot);
+
+    // A stretch is a time for which a thread is in an instance, and stretches nest on each thread.
+    // Outside tasks it is the whole instance. Otherwise it has the instance's slot, kind and label,
+    // and metrics of its own; only the one in which a span ends has its count, its counters and its
+    // persistent bytes. No stretch of a SPAN_TASK has those.
+    void (*on_stretch_begin)(void *context, const struct span_instance *stretch);
+    void (*on_stretch_end)(void *context, const struct span_instance *stretch);
 
     // Every block from on_alloc comes to on_block_end once, whichever thread frees it. These two
     // follow live bytes; on_free, which comes before on_block_end, counts deallocations.
@@ -146,8 +174,7 @@ struct listener {
     void (*on_block_end)(void *context, const struct block *block, const struct block_end *end);
     void (*on_free)(void *context, const struct block *block, const struct deallocation *freed);
 
-    // `span` is the thread's innermost instance.
-
+    // `span` is the thread's innermost stretch.
     void (*on_metrics)(void *context, const struct span_instance *span, struct byte_range payload);
     void (*on_mark)(void *context, const struct mark *mark);
     void (*on_resident)(void *context, const struct resident_sample *sample);

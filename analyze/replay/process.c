@@ -115,10 +115,12 @@ void start_window(struct replay *replay) {
         for (size_t i = 0; i < process->threads.count; i++)
             if (process->threads.items[i]->is_chosen)
                 start_counting(replay, process->threads.items[i]);
+        start_counting_tasks(replay, process);
     }
 }
 
 void idle_process(struct replay *replay, struct process_state *process, bool is_stop) {
+    close_all_tasks(replay, process, is_stop);
     for (size_t i = 0; i < process->threads.count; i++) {
         uint64_t unfinished = abandon_spans(replay, process->threads.items[i]);
         process->result->faults.unfinished_spans += is_stop ? 0 : unfinished;
@@ -129,8 +131,13 @@ void end_process(struct replay *replay, struct process_state *process, bool is_s
     enum block_fate fate = process->info->end == PROCESS_EXECED ? BLOCK_LOST_IN_EXEC : BLOCK_LIVE;
     if (is_stop)
         fate = BLOCK_LIVE_AT_STOP;
+    uint64_t rootless_bytes = release_tasks(process);
     for (size_t i = 0; i < process->threads.count; i++) {
         struct thread_state *thread = process->threads.items[i];
+        if (thread->is_counted) {
+            thread->top->below_live_bytes += rootless_bytes;
+            rootless_bytes = 0;
+        }
         if (fate == BLOCK_LOST_IN_EXEC)
             thread->top->self_live_bytes = thread->top->below_live_bytes = 0;
         close_root_span(replay, thread);

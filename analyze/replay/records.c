@@ -144,9 +144,18 @@ static void read_thread_name(struct replay *replay, struct stream *stream, struc
 static void set_label(struct thread_state *thread, struct cursor *payload) {
     struct byte_range text;
     unmark_name(thread, read_name(payload, &text));
-    char **label = &thread->top->instance.label;
+    char **label = &innermost_instance(thread)->label;
     *label = memcpy(xreallocarray(*label, text.size + 1, 1), text.bytes, text.size);
     (*label)[text.size] = '\0';
+}
+
+static void add_task_label(const struct stream *stream, struct cursor *payload) {
+    struct thread_state *thread = stream->thread;
+    uint64_t task = cursor_varint(payload) ?: stream->last_task;
+    struct byte_range text;
+    unmark_name(thread, read_name(payload, &text));
+    if (!payload->failed)
+        label_task(thread, task, text);
 }
 
 static void add_mark(struct replay *replay, struct thread_state *thread, struct cursor *payload) {
@@ -219,6 +228,11 @@ static void dispatch_record(struct replay *replay, struct stream *stream, uint32
         return define_function(replay, stream, payload);
     case RECORD_LABEL:
         return set_label(thread, payload);
+    case RECORD_TASK_LABEL:
+        return add_task_label(stream, payload);
+    case RECORD_OUT_OF_ORDER:
+        thread->process->result->faults.out_of_order_ends += thread->is_counted;
+        return;
     case RECORD_MARK:
         return add_mark(replay, thread, payload);
     case RECORD_HANDLE:

@@ -123,7 +123,7 @@ void replay_destroy(struct replay *replay) {
     free(replay->threads.items);
     free(replay->store.blocks.items);
     id_map_release(&replay->handle_paths);
-    id_map_release(&replay->counter_places);
+    free(replay->vacant_slots.items);
     id_map_release(&replay->counter_indexes);
     free(replay);
 }

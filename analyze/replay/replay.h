@@ -24,6 +24,9 @@ enum { ALWAYS_INHERITED_SPANS = 64 };
 // In one process. Later threads that used the same stream, one after another, are shown as one.
 enum { MAX_THREADS = 250000 };
 
+// In one process. An earlier one is still known if it has lately been a parent.
+enum { REMEMBERED_CLOSED_TASKS = 250000 };
+
 // All zero is the whole trace. The strings must outlive the replay.
 struct replay_options {
     uint32_t pid; // only the images with this pid
@@ -85,6 +88,14 @@ struct replay_faults {
     uint64_t unmatched_exits;
     uint64_t unknown_handles;
     uint64_t unfinished_spans;
+    uint64_t out_of_order_ends;
+    uint64_t unclosed_tasks;
+    uint64_t repeated_closes;
+    uint64_t repeated_opens;
+    uint64_t late_enters;
+    uint64_t unmatched_leaves;
+    uint64_t unknown_tasks;
+    uint64_t tangled_tasks;
     uint64_t too_deep_spans;
     uint64_t crowded_processes; // past MAX_THREADS
     uint64_t deep_forks;

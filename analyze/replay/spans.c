@@ -1,5 +1,5 @@
 // Each thread's stack of open spans, and the time that goes to them.
-#include "analyze/replay/state.h"
+#include "analyze/replay/loose_spans.h"
 
 static void advance_clock(struct corrected_clock *clock, uint64_t time_ns) {
     uint64_t elapsed_ns = time_ns - clock->until_ns;
@@ -13,9 +13,7 @@ static void advance_clock(struct corrected_clock *clock, uint64_t time_ns) {
     }
 }
 
-// Gives the innermost span its time so far. Every change to a thread's stack lies between this and
-// resume_clock.
-static void stop_clock(struct replay *replay, struct thread_state *thread) {
+void stop_clock(struct replay *replay, struct thread_state *thread) {
     struct corrected_clock *own_clock = &thread->process->own_clock;
     advance_clock(&replay->clock, now_ns(replay));
     if (thread->process->is_named_by_listener)
@@ -30,7 +28,7 @@ static void stop_clock(struct replay *replay, struct thread_state *thread) {
     own_clock->threads_in_spans--;
 }
 
-static void resume_clock(struct replay *replay, struct thread_state *thread) {
+void resume_clock(struct replay *replay, struct thread_state *thread) {
     thread->is_in_span =
         thread->is_counted && !thread->is_flushing && thread->top->instance.path != ROOT_PATH;
     replay->clock.threads_in_spans += thread->is_in_span;
@@ -40,8 +38,8 @@ static void resume_clock(struct replay *replay, struct thread_state *thread) {
     thread->since_own_corrected_ns = thread->process->own_clock.time_ns;
 }
 
-static void push_span(struct replay *replay, struct thread_state *thread, enum span_kind kind,
-                      uint32_t path) {
+struct open_span *push_entry(struct replay *replay, struct thread_state *thread,
+                             enum span_kind kind, uint32_t path) {
     stop_clock(replay, thread);
     size_t depth = thread->spans.count++;
     if (depth >= thread->spans.capacity) {
@@ -53,10 +51,12 @@ static void push_span(struct replay *replay, struct thread_state *thread, enum s
     struct open_span *span = thread->top = &thread->spans.items[depth];
     const struct open_span *parent = depth ? span - 1 : &blank;
     *span = blank;
-    span->carried_depth = parent->carried_depth + (kind == SPAN_CARRIED);
+    bool is_task = kind == SPAN_TASK || kind == SPAN_REMAINDER;
+    span->carried_depth = parent->carried_depth + (kind == SPAN_CARRIED || is_task);
+    span->can_exit = kind == SPAN_CARRIED || (parent->can_exit && !is_task);
     struct span_instance *instance = &span->instance;
-    instance->serial = ++replay->span_serial;
-    instance->parent_serial = parent->instance.serial;
+    instance->serial = span->owner_serial = ++replay->span_serial;
+    instance->parent_slot = depth ? parent->instance.slot : NO_ID;
     instance->start_ns = now_ns(replay);
     instance->path = path;
     instance->name = replay->catalog->paths.items[path].name;
@@ -66,12 +66,25 @@ static void push_span(struct replay *replay, struct thread_state *thread, enum s
     instance->kind = kind;
     instance->is_recursion = depth && kind != SPAN_CARRIED && path == parent->instance.path;
     resume_clock(replay, thread);
-    if (thread->is_counted)
-        NOTIFY(thread->process, on_span_begin, instance);
+    return span;
 }
 
-// All but persistent bytes, which do not add up.
-static void add_metrics(struct span_metrics *sum, const struct span_metrics *more) {
+static void notify_of_begin(const struct process_state *process, const struct open_span *span) {
+    NOTIFY(process, on_span_begin, &span->instance);
+    NOTIFY(process, on_stretch_begin, &span->instance);
+}
+
+static void push_span(struct replay *replay, struct thread_state *thread, enum span_kind kind,
+                      uint32_t path) {
+    if (kind != SPAN_ROOT && is_in_task(thread->top))
+        return begin_in_task(replay, thread, kind, path);
+    struct open_span *span = push_entry(replay, thread, kind, path);
+    span->instance.slot = take_slot(replay);
+    if (thread->is_counted)
+        notify_of_begin(thread->process, span);
+}
+
+void add_metrics(struct span_metrics *sum, const struct span_metrics *more) {
     sum->time_ns += more->time_ns;
     sum->corrected_time_ns += more->corrected_time_ns;
     sum->span_count += more->span_count;
@@ -84,7 +97,7 @@ static void add_metrics(struct span_metrics *sum, const struct span_metrics *mor
 }
 
 // To a listener that names a pid, only the threads of that process share the time.
-static void notify_of_end(const struct process_state *process, struct open_span *span) {
+void notify_of_end(const struct process_state *process, struct open_span *span, bool is_stretch) {
     struct span_instance *instance = &span->instance;
     uint64_t self_ns = instance->self.corrected_time_ns,
              total_ns = instance->total.corrected_time_ns;
@@ -92,46 +105,72 @@ static void notify_of_end(const struct process_state *process, struct open_span 
         const struct listener *listener = &process->listeners.items[i];
         instance->self.corrected_time_ns = listener->pid ? span->own_self_corrected_ns : self_ns;
         instance->total.corrected_time_ns = listener->pid ? span->own_total_corrected_ns : total_ns;
+        if (is_stretch && listener->on_stretch_end)
+            listener->on_stretch_end(listener->context, instance);
         if (listener->on_span_end)
             listener->on_span_end(listener->context, instance);
     }
     instance->total.corrected_time_ns = total_ns;
 }
 
-static void finish_instance(struct replay *replay, struct thread_state *thread) {
-    struct open_span *span = thread->top;
+void conclude_span(const struct replay *replay, struct open_span *span) {
     struct span_instance *instance = &span->instance;
     struct span_metrics *self = &instance->self;
     instance->end_ns = now_ns(replay);
-    if (thread->is_counted) {
-        self->span_count = instance->kind == SPAN_BEGUN;
-        self->persistent_bytes = span->self_live_bytes;
-        if (self->allocated_bytes > self->freed_bytes)
-            self->net_bytes = self->allocated_bytes - self->freed_bytes;
-        add_metrics(&instance->total, self);
-        instance->total.persistent_bytes = span->self_live_bytes + span->below_live_bytes;
-        thread->process->result->span_count += self->span_count;
-        span->own_total_corrected_ns += span->own_self_corrected_ns;
-        notify_of_end(thread->process, span);
-    }
+    self->span_count = adds_to_count(instance->kind);
+    self->latency_ns = self->span_count ? instance->end_ns - instance->start_ns : 0;
+    self->persistent_bytes = span->self_live_bytes;
+    if (self->allocated_bytes > self->freed_bytes)
+        self->net_bytes = self->allocated_bytes - self->freed_bytes;
+    add_metrics(&instance->total, self);
+    instance->total.latency_ns = self->latency_ns;
+    instance->total.persistent_bytes = span->self_live_bytes + span->below_live_bytes;
+    span->own_total_corrected_ns += span->own_self_corrected_ns;
+}
+
+void add_to_outer(struct open_span *outer, const struct open_span *inner) {
+    add_metrics(&outer->instance.total, &inner->instance.total);
+    outer->own_total_corrected_ns += inner->own_total_corrected_ns;
+    outer->below_live_bytes += inner->instance.total.persistent_bytes;
+}
+
+void release_instance(struct replay *replay, struct span_instance *instance) {
+    ARRAY_PUSH(&replay->vacant_slots, instance->slot);
     if (instance->label)
         free(instance->label);
     if (instance->counters.items)
         free(instance->counters.items);
 }
 
+static void finish_instance(struct replay *replay, struct thread_state *thread) {
+    struct open_span *span = thread->top;
+    if (thread->is_counted) {
+        conclude_span(replay, span);
+        thread->process->result->span_count += span->instance.self.span_count;
+        if (span->loose)
+            notify_of_anchored_end(replay, thread);
+        else
+            notify_of_end(thread->process, span, true);
+    }
+    release_instance(replay, &span->instance);
+}
+
 static void pop_span(struct replay *replay, struct thread_state *thread) {
+    if (is_in_task(thread->top))
+        return end_in_task(replay, thread);
     stop_clock(replay, thread);
     finish_instance(replay, thread);
-    const struct span_instance *ended = &thread->top->instance;
-    thread->top--;
+    if (thread->top->loose)
+        move_anchor_out(thread);
+    const struct open_span *ended = thread->top--;
     thread->spans.count--;
-    if (ended->kind != SPAN_CARRIED) {
-        add_metrics(&thread->top->instance.total, &ended->total);
-        thread->top->own_total_corrected_ns += thread->top[1].own_total_corrected_ns;
-        thread->top->below_live_bytes += ended->total.persistent_bytes;
-    }
+    if (ended->instance.kind != SPAN_CARRIED)
+        add_to_outer(thread->top, ended);
     resume_clock(replay, thread);
+}
+
+struct span_instance *innermost_instance(const struct thread_state *thread) {
+    return is_in_task(thread->top) ? &thread->top->loose->sums.instance : &thread->top->instance;
 }
 
 void open_root_span(struct replay *replay, struct thread_state *thread) {
@@ -142,8 +181,7 @@ void close_root_span(struct replay *replay, struct thread_state *thread) {
     finish_instance(replay, thread);
 }
 
-// Carrying can make a path deeper than any thread's stack.
-static bool is_too_deep(struct replay *replay, const struct thread_state *thread) {
+bool is_too_deep(struct replay *replay, const struct thread_state *thread) {
     const struct span_instance *top = &thread->top->instance;
     bool is_past_limit = top->depth >= MAX_SPAN_DEPTH ||
                          replay->catalog->paths.items[top->path].depth >= MAX_SPAN_DEPTH;
@@ -176,10 +214,10 @@ void enter_span(struct replay *replay, struct thread_state *thread, uint32_t pat
         push_span(replay, thread, SPAN_CARRIED, path);
 }
 
-// True if the thread itself had opened it.
-static bool abandon_span(struct replay *replay, struct thread_state *thread) {
-    bool was_own = !thread->top->is_inherited;
-    thread->top->instance.is_unfinished = true;
+bool abandon_span(struct replay *replay, struct thread_state *thread) {
+    bool was_own = !thread->top->is_inherited && !thread->top->task;
+    if (!thread->top->task)
+        innermost_instance(thread)->is_unfinished = true;
     pop_span(replay, thread);
     return was_own && thread->is_counted;
 }
@@ -187,7 +225,7 @@ static bool abandon_span(struct replay *replay, struct thread_state *thread) {
 void exit_span(struct replay *replay, struct thread_state *thread) {
     if (thread->top->dropped_enters) {
         thread->top->dropped_enters--;
-    } else if (thread->top->carried_depth == 0) {
+    } else if (!thread->top->can_exit) {
         thread->process->result->faults.unmatched_exits += thread->is_counted;
     } else {
         while (thread->top->instance.kind != SPAN_CARRIED)
@@ -199,7 +237,9 @@ void exit_span(struct replay *replay, struct thread_state *thread) {
 void inherit_span(struct replay *replay, struct thread_state *thread,
                   const struct open_span *span) {
     enum span_kind kind = span->instance.kind;
-    if (kind != SPAN_ROOT)
+    if (span->task)
+        enter_remainder(replay, thread, span->task, span->instance.path);
+    else if (kind != SPAN_ROOT)
         push_span(replay, thread, kind == SPAN_CARRIED ? kind : SPAN_INHERITED,
                   span->instance.path);
     thread->top->is_inherited = true;
@@ -227,7 +267,8 @@ void start_counting(struct replay *replay, struct thread_state *thread) {
     thread->process->result->thread_count++;
     for (struct open_span *span = thread->spans.items; span <= thread->top; span++) {
         span->instance.start_ns = now_ns(replay);
-        NOTIFY(thread->process, on_span_begin, &span->instance);
+        if (!is_in_task(span))
+            notify_of_begin(thread->process, span);
     }
 }
 
@@ -248,8 +289,8 @@ void set_flushing(struct replay *replay, struct thread_state *thread, bool is_fl
 }
 
 // An instance nearly always has a few counters. For one with many, `counter_indexes` remembers
-// where each is, by the instance's place on its thread; an entry that an earlier instance in that
-// place left behind leads to another name, or past the end.
+// where each is, by the instance's slot; an entry that an earlier instance in that slot left behind
+// leads to another name, or past the end.
 static size_t find_counter(struct replay *replay, const struct span_instance *span, uint32_t name) {
     enum { SEARCHED_COUNTERS = 16 };
     size_t count = span->counters.count;
@@ -258,12 +299,10 @@ static size_t find_counter(struct replay *replay, const struct span_instance *sp
             return i;
     if (count < SEARCHED_COUNTERS)
         return count;
-    uint32_t place = id_map_intern(&replay->counter_places, id_pair(span->thread, span->depth),
-                                   (uint32_t)replay->counter_places.count);
-    uint32_t index = id_map_find(&replay->counter_indexes, id_pair(place, name));
+    uint32_t index = id_map_find(&replay->counter_indexes, id_pair(span->slot, name));
     if (index < count && span->counters.items[index].name == name)
         return index;
-    id_map_set(&replay->counter_indexes, id_pair(place, name), (uint32_t)count);
+    id_map_set(&replay->counter_indexes, id_pair(span->slot, name), (uint32_t)count);
     return count;
 }
 
@@ -271,7 +310,7 @@ void add_to_counter(struct replay *replay, struct thread_state *thread, uint32_t
                     int64_t delta) {
     if (!thread->is_counted)
         return;
-    struct span_instance *span = &thread->top->instance;
+    struct span_instance *span = innermost_instance(thread);
     size_t index = find_counter(replay, span, name);
     struct span_counter *counter = ARRAY_AT(&span->counters, index);
     counter->name = name;

@@ -6,6 +6,7 @@
 //   heap.c      blocks                   mappings.c  mmap's ranges
 //   process.c   processes and threads    fork.c      the spans that a child inherits
 //   inherited_blocks.c  the blocks that it inherits
+//   tasks.c     the calls for tasks      loose_spans.c  instances that no thread's stack holds
 //   cpu_samples.c  sampled CPU time
 //   result.c    the sums at the end      faults.c    what was wrong, in words
 #ifndef ANALYZE_REPLAY_STATE_H
@@ -23,17 +24,26 @@ struct corrected_clock {
     uint64_t remainder_ns;
 };
 
+// An entry of a thread's stack. From the first task on, each is a stretch of a loose span.
 struct open_span {
     struct span_instance instance; // until it closes, `total` holds its children's alone
+    uint64_t owner_serial;         // of the instance that its blocks belong to
     uint64_t self_live_bytes;
     uint64_t below_live_bytes;      // from children that have ended
     uint64_t own_self_corrected_ns; // these two are by its process's own clock
     uint64_t own_total_corrected_ns;
-    uint32_t carried_depth;  // carried spans among this one and those around it
-    uint32_t dropped_begins; // inside it, not yet ended
+    struct loose_span *loose; // outside tasks: its anchor, or NULL
+    uint64_t task;            // that the thread entered here, or 0
+    uint32_t carried_depth;   // carried spans and tasks among this one and those around it
+    uint32_t dropped_begins;  // inside it, not yet ended
     uint32_t dropped_enters;
     bool is_inherited;
+    bool can_exit; // a carried span is open, with no task inside it
 };
+
+static inline bool is_in_task(const struct open_span *span) {
+    return span->owner_serial & SERIAL_IN_TASK;
+}
 
 struct thread_state {
     struct open_span *top;
@@ -107,7 +117,8 @@ struct process_state {
 
     ARRAY(struct pool_blocks) pools;
     struct id_map pool_indexes;
-    void *mappings; // a tsearch tree
+    void *mappings;           // a tsearch tree
+    struct task_table *tasks; // NULL until it uses one
 
     ARRAY(struct thread_state *) threads;
     struct id_map thread_ids;  // by the number that the streams use
@@ -150,6 +161,7 @@ struct stream {
     struct process_state *process;
     struct thread_state *thread;
     struct chunk_reader reader;
+    uint64_t last_task;
     uint64_t yielded_at_event; // when it last let a stream with the same time go first,
     uint32_t yield_count;      // and how often it has for its next event
     struct id_translation modules, frames, stacks, names;
@@ -196,8 +208,10 @@ struct replay {
     struct block_store store;
     struct address_index ancestors_addresses;
     struct id_map handle_paths;
-    struct id_map counter_places, counter_indexes; // see find_counter
+    struct id_map counter_indexes; // see find_counter
     uint64_t span_serial;
+    uint32_t slot_count;
+    ARRAY(uint32_t) vacant_slots;
 
     const struct trace_scan *scan; // during on_scan
     struct heap_graph *graph;      // that scan's, once a listener has asked
@@ -268,6 +282,28 @@ void start_counting(struct replay *replay, struct thread_state *thread);
 void set_flushing(struct replay *replay, struct thread_state *thread, bool is_flushing);
 void add_to_counter(struct replay *replay, struct thread_state *thread, uint32_t name,
                     int64_t delta);
+// Where the thread's label and counters go.
+struct span_instance *innermost_instance(const struct thread_state *thread);
+
+// tasks.c
+// `name` is translated.
+void open_task(struct replay *replay, struct thread_state *thread, uint64_t task, uint32_t name,
+               uint64_t parent);
+void enter_task(struct replay *replay, struct thread_state *thread, uint64_t task);
+void leave_task(struct replay *replay, struct thread_state *thread, uint64_t task);
+void close_task(struct replay *replay, struct thread_state *thread, uint64_t task);
+void label_task(struct thread_state *thread, uint64_t task, struct byte_range text);
+bool task_is_open(const struct process_state *process, uint64_t task);
+// After start_counting, for the process's chosen threads.
+void start_counting_tasks(struct replay *replay, struct process_state *process);
+// Takes every thread out of its tasks first. With `is_stop` that is no fault.
+void close_all_tasks(struct replay *replay, struct process_state *process, bool is_stop);
+
+// loose_spans.c
+// For the free of a block whose instance has SERIAL_IN_TASK. True if it has outlived that.
+bool depart_from_task(struct process_state *process, uint64_t serial, uint64_t bytes);
+// Returns the live bytes of tasks that no thread's root has.
+uint64_t release_tasks(struct process_state *process);
 
 // heap.c
 // Plays the heap's events that are before `limit_ns`, and returns the first event of another sort.

@@ -54,6 +54,20 @@ static uint32_t translate_name(const struct stream *stream, uint32_t id) {
     return name & ID_MARKS ? unmark_name(stream->thread, name) : name;
 }
 
+static void play_task_event(struct replay *replay, struct stream *stream,
+                            const struct event *event) {
+    stream->last_task = event->task;
+    if (event->op == OP_TASK_OPEN)
+        open_task(replay, stream->thread, event->task,
+                  translate_name(stream, event->site) & ~(uint32_t)ID_IS_DROPPED, event->value);
+    else if (event->op == OP_TASK_ENTER)
+        enter_task(replay, stream->thread, event->task);
+    else if (event->op == OP_TASK_LEAVE)
+        leave_task(replay, stream->thread, event->task);
+    else
+        close_task(replay, stream->thread, event->task);
+}
+
 static inline void play_event(struct replay *replay, struct stream *stream,
                               const struct event *event) {
     uint32_t kind = event->op & OP_KIND_MASK;
@@ -67,21 +81,30 @@ static inline void play_event(struct replay *replay, struct stream *stream,
         add_to_counter(replay, stream->thread,
                        translate_name(stream, event->site) & ~(uint32_t)ID_IS_DROPPED,
                        unzigzag(event->value));
+    else if (is_task_op(kind))
+        play_task_event(replay, stream, event);
     else
         play_record(replay, stream, event);
 }
 
-// When another stream has an event at the same time, a free of an unknown address or an allocation
-// of a live one probably belongs after it.
+// A free of an unknown address, an allocation of a live one, or a use of a task that is not open.
+static bool seems_early(const struct replay *replay, const struct stream *stream,
+                        const struct event *event) {
+    if (is_task_op(event->op))
+        return task_is_open(stream->process, event->task) == (event->op == OP_TASK_OPEN);
+    bool is_free = event->op == OP_FREE || event->op == OP_REALLOC_FREE;
+    return is_free != (block_find(&stream->process->heap, &replay->store, event->address) != NULL);
+}
+
+// When another stream has an event at the same time, one that seems early belongs after it.
 static bool should_yield(const struct replay *replay, struct stream *stream,
                          const struct event *event) {
-    if (event->op > OP_HIDDEN_ALLOC)
+    if (event->op > OP_HIDDEN_ALLOC && !is_task_op(event->op))
         return false;
-    bool is_free = event->op == OP_FREE || event->op == OP_REALLOC_FREE;
-    bool is_live = block_find(&stream->process->heap, &replay->store, event->address) != NULL;
     bool others_are_stuck =
         stream->yield_count > 0 && stream->yielded_at_event == replay->result.now.event;
-    if (is_free == is_live || others_are_stuck || stream->yield_count == MAX_YIELDS) {
+    if (!seems_early(replay, stream, event) || others_are_stuck ||
+        stream->yield_count == MAX_YIELDS) {
         stream->yield_count = 0;
         return false;
     }

@@ -7,9 +7,13 @@ struct __attribute__((packed, aligned(4))) id_map_entry {
     uint32_t id_plus_one; // 0 in an empty entry
 };
 
-static struct id_map_entry *locate(const struct id_map *map, uint64_t key) {
+static size_t hash_of(uint64_t key) {
     uint64_t hash = (key ^ key >> 29) * 0x9e3779b97f4a7c15U;
-    for (size_t index = hash ^ hash >> 32;; index++) {
+    return hash ^ hash >> 32;
+}
+
+static struct id_map_entry *locate(const struct id_map *map, uint64_t key) {
+    for (size_t index = hash_of(key);; index++) {
         struct id_map_entry *entry = &map->entries[index & (map->capacity - 1)];
         if (!entry->id_plus_one || entry->key == key)
             return entry;
@@ -47,6 +51,22 @@ uint32_t id_map_intern(struct id_map *map, uint64_t key, uint32_t new_id) {
 
 void id_map_set(struct id_map *map, uint64_t key, uint32_t id) {
     locate_or_add(map, key, id)->id_plus_one = id + 1;
+}
+
+// Later entries move up into the hole, if their search passes it.
+void id_map_remove(struct id_map *map, uint64_t key) {
+    struct id_map_entry *entries = map->entries, *found = map->count ? locate(map, key) : NULL;
+    if (!found || !found->id_plus_one)
+        return;
+    size_t mask = map->capacity - 1, hole = (size_t)(found - entries);
+    for (size_t at = (hole + 1) & mask; entries[at].id_plus_one; at = (at + 1) & mask) {
+        if (((at - hash_of(entries[at].key)) & mask) >= ((at - hole) & mask)) {
+            entries[hole] = entries[at];
+            hole = at;
+        }
+    }
+    entries[hole].id_plus_one = 0;
+    map->count--;
 }
 
 void id_map_release(struct id_map *map) {

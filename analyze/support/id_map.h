@@ -22,6 +22,7 @@ uint32_t id_map_find(const struct id_map *map, uint64_t key);
 // The key's id. An absent key is added with `new_id`, which the caller can tell by the result.
 uint32_t id_map_intern(struct id_map *map, uint64_t key, uint32_t new_id);
 void id_map_set(struct id_map *map, uint64_t key, uint32_t id);
+void id_map_remove(struct id_map *map, uint64_t key);
 void id_map_release(struct id_map *map);
 
 #endif

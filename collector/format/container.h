@@ -9,7 +9,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the structs here are the file's bytes");
 
-enum { FORMAT_MAJOR = 1, FORMAT_MINOR = 1 };
+enum { FORMAT_MAJOR = 1, FORMAT_MINOR = 2 };
 
 // Both are magic numbers of skippable zstd frames, which keeps the whole file valid zstd.
 enum { HEADER_MAGIC = 0x184D2A53, ENTRY_MAGIC = 0x184D2A54, SKIPPABLE_PREFIX_BYTES = 8 };
@@ -136,6 +136,7 @@ enum process_notice {
     NOTICE_CPU_NOT_SAMPLED,     // in place of a count, the errno that left a thread without samples
     NOTICE_RUNTIME,             // in place of a count, enum runtime_flag
     NOTICE_PERF_MAP_REFUSED,    // and here enum map_refusal
+    NOTICE_HAS_TASKS,           // from 1.2: written before the first one is opened
 };
 
 // Why the program of an exec will not be traced, as far as its caller can tell.

@@ -31,12 +31,23 @@ enum op {
     OP_SPAN_END,
     OP_COUNT, // name, signed delta in COLUMN_SIZES
     OP_RECORD,
+    // From 1.2. A task is a signed distance in COLUMN_SIZES from the chunk's last one.
+    OP_TASK_OPEN, // task, name, parent in COLUMN_ADDRESSES
+    OP_TASK_ENTER,
+    OP_TASK_LEAVE,
+    OP_TASK_CLOSE,
+    OP_TASK_LEAVE_LAST, // reads nothing
 
     OP_KIND_MASK = 0x1f,
     OP_ROUNDED = 0x20, // with OP_TIMED: the time is in grains, and lands on a multiple of one
     OP_POOL = 0x40,    // the block is in a pool, whose name comes first in COLUMN_SITES
     OP_TIMED = 0x80,
 };
+
+// Parents that are no task. Any other is written as FIRST_TASK + its signed distance from the task.
+enum { TASK_ROOT, TASK_HERE, FIRST_TASK };
+// Set in a task whose number the program chose, and in no other.
+#define KEYED_TASK (1ULL << 63)
 
 enum { STEP_UNIT_SHIFT = 10, GRAIN_SHIFT = 6 }; // a step's unit is 1,024 ticks, and a grain 64
 
@@ -73,10 +84,12 @@ enum record_kind {
     RECORD_MAP,      // address, bytes, stack, flags; it replaces whatever it overlaps
     RECORD_UNMAP,    // address, bytes, frame, flags; any range, known or not
     RECORD_METRICS,
-    RECORD_UNSAMPLED,   // before a sampled free: the block was not the thread's last heap event
-    RECORD_HIDDEN_SIZE, // from 1.1: address, bytes of an allocation that does not count
-    RECORD_CPU_SAMPLE,  // from 1.1: stack, the program's cpu_ns, the tracer's cpu_ns
-    RECORD_CPU_CLOCK,   // from 1.1: the process's cpu_ns so far, flags
+    RECORD_UNSAMPLED,    // before a sampled free: the block was not the thread's last heap event
+    RECORD_HIDDEN_SIZE,  // from 1.1: address, bytes of an allocation that does not count
+    RECORD_CPU_SAMPLE,   // from 1.1: stack, the program's cpu_ns, the tracer's cpu_ns
+    RECORD_CPU_CLOCK,    // from 1.1: the process's cpu_ns so far, flags
+    RECORD_TASK_LABEL,   // from 1.2: task or 0 for the last, flags, more of its label (text)
+    RECORD_OUT_OF_ORDER, // from 1.2: the span that ends next is not the one that the program meant
 };
 
 enum { MAX_CPU_HZ = 10000 };

@@ -1,7 +1,7 @@
 #include "collector/stream/writer.h"
 
-// A record's kind takes one byte, and its length one or two.
-enum { RECORD_PREFIX_BYTES = 3 };
+// A record's kind takes one byte, and its length one or two. Most payloads need not be moved.
+enum { RECORD_PREFIX_BYTES = 3, SHORT_PREFIX_BYTES = 2 };
 _Static_assert(MAX_RECORD_BYTES < 1 << 14, "a record's length must fit two bytes");
 
 void writer_start_chunk(struct writer *writer, uint32_t stream, uint32_t sequence, uint32_t thread,
@@ -17,6 +17,7 @@ void writer_start_chunk(struct writer *writer, uint32_t stream, uint32_t sequenc
     chunk->thread = thread;
     chunk->tid = tid;
     writer->last_address[SIDE_ALLOCATED] = writer->last_address[SIDE_FREED] = 0;
+    writer->last_task = 0;
     writer->last_step_event = 0;
     memset(writer->recents, 0, sizeof writer->recents);
 }
@@ -42,14 +43,15 @@ uint32_t writer_room(const struct writer *writer) {
 }
 
 uint8_t *writer_record_start(struct writer *writer) {
-    return writer_column_end(writer, COLUMN_RECORDS) + RECORD_PREFIX_BYTES;
+    return writer_column_end(writer, COLUMN_RECORDS) + SHORT_PREFIX_BYTES;
 }
 
 void writer_put_record(struct writer *writer, enum record_kind kind, const uint8_t *end) {
     const uint8_t *payload = writer_record_start(writer);
     size_t size = (size_t)(end - payload);
     uint8_t *start = writer_column_end(writer, COLUMN_RECORDS);
+    if (size >= 1 << 7)
+        memmove(start + RECORD_PREFIX_BYTES, payload, size);
     uint8_t *out = put_varint(put_varint(start, kind), size);
-    memmove(out, payload, size);
     writer->chunk->length[COLUMN_RECORDS] += (uint32_t)(out + size - start);
 }

@@ -22,6 +22,7 @@ struct writer {
     struct slot_chunk *chunk;
     uint64_t ticks;
     uint64_t last_address[2];
+    uint64_t last_task;
     uint32_t last_step_event;
     uint8_t recent_count; // modulo 256, as are the positions
     uint64_t recents[256];
@@ -84,6 +85,11 @@ ALWAYS_INLINE void writer_put_address(struct writer *writer, uint64_t address,
     writer->recent_count = count + 1;
     *position = count;
     ((uint8_t *)chunk)[slot_column_offset(COLUMN_RECENTS) + chunk->length[COLUMN_RECENTS]++] = code;
+}
+
+ALWAYS_INLINE void writer_put_task(struct writer *writer, uint64_t task) {
+    writer_put(writer, COLUMN_SIZES, zigzag((int64_t)(task - writer->last_task)));
+    writer->last_task = task;
 }
 
 // For an OP_TIMED event. Time never falls within a stream.

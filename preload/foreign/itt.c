@@ -1,6 +1,7 @@
 // Intel's ITT tasks as spans. A program's copy of the ITT client loads the library that
 // INTEL_LIBITTNOTIFY64 names, and lets it fill in a table of function pointers.
 #include "collector/span_events.h"
+#include "collector/task_events.h"
 #include "preload/foreign/registered_names.h"
 #include "preload/linking/next.h"
 
@@ -52,6 +53,32 @@ static void task_begin_at(UNUSED void *domain, UNUSED void *clock, UNUSED uint64
 // Named by a function's address. It must open a span all the same, because its end will close one.
 static void task_begin_unnamed(void) {
     record_span_begin(text_of(NULL));
+}
+
+static uint64_t task_of(struct itt_id id) {
+    return hash_pair(hash_pair(id.words[0], id.words[1]), id.words[2]) | KEYED_TASK;
+}
+
+// No thread is inside an overlapped task, so it has a latency and no time.
+static void overlapped_begin(UNUSED void *domain, struct itt_id task, struct itt_id parent,
+                             const struct itt_string *name) {
+    bool has_parent = parent.words[0] || parent.words[1] || parent.words[2];
+    record_task_open_as(task_of(task), text_of(name), has_parent ? task_of(parent) : TASK_HERE);
+}
+
+static void overlapped_begin_at(void *domain, UNUSED void *clock, UNUSED uint64_t time,
+                                struct itt_id task, struct itt_id parent,
+                                const struct itt_string *name) {
+    overlapped_begin(domain, task, parent, name);
+}
+
+static void overlapped_end(UNUSED void *domain, struct itt_id task) {
+    record_task_close(task_of(task));
+}
+
+static void overlapped_end_at(void *domain, UNUSED void *clock, UNUSED uint64_t time,
+                              struct itt_id task) {
+    overlapped_end(domain, task);
 }
 
 static void marker(UNUSED void *domain, UNUSED struct itt_id id, const struct itt_string *name) {
@@ -107,6 +134,10 @@ void __itt_api_init(struct itt_client *client, UNUSED int groups) {
         {"__itt_task_begin_fn_ex", task_begin_unnamed},
         {"__itt_task_end", record_span_end},
         {"__itt_task_end_ex", record_span_end},
+        {"__itt_task_begin_overlapped", overlapped_begin},
+        {"__itt_task_begin_overlapped_ex", overlapped_begin_at},
+        {"__itt_task_end_overlapped", overlapped_end},
+        {"__itt_task_end_overlapped_ex", overlapped_end_at},
         {"__itt_marker", marker},
         {"__itt_marker_ex", marker_at},
         {"__itt_pause", pause_collection},

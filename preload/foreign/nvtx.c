@@ -1,6 +1,7 @@
-// NVTX's nested ranges as spans. The NVTX headers load the library that NVTX_INJECTION64_PATH
-// names, and let it fill in tables of function pointers.
+// NVTX's nested ranges as spans, and the others as tasks. The NVTX headers load the library that
+// NVTX_INJECTION64_PATH names, and let it fill in tables of function pointers.
 #include "collector/span_events.h"
+#include "collector/task_events.h"
 #include "preload/foreign/registered_names.h"
 #include "preload/linking/next.h"
 
@@ -59,10 +60,21 @@ static int pop(void) {
     return NO_DEPTH_TRACKING;
 }
 
-// Also for the start of a range that may overlap others and end on any thread, as no span can.
 static uint64_t mark(const char *name) {
     record_mark(name);
     return 0;
+}
+
+// Such a range may overlap others and end on any thread. No thread is inside it, so it has a
+// latency and no time. Its start is a mark too, for the options that take a time.
+static uint64_t start(const char *name) {
+    record_mark(name);
+    return record_task_open(name, TASK_HERE);
+}
+
+static void end_in_domain(const void *domain, uint64_t range) {
+    (void)domain;
+    record_task_close(range);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `result` is a type
@@ -83,6 +95,7 @@ static uint64_t mark(const char *name) {
 
 DEFINE_FORMS(int, push)
 DEFINE_FORMS(uint64_t, mark)
+DEFINE_FORMS(uint64_t, start)
 
 // The handle is the text.
 static const char *register_string(const void *domain, const char *text) {
@@ -110,11 +123,20 @@ static void install(const struct nvtx_callbacks *callbacks, int module, void *co
 int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t id)) {
     // By NVTX's callback ids. Marks, range starts and pushes each come in three forms.
     static void *const core[] = {
-        [1] = mark_event, mark, mark_wide, [4] = mark_event, mark, mark_wide,
-        [8] = push_event, push, push_wide, [11] = pop,
+        [1] = mark_event,
+        mark,
+        mark_wide,
+        [4] = start_event,
+        start,
+        start_wide,
+        [7] = record_task_close,
+        [8] = push_event,
+        push,
+        push_wide,
+        [11] = pop,
     };
     static void *const domains[] = {
-        [1] = mark_in_domain,   mark_in_domain,       [4] = push_in_domain, pop,
+        [1] = mark_in_domain,   start_in_domain,      end_in_domain, [4] = push_in_domain, pop,
         [10] = register_string, register_wide_string,
     };
     const struct nvtx_callbacks *callbacks = get_export_table(EXPORT_TABLE_CALLBACKS);

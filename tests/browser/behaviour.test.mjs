@@ -100,6 +100,28 @@ pageTest("a thread's span is zoomed to", { trace: "jobs" }, async (page) => {
     assert.deepEqual(await numbers(page, "#tooltip"), expected);
 });
 
+pageTest("a task is drawn from open to close, pale as it waits", { trace: "tasks" }, async (page) => {
+    const job = on.jsonView("tasks", "tree").spans[1];
+    await go(page, `view=threads&from=${job.start_ns}&to=${job.end_ns}`);
+    await page.focus("#threads");
+    await press(page, "ArrowRight", "ArrowDown", "ArrowDown");
+    assert.match(await page.textContent("#tooltip"), /^job.*Latency/);
+    const { time_ns, allocated_bytes } = job.total;
+    assert.deepEqual(await numbers(page, "#tooltip"), {
+        start_ns: job.start_ns,
+        time_ns,
+        allocated_bytes,
+    });
+    // The top of the task's row, below two lanes of one row each.
+    const alphas = await page.$eval("#threads canvas", (canvas) => {
+        const { data } = canvas.getContext("2d").getImageData(0, 133, canvas.width, 1);
+        return [...data.filter((_, index) => index % 4 === 3)];
+    });
+    const paleShare = alphas.filter((alpha) => alpha > 0 && alpha < 128).length / alphas.length;
+    assert.ok(Math.abs(paleShare - (1 - time_ns / job.total.latency_ns)) < 0.02, `${paleShare}`);
+    assert.ok(alphas.slice(-40).filter((alpha) => alpha === 255).length > 5);
+});
+
 pageTest("a long pan is followed, and is one step of history", { trace: "jobs" }, async (page) => {
     const start = on.jsonView("jobs", "tree").spans[0].start_ns;
     const range = (ms) => `from=${start + ms * 1e6}&to=${start + (ms + 1) * 1e6}`;

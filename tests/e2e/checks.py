@@ -121,6 +121,12 @@ def heap(metrics):
                  ("allocations", "allocated_bytes", "deallocations", "freed_bytes"))
 
 
+def counts_and_bytes(trace, *options):
+    """The count and the self bytes of each span, by path."""
+    return {path: (node["count"], node["self"]["allocated_bytes"])
+            for path, node in trace.nodes("--by", "span", *options).items() if path}
+
+
 def churned(count, size):
     """What `heap` gives for blocks that were all allocated and freed."""
     return count, count * size, count, count * size

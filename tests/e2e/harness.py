@@ -20,6 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
 WORKLOADS = ROOT / "bench/workloads"
+PYTHON_MODULE = {"PYTHONPATH": ROOT / "bindings/python", "PYTHONDONTWRITEBYTECODE": 1}
 SPANANALYZE = Path(os.environ.get("SPANANALYZE", ROOT / "build/spananalyze")).resolve()
 LIBSPANTRACE = Path(os.environ.get("LIBSPANTRACE", ROOT / "build/libspantrace.so")).resolve()
 TIMEOUT_S = 300  # only a guard against hangs: a hundred times what the slowest command needs
@@ -45,7 +46,8 @@ def build(source, *flags, compiler=None, name=None):
     compiler = compiler or ("g++" if source.suffix == ".cpp" else "gcc")
     command = [compiler, *DEFAULT_FLAGS, str(source), *map(str, flags)]
     digest = hashlib.sha256(repr((command, name)).encode())
-    for path in [source, ROOT / "preload/spantrace.h", *sorted(source.parent.glob("*.h"))]:
+    headers = {path for folder in (PROGRAMS, source.parent) for path in folder.glob("*.h")}
+    for path in [source, *sorted({*headers, *ROOT.glob("preload/spantrace.h*")})]:
         digest.update(path.read_bytes())
     directory = ROOT / "build/test-programs" / digest.hexdigest()[:16]
     directory.mkdir(parents=True, exist_ok=True)

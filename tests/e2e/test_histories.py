@@ -1,6 +1,6 @@
 """Seeded random histories on several threads, beside a model that keeps every instance.
 
-Odd seeds also carry spans between threads. HISTORY_SEEDS sets the number of seeds.
+HISTORY_SEEDS sets the number of seeds.
 """
 import os
 from collections import defaultdict
@@ -8,8 +8,9 @@ from collections import defaultdict
 import pytest
 
 from checks import assert_healthy
-from harness import build, record
-from history_model import HEAP_METRICS, METRICS, History, added
+from history_model import HEAP_METRICS, METRICS, TIMES, History, TaskHistory, added
+
+SEEDS = range(int(os.environ.get("HISTORY_SEEDS", 30)))
 
 
 def numbers(metrics, keys=METRICS):
@@ -70,23 +71,27 @@ def check_bottom_up(nodes, graph):
         assert numbers(actual[path]["self"]) == numbers(added(node["self"] for node in sources))
 
 
+def pair_up(spans, history):
+    spans = [span for span in spans if span["kind"] != "carried"]
+    instances = [instance for instance in history.instances if instance.is_counted]
+    assert [(span["name"], span["kind"]) for span in spans] == [
+        (instance.path[-1], instance.kind) for instance in instances]
+    return zip(spans, instances)
+
+
 def check_tree(spans, history):
-    spans = [span for span in spans if span["kind"] == "begun"]
-    instances = [instance for instance in history.instances if not instance.carried]
-    assert [span["name"] for span in spans] == [instance.path[-1] for instance in instances]
-    for span, instance in zip(spans, instances):
+    for span, instance in pair_up(spans, history):
         assert (span["label"] or None) == instance.label
         assert nonzero(span["counters"]) == nonzero(instance.counters)
         assert numbers(span["self"]) == numbers(instance.own())
         assert numbers(span["total"]) == numbers(instance.total())
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HISTORY_SEEDS", 30))))
-def test_every_view_equals_the_model(tmp_path, seed):
-    history = History(seed, length=100 + seed % 10 * 150)
-    (tmp_path / "history").write_bytes(history.encoded())
-    with open(tmp_path / "history") as steps:
-        trace = record(tmp_path, build("history.c"), stdin=steps)
+@pytest.mark.parametrize("kind", [History, TaskHistory])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_view_equals_the_model(tmp_path, seed, kind):
+    history = kind(seed, length=100 + seed % 10 * 150)
+    trace = history.record(tmp_path)
     assert numbers(assert_healthy(trace)["totals"], history.totals()) == history.totals()
     graph, nodes = history.graph(), trace.nodes()
     check_graph(nodes, history, graph)
@@ -94,3 +99,37 @@ def test_every_view_equals_the_model(tmp_path, seed):
     check_flat(trace.json("flat")["rows"], graph)
     check_bottom_up(trace.json("bottom-up")["nodes"], graph)
     check_tree(trace.json("tree")["spans"], history)
+
+
+def assert_same_times(actual, expected, rounding_ns):
+    assert numbers(actual, TIMES) == numbers(expected, TIMES)
+    assert actual["corrected_time_ns"] == pytest.approx(expected["corrected_time_ns"],
+                                                        abs=rounding_ns)
+
+
+def check_samples(nodes, history):
+    """Each instance that is not inside one of the same node is a sample."""
+    samples = defaultdict(list)
+    for instance in history.instances:
+        if instance.is_counted and not instance.is_part_of_recursion():
+            samples[instance.path].append(instance.total())
+    nodes = {tuple(node["path"]): node["metrics"] for node in nodes}
+    for path, totals in samples.items():
+        for key in (*TIMES, "allocations", "allocated_bytes", "persistent_bytes"):
+            values, found = [total[key] for total in totals], nodes[path][key]
+            assert numbers(found, ("samples", "min", "max")) == {
+                "samples": len(values), "min": min(values), "max": max(values)}, (path, key)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:len(SEEDS) // 2])
+def test_the_times_of_tasks_equal_the_model(tmp_path, seed):
+    history = TaskHistory(seed, length=100 + seed % 10 * 100)
+    trace = history.record(tmp_path, is_timed=True)
+    nodes, rounding_ns = trace.nodes(), len(history.steps)
+    for path, expected in history.graph().items():
+        for scope in ("self", "total"):
+            assert_same_times(nodes[path][scope], expected[scope], rounding_ns)
+    for span, instance in pair_up(trace.json("tree")["spans"], history):
+        assert_same_times(span["self"], instance.own(), rounding_ns)
+        assert_same_times(span["total"], instance.total(), rounding_ns)
+    check_samples(trace.json("stats")["nodes"], history)

@@ -4,7 +4,7 @@ import pytest
 from harness import ROOT, Trace
 
 
-@pytest.mark.parametrize("version", ["1.0", "1.1"])
+@pytest.mark.parametrize("version", ["1.0", "1.1", "1.2"])
 def test_committed_trace_has_the_numbers_of_its_program(version):
     trace = Trace(ROOT / f"tests/traces/format-{version}.zst")
     summary = trace.json("summary")
@@ -26,3 +26,11 @@ def test_committed_scan_proves_what_its_program_loses():
     assert (report["indirectly_lost_blocks"], report["indirectly_lost_bytes"]) == (1, 100)
     assert [each["span_path"] for each in report["findings"]
             if each["certainty"] == "proven"] == [["request"]]
+
+
+def test_committed_task_is_whole():
+    spans = Trace(ROOT / "tests/traces/format-1.2.zst").json("tree", "--focus", "upload")["spans"]
+    assert [(span["name"], span["kind"], span["label"], span["total"]["allocated_bytes"])
+            for span in spans] == [("upload", "task", "second", 7), ("send", "begun", None, 7),
+                                   ("part", "task", None, 0)]
+    assert spans[0]["total"]["latency_ns"] - spans[0]["total"]["time_ns"] >= 10_000_000

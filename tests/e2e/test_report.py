@@ -27,6 +27,7 @@ def record_for_the_page(directory):
     record_as(directory, "gains", build("holders.c"), "growth")
     record(directory, build("cpu_cases.c"), "without_spans",
            env={"SPANTRACE_CPU": 1000}).path.rename(directory / "cpu.zst")
+    record_as(directory, "tasks", build("tasks/cases.c"), "pool", 100, step_ns=10_000)
     scenario(directory, "old-jobs", "jobs", 2)
     scenario(directory, "killed", "killed", status=-signal.SIGKILL)
     for name, count in {"jobs": 5, "hostile": 2000, "family": 3, "names": 30_000, "spans": 200_000,

@@ -19,7 +19,8 @@ def test_header_needs_no_link_flag_and_no_library(tmp_path, compiler, flags):
     trace = record(tmp_path, program)
     nodes = trace.nodes()
     assert {path: node["count"] for path, node in nodes.items() if path} == {
-        ("outer",): 1, ("outer", "inner"): 1, ("outer", "inner", "innermost"): 1}
+        ("outer",): 1, ("outer", "task"): 1, ("outer", "inner"): 1,
+        ("outer", "inner", "innermost"): 1}
     assert nodes["outer", ]["counters"] == {"items": 5}
     assert trace.json("tree")["spans"][0]["label"] == "detail"
 

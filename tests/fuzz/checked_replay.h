@@ -11,8 +11,8 @@ struct ledger {
     const struct catalog *catalog;
     const struct replay_result *result;
     uint64_t time_ns;
-    uint64_t open_spans, held_blocks, held_bytes;
-    uint64_t allocated_by_spans, persistent_by_spans, persistent_by_blocks;
+    uint64_t open_spans, open_stretches, held_blocks, held_bytes;
+    uint64_t allocated_by_spans, allocated_by_stretches, persistent_by_spans, persistent_by_blocks;
     uint64_t cpu_by_spans, cpu_by_samples;
 };
 
@@ -32,11 +32,25 @@ static void check_end(void *context, const struct span_instance *span) {
     check_time(ledger, span->end_ns);
     assert(span->path < ledger->catalog->paths.count);
     assert(span->name < ledger->catalog->names.strings.count);
-    assert(span->total.time_ns <= span->end_ns - span->start_ns);
     ledger->open_spans--;
     ledger->allocated_by_spans += span->self.allocated_bytes;
     ledger->persistent_by_spans += span->self.persistent_bytes;
     add_saturating(&ledger->cpu_by_spans, span->self.sampled_cpu_ns);
+}
+
+static void check_stretch_begin(void *context, const struct span_instance *stretch) {
+    struct ledger *ledger = context;
+    check_time(ledger, stretch->start_ns);
+    ledger->open_stretches++;
+}
+
+// Tasks below it may work on other threads, so only its self time is bounded.
+static void check_stretch_end(void *context, const struct span_instance *stretch) {
+    struct ledger *ledger = context;
+    check_time(ledger, stretch->end_ns);
+    assert(stretch->self.time_ns <= stretch->end_ns - stretch->start_ns);
+    ledger->open_stretches--;
+    ledger->allocated_by_stretches += stretch->self.allocated_bytes;
 }
 
 static void check_cpu_sample(void *context, const struct cpu_sample *sample) {
@@ -72,6 +86,8 @@ static struct heap_totals replay_once(const struct trace *trace, struct catalog 
     replay_listen(replay, &(struct listener){.context = &ledger,
                                              .on_span_begin = check_begin,
                                              .on_span_end = check_end,
+                                             .on_stretch_begin = check_stretch_begin,
+                                             .on_stretch_end = check_stretch_end,
                                              .on_cpu_sample = check_cpu_sample,
                                              .on_alloc = check_alloc,
                                              .on_block_end = check_block_end});
@@ -79,6 +95,7 @@ static struct heap_totals replay_once(const struct trace *trace, struct catalog 
     replay_run(replay, &error);
     struct heap_totals totals = ledger.result->totals;
     assert(ledger.open_spans == 0 && ledger.held_blocks == 0 && ledger.held_bytes == 0);
+    assert(ledger.open_stretches == 0 && ledger.allocated_by_stretches == totals.allocated_bytes);
     assert(ledger.allocated_by_spans == totals.allocated_bytes);
     assert(ledger.persistent_by_spans == ledger.persistent_by_blocks);
     assert(ledger.cpu_by_spans == ledger.cpu_by_samples);

@@ -19,7 +19,14 @@ int main(void) {
     spantrace_pool_free("arena", arena);
     spantrace_pause();
     spantrace_resume();
+    spantrace_pause_thread();
+    spantrace_resume_thread();
     spantrace_scan();
+    spantrace_task task = spantrace_task_open("task", SPANTRACE_HERE);
+    spantrace_task_label(task, "more");
+    spantrace_task_enter(task);
+    spantrace_task_leave(task);
+    spantrace_task_close(task);
     spantrace_end();
     spantrace_enter(outer);
     int status = early_return();

@@ -7,11 +7,12 @@
 
 enum { THREADS = 4, SLOTS = 4096, MAX_STEPS = 1 << 16 };
 enum action { BEGIN, END, ALLOCATE, REALLOCATE, FREE, COUNT, LABEL, TAKE_HANDLE, ENTER, EXIT };
+enum task_action { OPEN = EXIT + 1, GO_IN, LEAVE, CLOSE, LABEL_TASK };
 
 static struct step {
     int32_t thread, action;
     int32_t operand; // a letter for a name, or a slot for a block or a handle
-    int32_t amount;
+    int32_t amount;  // or a task, by its place in `tasks`
 } steps[MAX_STEPS];
 
 static size_t step_count, next_step;
@@ -19,6 +20,8 @@ static int is_timed;
 static sem_t turns[THREADS], finished;
 static void *blocks[SLOTS];
 static spantrace_handle handles[SLOTS];
+static spantrace_task tasks[SLOTS] = {SPANTRACE_ROOT, SPANTRACE_HERE};
+static size_t task_count = 2;
 
 static void perform(struct step step) {
     char name[] = {(char)step.operand, '\0'};
@@ -46,6 +49,17 @@ static void perform(struct step step) {
         return spantrace_enter(handles[step.operand]);
     case EXIT:
         return spantrace_exit();
+    case OPEN:
+        tasks[task_count++] = spantrace_task_open(name, tasks[step.amount]);
+        return;
+    case GO_IN:
+        return spantrace_task_enter(tasks[step.amount]);
+    case LEAVE:
+        return spantrace_task_leave(tasks[step.amount]);
+    case CLOSE:
+        return spantrace_task_close(tasks[step.amount]);
+    case LABEL_TASK:
+        return spantrace_task_label(tasks[step.amount], name);
     }
 }
 

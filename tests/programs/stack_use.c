@@ -34,6 +34,11 @@ static void spans(void) {
         spantrace_pool_free("pool", name);
         spantrace_enter(spantrace_current());
         spantrace_exit();
+        spantrace_task task = spantrace_task_open(name, SPANTRACE_HERE);
+        spantrace_task_label(task, name);
+        spantrace_task_enter(task);
+        spantrace_task_leave(task);
+        spantrace_task_close(task);
         spantrace_end();
     }
 }

@@ -17,6 +17,29 @@ static void *help(void *handle) {
     return NULL;
 }
 
+static void *finish_upload(void *task) {
+    spantrace_task_enter(*(spantrace_task *)task);
+    free(malloc(7));
+    spantrace_end();
+    spantrace_task_leave(*(spantrace_task *)task);
+    spantrace_task_close(*(spantrace_task *)task);
+    return NULL;
+}
+
+// From 1.2: a task, with a span that another thread ends.
+static int upload(void) {
+    spantrace_task task = spantrace_task_open("upload", SPANTRACE_ROOT);
+    spantrace_task_label(task, "second");
+    spantrace_task_enter(task);
+    spantrace_begin("send");
+    spantrace_task part = spantrace_task_open("part", task);
+    spantrace_task_leave(task);
+    spantrace_task_close(part);
+    usleep(10000);
+    pthread_t helper;
+    return pthread_create(&helper, NULL, finish_upload, &task) || pthread_join(helper, NULL);
+}
+
 int main(void) {
     for (int i = 0; i < 10; i++) {
         SPANTRACE_SCOPE("request");
@@ -33,7 +56,8 @@ int main(void) {
     spantrace_handle job = spantrace_current();
     spantrace_end();
     pthread_t helper;
-    if (pthread_create(&helper, NULL, help, &job) != 0 || pthread_join(helper, NULL) != 0)
+    if (pthread_create(&helper, NULL, help, &job) != 0 || pthread_join(helper, NULL) != 0 ||
+        upload())
         return 1;
 
     spantrace_mark("forking");

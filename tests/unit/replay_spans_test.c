@@ -102,7 +102,7 @@ TEST(dropped_function_is_transparent) {
          "end; end; alloc 32 2; end; alloc 48 100; exit 0",
          &(struct replay_options){.name_function = name_first_frame});
     CU_ASSERT_EQUAL(SPAN("kept", 0).self.allocated_bytes, 7);
-    CU_ASSERT_EQUAL(SPAN("inner", 0).parent_serial, SPAN("kept", 0).serial);
+    CU_ASSERT_EQUAL(SPAN("inner", 0).parent_slot, SPAN("kept", 0).slot);
     CU_ASSERT_EQUAL(played.result->health.warnings.count, 0);
 }
 

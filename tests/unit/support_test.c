@@ -13,6 +13,19 @@ TEST(id_map_keeps_every_key_as_it_grows) {
     id_map_release(&map);
 }
 
+TEST(id_map_finds_the_rest_after_removals) {
+    struct id_map map = {0};
+    id_map_remove(&map, 1);
+    for (uint32_t i = 0; i < 10000; i++)
+        id_map_set(&map, (uint64_t)i * i, i);
+    for (uint32_t i = 0; i < 20000; i += 3)
+        id_map_remove(&map, (uint64_t)i * i);
+    for (uint32_t i = 0; i < 10000; i++)
+        CU_ASSERT_EQUAL(id_map_find(&map, (uint64_t)i * i), i % 3 ? i : NO_ID);
+    CU_ASSERT_EQUAL(map.count, 6666);
+    id_map_release(&map);
+}
+
 TEST(strings_are_equal_by_content) {
     struct string_table table = {0};
     uint32_t id = string_intern(&table, "parse");

@@ -13,8 +13,10 @@ const char sample_script[] =
     "@10 begin main; alloc 0x1000 100 1; record 11 7; record 9 0 label; flush;"
     "@20 begin step; count rows 3; alloc 0x2000 30 2; realloc 0x2000 0x3000 60; @30 end;"
     "record 17 0x10000 8192 1 0; record 18 0x10000 4096 1 0; pool arena 0x1000 8; flush;"
-    "entry 15 1 1 1 0x61 0; entry 8 8 1000; record 22 1 40 5; record 23 50 0;"
+    "entry 15 1 1 1 0x61 0; entry 8 8 1000; record 22 1 40 5; record 23 50 0; entry 8 12 1;"
+    "open 5 job 1; open 6 part 5; record 24 5 0 first; enter 6; begin wait; leave 6; close 5;"
     "in 1 2; @35 record 3 2 worker; record 12 7; free 0x3000; hidden 0x5000; @38 record 13;"
+    "enter 6; alloc 0x6000 9; end; close 6; free 0x6000; leave 6;"
     "record 10 0 ready; record 16 4096 0 0; record 14; @39 record 15; record 2;"
     "in 1 1; @40 fork 101 42; @45 free 0x1000; alloc 0x4000 7; @50 end; exec 101 /bin/next;"
     "flush; entry 7; @55 process 101 100 64; alloc 0x1000 5; @60 exit 3;"
@@ -24,7 +26,7 @@ enum { MAX_WORDS = 16, MAX_IMAGES = 16, MAX_SCRIPT_THREADS = 8 };
 
 struct script_stream {
     struct script_bytes columns[COLUMN_COUNT];
-    uint64_t sequence, base_ns, time_ns, last_address[2], name_count;
+    uint64_t sequence, base_ns, time_ns, last_address[2], last_task, name_count;
 };
 
 struct compiler {
@@ -182,6 +184,21 @@ static void add_block_event(struct compiler *compiler, enum op kind, char *pool,
     ADD_NUMBERS(&columns[COLUMN_SITES], number(words[is_free ? 1 : 2]));
 }
 
+// `words` are the task, and for an open its name and its parent.
+static void add_task_event(struct compiler *compiler, enum op kind, char **words) {
+    uint64_t name = kind == OP_TASK_OPEN ? define_name(compiler, RECORD_NAME, words[1]) : 0;
+    struct script_bytes *columns = add_op(compiler, kind);
+    uint64_t task = number(words[0]), parent = number(words[2]);
+    uint64_t *last = &compiler->streams[compiler->key][compiler->thread].last_task;
+    ADD_NUMBERS(&columns[COLUMN_SIZES], zigzag((int64_t)(task - *last)));
+    *last = task;
+    if (kind != OP_TASK_OPEN)
+        return;
+    ADD_NUMBERS(&columns[COLUMN_SITES], name);
+    ADD_NUMBERS(&columns[COLUMN_ADDRESSES],
+                parent < FIRST_TASK ? parent : FIRST_TASK + zigzag((int64_t)(parent - task)));
+}
+
 static void add_image(struct compiler *compiler, char **words, bool is_fork) {
     struct script_bytes body = {0};
     uint64_t now_ns = compiler->time_ns;
@@ -222,6 +239,12 @@ static void compile_event(struct compiler *compiler, const char *verb, char **wo
         ADD_NUMBERS(&columns[COLUMN_SITES], name);
         if (IS("count"))
             ADD_NUMBERS(&columns[COLUMN_SIZES], zigzag((int64_t)number(words[1])));
+    } else if (words[0] && words[1] && IS("open")) {
+        add_task_event(compiler, OP_TASK_OPEN, words);
+    } else if (IS("enter") || IS("leave")) {
+        add_task_event(compiler, IS("enter") ? OP_TASK_ENTER : OP_TASK_LEAVE, words);
+    } else if (IS("close")) {
+        add_task_event(compiler, OP_TASK_CLOSE, words);
     } else if (IS("end")) {
         add_op(compiler, OP_SPAN_END);
     } else if (IS("record")) {

@@ -12,6 +12,7 @@
 //   alloc ADDRESS SIZE [STACK]      free ADDRESS [FRAME]      realloc OLD NEW SIZE
 //   hidden ADDRESS                  pool NAME ADDRESS SIZE    unpool NAME ADDRESS
 //   begin NAME                      call FRAME                end          count NAME DELTA
+//   open TASK NAME PARENT           enter TASK                leave TASK   close TASK
 //   record KIND FIELD...            a field is a number, or a word that becomes a text
 #ifndef TESTS_UNIT_TRACE_SCRIPT_H
 #define TESTS_UNIT_TRACE_SCRIPT_H

@@ -1,14 +1,20 @@
 #include "analyze/cli/options/costed_trace.h"
 
 bool costed_trace_open(struct costed_trace *trace, const struct arguments *arguments,
-                       const char *path, bool with_instances, struct error *error) {
+                       const char *path, const struct stats_options *instances,
+                       struct error *error) {
     *trace = (struct costed_trace){.analysis = open_trace(arguments, path, error)};
     if (!trace->analysis)
         return false;
     trace->blame = open_blame(arguments, trace->analysis);
-    trace->stats = span_stats_create(&(struct stats_options){0});
-    return BUILD_MODELS(trace->analysis, error, cost_table_model(&trace->table),
-                        with_instances ? span_stats_model(trace->stats) : NO_MODEL);
+    bool keeps_latency =
+        trace->analysis->trace->has_tasks || (instances && instances->keeps_latency);
+    trace->stats = span_stats_create(&(struct stats_options){.keeps_latency = keeps_latency});
+    if (!BUILD_MODELS(trace->analysis, error, cost_table_model(&trace->table),
+                      instances ? span_stats_model(trace->stats) : NO_MODEL))
+        return false;
+    span_stats_warn_of_carrying(trace->stats, &trace->analysis->health);
+    return true;
 }
 
 void costed_trace_close(struct costed_trace *trace) {

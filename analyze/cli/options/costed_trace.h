@@ -11,13 +11,14 @@ struct costed_trace {
     struct analysis *analysis;
     struct blame *blame;
     struct cost_table table;
-    struct span_stats *stats;             // empty unless `with_instances`
+    struct span_stats *stats;             // empty if `instances` was NULL
     struct cost_tree *trees[BY_BOTH + 1]; // private
 };
 
 // Applies `trace_options` and `blame_options`. Close it whether or not this succeeds.
 bool costed_trace_open(struct costed_trace *trace, const struct arguments *arguments,
-                       const char *path, bool with_instances, struct error *error);
+                       const char *path, const struct stats_options *instances,
+                       struct error *error);
 void costed_trace_close(struct costed_trace *trace);
 // Built when it is first asked for. Allocator wrappers are left out, like the libraries' frames.
 const struct cost_tree *costed_trace_tree(struct costed_trace *trace, enum tree_kind kind);

@@ -69,6 +69,13 @@ bool limits_need_instances(const struct limits *limits) {
     return false;
 }
 
+struct stats_options limits_stats_options(const struct limits *limits) {
+    struct stats_options options = {0};
+    for (size_t i = 0; i < limits->all.count; i++)
+        options.keeps_latency |= limits->all.items[i].limit.quantity.metric == METRIC_LATENCY;
+    return options;
+}
+
 static void note_idle_options(const struct limits *limits) {
     if (!limits->all.count) {
         option_is_idle(limits->arguments, "allow-incomplete", "has no effect without a limit");

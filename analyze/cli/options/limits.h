@@ -35,6 +35,7 @@ bool limits_read(struct limits *limits, const char *option, const char *prefix,
 void limits_release(struct limits *limits);
 
 bool limits_need_instances(const struct limits *limits);
+struct stats_options limits_stats_options(const struct limits *limits);
 // After `pair` has been filled in and matched.
 void limits_judge(struct limits *limits);
 

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#define WAIT_NAME "[waiting]"
+
 struct chrome {
     const struct analysis *analysis;
     const struct tracks *tracks;
@@ -62,6 +64,8 @@ static void write_span_arguments(struct chrome *chrome, const struct span_event 
         json_string(json, "label", span->label);
     if (span->kind == SPAN_CARRIED || span->kind == SPAN_INHERITED)
         json_boolean(json, span->kind == SPAN_CARRIED ? "carried" : "inherited", true);
+    if (span->is_suspended)
+        json_boolean(json, "suspended", true);
     if (span->is_unfinished)
         json_boolean(json, "unfinished", true);
     write_metrics(json, "self", span->self);
@@ -81,7 +85,10 @@ static void write_span(void *context, const struct span_event *span) {
     if (span->kind == SPAN_ROOT) {
         begin_instant(chrome, "span", "[no span]", span->thread, span->end_ns);
     } else {
-        begin_thread_event(chrome, "X", span->path == NO_ID ? "tracer" : "span",
+        begin_thread_event(chrome, "X",
+                           span->path == NO_ID     ? "tracer"
+                           : is_task_stretch(span) ? "task run"
+                                                   : "span",
                            catalog_name(chrome->analysis->catalog, span->name), span->thread,
                            span->start_ns);
         json_exact_double(chrome->json, "dur",
@@ -89,6 +96,32 @@ static void write_span(void *context, const struct span_event *span) {
     }
     json_begin_object(chrome->json, "args");
     write_span_arguments(chrome, span);
+    end_event(chrome->json);
+}
+
+// Leaves its `args` open.
+static void begin_async_edge(struct chrome *chrome, const char *phase, const char *name,
+                             const struct span_event *task, size_t id, uint64_t time_ns) {
+    begin_thread_event(chrome, phase, "task", name, task->thread, time_ns);
+    json_uint(chrome->json, "id", id);
+    json_begin_object(chrome->json, "args");
+}
+
+// A pair of async events, with a pair inside it for each wait.
+static void write_task(struct chrome *chrome, const struct task_life *life, size_t id) {
+    const struct span_event *task = &life->event;
+    const char *name = catalog_name(chrome->analysis->catalog, task->name);
+    begin_async_edge(chrome, "b", name, task, id, task->start_ns);
+    json_uint(chrome->json, "time_ns", life->time_ns);
+    write_span_arguments(chrome, task);
+    end_event(chrome->json);
+    for (size_t i = 0; i < life->waits.count; i++) {
+        begin_async_edge(chrome, "b", WAIT_NAME, task, id, life->waits.items[i].start_ns);
+        end_event(chrome->json);
+        begin_async_edge(chrome, "e", WAIT_NAME, task, id, life->waits.items[i].end_ns);
+        end_event(chrome->json);
+    }
+    begin_async_edge(chrome, "e", name, task, id, task->end_ns);
     end_event(chrome->json);
 }
 
@@ -148,6 +181,8 @@ static bool write_chrome(const struct export_job *job, struct error *error) {
         json_begin_array(json, "traceEvents");
         write_names(&chrome);
         is_written = play_timed_events(&events, NO_MODEL, NO_MODEL, error);
+        for (size_t i = 0; i < events.tasks.lives.count; i++)
+            write_task(&chrome, &events.tasks.lives.items[i], i + 1);
         write_marks(&chrome, &events.marks);
         json_end_array(json);
         analysis_limit_warnings(job->analysis, true, false);

@@ -2,6 +2,8 @@
 
 enum { MAX_SLICES = 2000 }; // of one process's curve; each gives two points
 
+enum { TASK_SHARE_OF_LIMIT = 4 };
+
 static void count_event(void *count, const struct span_event *event) {
     (void)event;
     ++*(uint64_t *)count;
@@ -70,6 +72,19 @@ static void on_process_end(void *context, uint32_t process, uint64_t time_ns) {
     timeline_destroy(timeline);
 }
 
+static void report_tasks(const struct task_lives *tasks, struct health *health) {
+    if (tasks->task_count > tasks->limit)
+        health_warn(
+            health, HEALTH_NOTE,
+            "reduced to fit --max-events: of %s tasks the longest %s are shown from open to "
+            "close, and the rest merged by path; the totals are kept",
+            format_count(tasks->task_count).text, format_count(tasks->limit).text);
+    if (tasks->shortest_wait_ns)
+        health_warn(health, HEALTH_NOTE,
+                    "reduced to fit --max-events: a task's waits of less than %s are not shown",
+                    format_duration(tasks->shortest_wait_ns).text);
+}
+
 bool play_timed_events(struct timed_events *events, struct model first, struct model second,
                        struct error *error) {
     struct analysis *analysis = events->job->analysis;
@@ -82,7 +97,9 @@ bool play_timed_events(struct timed_events *events, struct model first, struct m
                                         .on_block_end = on_block_end,
                                         .on_resident = on_resident,
                                         .on_process_end = on_process_end}};
+    events->tasks = (struct task_lives){limit / TASK_SHARE_OF_LIMIT, limit, .merges_rest = true};
     bool is_played = BUILD_MODELS(analysis, error, span_events_model(&spans), curves,
+                                  task_lives_model(&events->tasks),
                                   mark_table_model(&events->marks), first, second);
     if (spans.limit)
         health_warn(&analysis->health, HEALTH_NOTE,
@@ -91,6 +108,7 @@ bool play_timed_events(struct timed_events *events, struct model first, struct m
                     "and --to show a part in full",
                     format_count(analysis->result->span_count).text,
                     format_count(spans.events.count).text, format_count(spans.longest_count).text);
+    report_tasks(&events->tasks, &analysis->health);
     slice_table_report(&events->marks.slices, "marks", &analysis->health);
     span_events_release(&spans);
     return is_played;
@@ -98,6 +116,7 @@ bool play_timed_events(struct timed_events *events, struct model first, struct m
 
 void timed_events_release(struct timed_events *events) {
     tracks_release(&events->tracks);
+    task_lives_release(&events->tasks);
     mark_table_release(&events->marks);
     free(events->timelines.items);
 }

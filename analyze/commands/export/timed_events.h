@@ -1,5 +1,5 @@
-// What the timeline formats share: the tracks, the spans, the marks, and each process's heap and
-// resident size, all reduced to fit --max-events. It takes two replays.
+// What the timeline formats share: the tracks, the spans, the tasks, the marks, and each process's
+// heap and resident size, all reduced to fit --max-events. It takes two replays.
 #ifndef ANALYZE_COMMANDS_EXPORT_TIMED_EVENTS_H
 #define ANALYZE_COMMANDS_EXPORT_TIMED_EVENTS_H
 
@@ -7,6 +7,7 @@
 #include "analyze/commands/export/slice_table.h"
 #include "analyze/model/heap_curve/timeline.h"
 #include "analyze/model/spans/span_events.h"
+#include "analyze/model/spans/task_lives.h"
 #include "analyze/model/spans/tracks.h"
 
 enum curve_kind { CURVE_HEAP, CURVE_RESIDENT };
@@ -26,7 +27,8 @@ struct timed_events {
     void *context;
 
     struct tracks tracks;    // of the first replay
-    struct mark_table marks; // of the second
+    struct mark_table marks; // these two are of the second
+    struct task_lives tasks;
 
     uint64_t span_event_count;          // the rest is private
     ARRAY(struct timeline *) timelines; // by process, while it lives

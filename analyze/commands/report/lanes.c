@@ -7,6 +7,8 @@
 enum {
     MAX_BOXES = 40000,
     MAX_LANES = 200,
+    MAX_TASKS = 500,
+    MAX_WAITS = 10000,
     MAX_ROWS = 48,
     DETAIL_BUDGET_BYTES = 400000, // of the instances' labels
 };
@@ -19,6 +21,11 @@ struct lane {
 struct model lanes_model(struct span_events *spans, struct catalog *catalog) {
     *spans = (struct span_events){catalog, MAX_BOXES, MERGE_BY_DEPTH, .most_depth = MAX_ROWS};
     return span_events_model(spans);
+}
+
+struct model task_lanes_model(struct task_lives *tasks) {
+    *tasks = (struct task_lives){MAX_TASKS, MAX_WAITS, .merges_rest = false};
+    return task_lives_model(tasks);
 }
 
 static void fill_rows(struct lane *lanes, const struct span_events *spans) {
@@ -50,9 +57,9 @@ static int64_t box_label(struct lane_writer *writer, const struct span_event *bo
     return page_span_label(writer->labels, catalog_name(writer->analysis->catalog, box->name));
 }
 
-static void write_box(struct lane_writer *writer, const struct span_event *box) {
+static void write_box(struct lane_writer *writer, const char *key, const struct span_event *box) {
     struct json *json = writer->json;
-    json_begin_array(json, NULL);
+    json_begin_array(json, key);
     json_uint(json, NULL, box->start_ns);
     json_uint(json, NULL, box->end_ns - box->start_ns);
     json_int(json, NULL, box_label(writer, box));
@@ -74,15 +81,30 @@ static void write_lane(struct lane_writer *writer, const struct lane *lane, uint
     json_uint(json, "span_count", writer->spans->threads.items[id].span_count);
     json_begin_array(json, "rows");
     for (size_t row = 0; row < lane->rows.count; row++) {
-        JSON_ARRAY(json, NULL, lane->rows.items[row].count,
-                   write_box(writer, &writer->spans->events.items[lane->rows.items[row].items[i]]));
+        JSON_ARRAY(
+            json, NULL, lane->rows.items[row].count,
+            write_box(writer, NULL, &writer->spans->events.items[lane->rows.items[row].items[i]]));
     }
     json_end_array(json);
     json_end_object(json);
 }
 
-void json_lanes(struct json *json, const struct span_events *spans, const struct analysis *analysis,
-                struct page_labels *labels) {
+static void write_task(struct lane_writer *writer, const struct task_life *life) {
+    struct json *json = writer->json;
+    const struct analysis *analysis = writer->analysis;
+    uint32_t process = analysis->catalog->threads.items[life->event.thread].process;
+    json_begin_object(json, NULL);
+    json_uint(json, "pid", analysis->trace->processes.items[process].pid);
+    write_box(writer, "box", &life->event);
+    json_uint(json, "time_ns", life->time_ns);
+    const struct task_wait *waits = life->waits.items;
+    JSON_ARRAY(json, "waits", 2 * life->waits.count,
+               json_uint(json, NULL, i % 2 ? waits[i / 2].end_ns : waits[i / 2].start_ns));
+    json_end_object(json);
+}
+
+void json_lanes(struct json *json, const struct span_events *spans, const struct task_lives *tasks,
+                const struct analysis *analysis, struct page_labels *labels) {
     ARRAY(struct ranked) used = {0};
     for (uint32_t id = 0; id < spans->threads.count; id++)
         if (spans->threads.items[id].span_count)
@@ -100,6 +122,9 @@ void json_lanes(struct json *json, const struct span_events *spans, const struct
     json_uint(json, "resolution_ns", spans->run_ns + spans->longest_merged_ns);
     json_uint(json, "omitted_threads", used.count - shown);
     json_uint(json, "too_deep", spans->too_deep_count);
+    json_uint(json, "omitted_tasks", tasks->task_count - tasks->lives.count);
+    json_uint(json, "shortest_wait_ns", tasks->shortest_wait_ns);
+    JSON_ARRAY(json, "tasks", tasks->lives.count, write_task(&writer, &tasks->lives.items[i]));
     json_begin_array(json, "lanes");
     for (uint32_t id = 0; id < spans->threads.count; id++) {
         if (lanes[id].is_shown)

@@ -3,12 +3,13 @@
 #define ANALYZE_COMMANDS_REPORT_LANES_H
 
 #include "analyze/commands/report/names.h"
-#include "analyze/model/spans/span_events.h"
+#include "analyze/model/spans/task_lives.h"
 
 // Sets `spans` up for the page. Release them with span_events_release.
 struct model lanes_model(struct span_events *spans, struct catalog *catalog);
-// Writes `threads`, with the busiest of them.
-void json_lanes(struct json *json, const struct span_events *spans, const struct analysis *analysis,
-                struct page_labels *labels);
+struct model task_lanes_model(struct task_lives *tasks);
+// Writes `threads`, with the busiest of them and the longest tasks.
+void json_lanes(struct json *json, const struct span_events *spans, const struct task_lives *tasks,
+                const struct analysis *analysis, struct page_labels *labels);
 
 #endif

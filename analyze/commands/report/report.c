@@ -19,6 +19,7 @@ struct report {
     size_t process_limit;
     struct scope *whole;
     struct span_events lanes;
+    struct task_lives tasks;
     scope_list scopes; // of single processes
     scope_list menu;   // those of them that are written
     struct page_labels labels;
@@ -87,6 +88,7 @@ static bool build_models(struct report *report, struct error *error) {
     for (size_t i = 0; i < COUNT_OF(leak_models); i++)
         ARRAY_PUSH(&models, leak_models[i]);
     ARRAY_PUSH(&models, lanes_model(&report->lanes, analysis->catalog));
+    ARRAY_PUSH(&models, task_lanes_model(&report->tasks));
     guess_scopes(report, &models);
     bool is_built = analysis_replay(analysis, models.items, models.count, error);
     if (is_built) {
@@ -187,7 +189,7 @@ static void write_report(struct json *json, struct report *report, const struct 
     report->whole->budget = (struct scope_budget){
         TREE_BYTES - (report->menu.count ? PROCESS_TREE_BYTES : 0), 250, 20, 1000};
     write_scope(json, "whole", report->whole);
-    json_lanes(json, &report->lanes, analysis, &report->labels);
+    json_lanes(json, &report->lanes, &report->tasks, analysis, &report->labels);
     write_processes(json, analysis);
     write_menu(json, report);
     json_page_labels(json, &report->labels);
@@ -211,6 +213,7 @@ bool write_report_data(struct json *json, struct report_input *input, struct rep
     scope_destroy(report.whole);
     cost_table_release(&before.table);
     span_events_release(&report.lanes);
+    task_lives_release(&report.tasks);
     page_labels_release(&report.labels);
     free(report.scopes.items);
     free(report.menu.items);

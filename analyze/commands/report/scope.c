@@ -131,7 +131,8 @@ struct scope *scope_create(struct report_input *input, uint32_t pid, model_list 
         input,
         pid,
         .timeline = timeline_create(input->analysis, &chart),
-        .stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, METRIC_TIME}),
+        .stats = span_stats_create(&(struct stats_options){SLOWEST_INSTANCES, METRIC_TIME,
+                                                           input->analysis->trace->has_tasks}),
         .holders = holders_create(&input->namer, pid ?: input->analysis->options.pid),
         .gaps = {.analysis = input->analysis, .pid = pid}};
     ARRAY_PUSH(models, of_pid(span_stats_model(scope->stats), pid));

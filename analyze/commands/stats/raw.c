@@ -8,9 +8,11 @@
 
 enum { BLOCK_BYTES = 1 << 16 };
 
-// The text of a thread's open iteration: whole blocks in the temporary file, and then the rest.
+// An outermost chosen instance and those below it. Its text is whole blocks in the temporary file,
+// and then the rest. It is written when the last of them has ended, which may be a task.
 struct iteration {
-    size_t open_count; // chosen instances that are open on the thread
+    size_t open_count;
+    struct span_instance outermost;
     ARRAY(off_t) blocks;
     ARRAY(char) rest;
     bool has_samples;
@@ -20,7 +22,7 @@ struct raw_writer {
     const struct selection *selection;
     FILE *out;
     struct json *json;
-    ARRAY(struct iteration) threads;
+    ARRAY(struct iteration *) by_slot; // NULL for an instance that is in none
     uint64_t iteration_count;
 
     FILE *scratch; // one sample's text
@@ -74,7 +76,7 @@ static void add_sample(void *context, const struct span_sample *sample) {
     const struct span_instance *span = sample->span;
     if (!is_chosen(writer, span))
         return;
-    struct iteration *iteration = &writer->threads.items[span->thread];
+    struct iteration *iteration = writer->by_slot.items[span->slot];
     rewind(writer->scratch);
     if (iteration->has_samples)
         putc(',', writer->scratch);
@@ -114,14 +116,19 @@ static void copy_samples(struct raw_writer *writer, const struct iteration *iter
 
 static void on_span_begin(void *context, const struct span_instance *span) {
     struct raw_writer *writer = context;
-    ARRAY_AT(&writer->threads, span->thread)->open_count += is_chosen(writer, span);
+    struct iteration *iteration =
+        span->parent_slot == NO_ID ? NULL : writer->by_slot.items[span->parent_slot];
+    if (!iteration && is_chosen(writer, span)) {
+        iteration = xcalloc(1, sizeof *iteration);
+        iteration->outermost = *span;
+    }
+    if (iteration)
+        iteration->open_count++;
+    *ARRAY_AT(&writer->by_slot, span->slot) = iteration;
 }
 
-static void on_span_end(void *context, const struct span_instance *span) {
-    struct raw_writer *writer = context;
-    struct iteration *iteration = &writer->threads.items[span->thread];
-    if (!is_chosen(writer, span) || --iteration->open_count || !iteration->has_samples)
-        return;
+static void write_iteration(struct raw_writer *writer, const struct iteration *iteration) {
+    const struct span_instance *span = &iteration->outermost;
     struct json *json = writer->json;
     json_begin_object(json, NULL);
     json_uint(json, "index", writer->iteration_count++);
@@ -134,9 +141,20 @@ static void on_span_end(void *context, const struct span_instance *span) {
     copy_samples(writer, iteration);
     json_end_array(json);
     json_end_object(json);
+}
+
+static void on_span_end(void *context, const struct span_instance *span) {
+    struct raw_writer *writer = context;
+    struct iteration *iteration = writer->by_slot.items[span->slot];
+    if (iteration && iteration->outermost.serial == span->serial)
+        iteration->outermost.end_ns = span->end_ns;
+    if (!iteration || --iteration->open_count)
+        return;
+    if (iteration->has_samples)
+        write_iteration(writer, iteration);
     free(iteration->blocks.items);
     free(iteration->rest.items);
-    *iteration = (struct iteration){0};
+    free(iteration);
 }
 
 bool write_raw_samples(const struct selection *selection, FILE *out, struct error *error) {
@@ -151,7 +169,9 @@ bool write_raw_samples(const struct selection *selection, FILE *out, struct erro
     // A replay starts the health afresh, and would drop the selection's warnings.
     struct health health = {0};
     health_merge(&health, &selection->analysis->health, "");
-    struct sampler sampler = {.on_sample = add_sample, .context = &writer};
+    struct sampler sampler = {.on_sample = add_sample,
+                              .context = &writer,
+                              .gives_latency = selection->choice->options.keeps_latency};
     struct model iterations = {.listener = {.context = &writer,
                                             .on_span_begin = on_span_begin,
                                             .on_span_end = on_span_end}};
@@ -163,11 +183,7 @@ bool write_raw_samples(const struct selection *selection, FILE *out, struct erro
     json_end_array(writer.json);
     json_end_object(writer.json);
     json_close(writer.json);
-    for (size_t i = 0; i < writer.threads.count; i++) {
-        free(writer.threads.items[i].blocks.items);
-        free(writer.threads.items[i].rest.items);
-    }
-    free(writer.threads.items);
+    free(writer.by_slot.items);
     free(writer.unused_blocks.items);
     fclose(writer.scratch);
     free(writer.scratch_text);

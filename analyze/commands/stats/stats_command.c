@@ -56,21 +56,59 @@ static bool check_options(const struct arguments *arguments, enum output_format 
            FAIL(error, "--worst takes at most %d", MAX_WORST);
 }
 
+// After a replay, a counter that has the name of such a metric wins.
+static uint32_t metric_meant(const struct stats_run *run, const char *text) {
+    struct catalog *catalog = run->analysis->catalog;
+    uint32_t metric = metric_or_counter(catalog, text), name = string_find(&catalog->names, text);
+    bool may_be_counter = name != NO_ID && metric_yields_to_counter(metric);
+    for (uint32_t path = 1; may_be_counter && path < run->selection.path_count; path++)
+        if (span_stats_find(run->selection.stats, path, FIRST_COUNTER + name))
+            return FIRST_COUNTER + name;
+    return metric;
+}
+
+// True if that changed the choice.
+static bool read_metrics(struct stats_run *run) {
+    struct stats_choice *choice = &run->choice;
+    size_t count;
+    const char **texts = option_texts(run->arguments, "metric", &count);
+    bool is_changed = false;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t metric = metric_meant(run, texts[i]), *chosen = ARRAY_AT(&choice->metrics, i);
+        is_changed |= *chosen != metric;
+        *chosen = metric;
+        choice->options.keeps_latency |= metric == METRIC_LATENCY;
+    }
+    const char *sort = option_text(run->arguments, "sort") ?: texts[0];
+    uint32_t worst_metric = sort ? metric_meant(run, sort) : METRIC_TIME;
+    is_changed |= choice->options.worst_metric != worst_metric;
+    choice->options.worst_metric = worst_metric;
+    choice->options.keeps_latency |= worst_metric == METRIC_LATENCY;
+    free(texts);
+    return is_changed;
+}
+
+static bool select_spans(struct stats_run *run, struct error *error) {
+    bool done = selection_build(&run->selection, run->analysis, &run->choice, error);
+    if (!done || !read_metrics(run))
+        return done;
+    selection_release(&run->selection);
+    return selection_build(&run->selection, run->analysis, &run->choice, error);
+}
+
 static bool read_choice(struct stats_run *run, struct error *error) {
     const struct arguments *arguments = run->arguments;
-    struct catalog *catalog = run->analysis->catalog;
     struct stats_choice *choice = &run->choice;
     *choice = (struct stats_choice){
         .focus = option_text(arguments, "focus"),
         .depth = option_number(arguments, "depth", UINT64_MAX),
         .options.worst_count = option_number(arguments, "worst", DEFAULT_WORST),
+        .options.keeps_latency = run->analysis->trace->has_tasks,
         .group = option_text(arguments, "group"),
         .name = option_text(arguments, "name"),
     };
     for (size_t i = 0; i < arguments->options.count; i++) {
         const struct given_option *option = &arguments->options.items[i];
-        if (strcmp(option->spec->name, "metric") == 0)
-            ARRAY_PUSH(&choice->metrics, metric_or_counter(catalog, option->text));
         if (strcmp(option->spec->name, "max-growth") != 0)
             continue;
         struct error cause;
@@ -81,15 +119,13 @@ static bool read_choice(struct stats_run *run, struct error *error) {
         choice->looks_up_paths |= limit.scope == NAMED_PATH;
         limit_release(&limit);
         is_valid |= limit_parse(&limit, option->text, &limit_context, &cause);
+        choice->options.keeps_latency |= limit.quantity.metric == METRIC_LATENCY;
         choice->looks_up_paths |= limit.scope == NAMED_PATH;
         limit_release(&limit);
         if (!is_valid)
             return FAIL(error, "%s", cause.message);
     }
-    if (option_given(arguments, "sort"))
-        choice->options.worst_metric = metric_or_counter(catalog, option_text(arguments, "sort"));
-    else if (choice->metrics.count)
-        choice->options.worst_metric = choice->metrics.items[0];
+    read_metrics(run);
     return true;
 }
 
@@ -103,6 +139,8 @@ static bool read_baseline(struct stats_run *run, struct error *error) {
         return FAIL(error, "cannot open the baseline %s: %s", path, strerror(errno));
     bool done = snapshot_read(&run->baseline, in, path, error);
     fclose(in);
+    run->choice.options.keeps_latency |=
+        string_find(&run->baseline.metric_keys, metric_infos[METRIC_LATENCY].key) != NO_ID;
     return done;
 }
 
@@ -242,8 +280,7 @@ static int perform(struct stats_run *run, struct error *error) {
     run->analysis = open_trace(arguments, arguments->files.items[0], error);
     bool done = run->analysis && read_choice(run, error) && read_baseline(run, error) &&
                 open_output(arguments, "save", &run->save, error) &&
-                open_output(arguments, "raw", &run->raw, error) &&
-                selection_build(&run->selection, run->analysis, &run->choice, error) &&
+                open_output(arguments, "raw", &run->raw, error) && select_spans(run, error) &&
                 write_files(run, error) && (!run->has_baseline || compare(run, error)) &&
                 commit(&run->save, error) && commit(&run->raw, error);
     if (!done)
@@ -287,8 +324,9 @@ const struct command stats_command = {
     .name = "stats",
     .summary = "show how each span's instances vary, and compare with a baseline",
     .operands = "TRACE",
-    .description = "The metrics are time, allocations, bytes, persistent and the program's "
-                   "counters. With SPANTRACE_METRICS there are also cpu-time, page-faults, "
+    .description = "The metrics are time, allocations, bytes, persistent, the program's "
+                   "counters, and with tasks latency. With SPANTRACE_METRICS there are also "
+                   "cpu-time, page-faults, "
                    "context-switches, cycles, instructions, ipc, cache-misses, branch-misses and "
                    "user-faults. A limit is on the median, unless it names a statistic or its path "
                    "is *, which means each span's total.",

@@ -145,12 +145,16 @@ static void print_outlier(const struct selection *selection, const struct outlie
                format_amount(metric, metric_scaled(metric, (double)instance->value)).text,
                (double)instance->start_ns / 1e9, path, instance->is_unfinished ? " [open]" : "",
                instance->label ? "  " : "", instance->label ? instance->label : "");
+    // A task's instance may have been on any thread.
+    const struct trace *trace = selection->analysis->trace;
+    const struct thread_info *thread = &catalog->threads.items[instance->thread];
     print_styled(STYLE_DIM,
-                 "%10s  spananalyze tree%s%s --thread %" PRIu32 " --from %" PRIu64
-                 "ns --to %" PRIu64 "ns %s",
+                 "%10s  spananalyze tree%s%s --%s %" PRIu32 " --from %" PRIu64 "ns --to %" PRIu64
+                 "ns %s",
                  "", can_focus ? " --focus " : "", can_focus ? quoted : "",
-                 catalog->threads.items[instance->thread].tid, instance->start_ns, instance->end_ns,
-                 tree_arguments);
+                 trace->has_tasks ? "pid" : "thread",
+                 trace->has_tasks ? trace->processes.items[thread->process].pid : thread->tid,
+                 instance->start_ns, instance->end_ns, tree_arguments);
     putchar('\n');
     free(path);
     free(quoted);

@@ -126,14 +126,17 @@ static void on_span_end(void *context, const struct span_instance *span) {
     struct path_costs *path = ARRAY_AT(&table->paths, span->path);
     path->is_used = true;
     table->has_spans |= span->path != ROOT_PATH;
-    path->count += span->kind == SPAN_BEGUN;
-    path->unfinished_count += span->kind == SPAN_BEGUN && span->is_unfinished;
+    table->has_tasks |= span->kind == SPAN_TASK;
+    path->count += adds_to_count(span->kind);
+    path->unfinished_count += adds_to_count(span->kind) && span->is_unfinished;
     path->self.value[METRIC_TIME] += span->self.time_ns;
     path->self.value[METRIC_CORRECTED_TIME] += span->self.corrected_time_ns;
+    add_saturating(&path->self.value[METRIC_LATENCY], span->self.latency_ns);
     path->self.value[METRIC_SPANS] += span->self.span_count;
     add_saturating(&path->self.value[METRIC_NET_BYTES], span->self.net_bytes);
     if (!span->is_recursion)
-        add_saturating(&path->total_persistent_bytes, span->total.persistent_bytes);
+        add_saturating(&path->total_persistent_bytes,
+                       span->total.persistent_bytes - span->deferred_bytes);
     if (span->stands_for_outer)
         add_saturating(&path->outer_persistent_bytes, span->total.persistent_bytes);
     add_counters(table, path, span);

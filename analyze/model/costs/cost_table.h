@@ -44,6 +44,7 @@ struct cost_table {
     ARRAY(struct cpu_site) cpu_sites; // likewise
     ARRAY(struct path_costs) paths;   // by path id; it may be shorter than the catalog's
     bool has_spans;
+    bool has_tasks;
 
     ARRAY(uint32_t) latest_sites; // the rest is private
     struct id_map site_ids, cpu_site_ids, counter_indexes;

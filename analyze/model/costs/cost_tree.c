@@ -186,6 +186,8 @@ static void sum_node(const struct builder *builder, uint32_t id) {
     }
     if (is_shared)
         node->total = cost_tree_add_record(tree, *node_total(tree, id));
+    tree->records.items[node->total].value[METRIC_LATENCY] =
+        node_self(tree, id)->value[METRIC_LATENCY];
     // The variance stays that of all the persistent bytes below, which is an upper bound.
     tree->records.items[node->total].value[METRIC_PERSISTENT_BYTES] =
         saturating_sum(node_path_costs(tree, id)->total_persistent_bytes,

@@ -18,6 +18,7 @@ struct costs costs_of_span(const struct span_metrics *metrics) {
     return (struct costs){.value = {
                               [METRIC_TIME] = metrics->time_ns,
                               [METRIC_CORRECTED_TIME] = metrics->corrected_time_ns,
+                              [METRIC_LATENCY] = metrics->latency_ns,
                               [METRIC_SPANS] = metrics->span_count,
                               [METRIC_CPU] = metrics->sampled_cpu_ns,
                               [METRIC_ALLOCATIONS] = metrics->allocations,

@@ -11,6 +11,7 @@ const struct metric_info metric_infos[FIRST_COUNTER + 1] = {
     [METRIC_TIME] = {"time_ns", "time", "time", "time", UNIT_NANOSECONDS, true},
     [METRIC_CORRECTED_TIME] = {"corrected_time_ns", "corrected_time", "corrected", "corrected time",
                                UNIT_NANOSECONDS, true},
+    [METRIC_LATENCY] = {"latency_ns", "latency", "latency", "latency", UNIT_NANOSECONDS, true},
     [METRIC_SPANS] = {"span_count", "spans", "spans", "number of spans", UNIT_COUNT, true},
     [METRIC_CPU] = {"sampled_cpu_ns", "cpu", "cpu", "sampled CPU time", UNIT_NANOSECONDS, false},
     [METRIC_ALLOCATIONS] = {"allocations", "allocations", "allocs", "allocations", UNIT_COUNT,

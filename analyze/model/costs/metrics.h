@@ -10,6 +10,7 @@ enum metric {
     // Costs, which add up along a tree.
     METRIC_TIME,
     METRIC_CORRECTED_TIME,
+    METRIC_LATENCY, // a node's total is its self, which covers the nodes below as far as it waited
     METRIC_SPANS,
     METRIC_CPU, // from samples, so a call stack has it too
     METRIC_ALLOCATIONS,
@@ -59,14 +60,14 @@ static inline const struct metric_info *metric_info(uint32_t metric) {
 
 // The costs, for help texts and messages.
 #define METRIC_ALIASES                                                                             \
-    "time, corrected, cpu, spans, allocations, bytes, frees, freed, persistent, net, live, "       \
-    "blocks, peak, temporary"
+    "time, corrected, latency, cpu, spans, allocations, bytes, frees, freed, persistent, net, "    \
+    "live, blocks, peak, temporary"
 #define COUNTER_PREFIX "counter:"
 
 enum {
     // A bit for each metric, counters apart, whose distribution over a span's instances is kept.
-    DISTRIBUTED_METRICS = 1 << METRIC_TIME | 1 << METRIC_ALLOCATIONS | 1 << METRIC_ALLOCATED_BYTES |
-                          1 << METRIC_PERSISTENT_BYTES |
+    DISTRIBUTED_METRICS = 1 << METRIC_TIME | 1 << METRIC_LATENCY | 1 << METRIC_ALLOCATIONS |
+                          1 << METRIC_ALLOCATED_BYTES | 1 << METRIC_PERSISTENT_BYTES |
                           ((1 << FIRST_COUNTER) - (1 << FIRST_MEASURED)),
     IPC_SCALE = 1000000, // values are whole numbers, so instructions per cycle are in millionths
 };
@@ -100,6 +101,11 @@ struct suggestion metric_suggestion(const char *name, size_t count);
 uint32_t metric_find_reserved(const char *name);
 // The same, but such a name, with or without COUNTER_PREFIX, is added to the catalog as a counter.
 uint32_t metric_or_counter(struct catalog *catalog, const char *name);
+
+// Programs had counters called latency before there was such a metric.
+static inline bool metric_yields_to_counter(uint32_t reserved) {
+    return reserved == NO_ID || reserved == METRIC_LATENCY;
+}
 
 // As JSON has it, and as it is typed. The caller frees these three.
 char *metric_key(const struct catalog *catalog, uint32_t metric);

@@ -24,11 +24,11 @@ static bool check_recording(const struct selection *selection, const struct snap
                 baseline->sample_interval_bytes, (double)interval);
 }
 
-// The program may gain and lose counters. Any other metric on one side only shows that the two were
-// recorded differently, which changes their times too.
+// The program may gain and lose counters. So it may tasks, which bring latency. Any other metric
+// on one side only shows that the two were recorded differently, which changes their times too.
 static bool report_other_metric(const struct selection *selection, const char *key,
                                 const char *owner, const char *other, struct error *error) {
-    if (!starts_with(key, COUNTER_PREFIX))
+    if (!starts_with(key, COUNTER_PREFIX) && metric_find(key) != METRIC_LATENCY)
         return FAIL(error,
                     "the baseline has other metrics: the %s has %s and the %s does not; record "
                     "both with the same SPANTRACE_METRICS, or choose shared ones with --metric",

@@ -28,13 +28,9 @@ struct comparison {
 };
 
 struct open_instance {
+    uint64_t serial;
     uint32_t allocated, kept; // a bit for each suspect
     ARRAY(uint32_t) traits;
-};
-
-struct open_instances {
-    ARRAY(struct open_instance) by_depth;
-    uint32_t depth;
 };
 
 struct explainer {
@@ -45,7 +41,8 @@ struct explainer {
     uint32_t lost_bits;      // suspects of whose blocks only the lost ones count as kept
     uint32_t freed_bits;     // suspects whose blocks were freed at last, so that all count as kept
     struct id_map kept_bits; // by instance, inverted so that NO_ID is none
-    ARRAY(struct open_instances) threads;
+    ARRAY(struct open_instance) open; // by slot
+    struct open_instance outliving;   // the bits of those below the one that is ending
 };
 
 static void add_trait(struct open_instance *instance, uint32_t trait) {
@@ -59,11 +56,10 @@ static void add_trait(struct open_instance *instance, uint32_t trait) {
 
 static void begin_instance(void *context, const struct span_instance *span) {
     struct explainer *explainer = context;
-    struct open_instances *open = ARRAY_AT(&explainer->threads, span->thread);
-    struct open_instance *instance = ARRAY_AT(&open->by_depth, span->depth);
+    struct open_instance *instance = ARRAY_AT(&explainer->open, span->slot);
+    instance->serial = span->serial;
     instance->allocated = instance->kept = 0;
     instance->traits.count = 0;
-    open->depth = span->depth;
 }
 
 static void note_allocation(void *context, const struct block *block, bool is_realloc) {
@@ -72,10 +68,8 @@ static void note_allocation(void *context, const struct block *block, bool is_re
     if (!*ARRAY_AT(&explainer->first_comparisons, block->path))
         return;
     uint32_t group = history_find_group(explainer->leaks->history, block);
-    struct open_instances *open = ARRAY_AT(&explainer->threads, block->thread);
     if (group != NO_ID)
-        ARRAY_AT(&open->by_depth, open->depth)->allocated |=
-            *ARRAY_AT(&explainer->group_bits, group);
+        explainer->open.items[block->slot].allocated |= *ARRAY_AT(&explainer->group_bits, group);
 }
 
 static void tally(struct comparison *comparison, const struct open_instance *instance) {
@@ -94,27 +88,45 @@ static void tally(struct comparison *comparison, const struct open_instance *ins
     }
 }
 
-static void end_instance(void *context, const struct span_instance *span) {
-    struct explainer *explainer = context;
-    if (span->depth == 0)
-        return;
-    struct open_instances *open = ARRAY_AT(&explainer->threads, span->thread);
-    struct open_instance *instance = ARRAY_AT(&open->by_depth, span->depth), *parent = instance - 1;
-    open->depth = span->depth - 1;
+static void add_bits(const struct explainer *explainer, struct open_instance *outer,
+                     struct open_instance *instance) {
     instance->kept |= instance->allocated & explainer->freed_bits;
     if (instance->allocated)
-        instance->kept |= ~id_map_find(&explainer->kept_bits, span->serial);
-    parent->allocated |= instance->allocated;
-    parent->kept |= instance->kept;
+        instance->kept |= ~id_map_find(&explainer->kept_bits, instance->serial);
+    if (!outer)
+        return;
+    outer->allocated |= instance->allocated;
+    outer->kept |= instance->kept;
+}
+
+static void note_outliving(void *context, uint32_t slot) {
+    struct explainer *explainer = context;
+    add_bits(explainer, &explainer->outliving, &explainer->open.items[slot]);
+}
+
+static void end_instance(void *context, const struct span_instance *span) {
+    struct explainer *explainer = context;
+    if (span->kind == SPAN_ROOT)
+        return;
+    struct open_instance *instance = &explainer->open.items[span->slot];
+    struct open_instance *parent =
+        span->parent_slot == NO_ID ? NULL : &explainer->open.items[span->parent_slot];
+    instance->allocated |= explainer->outliving.allocated;
+    instance->kept |= explainer->outliving.kept;
+    explainer->outliving = (struct open_instance){0};
+    add_bits(explainer, parent, instance);
     for (size_t i = 0; i < span->counters.count; i++)
         if (span->counters.items[i].value)
             add_trait(instance, span->counters.items[i].name * 2 + 1);
-    if (span->is_recursion) {
+    if (parent && span->is_recursion) {
         for (size_t i = 0; i < instance->traits.count; i++)
             add_trait(parent, instance->traits.items[i]);
         return;
     }
-    add_trait(parent, span->name * 2);
+    if (span->kind == SPAN_REMAINDER)
+        return;
+    if (parent)
+        add_trait(parent, span->name * 2);
     for (uint32_t at = *ARRAY_AT(&explainer->first_comparisons, span->path); at;) {
         struct comparison *comparison = &explainer->comparisons.items[at - 1];
         if (explainer->leaks->findings.items[comparison->suspect].process == span->process)
@@ -195,16 +207,12 @@ void explainer_destroy(struct explainer *explainer) {
         free(explainer->comparisons.items[i].traits.items);
         id_map_release(&explainer->comparisons.items[i].trait_indexes);
     }
-    for (size_t i = 0; i < explainer->threads.count; i++) {
-        struct open_instances *open = &explainer->threads.items[i];
-        for (size_t depth = 0; depth < open->by_depth.count; depth++)
-            free(open->by_depth.items[depth].traits.items);
-        free(open->by_depth.items);
-    }
+    for (size_t slot = 0; slot < explainer->open.count; slot++)
+        free(explainer->open.items[slot].traits.items);
     free(explainer->comparisons.items);
     free(explainer->first_comparisons.items);
     free(explainer->group_bits.items);
-    free(explainer->threads.items);
+    free(explainer->open.items);
     id_map_release(&explainer->kept_bits);
     free(explainer);
 }
@@ -237,6 +245,7 @@ struct model distinctions_model(struct leaks *leaks) {
                            .wants_all_pools = true,
                            .on_span_begin = begin_instance,
                            .on_span_end = end_instance,
+                           .on_outliving = note_outliving,
                            .on_alloc = note_allocation},
                           finish};
 }

@@ -242,7 +242,7 @@ static void end_block(void *context, const struct block *block, const struct blo
 
 static void begin_span(void *context, const struct span_instance *span) {
     struct history *history = context;
-    if (span->kind != SPAN_BEGUN && span->kind != SPAN_CARRIED)
+    if (!adds_to_count(span->kind) && span->kind != SPAN_CARRIED)
         return;
     struct process_history *process = &history->processes[span->process];
     uint32_t *latest = ARRAY_AT(&history->latest_spans, span->path);
@@ -254,7 +254,7 @@ static void begin_span(void *context, const struct span_instance *span) {
                                               .instances.first_work = process->now.work});
     }
     add_work(process, &history->spans.items[*latest - 1].instances,
-             span->kind == SPAN_BEGUN && !span->is_recursion, 0);
+             adds_to_count(span->kind) && !span->is_recursion, 0);
 }
 
 static void end_process(void *context, uint32_t process, uint64_t time_ns) {

@@ -99,7 +99,8 @@ static bool parse_name(struct parser *parser, const char *name) {
     if (metric == NO_ID)
         limit->counter = xstrdup(name + (has_prefix ? strlen(COUNTER_PREFIX) : 0));
     limit->quantity.metric = metric == NO_ID ? FIRST_COUNTER : metric;
-    return !parser->takes_any_name_as_counter || metric_find_reserved(name) == NO_ID;
+    return !parser->takes_any_name_as_counter ||
+           metric_yields_to_counter(metric_find_reserved(name));
 }
 
 static bool parse_quantity(struct parser *parser, char *text) {
@@ -139,7 +140,8 @@ static bool check_quantity(struct parser *parser) {
         (quantity->statistic != TOTAL || metric_info(metric)->needs_spans))
         return FAIL(&parser->cause, "%s needs spans, and --by stack has none",
                     quantity->statistic == TOTAL ? name : statistic_names[quantity->statistic]);
-    if (limit->scope == WHOLE_TRACE && (quantity->statistic == MEAN || metric >= METRIC_COUNT))
+    if (limit->scope == WHOLE_TRACE &&
+        (quantity->statistic == MEAN || metric >= METRIC_COUNT || metric == METRIC_LATENCY))
         return FAIL(&parser->cause, "%s needs the path of a span, or * for each",
                     quantity->statistic == MEAN ? "a mean" : name);
     if (!is_sum && (quantity->is_self || !has_distribution(metric)))

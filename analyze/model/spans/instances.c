@@ -1,6 +1,7 @@
 #include "analyze/model/spans/instances.h"
 
 #include "analyze/model/costs/focus.h"
+#include "analyze/model/spans/task_live_bytes.h"
 #include "analyze/support/pattern.h"
 
 #include <string.h>
@@ -13,15 +14,14 @@ struct open_instance {
     bool is_found; // it, or one around it, matches the search
 };
 
-// From this serial on, the thread's instances have this owner. With these, a block that is never
-// freed finds the chosen instance that it counts for, though its own was not kept.
+// From this serial on, the thread's instances outside tasks have this owner. With these, a block
+// that is never freed finds the chosen instance that it counts for, though its own was not kept.
 struct ownership {
     uint64_t serial;
     uint32_t owner;
 };
 
 struct thread_state {
-    ARRAY(struct open_instance) open;
     ARRAY(struct ownership) ownerships;
 };
 
@@ -30,6 +30,9 @@ struct collector {
     const struct instance_choice *choice;
     const struct catalog *catalog;
     ARRAY(struct thread_state) threads;
+    ARRAY(struct open_instance) open; // by slot
+    struct task_live_bytes of_tasks;
+    ARRAY(uint64_t) live_in_tasks; // by chosen instance: that part of its total
     // What only an instance's end tells is learnt in a first replay.
     struct id_map open_at_from, found; // sets of serials
     bool *is_in_focus;                 // by path; NULL for all
@@ -48,11 +51,22 @@ static void survey_span(void *context, const struct span_instance *span) {
         id_map_set(&collector->found, span->serial, 0);
 }
 
+static void survey_block(void *context, const struct block *block, const struct block_end *end) {
+    if (end->fate == BLOCK_LIVE && block->instance & SERIAL_IN_TASK)
+        task_live_bytes_note(&((struct collector *)context)->of_tasks, block);
+}
+
+static void finish_survey(void *context) {
+    task_live_bytes_sort(&((struct collector *)context)->of_tasks);
+}
+
 static bool survey(struct collector *collector, struct analysis *analysis, struct error *error) {
     const struct instance_choice *choice = collector->choice;
-    if (!choice->focus && !choice->search && !choice->from_ns)
+    if (!choice->focus && !choice->search && !choice->from_ns && !analysis->trace->has_tasks)
         return true;
-    struct model spans = {.listener = {.context = collector, .on_span_end = survey_span}};
+    struct model spans = {
+        {.context = collector, .on_span_end = survey_span, .on_block_end = survey_block},
+        finish_survey};
     if (!choice->focus)
         return BUILD_MODELS(analysis, error, spans);
     return (collector->is_in_focus = focus_span_paths(analysis, spans, choice->focus, error));
@@ -60,7 +74,8 @@ static bool survey(struct collector *collector, struct analysis *analysis, struc
 
 static bool is_wanted(const struct collector *collector, const struct span_instance *span) {
     const struct instance_choice *choice = collector->choice;
-    return span->kind != SPAN_ROOT && span->start_ns <= choice->to_ns &&
+    return span->kind != SPAN_ROOT && span->kind != SPAN_REMAINDER &&
+           span->start_ns <= choice->to_ns &&
            (!collector->is_in_focus || collector->is_in_focus[span->path]) &&
            (span->start_ns >= choice->from_ns ||
             id_map_find(&collector->open_at_from, span->serial) != NO_ID);
@@ -69,10 +84,9 @@ static bool is_wanted(const struct collector *collector, const struct span_insta
 static void on_span_begin(void *context, const struct span_instance *span) {
     struct collector *collector = context;
     struct instances *instances = collector->instances;
-    struct thread_state *thread = ARRAY_AT(&collector->threads, span->thread);
     struct open_instance open = {NO_ID, NO_ID, 0, false, !collector->choice->search};
-    if (thread->open.count)
-        open = thread->open.items[thread->open.count - 1];
+    if (span->parent_slot != NO_ID)
+        open = collector->open.items[span->parent_slot];
     open.is_found |= id_map_find(&collector->found, span->serial) != NO_ID;
     open.is_chosen = false;
     if (span->kind == SPAN_CARRIED)
@@ -87,7 +101,10 @@ static void on_span_begin(void *context, const struct span_instance *span) {
         }
         open.level++;
     }
-    ARRAY_PUSH(&thread->open, open);
+    *ARRAY_AT(&collector->open, span->slot) = open;
+    if (span->serial & SERIAL_IN_TASK)
+        return;
+    struct thread_state *thread = ARRAY_AT(&collector->threads, span->thread);
     size_t known = thread->ownerships.count;
     if (open.owner != (known ? thread->ownerships.items[known - 1].owner : NO_ID))
         ARRAY_PUSH(&thread->ownerships, (struct ownership){span->serial, open.owner});
@@ -106,16 +123,30 @@ static void keep_span(struct span_instance *kept, const struct span_instance *sp
 
 static void on_span_end(void *context, const struct span_instance *span) {
     struct collector *collector = context;
-    struct thread_state *thread = &collector->threads.items[span->thread];
-    struct open_instance open = thread->open.items[--thread->open.count];
+    struct open_instance open = collector->open.items[span->slot];
+    struct live_share share = task_live_bytes_on_span_end(&collector->of_tasks, span);
     collector->instances->time_ns += span->self.time_ns;
-    if (open.is_chosen)
-        keep_span(&collector->instances->chosen.items[open.owner].span, span);
+    if (!open.is_chosen)
+        return;
+    struct span_instance *kept = &collector->instances->chosen.items[open.owner].span;
+    keep_span(kept, span);
+    kept->self.live_bytes += share.self_bytes;
+    if (share.total_bytes)
+        *ARRAY_AT(&collector->live_in_tasks, open.owner) = share.total_bytes;
+}
+
+static void on_outliving(void *collector, uint32_t slot) {
+    task_live_bytes_on_outliving(&((struct collector *)collector)->of_tasks, slot);
+}
+
+static void on_alloc(void *collector, const struct block *block, bool is_realloc) {
+    (void)is_realloc;
+    task_live_bytes_on_alloc(&((struct collector *)collector)->of_tasks, block);
 }
 
 static void on_block_end(void *context, const struct block *block, const struct block_end *end) {
     struct collector *collector = context;
-    if (end->fate != BLOCK_LIVE)
+    if (end->fate != BLOCK_LIVE || block->instance & SERIAL_IN_TASK)
         return;
     const struct thread_state *thread = ARRAY_AT(&collector->threads, block->thread);
     size_t after = 0; // the ownerships before it begin at or before the block's instance
@@ -135,12 +166,15 @@ static void on_block_end(void *context, const struct block *block, const struct 
         span->self.live_bytes += block->bytes;
 }
 
-static void sum_live_bytes(void *collector) {
-    struct instances *instances = ((struct collector *)collector)->instances;
+static void sum_live_bytes(void *context) {
+    const struct collector *collector = context;
+    struct instances *instances = collector->instances;
     struct instance *chosen = instances->chosen.items;
     for (size_t i = instances->chosen.count; i-- > 0;)
         if (chosen[i].parent != NO_ID && chosen[i].span.kind != SPAN_CARRIED)
             chosen[chosen[i].parent].span.total.live_bytes += chosen[i].span.total.live_bytes;
+    for (size_t i = 0; i < collector->live_in_tasks.count; i++)
+        chosen[i].span.total.live_bytes += collector->live_in_tasks.items[i];
 }
 
 bool instances_collect(struct instances *instances, struct analysis *analysis,
@@ -150,14 +184,17 @@ bool instances_collect(struct instances *instances, struct analysis *analysis,
     struct model model = {{.context = &collector,
                            .on_span_begin = on_span_begin,
                            .on_span_end = on_span_end,
+                           .on_outliving = on_outliving,
+                           .on_alloc = analysis->trace->has_tasks ? on_alloc : NULL,
                            .on_block_end = on_block_end},
                           sum_live_bytes};
     bool done = survey(&collector, analysis, error) && BUILD_MODELS(analysis, error, model);
     analysis_limit_warnings(analysis, true, false);
-    for (size_t i = 0; i < collector.threads.count; i++) {
-        free(collector.threads.items[i].open.items);
+    for (size_t i = 0; i < collector.threads.count; i++)
         free(collector.threads.items[i].ownerships.items);
-    }
+    free(collector.open.items);
+    free(collector.live_in_tasks.items);
+    task_live_bytes_release(&collector.of_tasks);
     free(collector.threads.items);
     free(collector.is_in_focus);
     id_map_release(&collector.open_at_from);

@@ -25,7 +25,7 @@ struct instances {
     uint64_t time_ns;    // of all spans of the chosen processes and threads
 };
 
-// Replays the trace, twice if the choice needs it. Release the result either way.
+// Replays the trace, twice if the choice or its tasks need it. Release the result either way.
 bool instances_collect(struct instances *instances, struct analysis *analysis,
                        const struct instance_choice *choice, struct error *error);
 void instances_release(struct instances *instances);

@@ -55,23 +55,26 @@ static void mark_all_but_longest(struct span_events *spans) {
     free(longest);
 }
 
+// Its totals are no part of those of the event around it.
+static bool is_apart(const struct span_event *event) {
+    return event->kind == SPAN_CARRIED || is_task_stretch(event);
+}
+
 // The index of the merged event that this one belongs to, which is `next` if there is none yet.
 static uint32_t find_merged(struct merging_pass *pass, const struct span_event *event, uint32_t run,
                             uint32_t next) {
     uint32_t first = run != NO_ID ? run : (pass->placings[event->parent].first_child ?: next);
     const struct span_event *known = &pass->spans->events.items[first];
-    bool is_carried = event->kind == SPAN_CARRIED;
+    bool is_carried = is_apart(event);
     if (first == next || pass->spans->merging == MERGE_BY_DEPTH ||
-        (known->path == event->path && (known->kind == SPAN_CARRIED) == is_carried))
+        (known->path == event->path && is_apart(known) == is_carried))
         return first;
     // The first among the siblings stands for them all.
     return id_map_intern(&pass->merged_indexes, id_pair(2 * first + is_carried, event->path), next);
 }
 
-static void absorb(struct merging_pass *pass, uint32_t index, struct span_event *part) {
-    struct span_event *sum = &pass->spans->events.items[index];
-    sum->end_ns =
-        pass->spans->merging == MERGE_BY_DEPTH ? part->end_ns : sum->end_ns + duration_ns(part);
+void span_event_absorb(struct span_event *sum, struct span_event *part,
+                       struct id_map *counter_indexes, uint32_t index) {
     sum->instances += part->instances;
     sum->begun += part->begun;
     sum->name = sum->name == part->name ? sum->name : NO_ID;
@@ -82,8 +85,8 @@ static void absorb(struct merging_pass *pass, uint32_t index, struct span_event 
     }
     for (size_t i = 0; i < part->counters.count; i++) {
         const struct span_counter *counter = &part->counters.items[i];
-        uint32_t place = id_map_intern(&pass->counter_indexes, id_pair(counter->name, index),
-                                       sum->counters.count);
+        uint32_t place =
+            id_map_intern(counter_indexes, id_pair(counter->name, index), sum->counters.count);
         counter_add(ARRAY_AT(&sum->counters, place), counter);
     }
     free(part->counters.items);
@@ -111,7 +114,10 @@ static uint32_t place_event(struct merging_pass *pass, struct span_event event, 
     if (event.is_merged)
         index = find_merged(pass, &event, run, next);
     if (index != next) {
-        absorb(pass, index, &event);
+        struct span_event *sum = &events[index];
+        sum->end_ns = pass->spans->merging == MERGE_BY_DEPTH ? event.end_ns
+                                                             : sum->end_ns + duration_ns(&event);
+        span_event_absorb(sum, &event, &pass->counter_indexes, index);
         return index;
     }
     events[index] = event;
@@ -187,7 +193,7 @@ static void open_event(struct span_events *spans, const struct span_instance *sp
     thread->innermost_plus_one = spans->events.count;
 }
 
-static void on_span_begin(void *context, const struct span_instance *span) {
+static void on_stretch_begin(void *context, const struct span_instance *span) {
     struct span_events *spans = context;
     if (span->kind != SPAN_ROOT && span->depth <= spans->most_depth)
         open_event(spans, span);
@@ -206,25 +212,31 @@ static void describe(struct span_event *event, const struct span_instance *span)
                                  .thread = span->thread,
                                  .parent = event->parent,
                                  .kind = span->kind,
-                                 .is_unfinished = span->is_unfinished};
+                                 .is_unfinished = span->is_unfinished,
+                                 .is_suspended = span->is_suspended};
     struct costs self = costs_of_span(&span->self), total = costs_of_span(&span->total);
     memcpy(event->self, &self.value[METRIC_ALLOCATIONS], sizeof event->self);
     memcpy(event->total, &total.value[METRIC_ALLOCATIONS], sizeof event->total);
+}
+
+void span_event_keep(struct span_event *event, const struct span_instance *span,
+                     bool with_counters) {
+    describe(event, span);
+    event->label = span->label ? xstrdup(span->label) : NULL;
+    memset(&event->counters, 0, sizeof event->counters);
+    for (size_t i = 0; with_counters && i < span->counters.count; i++)
+        ARRAY_PUSH(&event->counters, span->counters.items[i]);
 }
 
 static void close_event(struct span_events *spans, const struct span_instance *span) {
     struct event_thread *thread = &spans->threads.items[span->thread];
     struct span_event *event = &spans->events.items[thread->innermost_plus_one - 1];
     thread->innermost_plus_one = event->parent + 1;
-    describe(event, span);
-    event->label = span->label ? xstrdup(span->label) : NULL;
-    memset(&event->counters, 0, sizeof event->counters);
-    for (size_t i = 0; spans->merging == MERGE_BY_PATH && i < span->counters.count; i++)
-        ARRAY_PUSH(&event->counters, span->counters.items[i]);
+    span_event_keep(event, span, spans->merging == MERGE_BY_PATH);
     spans->latest_ns = span->end_ns;
 }
 
-static void on_span_end(void *context, const struct span_instance *span) {
+static void on_stretch_end(void *context, const struct span_instance *span) {
     struct span_events *spans = context;
     bool is_root = span->kind == SPAN_ROOT;
     struct event_thread *thread = ARRAY_AT(&spans->threads, span->thread);
@@ -256,7 +268,7 @@ static void on_flush(void *context, uint32_t thread, uint64_t start_ns, uint64_t
                                   .self.span_count = 1};
     if (spans->limit)
         open_event(spans, &flush);
-    on_span_end(spans, &flush);
+    on_stretch_end(spans, &flush);
 }
 
 static void finish(void *context) {
@@ -271,8 +283,8 @@ struct model span_events_model(struct span_events *spans) {
     spans->most_kept = spans->limit / KEPT_SHARE_OF_LIMIT;
     spans->flush_name = string_intern(&spans->catalog->names, FLUSH_SPAN_NAME);
     return (struct model){{.context = spans,
-                           .on_span_begin = spans->limit ? on_span_begin : NULL,
-                           .on_span_end = on_span_end,
+                           .on_stretch_begin = spans->limit ? on_stretch_begin : NULL,
+                           .on_stretch_end = on_stretch_end,
                            .on_flush = spans->merging == MERGE_BY_PATH ? on_flush : NULL},
                           finish};
 }

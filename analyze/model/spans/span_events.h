@@ -1,7 +1,7 @@
-// Spans as events on a time axis, in bounded memory. Past the limit, the longest stay as they are,
-// and the others are merged in runs. A run is the spans that follow one another inside one kept
-// span, for at most a certain time. That time doubles, and then fewer spans are kept, until the
-// events fit or nothing more can be merged.
+// Each thread's stretches as events on a time axis, in bounded memory. Past the limit, the longest
+// stay as they are, and the others are merged in runs. A run is the spans that follow one another
+// inside one kept span, for at most a certain time. That time doubles, and then fewer spans are
+// kept, until the events fit or nothing more can be merged.
 #ifndef ANALYZE_MODEL_SPANS_SPAN_EVENTS_H
 #define ANALYZE_MODEL_SPANS_SPAN_EVENTS_H
 
@@ -29,7 +29,7 @@ struct span_event {
     uint64_t start_ns;
     uint64_t end_ns;
     uint64_t instances; // that it stands for
-    uint64_t begun;     // those of them that were neither carried nor inherited
+    uint64_t begun;     // those of them that add to a count
     uint64_t self[EVENT_METRICS];
     uint64_t total[EVENT_METRICS];
     char *label; // of a single instance, or NULL
@@ -42,7 +42,20 @@ struct span_event {
     bool is_open;
     bool is_merged;
     bool is_unfinished;
+    bool is_suspended;
 };
+
+static inline bool is_task_stretch(const struct span_event *event) {
+    return event->kind == SPAN_TASK || event->kind == SPAN_REMAINDER;
+}
+
+// Fills in all but the parent, with a label and counters of the event's own.
+void span_event_keep(struct span_event *event, const struct span_instance *span,
+                     bool with_counters);
+// Adds all but the times, and frees what `part` holds. `counter_indexes` has the places of the
+// counters of each sum, which `index` tells apart.
+void span_event_absorb(struct span_event *sum, struct span_event *part,
+                       struct id_map *counter_indexes, uint32_t index);
 
 struct event_thread {
     uint64_t span_count;

@@ -10,27 +10,14 @@ enum {
     UNMERGED_COUNTERS = 16,
 };
 
-// The sum of some measurements.
-struct measured {
-    uint64_t values[SPAN_METRIC_COUNT];
-    uint64_t reading_count;
-    uint64_t counted_ns; // the perf events had a turn in the measurement...
-    uint64_t missed_ns;  // ...or had none
-    uint32_t present;    // in any of them
-    uint32_t lost;       // in any of them
-    bool is_scaled;
-};
-
 struct open_sample {
     struct measured measured;
-    size_t owner; // the depth of the instance whose sample it is part of, in a recursion
-    bool is_begun;
+    bool is_counted;
     ARRAY(struct span_counter) counters; // of its repeats
     size_t merged_count;
 };
 
 struct sampled_thread {
-    ARRAY(struct open_sample) open;
     uint64_t reading_cost[SPAN_METRIC_COUNT];
 };
 
@@ -61,14 +48,14 @@ static struct measured measured_of(const struct metrics_record *record) {
 
 static void on_metrics(void *context, const struct span_instance *span, struct byte_range payload) {
     struct sampler *sampler = context;
-    struct sampled_thread *thread = &sampler->threads.items[span->thread];
+    struct sampled_thread *thread = ARRAY_AT(&sampler->threads, span->thread);
     struct metrics_record record;
     if (!metrics_record_decode(payload, &record))
         record = (struct metrics_record){0}; // a measurement that lost every metric
     sampler->measuring.asked |= record.present;
     if (metrics_record_is_measurement(&record)) {
         struct measured measured = measured_of(&record);
-        add_measured(&thread->open.items[span->depth].measured, &measured);
+        add_measured(&sampler->open.items[span->slot].measured, &measured);
         sampler->measuring.missed_turns |= measured.is_scaled;
     } else if (record.flags == METRICS_OVERHEAD) {
         memcpy(thread->reading_cost, record.values, sizeof record.values);
@@ -81,11 +68,13 @@ static void on_metrics(void *context, const struct span_instance *span, struct b
 
 static void on_span_begin(void *context, const struct span_instance *span) {
     struct sampler *sampler = context;
-    struct sampled_thread *thread = ARRAY_AT(&sampler->threads, span->thread);
-    struct open_sample open = {.owner = span->depth, .is_begun = span->kind == SPAN_BEGUN};
-    if (span->is_recursion && thread->open.items[span->depth - 1].is_begun)
-        open.owner = thread->open.items[span->depth - 1].owner;
-    ARRAY_PUSH(&thread->open, open);
+    *ARRAY_AT(&sampler->open, span->slot) =
+        (struct open_sample){.is_counted = adds_to_count(span->kind)};
+}
+
+static void on_outliving(void *context, uint32_t slot) {
+    struct sampler *sampler = context;
+    add_measured(&sampler->outliving, &sampler->open.items[slot].measured);
 }
 
 static int compare_counters(const void *first, const void *second) {
@@ -105,11 +94,23 @@ static void merge_counters(struct open_sample *open) {
     open->counters.count = open->merged_count = kept;
 }
 
-static void keep_counters(struct open_sample *owner, const struct span_instance *span) {
-    for (size_t i = 0; i < span->counters.count; i++)
-        ARRAY_PUSH(&owner->counters, span->counters.items[i]);
-    if (owner->counters.count > 2 * owner->merged_count + UNMERGED_COUNTERS)
-        merge_counters(owner);
+static void keep_counters(struct open_sample *open, const struct span_counter *counters,
+                          size_t count) {
+    for (size_t i = 0; i < count; i++)
+        ARRAY_PUSH(&open->counters, counters[i]);
+    if (open->counters.count > 2 * open->merged_count + UNMERGED_COUNTERS)
+        merge_counters(open);
+}
+
+// The shorter list is copied, so that a deep recursion takes no quadratic time.
+static void pass_counters_out(struct open_sample *inner, struct open_sample *outer) {
+    if (inner->counters.count > outer->counters.count) {
+        struct open_sample shorter = *outer;
+        outer->counters = inner->counters;
+        outer->merged_count = inner->merged_count;
+        inner->counters = shorter.counters;
+    }
+    keep_counters(outer, inner->counters.items, inner->counters.count);
 }
 
 static void set_value(struct span_sample *sample, uint32_t metric, uint64_t value) {
@@ -144,21 +145,27 @@ static void set_measured(struct span_sample *sample, const struct measured *meas
     sample->reading_count = measured->reading_count;
 }
 
-static void give_sample(struct sampler *sampler, const struct sampled_thread *thread,
-                        struct open_sample *open, const struct span_instance *span) {
+static void give_sample(struct sampler *sampler, struct open_sample *open,
+                        const struct span_instance *span) {
     struct span_sample sample = {.span = span,
-                                 .reading_cost = thread->reading_cost,
+                                 .reading_cost =
+                                     ARRAY_AT(&sampler->threads, span->thread)->reading_cost,
                                  .counters = span->counters.items,
                                  .counter_count = span->counters.count};
     set_value(&sample, METRIC_TIME, span->total.time_ns);
+    if (sampler->gives_latency)
+        set_value(&sample, METRIC_LATENCY, span->total.latency_ns);
     set_value(&sample, METRIC_ALLOCATIONS, span->total.allocations);
     set_value(&sample, METRIC_ALLOCATED_BYTES, saturating_signed(span->total.allocated_bytes));
     set_value(&sample, METRIC_PERSISTENT_BYTES, saturating_signed(span->total.persistent_bytes));
     // An instance that never ended lacks its last measurement.
-    if (open->measured.reading_count && !span->is_unfinished)
-        set_measured(&sample, &open->measured);
+    if ((open->measured.reading_count || sampler->outliving.reading_count) &&
+        !span->is_unfinished) {
+        add_measured(&sampler->outliving, &open->measured);
+        set_measured(&sample, &sampler->outliving);
+    }
     if (open->counters.count) {
-        keep_counters(open, span);
+        keep_counters(open, span->counters.items, span->counters.count);
         merge_counters(open);
         sample.counters = open->counters.items;
         sample.counter_count = open->counters.count;
@@ -168,35 +175,37 @@ static void give_sample(struct sampler *sampler, const struct sampled_thread *th
 
 static void on_span_end(void *context, const struct span_instance *span) {
     struct sampler *sampler = context;
-    struct sampled_thread *thread = &sampler->threads.items[span->thread];
-    struct open_sample *open = &thread->open.items[--thread->open.count];
-    if (open->owner != span->depth)
-        keep_counters(&thread->open.items[open->owner], span);
-    else if (open->is_begun)
-        give_sample(sampler, thread, open, span);
-    free(open->counters.items);
-    if (span->kind == SPAN_ROOT) {
-        free(thread->open.items);
-        *thread = (struct sampled_thread){0};
-    } else if (span->kind != SPAN_CARRIED && open->measured.reading_count) {
-        add_measured(&open[-1].measured, &open->measured);
+    struct open_sample *open = &sampler->open.items[span->slot];
+    struct open_sample *outer =
+        span->parent_slot == NO_ID ? NULL : &sampler->open.items[span->parent_slot];
+    if (outer && span->is_recursion && outer->is_counted) {
+        keep_counters(open, span->counters.items, span->counters.count);
+        pass_counters_out(open, outer);
+    } else if (open->is_counted) {
+        give_sample(sampler, open, span);
     }
+    if (open->counters.items)
+        ARRAY_RELEASE(&open->counters);
+    if (sampler->outliving.reading_count)
+        sampler->outliving = (struct measured){0};
+    if (span->kind == SPAN_CARRIED && span->path != ROOT_PATH) {
+        add_saturating(&sampler->measuring.carried_ns, span->total.time_ns);
+        add_saturating(&sampler->measuring.carried_bytes, span->total.allocated_bytes);
+    }
+    if (outer && span->kind != SPAN_CARRIED && open->measured.reading_count)
+        add_measured(&outer->measured, &open->measured);
 }
 
 struct model sampler_model(struct sampler *sampler) {
     return (struct model){{.context = sampler,
                            .on_span_begin = on_span_begin,
                            .on_span_end = on_span_end,
+                           .on_outliving = on_outliving,
                            .on_metrics = on_metrics},
                           NULL};
 }
 
 void sampler_release(struct sampler *sampler) {
-    for (size_t i = 0; i < sampler->threads.count; i++) {
-        struct sampled_thread *thread = &sampler->threads.items[i];
-        for (size_t depth = 0; depth < thread->open.count; depth++)
-            free(thread->open.items[depth].counters.items);
-        free(thread->open.items);
-    }
+    free(sampler->open.items);
     free(sampler->threads.items);
 }

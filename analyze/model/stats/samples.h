@@ -1,5 +1,5 @@
-// Turns a replay into samples: one for each instance that a thread began, and in a recursion one
-// for the outermost. Carried and inherited spans are parts of an instance, and give none.
+// Turns a replay into samples: one for each task and each span that was begun, and in a recursion
+// one for the outermost. Carried and inherited spans are parts of an instance, and give none.
 #ifndef ANALYZE_MODEL_STATS_SAMPLES_H
 #define ANALYZE_MODEL_STATS_SAMPLES_H
 
@@ -23,14 +23,30 @@ struct measuring {
     uint32_t asked;                       // a bit for each that was counted or refused
     uint64_t refusals[SPAN_METRIC_COUNT]; // the last errno, or 0
     bool missed_turns;                    // the perf events were multiplexed
+    uint64_t carried_ns; // what the spans that were carried to lack of their samples
+    uint64_t carried_bytes;
 };
 
-// Set the first two, and leave the rest zero.
+// The sum of some measurements.
+struct measured {
+    uint64_t values[SPAN_METRIC_COUNT];
+    uint64_t reading_count;
+    uint64_t counted_ns; // the perf events had a turn in the measurement...
+    uint64_t missed_ns;  // ...or had none
+    uint32_t present;    // in any of them
+    uint32_t lost;       // in any of them
+    bool is_scaled;
+};
+
+// Set the first three, and leave the rest zero.
 struct sampler {
     void (*on_sample)(void *context, const struct span_sample *sample);
     void *context;
+    bool gives_latency;
     struct measuring measuring;
     ARRAY(struct sampled_thread) threads;
+    ARRAY(struct open_sample) open; // by slot
+    struct measured outliving;      // of the instances below the one that is ending
 };
 
 struct model sampler_model(struct sampler *sampler);

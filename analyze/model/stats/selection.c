@@ -139,8 +139,8 @@ static bool check_metric(const struct selection *selection, const uint64_t *coun
         return FAIL(error, "no span has the counter '%s'; did you mean '%s'?", name,
                     metric_infos[meant].alias);
     return FAIL(error,
-                "'%s' is not time, allocations, bytes, persistent, a metric of SPANTRACE_METRICS "
-                "or a counter of a span in the trace%s",
+                "'%s' is not time, latency, allocations, bytes, persistent, a metric of "
+                "SPANTRACE_METRICS or a counter of a span in the trace%s",
                 name, metric_suggestion(name, FIRST_COUNTER).text);
 }
 
@@ -150,13 +150,15 @@ static bool choose_metrics(struct selection *selection, struct error *error) {
     size_t metric_count = FIRST_COUNTER + catalog->names.strings.count;
     uint64_t *counts = count_samples(selection, metric_count);
     for (uint32_t metric = 0; metric < metric_count; metric++)
-        if ((counts[metric] || (metric < FIRST_MEASURED && metric_has_distribution(metric))) &&
+        if ((counts[metric] || (metric < FIRST_MEASURED && metric_has_distribution(metric) &&
+                                (metric != METRIC_LATENCY || choice->options.keeps_latency))) &&
             selection_wants(selection, metric))
             ARRAY_PUSH(&selection->metrics, metric);
     if (selection->metrics.count)
         qsort_r(selection->metrics.items, selection->metrics.count, sizeof(uint32_t),
                 compare_metrics, catalog);
     warn_of_measuring(selection, counts);
+    span_stats_warn_of_carrying(selection->stats, &selection->analysis->health);
     bool exist = check_metric(selection, counts, choice->options.worst_metric, error);
     for (size_t i = 0; exist && i < choice->metrics.count; i++)
         exist = check_metric(selection, counts, choice->metrics.items[i], error);

@@ -1,5 +1,7 @@
 #include "analyze/model/stats/span_stats.h"
 
+#include "analyze/support/units.h"
+
 #include <string.h>
 
 // 64 MiB, for the distributions that need more than ASSURED_BINS.
@@ -130,7 +132,8 @@ static void add_sample(void *context, const struct span_sample *sample) {
 struct span_stats *span_stats_create(const struct stats_options *options) {
     struct span_stats *stats = xcalloc(1, sizeof *stats);
     stats->options = *options;
-    stats->sampler = (struct sampler){.on_sample = add_sample, .context = stats};
+    stats->sampler = (struct sampler){
+        .on_sample = add_sample, .context = stats, .gives_latency = options->keeps_latency};
     stats->spare_bins = SPARE_BINS;
     return stats;
 }
@@ -191,4 +194,14 @@ const struct distribution *span_stats_find(const struct span_stats *stats, uint3
 
 const struct measuring *span_stats_measuring(const struct span_stats *stats) {
     return &stats->sampler.measuring;
+}
+
+void span_stats_warn_of_carrying(const struct span_stats *stats, struct health *health) {
+    const struct measuring *left_out = &stats->sampler.measuring;
+    if (left_out->carried_ns || left_out->carried_bytes)
+        health_warn(
+            health, HEALTH_OF_SPANS,
+            "work that was carried with spantrace_enter (%s, %s allocated) is in no instance "
+            "of its span, so statistics leave it out; make it a task (spantrace_task_open)",
+            format_duration(left_out->carried_ns).text, format_bytes(left_out->carried_bytes).text);
 }

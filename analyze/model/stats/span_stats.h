@@ -5,10 +5,12 @@
 
 #include "analyze/model/stats/distribution.h"
 #include "analyze/model/stats/samples.h"
+#include "analyze/support/health.h"
 
 struct stats_options {
     size_t worst_count; // instances to keep for each node
     uint32_t worst_metric;
+    bool keeps_latency; // without tasks it only repeats the time
 };
 
 // One metric of one node.
@@ -52,5 +54,6 @@ const struct node_stats *span_stats_node(const struct span_stats *stats, uint32_
 const struct distribution *span_stats_find(const struct span_stats *stats, uint32_t path,
                                            uint32_t metric);
 const struct measuring *span_stats_measuring(const struct span_stats *stats);
+void span_stats_warn_of_carrying(const struct span_stats *stats, struct health *health);
 
 #endif

@@ -21,11 +21,12 @@ static const struct allowance {
     double steady_floor;
     double unsteady_floor;
 } allowances[FIRST_COUNTER] = {
-    [METRIC_TIME] = {1, 100, 10e6},         [METRIC_CPU_TIME] = {1, 100, 10e6},
-    [METRIC_CYCLES] = {1, 300, 3e6},        [METRIC_INSTRUCTIONS] = {0.05, 10, 1e5},
-    [METRIC_CACHE_MISSES] = {2, 20, 1e4},   [METRIC_BRANCH_MISSES] = {1, 10, 1e4},
-    [METRIC_PAGE_FAULTS] = {0.05, 1, 32},   [METRIC_USER_FAULTS] = {0.05, 1, 32},
-    [METRIC_CONTEXT_SWITCHES] = {2, 2, 20}, [METRIC_IPC] = {1, 0.05, 0.5},
+    [METRIC_TIME] = {1, 100, 10e6},          [METRIC_CPU_TIME] = {1, 100, 10e6},
+    [METRIC_LATENCY] = {1, 100, 10e6},       [METRIC_CYCLES] = {1, 300, 3e6},
+    [METRIC_INSTRUCTIONS] = {0.05, 10, 1e5}, [METRIC_CACHE_MISSES] = {2, 20, 1e4},
+    [METRIC_BRANCH_MISSES] = {1, 10, 1e4},   [METRIC_PAGE_FAULTS] = {0.05, 1, 32},
+    [METRIC_USER_FAULTS] = {0.05, 1, 32},    [METRIC_CONTEXT_SWITCHES] = {2, 2, 20},
+    [METRIC_IPC] = {1, 0.05, 0.5},
 };
 
 static bool depends_on_machine(uint32_t metric) {

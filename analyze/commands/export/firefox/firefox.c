@@ -56,6 +56,8 @@ static bool gather(struct firefox *firefox, struct timed_events *events, struct 
     if (!play_timed_events(events, time_samples_model(&firefox->samples),
                            native_allocations_model(&firefox->allocations), error))
         return false;
+    for (size_t i = 0; i < events->tasks.lives.count; i++)
+        markers_add_task(&firefox->markers, &events->tasks.lives.items[i]);
     markers_add_marks(&firefox->markers, &events->marks);
     native_allocations_finish(&firefox->allocations, &firefox->shared);
     const struct time_samples *samples = &firefox->samples;

@@ -39,12 +39,14 @@ static void add_marker(struct markers *markers, uint32_t thread, const struct ma
 static const char *state_of(const struct span_event *span) {
     if (span->is_unfinished)
         return "unfinished";
+    if (span->is_suspended || is_task_stretch(span))
+        return span->is_suspended ? "suspended" : "running";
     return span->kind == SPAN_CARRIED     ? "carried"
            : span->kind == SPAN_INHERITED ? "inherited"
                                           : NULL;
 }
 
-void markers_add_span(struct markers *markers, const struct span_event *span) {
+static struct marker marker_of(struct markers *markers, const struct span_event *span) {
     bool is_root = span->kind == SPAN_ROOT;
     const uint64_t *values = is_root ? span->self : span->total;
     const char *name = is_root ? "[no span]" : catalog_name(markers->catalog, span->name);
@@ -67,7 +69,38 @@ void markers_add_span(struct markers *markers, const struct span_event *span) {
     };
     for (size_t i = 0; i < span->counters.count; i++)
         ARRAY_PUSH(&markers->counters, span->counters.items[i]);
+    return marker;
+}
+
+void markers_add_span(struct markers *markers, const struct span_event *span) {
+    struct marker marker = marker_of(markers, span);
     add_marker(markers, span->thread, &marker);
+}
+
+// The viewer has rows for each name, so a suffix keeps these apart from the task's runs.
+static uint32_t name_with(struct markers *markers, const struct span_event *task,
+                          const char *suffix) {
+    char *text = xasprintf("%s [%s]", catalog_name(markers->catalog, task->name), suffix);
+    uint32_t name = string_intern(markers->strings, text);
+    free(text);
+    return name;
+}
+
+void markers_add_task(struct markers *markers, const struct task_life *life) {
+    const struct span_event *task = &life->event;
+    struct marker whole = marker_of(markers, task);
+    whole.name = name_with(markers, task, "task");
+    whole.state = task->is_unfinished ? whole.state : NULL;
+    add_marker(markers, task->thread, &whole);
+    struct marker wait = {.name = life->waits.count ? name_with(markers, task, "waiting") : NO_ID,
+                          .label = whole.label,
+                          .category = CATEGORY_OTHER,
+                          .phase = PHASE_INTERVAL};
+    for (size_t i = 0; i < life->waits.count; i++) {
+        wait.start_ns = life->waits.items[i].start_ns;
+        wait.end_ns = life->waits.items[i].end_ns;
+        add_marker(markers, task->thread, &wait);
+    }
 }
 
 void markers_add_marks(struct markers *markers, const struct mark_table *marks) {

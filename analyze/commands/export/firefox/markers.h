@@ -1,4 +1,4 @@
-// Spans and marks as markers, kept until their thread is written.
+// Spans, tasks and marks as markers, kept until their thread is written.
 #ifndef ANALYZE_COMMANDS_EXPORT_FIREFOX_MARKERS_H
 #define ANALYZE_COMMANDS_EXPORT_FIREFOX_MARKERS_H
 
@@ -14,6 +14,7 @@ struct markers {
 };
 
 void markers_add_span(struct markers *markers, const struct span_event *span);
+void markers_add_task(struct markers *markers, const struct task_life *life);
 void markers_add_marks(struct markers *markers, const struct mark_table *marks);
 
 void markers_write_schema(struct json *json);

@@ -35,14 +35,14 @@ static void end_stretch(struct time_samples *samples, uint32_t id, uint64_t time
     thread->flush_ns = thread->cpu_ns = 0;
 }
 
-static void on_span_begin(void *context, const struct span_instance *span) {
+static void on_stretch_begin(void *context, const struct span_instance *span) {
     struct time_samples *samples = context;
     end_stretch(samples, span->thread, span->start_ns);
     ARRAY_PUSH(&samples->threads.items[span->thread].open_paths, span->path);
     samples->threads.items[span->thread].has_spans |= span->path != ROOT_PATH;
 }
 
-static void on_span_end(void *context, const struct span_instance *span) {
+static void on_stretch_end(void *context, const struct span_instance *span) {
     struct time_samples *samples = context;
     end_stretch(samples, span->thread, span->end_ns);
     samples->threads.items[span->thread].open_paths.count--;
@@ -109,8 +109,8 @@ static void finish(void *context) {
 
 struct model time_samples_model(struct time_samples *samples) {
     return (struct model){{.context = samples,
-                           .on_span_begin = on_span_begin,
-                           .on_span_end = on_span_end,
+                           .on_stretch_begin = on_stretch_begin,
+                           .on_stretch_end = on_stretch_end,
                            .on_flush = on_flush,
                            .on_cpu_sample = on_cpu_sample,
                            .on_metrics = on_metrics},

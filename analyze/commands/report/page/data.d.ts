@@ -193,7 +193,18 @@ interface Lane {
     rows: LaneBox[][];
 }
 
+interface Task {
+    pid: number;
+    box: LaneBox;
+    time_ns: number;
+    /** The start and the end of each. */
+    waits: number[];
+}
+
 interface Threads {
+    tasks: Task[];
+    omitted_tasks: number;
+    shortest_wait_ns: number;
     resolution_ns: number;
     omitted_threads: number;
     too_deep: number;

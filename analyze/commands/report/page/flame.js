@@ -10,6 +10,7 @@ import { navigate, routeChoice, routeLink, routeNumber, routeText } from "./rout
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import {
     chosenTree,
+    LATENCY_KEY,
     lineage,
     matchingNodes,
     METRIC_NAMES,
@@ -46,7 +47,7 @@ function flameState(page, last) {
         last?.key === key
             ? last
             : {
-                  weights: flameWeights(nodes, metric.index, side),
+                  weights: flameWeights(nodes, metric, side),
                   matches: new Set(matchingNodes(nodes, search)),
               };
     return { key, tree, metric, side, weights, zoomed, search, matches };
@@ -103,6 +104,9 @@ function flameLegend({ tree, metric }) {
             tree.by !== "stack" &&
             tree.direction === "down" &&
             html("span", {}, "A span is drawn wide enough for what outlived the spans inside it."),
+        metric.key === LATENCY_KEY &&
+            tree.direction === "down" &&
+            html("span", {}, "A span is drawn wide enough for the tasks that overlap inside it."),
     ];
 }
 

@@ -1,6 +1,6 @@
 // Where the boxes of a flame graph go.
 import { ROW_PX } from "./canvas.js";
-import { lineage } from "./tree.js";
+import { LATENCY_KEY, lineage } from "./tree.js";
 
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
 /** @typedef {{node: TreeNode, x: number, y: number, width: number}} FlameBox */
@@ -10,17 +10,18 @@ const NARROWEST_PX = 0.5;
 /**
  * Each node's width, by id. It is the node's total, except for persistent bytes: what a child
  * returns and its parent frees is missing from the parent's total, yet the child needs the room.
+ * So do tasks that wait side by side, whose latencies add up to more than their parent's.
  * @param {TreeNode[]} nodes
- * @param {number} metric
+ * @param {{index: number, key: string}} metric
  * @param {"now" | "before"} side
  */
-export function flameWeights(nodes, metric, side) {
+export function flameWeights(nodes, { index: metric, key }, side) {
     const weights = new Float64Array(nodes.length);
     for (let id = nodes.length - 1; id >= 0; id--) {
         const { parent, now, before } = nodes[id];
         const costs = side === "before" && before ? before : now;
         // In a bottom-up tree a node's self is its total, and its children only divide it.
-        const own = costs.self === costs.total ? 0 : costs.self[metric];
+        const own = costs.self === costs.total || key === LATENCY_KEY ? 0 : costs.self[metric];
         weights[id] = Math.max(costs.total[metric], weights[id] + own);
         if (parent) weights[parent.id] += weights[id];
     }

@@ -14,8 +14,12 @@ import { counted } from "./format.js";
  * @property {number} count
  * @property {number} bytes
  * @property {string | undefined} detail
+ * @property {Task | undefined} task if it is one task, from its open to its close
  */
 /** @typedef {{from: number, to: number}} TimeRange */
+
+/** @type {WeakMap<LaneBox, Task>} */
+const tasksOfBoxes = new WeakMap();
 
 const MERGED_BELOW_PX = 3;
 export const LANE_TITLE_PX = 26;
@@ -45,22 +49,52 @@ export function visibleBoxes(row, y, { from, to }, widthPx) {
             run.end = end;
             run.count += count;
             run.bytes += bytes;
+            run.task = undefined;
             if (run.name !== name) run.name = -1;
             continue;
         }
-        boxes.push({ x, y, width: right - x, start, end, name, count, bytes, detail });
+        const task = tasksOfBoxes.get(kept);
+        boxes.push({ x, y, width: right - x, start, end, name, count, bytes, detail, task });
         run = isSmall ? boxes[boxes.length - 1] : undefined;
     }
     return boxes;
 }
 
-/** @param {Lane[]} lanes */
-export function stackLanes(lanes) {
+/**
+ * A lane for each process, in which each task has the first row that is free.
+ * @param {Task[]} tasks in order of start
+ */
+function taskLanes(tasks) {
+    return [...new Set(tasks.map(({ pid }) => pid))].map((pid) => {
+        const own = tasks.filter((task) => task.pid === pid);
+        /** @type {LaneBox[][]} */
+        const rows = [];
+        for (const task of own) {
+            tasksOfBoxes.set(task.box, task);
+            const free = rows.find((row) => {
+                const [start, duration] = row[row.length - 1];
+                return start + duration <= task.box[0];
+            });
+            if (free) free.push(task.box);
+            else rows.push([task.box]);
+        }
+        return { text: `tasks, open to close · pid ${pid} · ${counted(own.length, "task")}`, rows };
+    });
+}
+
+/**
+ * @param {Lane[]} lanes
+ * @param {Task[]} tasks
+ */
+export function stackLanes(lanes, tasks) {
     let heightPx = 0;
     const titles = [];
     const rows = [];
-    for (const { name, pid, tid, span_count: count, rows: laneRows } of lanes) {
-        const text = `${name || "thread"} · pid ${pid} · tid ${tid} · ${counted(count, "span")}`;
+    const ofThreads = lanes.map(({ name, pid, tid, span_count: count, rows: laneRows }) => ({
+        text: `${name || "thread"} · pid ${pid} · tid ${tid} · ${counted(count, "span")}`,
+        rows: laneRows,
+    }));
+    for (const { text, rows: laneRows } of [...ofThreads, ...taskLanes(tasks)]) {
         titles.push({ y: heightPx, text });
         heightPx += LANE_TITLE_PX;
         for (const row of laneRows) {

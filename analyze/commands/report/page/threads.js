@@ -1,4 +1,4 @@
-// Each thread's spans on a time axis.
+// Each thread's spans, and each task's life, on a time axis.
 import { outlineBox, paintBox, ROW_PX, scrollingCanvas } from "./canvas.js";
 import { labelColor, themeColor } from "./colors.js";
 import { button } from "./controls.js";
@@ -28,6 +28,7 @@ function boxName({ name, count }, labels) {
  */
 function describeBox(box, labels) {
     const isOne = box.count === 1;
+    const length = box.task ? "Latency" : isOne ? "Duration" : "First to last";
     return [
         html("code", { class: "name" }, boxName(box, labels)),
         isOne ? box.detail && note(box.detail) : note("Merged: each is too small to draw"),
@@ -36,11 +37,39 @@ function describeBox(box, labels) {
             [],
             [
                 ["Start", amount(box.start, "ns", "start_ns")],
-                [isOne ? "Duration" : "First to last", amount(box.end - box.start, "ns")],
+                [length, amount(box.end - box.start, "ns")],
+                ...(box.task ? [["Time", amount(box.task.time_ns, "ns", "time_ns")]] : []),
                 ["Allocated", amount(box.bytes, "bytes", "allocated_bytes")],
             ],
         ),
     ];
+}
+
+/**
+ * The start and the end of each time in which a thread was in the task.
+ * @param {Task} task
+ */
+function runsOf({ box: [start, duration], waits }) {
+    const edges = [start, ...waits, start + duration];
+    return edges.filter((time, index) => time !== edges[index ^ 1]);
+}
+
+/**
+ * Pale where the task waits. A run is drawn however short it is.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {ThreadBox} box
+ * @param {number[]} runsPx
+ * @param {string} color
+ */
+function paintTask(pen, { x, y, width }, runsPx, color) {
+    pen.fillStyle = color;
+    pen.globalAlpha = 0.25;
+    pen.fillRect(x, y, width, ROW_PX - 1);
+    pen.globalAlpha = 1;
+    for (let i = 0; i < runsPx.length; i += 2) {
+        const [left, right] = [Math.max(runsPx[i], x), Math.min(runsPx[i + 1], x + width)];
+        if (left <= right) pen.fillRect(left, y, Math.max(right - left, 1), ROW_PX - 1);
+    }
 }
 
 /** @param {Threads} threads */
@@ -50,6 +79,9 @@ function threadLimits(threads) {
         resolution && `Spans within ${formatAmount(resolution, "ns")} stay merged at any zoom.`,
         omitted && `${counted(omitted, "less busy thread")} left out.`,
         tooDeep && `${counted(tooDeep, "deeply nested span")} left out.`,
+        threads.omitted_tasks && `${counted(threads.omitted_tasks, "shorter task")} left out.`,
+        threads.shortest_wait_ns &&
+            `Waits of less than ${formatAmount(threads.shortest_wait_ns, "ns")} are not drawn.`,
         threads.lacks_labels && "Later spans lack their labels.",
     ].filter(Boolean);
     if (!sentences.length) return undefined;
@@ -62,15 +94,17 @@ function threadLimits(threads) {
 
 /** @type {View} */
 export function threadsView({ report, scope }, parent) {
-    const lanes = report.threads.lanes.filter((lane) => !scope.pid || lane.pid === scope.pid);
-    if (!lanes.length) {
+    const isShown = (/** @type {{pid: number}} */ { pid }) => !scope.pid || pid === scope.pid;
+    const lanes = report.threads.lanes.filter(isShown);
+    const tasks = report.threads.tasks.filter(isShown);
+    if (!lanes.length && !tasks.length) {
         const limits = scope.span_count > 0 && threadLimits(report.threads);
         const advice =
             "No spans were recorded. Mark units of work with spantrace.h to see them here.";
         fill(parent, html("section", { class: "card" }, limits || emptyState(advice)));
         return () => {};
     }
-    const { titles, rows, heightPx } = stackLanes(lanes);
+    const { titles, rows, heightPx } = stackLanes(lanes, tasks);
     const whole = {
         from: scope.start_ns,
         to: Math.max(scope.end_ns, scope.start_ns + SHORTEST_RANGE_NS),
@@ -146,13 +180,16 @@ export function threadsView({ report, scope }, parent) {
         for (const { y, text } of titles) pen.fillText(text, 4, y + LANE_TITLE_PX / 2 + 1);
         rows.forEach(({ y }, index) => {
             if (y + ROW_PX < top || y > bottom) return;
-            for (const box of boxesOf(index))
+            for (const box of boxesOf(index)) {
+                const color = box.name < 0 ? merged : labelColor(report.labels[box.name]);
+                if (box.task) paintTask(pen, box, runsOf(box.task).map(xOf), color);
                 paintBox(pen, box, {
-                    color: box.name < 0 ? merged : labelColor(report.labels[box.name]),
+                    color: box.task ? "transparent" : color,
                     ink,
                     name: box.width > 20 ? boxName(box, report.labels) : "",
                     detail: () => (box.count > 1 ? "" : formatAmount(box.end - box.start, "ns")),
                 });
+            }
         });
         const box = viewport.matches(":focus-visible") && cursorBox();
         if (box) outlineBox(pen, box, ink);
@@ -270,6 +307,7 @@ export function threadsView({ report, scope }, parent) {
         fill(
             legend,
             html("span", {}, swatch(themeColor("other")), "merged spans of several names"),
+            tasks.length > 0 && html("span", {}, "A task is pale while it waits."),
         );
         drawing.setHeight(heightPx);
         paint();

@@ -20,11 +20,13 @@ import { routeChoice } from "./route.js";
 /** @typedef {ReturnType<typeof chosenTree>} ChosenTree */
 
 export const CPU_KEY = "sampled_cpu_ns";
+export const LATENCY_KEY = "latency_ns";
 
 /** @type {Record<string, string>} */
 export const METRIC_NAMES = {
     time_ns: "Time",
     corrected_time_ns: "Corrected time",
+    [LATENCY_KEY]: "Latency",
     span_count: "Spans",
     [CPU_KEY]: "Sampled CPU time",
     allocations: "Allocations",
