@@ -12,6 +12,7 @@ define installed_files
 $(call $1,755,$(BUILD)/spananalyze,$(BINDIR)/spananalyze)
 $(call $1,644,$(BUILD)/libspantrace.so,$(LIBDIR)/libspantrace.so)
 $(call $1,644,preload/spantrace.h,$(INCLUDEDIR)/spantrace.h)
+$(call $1,644,preload/spantrace.hpp,$(INCLUDEDIR)/spantrace.hpp)
 $(call $1,644,$(BUILD)/spantrace.pc,$(LIBDIR)/pkgconfig/spantrace.pc)
 $(call $1,644,$(BUILD)/spananalyze.1,$(DATADIR)/man/man1/spananalyze.1)
 $(call $1,644,packaging/spantrace.3,$(DATADIR)/man/man3/spantrace.3)

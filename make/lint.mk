@@ -1,10 +1,10 @@
 LINT_JOBS ?= 2
 
-SOURCE_FOLDERS := $(wildcard preload collector scanner analyze tests bench examples scripts packaging .ci)
+SOURCE_FOLDERS := $(wildcard preload collector scanner analyze bindings tests bench examples scripts packaging .ci)
 sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name node_modules -prune -o -name '$1' -print))
 C_FILES = $(call sources_named,*.c)
 CXX_FILES = $(call sources_named,*.cpp)
-FORMATTED_FILES = $(C_FILES) $(CXX_FILES) $(call sources_named,*.h)
+FORMATTED_FILES = $(C_FILES) $(CXX_FILES) $(call sources_named,*.h) $(call sources_named,*.hpp)
 # The workloads are input, not tools.
 TYPED_PYTHON_FILES = $(filter-out tests/% bench/workloads/%,$(call sources_named,*.py))
 SHELL_FILES = $(shell grep -rlIE '^.!.*\b(ba)?sh$$|^. shellcheck shell=' $(SOURCE_FOLDERS))
@@ -36,14 +36,15 @@ lint-format:
 
 lint-tidy:
 	@printf '%s\n' $(TIDIED_C_FILES) | $(TIDY) $(PROJECT_FLAGS) -Ipreload $(TIDY_FLAGS)
-	@printf '%s\n' $(CXX_FILES) | $(TIDY) -std=c++17 -fsized-deallocation -I. -Ipreload $(TIDY_FLAGS)
+	@printf '%s\n' $(CXX_FILES) | $(TIDY) -std=c++20 -fsized-deallocation -I. -Ipreload $(TIDY_FLAGS)
 
 lint-python:
 	flake8
 	mypy --strict $(TYPED_PYTHON_FILES)
 
 lint-rust:
-	rustfmt --check examples/spans.rs
+	rustfmt --check --edition 2021 $(call sources_named,*.rs)
+	scripts/cargo clippy --all-targets -- -D warnings
 	clippy-driver -D warnings --emit=metadata --out-dir $(BUILD)/clippy examples/spans.rs
 
 lint-shell:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, build, record, run
+from checks import assert_healthy, counts_and_bytes, record_steadily
+from harness import PYTHON_MODULE, ROOT, build, record, run
 
 pytestmark = pytest.mark.recorder
 
@@ -14,11 +15,6 @@ def sdk():
     if "FOREIGN_SDK_PREFIX" not in os.environ:
         pytest.skip("FOREIGN_SDK_PREFIX does not name the ITT and NVTX headers")
     return Path(os.environ["FOREIGN_SDK_PREFIX"])
-
-
-def counts_and_bytes(trace, *options):
-    return {path: (node["count"], node["self"]["allocated_bytes"])
-            for path, node in trace.nodes("--by", "span", *options).items() if path}
 
 
 def test_itt_tasks_become_spans(tmp_path, sdk):
@@ -37,8 +33,19 @@ def test_itt_pause_stops_the_recording_of_blocks_and_a_timed_marker_is_a_mark(tm
 def test_nvtx_ranges_become_spans(tmp_path, sdk):
     headers = next(sdk.glob("**/nvtx3")).parent
     assert counts_and_bytes(record(tmp_path, build("foreign/nvtx_ranges.c", f"-I{headers}"))) == {
-        ("outer",): (1, 0), ("outer", "wide é€😀"): (1, 100),
+        ("overlapping",): (1, 0), ("outer",): (1, 0), ("outer", "wide é€😀"): (1, 100),
         ("outer", "attributes"): (1, 100), ("outer", "registered"): (1, 100)}
+
+
+@pytest.mark.parametrize("kind", ["itt", "nvtx"])
+def test_ranges_that_overlap_become_tasks(tmp_path, sdk, kind):
+    flags = ([f"-I{sdk}/include", sdk / "lib/libittnotify.a", "-DITT"] if kind == "itt"
+             else [f"-I{next(sdk.glob('**/nvtx3')).parent}"])
+    trace = record_steadily(tmp_path, build("foreign/overlapping.c", *flags), step_ns=0)
+    assert_healthy(trace)
+    assert [(span["name"], span["kind"], span["total"]["latency_ns"])
+            for span in trace.json("tree")["spans"]] == [
+        ("first", "task", 3_000_000), ("second", "task", 6_000_000)]
 
 
 def test_onetbb_work_is_inside_its_tasks(tmp_path):
@@ -92,8 +99,9 @@ def example_command(language, directory):
 @pytest.mark.parametrize("language", ["cpp", "rs", "py"])
 def test_example_marks_spans_and_runs_untraced(tmp_path, language):
     command = example_command(language, tmp_path)
-    trace = record(tmp_path, *command, env={"PYTHONMALLOC": "malloc"})
-    assert trace.result.stdout == run(*command).stdout == "1000 rows\n" * 3
+    env = {"PYTHONMALLOC": "malloc", **PYTHON_MODULE}
+    trace = record(tmp_path, *command, env=env)
+    assert trace.result.stdout == run(*command, env=env).stdout == "1000 rows\n" * 3
     load = trace.node("job", "load")
     assert (trace.node("job")["count"], load["count"]) == (3, 3)
     assert load["self"]["persistent_bytes"] >= 3 * 1000 * 100

@@ -23,7 +23,8 @@ def test_install_stages_a_usable_tree_and_uninstall_empties_it(tmp_path):
             "PREFIX=/opt/trace"]
     run(*make, "install")
     prefix = stage / "opt/trace"
-    assert {"include/spantrace.h", "share/man/man1/spananalyze.1"} <= files_in(prefix)
+    assert {"include/spantrace.h", "include/spantrace.hpp",
+            "share/man/man1/spananalyze.1"} <= files_in(prefix)
     flags = run("pkg-config", "--cflags", "--libs", "spantrace",
                 env={"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"})
     assert flags.stdout.split() == ["-I/opt/trace/include"]
