@@ -18,6 +18,7 @@ import gate
 import languages
 import recording
 import scans
+import tasks
 from report import Targets
 from report_page import process_menu, report_page
 from runner import Runner
@@ -35,6 +36,8 @@ def main() -> int:
         "workloads": lambda runner, found: recording.workloads(runner, options.workloads, found),
         "threads": recording.threads,
         "spans": recording.spans,
+        "tasks": tasks.calls,
+        "layer": tasks.layer,
         "function-spans": function_spans.measure,
         "floor": recording.floor,
         "start-up": recording.start_up,
@@ -47,6 +50,7 @@ def main() -> int:
         "overview": lambda runner, found: analysis.overview(runner, options.workloads, found),
         "scaling": analysis.scaling,
         "live-blocks": analysis.live_blocks,
+        "many-tasks": tasks.analysis,
         "holders": analysis.holders,
         "report": report_page,
         "menu": process_menu,

@@ -6,7 +6,7 @@ SCALE ?= 1
 $(BENCH)/churn: bench/workloads/churn.c
 	@$(BENCH_COMPILE)
 
-$(BENCH)/measure $(BENCH)/repeat $(BENCH)/heaps $(BENCH)/shares: $(BENCH)/%: bench/programs/%.c preload/spantrace.h
+$(BENCH)/measure $(BENCH)/repeat $(BENCH)/heaps $(BENCH)/shares $(BENCH)/tasks: $(BENCH)/%: bench/programs/%.c preload/spantrace.h
 	@$(BENCH_COMPILE)
 
 $(BENCH)/forward.so: bench/programs/floor.c
@@ -16,7 +16,7 @@ $(BENCH)/clock.so: bench/programs/floor.c
 	@$(BENCH_COMPILE) -shared -fPIC -fno-plt -DREAD_CLOCK
 
 .PHONY: bench bench-programs
-bench-programs: $(addprefix $(BENCH)/,churn heaps measure repeat shares forward.so clock.so)
+bench-programs: $(addprefix $(BENCH)/,churn heaps measure repeat shares tasks forward.so clock.so)
 
 bench: all bench-programs ## compare with heaptrack; takes ROUNDS, SCALE, SECTIONS, WORKLOADS and EARLIER
 	@$(PYTHON) bench/run.py --build $(BUILD) --rounds $(ROUNDS) --scale $(SCALE) \
