@@ -172,10 +172,11 @@ class TaskPromise {
             return true;
         }
         SPANTRACE_MEMBER_ void await_suspend(std::coroutine_handle<>) const noexcept {}
-        SPANTRACE_MEMBER_ TaskScope await_resume() const noexcept {
+        [[nodiscard]] SPANTRACE_MEMBER_ TaskScope await_resume() const noexcept {
             // A lazy coroutine starts after its caller has left its own task.
-            spantrace_task parent =
-                promise.caller_ == innermost() ? SPANTRACE_HERE : promise.caller_;
+            // NOLINTNEXTLINE(clang-analyzer-core.*): it does not see a promise being constructed
+            bool is_inside = promise.caller_ == innermost();
+            spantrace_task parent = is_inside ? SPANTRACE_HERE : promise.caller_;
             return {TaskScope::Adopted{}, spantrace_task_open(name, parent), &promise.scope_};
         }
 

@@ -288,15 +288,20 @@ void move_anchor_out(struct thread_state *thread) {
 bool depart_from_task(struct process_state *process, uint64_t serial, uint64_t bytes) {
     struct task_table *tasks = process->tasks;
     uint32_t id = id_map_find(&tasks->by_serial, serial);
-    struct lineage *own = id == NO_ID ? NULL : &tasks->lineages.items[id];
-    if (own && own->open) {
+    if (id == NO_ID) {
+        tasks->rootless_bytes -= bytes;
+        return true;
+    }
+    struct lineage *own = &tasks->lineages.items[id];
+    if (own->open) {
         // It may wrap around until the stretch that allocated the block is added.
         own->open->sums.self_live_bytes -= bytes;
         return false;
     }
     struct loose_span *above = nearest_open(tasks, id);
     *(above ? &above->sums.below_live_bytes : &tasks->rootless_bytes) -= bytes;
-    if (own && (own->live_bytes -= bytes) == 0) {
+    own->live_bytes -= bytes;
+    if (!own->live_bytes) {
         id_map_remove(&tasks->by_serial, serial);
         drop_lineage(tasks, id);
     }

@@ -33,7 +33,7 @@ static void check_end(void *context, const struct span_instance *span) {
     assert(span->path < ledger->catalog->paths.count);
     assert(span->name < ledger->catalog->names.strings.count);
     ledger->open_spans--;
-    ledger->allocated_by_spans += span->self.allocated_bytes;
+    add_saturating(&ledger->allocated_by_spans, span->self.allocated_bytes);
     ledger->persistent_by_spans += span->self.persistent_bytes;
     add_saturating(&ledger->cpu_by_spans, span->self.sampled_cpu_ns);
 }
@@ -50,7 +50,7 @@ static void check_stretch_end(void *context, const struct span_instance *stretch
     check_time(ledger, stretch->end_ns);
     assert(stretch->self.time_ns <= stretch->end_ns - stretch->start_ns);
     ledger->open_stretches--;
-    ledger->allocated_by_stretches += stretch->self.allocated_bytes;
+    add_saturating(&ledger->allocated_by_stretches, stretch->self.allocated_bytes);
 }
 
 static void check_cpu_sample(void *context, const struct cpu_sample *sample) {

@@ -9,7 +9,7 @@
 static void *volatile sink;
 
 NOINLINE static void *xmalloc(size_t size) {
-    return sink = malloc(size);
+    return sink = malloc(size); // NOLINT(clang-diagnostic-deprecated-volatile): built as C++17
 }
 
 #ifdef NEW

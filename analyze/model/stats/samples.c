@@ -176,9 +176,9 @@ static void give_sample(struct sampler *sampler, struct open_sample *open,
 static void on_span_end(void *context, const struct span_instance *span) {
     struct sampler *sampler = context;
     struct open_sample *open = &sampler->open.items[span->slot];
-    struct open_sample *outer =
-        span->parent_slot == NO_ID ? NULL : &sampler->open.items[span->parent_slot];
-    if (outer && span->is_recursion && outer->is_counted) {
+    bool has_outer = span->parent_slot != NO_ID;
+    struct open_sample *outer = &sampler->open.items[has_outer ? span->parent_slot : 0];
+    if (has_outer && span->is_recursion && outer->is_counted) {
         keep_counters(open, span->counters.items, span->counters.count);
         pass_counters_out(open, outer);
     } else if (open->is_counted) {
@@ -192,7 +192,7 @@ static void on_span_end(void *context, const struct span_instance *span) {
         add_saturating(&sampler->measuring.carried_ns, span->total.time_ns);
         add_saturating(&sampler->measuring.carried_bytes, span->total.allocated_bytes);
     }
-    if (outer && span->kind != SPAN_CARRIED && open->measured.reading_count)
+    if (has_outer && span->kind != SPAN_CARRIED && open->measured.reading_count)
         add_measured(&outer->measured, &open->measured);
 }
 

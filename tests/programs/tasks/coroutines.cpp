@@ -87,7 +87,7 @@ struct Refusing : std::suspend_always {
 };
 
 static Lazy rows() {
-    auto task = co_await spantrace::BeginTask{"rows"};
+    [[maybe_unused]] auto task = co_await spantrace::BeginTask{"rows"};
     for (int row = 0;; row++) {
         free(keep(malloc(10)));
         co_yield row;
@@ -123,9 +123,9 @@ int main() {
     for (int place = 0; place <= REQUESTS; place++)
         requests.emplace_back(request(place)).handle.resume();
     usleep(30000);
-    std::vector<std::thread> workers;
+    std::thread workers[REQUESTS];
     for (int place = 0; place < REQUESTS; place++)
-        workers.emplace_back([place] { parked[place].resume(); });
+        workers[place] = std::thread([place] { parked[place].resume(); });
     for (std::thread &worker : workers)
         worker.join();
 }
