@@ -155,7 +155,8 @@ struct listener {
     uint32_t pid;         // if not 0, it hears what it would if the options chose only this pid
     bool wants_all_pools; // otherwise it gets the blocks of `replay_options.pool` alone
 
-    // Every instance begins and ends once, roots too, and a parent begins before its children.
+    // Every instance begins and ends once, roots too, and a parent begins before its children. One
+    // in a task is heard of once a chosen thread has to do with it, which may be after its start.
     void (*on_span_begin)(void *context, const struct span_instance *span);
     void (*on_span_end)(void *context, const struct span_instance *span);
     // Just before on_span_end, for each instance below that one which stays open.

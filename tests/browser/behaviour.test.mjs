@@ -100,7 +100,7 @@ pageTest("a thread's span is zoomed to", { trace: "jobs" }, async (page) => {
     assert.deepEqual(await numbers(page, "#tooltip"), expected);
 });
 
-pageTest("a task is drawn from open to close, pale as it waits", { trace: "tasks" }, async (page) => {
+pageTest("a task is drawn whole, and pale while it waits", { trace: "tasks" }, async (page) => {
     const job = on.jsonView("tasks", "tree").spans[1];
     await go(page, `view=threads&from=${job.start_ns}&to=${job.end_ns}`);
     await page.focus("#threads");

@@ -23,7 +23,8 @@ static void check_time(struct ledger *ledger, uint64_t time_ns) {
 
 static void check_begin(void *context, const struct span_instance *span) {
     struct ledger *ledger = context;
-    check_time(ledger, span->start_ns);
+    if (!(span->serial & SERIAL_IN_TASK))
+        check_time(ledger, span->start_ns);
     ledger->open_spans++;
 }
 
