@@ -8,14 +8,16 @@
 
 enum { HASHED_SPAN_DEPTH = 255, ROOT_HANDLE = 0 };
 
+// The odd ones are those that spantrace_end does not leave.
+enum level_kind { LEVEL_BEGUN, LEVEL_CARRIED, LEVEL_TASK = 3 };
+
 struct span_path {
     uint64_t depth;
     // Inside a task, spans may go on that another thread began, which only the analyzer knows.
     uint64_t entered_tasks;
-    uint64_t depth_outside_tasks;
-    bool was_in_task;                       // so the hashes may be wrong
-    uint64_t hashes[HASHED_SPAN_DEPTH + 1]; // by depth
-    bool carried[HASHED_SPAN_DEPTH + 1];
+    bool is_unsure;                         // a task was entered past HASHED_SPAN_DEPTH
+    uint64_t hashes[HASHED_SPAN_DEPTH + 1]; // by depth; that of a task is its number
+    uint8_t kinds[HASHED_SPAN_DEPTH + 1];
 };
 
 // For a path whose hash is not known: as valid as any other, but never the same twice.
@@ -26,54 +28,79 @@ static inline uint64_t span_path_unique_handle(void) {
 
 static inline void span_path_reset(struct span_path *path, bool at_root) {
     path->depth = path->entered_tasks = 0;
-    path->was_in_task = false;
+    path->is_unsure = false;
     path->hashes[0] = at_root ? ROOT_HANDLE : span_path_unique_handle();
+    path->kinds[0] = LEVEL_CARRIED;
 }
 
 static inline uint64_t span_path_handle(const struct span_path *path) {
-    return path->depth <= HASHED_SPAN_DEPTH && !path->was_in_task ? path->hashes[path->depth]
-                                                                  : span_path_unique_handle();
+    return path->depth <= HASHED_SPAN_DEPTH && !path->entered_tasks && !path->is_unsure
+               ? path->hashes[path->depth]
+               : span_path_unique_handle();
 }
 
-ALWAYS_INLINE void span_path_push(struct span_path *path, uint64_t handle, bool carried) {
+ALWAYS_INLINE void span_path_push(struct span_path *path, uint64_t handle, enum level_kind kind) {
     if (likely(++path->depth <= HASHED_SPAN_DEPTH)) {
         path->hashes[path->depth] = handle;
-        path->carried[path->depth] = carried;
+        path->kinds[path->depth] = kind;
+    } else {
+        path->is_unsure |= kind == LEVEL_TASK;
     }
 }
 
 ALWAYS_INLINE void span_path_begin(struct span_path *path, uint64_t name_hash) {
     uint64_t outer = path->hashes[path->depth & HASHED_SPAN_DEPTH];
-    span_path_push(path, (outer ^ outer >> 29) * 0x9e3779b97f4a7c15U + name_hash, false);
+    span_path_push(path, (outer ^ outer >> 29) * 0x9e3779b97f4a7c15U + name_hash, LEVEL_BEGUN);
 }
 
 static inline void span_path_enter(struct span_path *path, uint64_t handle) {
-    span_path_push(path, handle, true);
+    span_path_push(path, handle, LEVEL_CARRIED);
 }
 
 // Calls that do not pair up have the effect that they have in the analyzer: an end never leaves a
-// carried span, and an exit also leaves the spans that are open inside one.
+// carried span or a task, and an exit also leaves the spans that are open inside a carried one.
 ALWAYS_INLINE void span_path_end(struct span_path *path) {
-    path->depth -= path->depth > HASHED_SPAN_DEPTH || (path->depth && !path->carried[path->depth]);
+    path->depth -= path->depth > HASHED_SPAN_DEPTH || path->kinds[path->depth] % 2 == 0;
 }
 
 static inline void span_path_exit(struct span_path *path) {
     uint64_t depth = path->depth;
-    while (depth && depth <= HASHED_SPAN_DEPTH && !path->carried[depth])
+    while (depth <= HASHED_SPAN_DEPTH && path->kinds[depth] % 2 == 0)
         depth--;
-    if (depth)
+    if (depth > HASHED_SPAN_DEPTH || (depth && path->kinds[depth] == LEVEL_CARRIED))
         path->depth = depth - 1;
 }
 
-ALWAYS_INLINE void span_path_enter_task(struct span_path *path) {
-    path->was_in_task = true;
-    if (!path->entered_tasks++)
-        path->depth_outside_tasks = path->depth;
+ALWAYS_INLINE void span_path_enter_task(struct span_path *path, uint64_t task) {
+    path->entered_tasks++;
+    span_path_push(path, task, LEVEL_TASK);
 }
 
-ALWAYS_INLINE void span_path_leave_task(struct span_path *path) {
-    if (likely(path->entered_tasks) && !--path->entered_tasks)
-        path->depth = path->depth_outside_tasks;
+ALWAYS_INLINE bool span_path_has_task_at(const struct span_path *path, uint64_t depth,
+                                         uint64_t task) {
+    return depth <= HASHED_SPAN_DEPTH && path->kinds[depth] == LEVEL_TASK &&
+           path->hashes[depth] == task;
+}
+
+ALWAYS_INLINE void span_path_leave_innermost_task(struct span_path *path) {
+    path->entered_tasks--;
+    path->depth--;
+}
+
+// The spans inside it go too. The thread stays in the tasks that it entered later.
+static inline void span_path_leave_task(struct span_path *path, uint64_t task) {
+    if (path->is_unsure && path->depth > HASHED_SPAN_DEPTH && path->entered_tasks)
+        return span_path_leave_innermost_task(path);
+    uint64_t known = path->depth < HASHED_SPAN_DEPTH ? path->depth : HASHED_SPAN_DEPTH;
+    uint64_t left = known, later = known + 1;
+    for (; left && !span_path_has_task_at(path, left, task); left--)
+        later = path->kinds[left] == LEVEL_TASK ? left : later;
+    if (!left)
+        return;
+    path->is_unsure |= later <= known && path->depth > known;
+    path->entered_tasks--;
+    for (path->depth = left - 1; later <= known; later++)
+        span_path_push(path, path->hashes[later], path->kinds[later]);
 }
 
 #endif

@@ -29,6 +29,21 @@ ALWAYS_INLINE bool note_user(struct recorder *recorder) {
     return false;
 }
 
+// Set before the first leave that may suspend a span. Until then, no enter depends on a leave.
+static _Atomic bool has_suspended_spans;
+
+ALWAYS_INLINE bool enter_follows_no_other_thread(struct recorder *recorder, uint64_t task) {
+    bool has_opened_it = (task ^ (recorder->next_task - 1)) < TASKS_IN_A_RANGE;
+    return (has_opened_it && !atomic_load_explicit(&has_suspended_spans, memory_order_relaxed)) ||
+           note_user(recorder);
+}
+
+static NOINLINE void leave_with_levels_inside(struct span_path *path, uint64_t task) {
+    if (!has_suspended_spans)
+        has_suspended_spans = true;
+    span_path_leave_task(path, task);
+}
+
 static void announce_aside(void *unused) {
     (void)unused;
     trace_file_notice(NOTICE_HAS_TASKS, 1);
@@ -79,11 +94,12 @@ void record_task_enter(uint64_t task) {
     if (!recorder)
         return;
     before_edge(recorder);
-    span_path_enter_task(&recorder->path);
+    span_path_enter_task(&recorder->path, task);
     writer_put_task(&recorder->stream.writer, task);
     stream_commit_timed(&recorder->stream, OP_TASK_ENTER,
-                        note_user(recorder) ? read_quick_ticks()
-                                            : following_ticks(&recorder->stream));
+                        enter_follows_no_other_thread(recorder, task)
+                            ? read_quick_ticks()
+                            : following_ticks(&recorder->stream));
     after_edge(recorder);
     recorder_give_back(recorder);
 }
@@ -98,7 +114,10 @@ void record_task_leave(uint64_t task) {
         writer_put_task(&recorder->stream.writer, task);
     stream_commit_timed(&recorder->stream, is_last ? OP_TASK_LEAVE_LAST : OP_TASK_LEAVE,
                         read_quick_ticks());
-    span_path_leave_task(&recorder->path);
+    if (likely(span_path_has_task_at(&recorder->path, recorder->path.depth, task)))
+        span_path_leave_innermost_task(&recorder->path);
+    else
+        leave_with_levels_inside(&recorder->path, task);
     after_edge(recorder);
     recorder_give_back(recorder);
 }
