@@ -193,7 +193,6 @@ def test_a_thread_can_pause_alone(tmp_path):
     assert_healthy(trace)
 
 
-@pytest.mark.recorder
 @pytest.mark.parametrize("flags", [[], ["-DHAS_SCANS"]])
 def test_the_header_works_with_a_library_from_before_tasks(flags):
     env = {"LD_PRELOAD": library("tasks/earlier_library.c", *flags), "SPANTRACE_SESSION": 1}
