@@ -1,7 +1,7 @@
 #include "collector/cpu_threads.h"
 
 #include "collector/cpu_signal.h"
-#include "collector/file/trace_file.h"
+#include "collector/file/restatement.h"
 #include "collector/stack/sample_walk.h"
 #include "collector/system/aside.h"
 #include "collector/system/text.h"
@@ -74,7 +74,7 @@ static clockid_t choose_clock(void) {
 
 static void report_failure(void *error) {
     if (!atomic_exchange(&has_reported_failure, true))
-        trace_file_notice(NOTICE_CPU_NOT_SAMPLED, (uint64_t) - *(long *)error);
+        state_notice(NOTICE_CPU_NOT_SAMPLED, (uint64_t) - *(long *)error);
 }
 
 static void check(long result) {
@@ -182,7 +182,7 @@ static void end_thread(void *unused) {
 
 static void announce(void *unused) {
     (void)unused;
-    trace_file_notice(NOTICE_CPU_SAMPLED, process.settings.cpu_hz);
+    state_notice(NOTICE_CPU_SAMPLED, process.settings.cpu_hz);
 }
 
 void cpu_threads_start(void) {

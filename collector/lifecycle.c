@@ -3,7 +3,7 @@
 #include "collector/cpu_threads.h"
 #include "collector/file/chunk_packer.h"
 #include "collector/file/pending_file.h"
-#include "collector/file/trace_file.h"
+#include "collector/file/restatement.h"
 #include "collector/file/trace_path.h"
 #include "collector/languages/perf_map.h"
 #include "collector/recorder.h"
@@ -15,6 +15,7 @@
 #include "collector/system/complain.h"
 #include "collector/system/descriptor_numbers.h"
 #include "collector/system/text.h"
+#include "collector/title.h"
 
 #include <limits.h>
 #include <sys/auxv.h>
@@ -58,9 +59,17 @@ static void describe(const struct program *program) {
         memcpy(command + command_bytes, *argument, length);
         command_bytes += length + 1;
     }
+    title_start(program->arguments[0], command);
     description.texts[0] = (struct iovec){description.bytes, path_bytes};
     description.texts[1] = (struct iovec){command, command_bytes};
     description.texts[2] = (struct iovec){(void *)program->allocator, strlen(program->allocator)};
+}
+
+// That of the file which was run, before links are followed: redis-server is one.
+static const char *program_name(void) {
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    return slash ? slash + 1 : path ?: "program";
 }
 
 // Pids come back, and an exec keeps one; with the time and the kernel's random bytes a key does
@@ -110,7 +119,7 @@ static void announce_process(struct fork_origin origin) {
     memcpy(entry.texts, description.texts, sizeof entry.texts);
     scans_start();
     process.recording = true;
-    if (trace_file_append(&entry))
+    if (state_process(&entry))
         pending_file_enter();
     else
         process.recording = false;
@@ -134,7 +143,7 @@ static void start(void *program) {
     own_stack_note_first_thread();
     if (!chunk_packer_start()) {
         complain("not tracing", NULL, ENOMEM);
-    } else if (start_unwinder() && trace_path_open()) {
+    } else if (start_unwinder() && trace_path_open(program_name())) {
         KERNEL(madvise, &gate, sizeof gate, MADV_WIPEONFORK);
         announce_process((struct fork_origin){0});
         if (runtimes.flags & RUNTIME_PYTHON) // without -X perf it generates no code
@@ -177,6 +186,7 @@ static void start_child(void *unused) {
     chunk_packer_after_fork();
     capture_after_fork();
     resident_after_fork();
+    title_forget();
     perf_map_after_fork();
     sampler_after_fork(hash_pair(fork_number, origin.thread));
     announce_process(origin);
@@ -207,7 +217,11 @@ void lifecycle_after_fork_in_child(void) {
     lifecycle_notice_fork();
 }
 
-static void append(void *entry) {
+static void append(void *context) {
+    const struct entry *entry = context;
+    if (entry->kind == ENTRY_NOTICE)
+        return state_fact(entry);
+    restate_process();
     trace_file_append(entry);
 }
 
@@ -230,6 +244,7 @@ void lifecycle_before_losing_access(void) {
 }
 
 static bool append_exit(int status) {
+    restate_process();
     return trace_file_append(&(struct entry){ENTRY_EXIT, ENTRY_NUMBERS(status & 0xff)});
 }
 
@@ -239,6 +254,8 @@ static void flush_and_leave(int status) {
         cpu_samples_end_process();
     recorders_flush_for_exit();
     capture_report_checks();
+    restate_process();
+    title_note(true);
     if (runtimes.has_generated_code)
         perf_map_catch_up();
     // Chunks that could not be written stay in the pending file, unless the user set the limit.

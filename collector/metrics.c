@@ -230,6 +230,7 @@ static void open_all(void *context) {
         if (result < 0)
             set_value(&refusals, metric, (uint64_t)-result);
     }
+    metrics->refusals = refusals;
     if (refusals.known)
         record(stream, METRICS_REFUSED, &refusals);
     record_overhead(metrics, stream);
@@ -255,6 +256,13 @@ void metrics_suspend(struct thread_metrics *metrics, struct stream *stream) {
     if (metrics->groups[0].count && !used.has_events)
         run_aside(open_all, &(struct opening){metrics, stream});
     keep_room_for_records(stream);
+}
+
+void metrics_restart(struct thread_metrics *metrics, struct stream *stream) {
+    if (metrics->refusals.known)
+        record(stream, METRICS_REFUSED, &metrics->refusals);
+    record_overhead(metrics, stream);
+    metrics_resume(metrics);
 }
 
 void metrics_resume(struct thread_metrics *metrics) {

@@ -32,12 +32,15 @@ enum { MAX_CORE_KINDS = 2 };
 struct thread_metrics {
     bool is_open;
     struct metric_reading baseline;
+    struct metric_reading refusals;           // each value is an errno
     struct perf_group groups[MAX_CORE_KINDS]; // each counts while the thread is on its kind of core
 };
 
 // The tracer's work between these two is left out. The first records what came before it.
 void metrics_suspend(struct thread_metrics *metrics, struct stream *stream);
 void metrics_resume(struct thread_metrics *metrics);
+// Resumes in a new stream, which has yet to learn what was refused and what a reading costs.
+void metrics_restart(struct thread_metrics *metrics, struct stream *stream);
 void metrics_close(struct thread_metrics *metrics);
 
 #endif

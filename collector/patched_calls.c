@@ -2,7 +2,7 @@
 // through run_keeping_vectors.
 #include "collector/patched_calls.h"
 
-#include "collector/file/trace_file.h"
+#include "collector/file/restatement.h"
 #include "collector/span_events.h"
 #include "collector/stack/return_thunks.h"
 #include "collector/system/aside.h"
@@ -12,10 +12,10 @@ struct range_list trampoline_areas LARGE;
 
 void report_patching(enum patch_report kind, uint64_t count, const char *subject,
                      const char *detail) {
-    trace_file_append(&(struct entry){ENTRY_PATCHING, ENTRY_NUMBERS(kind, count),
-                                      .texts = {{(void *)subject, strnlen(subject, MAX_NAME_BYTES)},
-                                                {(void *)detail, strnlen(detail, MAX_NAME_BYTES)}},
-                                      .text_count = 2});
+    state_fact(&(struct entry){ENTRY_PATCHING, ENTRY_NUMBERS(kind, count),
+                               .texts = {{(void *)subject, strnlen(subject, MAX_NAME_BYTES)},
+                                         {(void *)detail, strnlen(detail, MAX_NAME_BYTES)}},
+                               .text_count = 2});
 }
 
 #ifdef __x86_64__
@@ -33,7 +33,8 @@ ALWAYS_INLINE struct recorder *take_quickly(void) {
     uint64_t epoch = this_thread.epoch;
     this_thread.epoch = EPOCH_IN_HOOK;
     signal_fence();
-    if (likely(epoch == atomic_load_explicit(&gate.epoch, memory_order_relaxed)))
+    if (likely(epoch == atomic_load_explicit(&gate.epoch, memory_order_relaxed)) ||
+        is_current_in_ring(epoch))
         return this_thread.recorder;
     this_thread.epoch = epoch;
     return NULL;

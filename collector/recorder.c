@@ -3,6 +3,7 @@
 #include "collector/cpu_threads.h"
 #include "collector/file/chunk_packer.h"
 #include "collector/file/trace_file.h"
+#include "collector/keyframes.h"
 #include "collector/languages/perf_map.h"
 #include "collector/lifecycle.h"
 #include "collector/resident.h"
@@ -54,6 +55,8 @@ static struct recorder *create_recorder(void) {
     }
     pages_note_touched(TOUCHED_BYTES);
     recorder->process = process.key;
+    if (process.ring_position)
+        recorder->generation = ring_generation(process.ring_position) - 1; // a keyframe is due
     recorder->holder = HOLDER_BORROWER;
     recorder->next = recorders;
     while (!atomic_compare_exchange_weak(&recorders, &recorder->next, recorder)) {
@@ -93,26 +96,6 @@ static struct recorder *acquire(void) {
     return create_recorder();
 }
 
-static void forget_definitions(struct recorder *recorder) {
-    stream_restart(&recorder->stream);
-    capture_forget(&recorder->capture);
-    name_table_forget(&recorder->names);
-}
-
-bool thread_hides_allocations(void) {
-    return process.pause_depth > 0 || this_thread.pause_depth || this_thread.in_tracer ||
-           libunwind_is_running();
-}
-
-static void catch_up_with_process(struct recorder *recorder) {
-    recorder->epoch = gate.epoch;
-    recorder->hides_allocations = thread_hides_allocations();
-    recorder->stream.may_be_untimed = !process.has_several_streams;
-    if (!capture_catch_up(&recorder->capture))
-        forget_definitions(recorder);
-    stream_request_checkpoint(&recorder->stream);
-}
-
 static void record_thread_name(struct recorder *recorder, uint32_t thread, const char *name) {
     uint8_t *out = put_varint(stream_record_start(&recorder->stream), thread);
     stream_define(&recorder->stream, RECORD_THREAD_NAME, put_text(out, name, strcspn(name, "\n")));
@@ -122,6 +105,26 @@ static void record_own_name(struct recorder *recorder) {
     char name[THREAD_NAME_BYTES + 1] = "";
     if (KERNEL(prctl, PR_GET_NAME, name) == 0)
         record_thread_name(recorder, this_thread.number, name);
+}
+
+static void write_keyframe(struct recorder *recorder) {
+    keyframe_write(recorder);
+    record_own_name(recorder);
+}
+
+bool thread_hides_allocations(void) {
+    return process.pause_depth > 0 || this_thread.pause_depth || this_thread.in_tracer ||
+           libunwind_is_running();
+}
+
+static void catch_up_with_process(struct recorder *recorder) {
+    recorder->epoch = gate.epoch | (process.ring_position ? EPOCH_OF_RING : 0);
+    recorder->hides_allocations = thread_hides_allocations();
+    recorder->stream.may_be_untimed = !process.has_several_streams;
+    if (!capture_catch_up(&recorder->capture) ||
+        (process.ring_position && recorder->generation != ring_generation(process.ring_position)))
+        write_keyframe(recorder);
+    stream_request_checkpoint(&recorder->stream);
 }
 
 static struct recorder *acquire_for_this_thread(bool borrowed) {
@@ -134,11 +137,11 @@ static struct recorder *acquire_for_this_thread(bool borrowed) {
     recorder->borrowed = borrowed;
     if (recorder->stream.thread != this_thread.number)
         capture_change_thread(&recorder->capture);
-    catch_up_with_process(recorder);
     stream_serve(&recorder->stream, this_thread.number, tid);
     span_path_reset(&recorder->path, !borrowed);
     recorder->functions.count = 0;
     metrics_close(&recorder->metrics);
+    catch_up_with_process(recorder);
     recorder->holders_epoch = &this_thread.epoch;
     recorder->holder = borrowed ? HOLDER_BORROWER : tid;
     return recorder;
@@ -150,7 +153,7 @@ static struct recorder *attach(void) {
         return NULL;
     this_thread.recorder = recorder;
     if (forking_recorder && this_thread.number == 1) {
-        recorder->path = forking_recorder->path;
+        keyframe_inherit_spans(recorder, forking_recorder);
         recorder->functions = forking_recorder->functions;
     }
     record_own_name(recorder);
@@ -169,7 +172,7 @@ static struct recorder *take_while_in_hook(void) {
     borrowed->holder = HOLDER_NONE;
     struct recorder *own = this_thread.recorder;
     trace_file_notice(NOTICE_EVENTS_ABANDONED, 1);
-    forget_definitions(own);
+    write_keyframe(own);
     catch_up_with_process(own);
     return own;
 }
@@ -206,7 +209,7 @@ static void take_aside(void *context) {
 
 static void retire_own_and_idle(void *unused);
 
-struct recorder *recorder_take_slowly(uint64_t epoch) {
+static NOINLINE struct recorder *take_after_change(uint64_t epoch) {
     lifecycle_notice_fork();
     struct taking taking = {.was_in_hook = epoch == EPOCH_IN_HOOK};
     if (process.recording)
@@ -222,8 +225,14 @@ struct recorder *recorder_take_slowly(uint64_t epoch) {
     return taking.recorder;
 }
 
+struct recorder *recorder_take_slowly(uint64_t epoch) {
+    return is_current_in_ring(epoch) ? this_thread.recorder : take_after_change(epoch);
+}
+
 static void flush(void *context) {
     struct recorder *recorder = context;
+    if (keyframe_is_cheap(recorder) && process.exit_phase == NOT_EXITING)
+        return write_keyframe(recorder);
     bool measuring = recorder->metrics.is_open;
     if (measuring)
         metrics_suspend(&recorder->metrics, &recorder->stream);

@@ -6,6 +6,7 @@
 #ifndef COLLECTOR_RECORDER_H
 #define COLLECTOR_RECORDER_H
 
+#include "collector/format/ring.h"
 #include "collector/function_spans.h"
 #include "collector/metrics.h"
 #include "collector/span_path.h"
@@ -16,6 +17,7 @@ struct recorder {
     uint64_t epoch; // of the process, when this recorder last looked
     bool borrowed;
     bool hides_allocations;
+    uint32_t generation; // of the ring, at its last keyframe
     struct open_functions functions;
     struct stream stream;
     struct recorder *next;
@@ -37,6 +39,9 @@ enum { KEYS_WITHOUT_ALLOCATION = 32 };
 // Values that the process's epoch never has.
 #define EPOCH_STALE UINT64_MAX
 #define EPOCH_IN_HOOK (UINT64_MAX - 1)
+// Another process may begin a generation, so in a ring the fast path fails by this bit, and the
+// next step looks at the ring too.
+#define EPOCH_OF_RING (UINT64_C(1) << 62)
 
 struct thread_state {
     uint64_t epoch;
@@ -74,6 +79,11 @@ void recorders_retire_all(void);
 void recorders_flush_for_exit(void);
 // Leaves the parent's recorders behind; the thread goes on inside its open spans.
 void recorders_after_fork(void);
+
+ALWAYS_INLINE bool is_current_in_ring(uint64_t epoch) {
+    return epoch == (atomic_load_explicit(&gate.epoch, memory_order_relaxed) | EPOCH_OF_RING) &&
+           this_thread.recorder->generation == ring_generation(process.ring_position);
+}
 
 // NULL if nothing is being recorded.
 ALWAYS_INLINE struct recorder *recorder_take(void) {

@@ -4,6 +4,7 @@
 #include "collector/system/descriptor.h"
 #include "collector/system/pages.h"
 #include "collector/system/text.h"
+#include "collector/title.h"
 
 #include <sys/auxv.h>
 
@@ -65,6 +66,7 @@ void resident_record(struct stream *stream) {
 
 static void record_aside(void *stream) {
     resident_record(stream);
+    title_note(false);
 }
 
 void resident_record_if_due(struct stream *stream) {

@@ -1,5 +1,17 @@
 #include "collector/span_events.h"
 
+#include "collector/file/restatement.h"
+#include "collector/system/aside.h"
+
+static void announce_aside(void *notice) {
+    state_notice(*(enum process_notice *)notice, 1);
+}
+
+void announce_slowly(_Atomic uint64_t *announced_in, enum process_notice notice) {
+    if (atomic_exchange(announced_in, process.key) != process.key)
+        run_aside(announce_aside, &notice);
+}
+
 ALWAYS_INLINE void begin_span(struct recorder *recorder, const struct name *name) {
     before_edge(recorder);
     put_span_begin(recorder, name->id, name->hash, read_quick_ticks());
@@ -99,8 +111,11 @@ uint64_t record_handle(void) {
     if (!recorder)
         return ROOT_HANDLE;
     uint64_t handle = span_path_handle(&recorder->path);
-    if (handle != ROOT_HANDLE)
+    if (handle != ROOT_HANDLE) {
+        static _Atomic uint64_t announced_in_process;
+        announce_once(&announced_in_process, NOTICE_HAS_HANDLES);
         STREAM_RECORD(&recorder->stream, RECORD_HANDLE, handle);
+    }
     recorder_give_back(recorder);
     return handle;
 }

@@ -4,12 +4,10 @@
 #ifndef COLLECTOR_SPAN_PATH_H
 #define COLLECTOR_SPAN_PATH_H
 
+#include "collector/format/events.h"
 #include "collector/state/process_state.h"
 
 enum { HASHED_SPAN_DEPTH = 255, ROOT_HANDLE = 0 };
-
-// The odd ones are those that spantrace_end does not leave.
-enum level_kind { LEVEL_BEGUN, LEVEL_CARRIED, LEVEL_TASK = 3 };
 
 struct span_path {
     uint64_t depth;
@@ -48,9 +46,17 @@ ALWAYS_INLINE void span_path_push(struct span_path *path, uint64_t handle, enum 
     }
 }
 
+ALWAYS_INLINE uint64_t span_path_seed(const struct span_path *path, uint64_t depth) {
+    uint64_t outer = path->hashes[depth & HASHED_SPAN_DEPTH];
+    return (outer ^ outer >> 29) * 0x9e3779b97f4a7c15U;
+}
+
 ALWAYS_INLINE void span_path_begin(struct span_path *path, uint64_t name_hash) {
-    uint64_t outer = path->hashes[path->depth & HASHED_SPAN_DEPTH];
-    span_path_push(path, (outer ^ outer >> 29) * 0x9e3779b97f4a7c15U + name_hash, LEVEL_BEGUN);
+    span_path_push(path, span_path_seed(path, path->depth) + name_hash, LEVEL_BEGUN);
+}
+
+static inline uint64_t span_path_name_hash(const struct span_path *path, uint64_t depth) {
+    return path->hashes[depth] - span_path_seed(path, depth - 1);
 }
 
 static inline void span_path_enter(struct span_path *path, uint64_t handle) {

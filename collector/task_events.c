@@ -1,8 +1,6 @@
 #include "collector/task_events.h"
 
-#include "collector/file/trace_file.h"
 #include "collector/span_events.h"
-#include "collector/system/aside.h"
 
 enum { TASKS_IN_A_RANGE = 1 << 10 };
 
@@ -44,16 +42,6 @@ static NOINLINE void leave_with_levels_inside(struct span_path *path, uint64_t t
     span_path_leave_task(path, task);
 }
 
-static void announce_aside(void *unused) {
-    (void)unused;
-    trace_file_notice(NOTICE_HAS_TASKS, 1);
-}
-
-static NOINLINE void announce_tasks(void) {
-    if (atomic_exchange(&announced_in_process, process.key) != process.key)
-        run_aside(announce_aside, NULL);
-}
-
 ALWAYS_INLINE uint64_t new_task(struct recorder *recorder) {
     if (unlikely(recorder->next_task % TASKS_IN_A_RANGE == 0))
         recorder->next_task = ++last_range * TASKS_IN_A_RANGE;
@@ -66,8 +54,7 @@ ALWAYS_INLINE uint64_t open_task(uint64_t task, const char *name, uint64_t paren
     struct recorder *recorder = recorder_take_in_span(hook_frame);
     if (!recorder)
         return TASK_ROOT;
-    if (unlikely(announced_in_process != process.key))
-        announce_tasks();
+    announce_once(&announced_in_process, NOTICE_HAS_TASKS);
     note_user(recorder);
     struct stream *stream = &recorder->stream;
     uint32_t name_id = name_find(&recorder->names, stream, name)->id;

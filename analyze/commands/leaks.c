@@ -318,7 +318,7 @@ const struct command leaks_command = {
                    "to its blocks, or, without a scan, if they accumulate and are never freed; "
                    "growing if it accumulates until the work ends; bounded if it levels off; "
                    "one-time if it belongs to start-up.",
-    .options = {leaks_options, blame_options, trace_options, json_options},
+    .options = {leaks_options, window_options, blame_options, trace_options, json_options},
     .examples = {{"leaks trace.zst", "the suspects, with their evidence"},
                  {"leaks --skip 'sds*' trace.zst", "blame the callers of a string library"},
                  {"leaks --fail-on leaked,growing --suppressions known.supp trace.zst",

@@ -304,7 +304,7 @@ const struct command overview_command = {
     .name = "overview",
     .summary = "show the most important facts on one screen (the default)",
     .operands = "TRACE",
-    .options = {blame_options, trace_options, json_options},
+    .options = {window_options, blame_options, trace_options, json_options},
     .examples = {{"trace.zst", "health, totals, leaks, the graph and the top sites"},
                  {"graph trace.zst", "time and memory by span"},
                  {"bottom-up --by stack --sort peak trace.zst",

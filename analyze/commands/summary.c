@@ -39,7 +39,7 @@ const struct command summary_command = {
     .name = "summary",
     .summary = "give the totals, and each process with how it ended",
     .operands = "TRACE",
-    .options = {options, trace_options, json_options},
+    .options = {options, window_options, trace_options, json_options},
     .examples = {{"summary trace.zst", "the totals and the tree of processes"},
                  {"summary --pid 4242 --json trace.zst", "one process, for a script"}},
     .min_files = 1,

@@ -202,6 +202,9 @@ static void print_charts(const struct view *view) {
         print_plain_chart(resident, view->width, RESIDENT_ROWS);
     }
     print_time_axis(timeline->start_ns, timeline->end_ns, view->width);
+    print_line(STYLE_DIM, "%*sfrom %s to %s", CHART_MARGIN, "",
+               format_date(trace_date_at(view->analysis->trace, timeline->start_ns)).text,
+               format_time_of_day(trace_date_at(view->analysis->trace, timeline->end_ns)).text);
     free(heap);
     free(resident);
 }
@@ -296,7 +299,7 @@ static void print_text(const struct view *view) {
         STYLE_BOLD, "%s%s by %s: peak %s at %s, %s at the end", is_heap ? "Live " : "Pool ",
         catalog_pool_name(analysis->catalog, analysis->result->pool), kind_names[view->kind],
         format_heap_bytes(view->analysis, peak->live_bytes).text,
-        format_duration(peak->time_ns).text,
+        format_moment(view->analysis->trace, peak->time_ns).text,
         format_heap_bytes(view->analysis, view->timeline->live_bytes).text);
     print_charts(view);
     if (view->timeline->marks.count)

@@ -71,6 +71,16 @@ void analysis_close(struct analysis *analysis) {
     free(analysis);
 }
 
+void analysis_keep_window(struct analysis *analysis, uint64_t from_ns, uint64_t to_ns) {
+    replay_destroy(analysis->replay);
+    analysis->replay = NULL;
+    analysis->result = NULL;
+    catalog_destroy(analysis->catalog);
+    analysis->catalog = catalog_create();
+    ARRAY_RELEASE(&analysis->symbol_modules);
+    trace_narrow(analysis->trace, from_ns, to_ns);
+}
+
 // The symbolizer's number for a module of the catalog.
 static uint32_t symbol_module(struct analysis *analysis, uint32_t module_id) {
     if (module_id == UNKNOWN_MODULE)

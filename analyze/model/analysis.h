@@ -40,6 +40,9 @@ struct analysis *analysis_open(const char *path, const struct analysis_settings 
                                struct error *error);
 void analysis_close(struct analysis *analysis); // takes NULL
 
+// As trace_narrow. No id of the catalog stays.
+void analysis_keep_window(struct analysis *analysis, uint64_t from_ns, uint64_t to_ns);
+
 // Plays the trace to the models, and finishes them in order. It may be called again; catalog ids
 // stay the same.
 bool analysis_replay(struct analysis *analysis, const struct model *models, size_t count,

@@ -8,10 +8,33 @@
     "Sampled trace (one sample per %s): heap numbers are estimates; ± is a 95%% interval. "       \
     "A 0 means less than %s."
 
+#define DAY_NS (UINT64_C(86400) * 1000000000)
+
 enum { MOST_WARNINGS_SHOWN = 12 };
 
 static uint64_t zero_bound_bytes(const struct health *health) {
     return upper_bound(0, 0, health->sample_interval_bytes);
+}
+
+struct number_text format_moment(const struct trace *trace, uint64_t time_ns) {
+    struct number_text moment = format_duration(time_ns);
+    size_t length = strlen(moment.text);
+    if (trace->end_ns / NS_PER_SECOND >= LONG_RUN_S)
+        snprintf(moment.text + length, sizeof moment.text - length, " (%.8s)",
+                 format_time_of_day(trace_date_at(trace, time_ns)).text);
+    return moment;
+}
+
+char *describe_period(const struct period *period) {
+    if (!is_partial(period))
+        return NULL;
+    const char *part = period->late_cause == LATE_BY_TRIMMING ? "Only the newest events were kept:"
+                                                              : "This is a window of the trace:";
+    bool is_within_day = period->end_ns - period->start_ns < DAY_NS;
+    return xasprintf("%s from %s (%s into the run) to %s.%s", part,
+                     format_date(period->start_date).text, format_duration(period->start_ns).text,
+                     (is_within_day ? format_time_of_day : format_date)(period->end_date).text,
+                     period->late_cause ? " Older blocks, and their frees, are in no number." : "");
 }
 
 void print_health(const struct health *health) {
@@ -27,8 +50,12 @@ void print_health(const struct health *health) {
         print_paragraph(STYLE_WARNING, SAMPLED_NOTICE,
                         format_bytes(health->sample_interval_bytes).text,
                         format_bytes(zero_bound_bytes(health)).text);
-    if (health->incomplete || count || health->sample_interval_bytes)
+    char *period = describe_period(&health->period);
+    if (period)
+        print_paragraph(STYLE_PLAIN, "%s", period);
+    if (health->incomplete || count || health->sample_interval_bytes || period)
         putchar('\n');
+    free(period);
 }
 
 void print_health_to_stderr(const struct health *health) {
@@ -39,6 +66,10 @@ void print_health_to_stderr(const struct health *health) {
     if (health->sample_interval_bytes)
         print_to_stderr(SAMPLED_NOTICE, format_bytes(health->sample_interval_bytes).text,
                         format_bytes(zero_bound_bytes(health)).text);
+    char *period = describe_period(&health->period);
+    if (period)
+        print_to_stderr("%s", period);
+    free(period);
 }
 
 void json_health(struct json *json, const struct health *health) {
@@ -46,6 +77,15 @@ void json_health(struct json *json, const struct health *health) {
     json_boolean(json, "complete", !health->incomplete);
     JSON_ARRAY(json, "warnings", health->warnings.count,
                json_string(json, NULL, health->warnings.items[i].text));
+    json_boolean(json, "starts_late", health->period.late_cause != NOT_LATE);
+    if (is_partial(&health->period)) {
+        json_begin_object(json, "period");
+        json_uint(json, "start_ns", health->period.start_ns);
+        json_uint(json, "end_ns", health->period.end_ns);
+        json_uint(json, "start_unix_ns", health->period.start_date);
+        json_uint(json, "end_unix_ns", health->period.end_date);
+        json_end_object(json);
+    }
     json_boolean(json, "estimated", health->sample_interval_bytes != 0);
     if (!health->sample_interval_bytes)
         return;

@@ -1,5 +1,6 @@
 #include "analyze/present/processes.h"
 
+#include "analyze/model/process_rows.h"
 #include "analyze/present/costs.h"
 #include "analyze/support/estimate.h"
 
@@ -58,40 +59,6 @@ void print_live_note(const struct analysis *analysis, const char *prefix) {
     putchar('\n');
 }
 
-struct tree_place {
-    uint32_t size;     // of its subtree, in shown processes
-    uint32_t next_row; // for its next child
-    uint32_t child_depth;
-};
-
-struct process_row {
-    uint32_t process;
-    uint32_t depth;
-};
-
-// Puts the shown processes in depth-first order. Parents come before their children, so one pass
-// back gives the sizes of the subtrees and one pass forward their rows.
-static size_t arrange(const struct trace *trace, const bool *is_shown, struct process_row *rows) {
-    const struct trace_process *processes = trace->processes.items;
-    uint32_t count = trace->processes.count;
-    struct tree_place *places = xcalloc(count + 1, sizeof *places); // the last is above the roots
-    for (uint32_t i = count; i-- > 0;) {
-        places[i].size += is_shown[i];
-        places[processes[i].parent < i ? processes[i].parent : count].size += places[i].size;
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        struct tree_place *above = &places[processes[i].parent < i ? processes[i].parent : count];
-        if (is_shown[i])
-            rows[above->next_row] = (struct process_row){i, above->child_depth};
-        places[i].next_row = above->next_row + is_shown[i];
-        places[i].child_depth = above->child_depth + is_shown[i];
-        above->next_row += places[i].size;
-    }
-    size_t shown = places[count].size;
-    free(places);
-    return shown;
-}
-
 struct ranked *rank_processes(const struct analysis *analysis, size_t *count) {
     struct ranked *ranked = xcalloc(analysis->trace->processes.count, sizeof *ranked);
     *count = 0;
@@ -105,35 +72,25 @@ struct ranked *rank_processes(const struct analysis *analysis, size_t *count) {
     return ranked;
 }
 
-static bool *choose_shown(const struct analysis *analysis, uint64_t limit) {
-    size_t count;
-    struct ranked *ranked = rank_processes(analysis, &count);
-    bool *is_shown = xcalloc(analysis->trace->processes.count, sizeof *is_shown);
-    for (size_t i = 0; i < count && i < limit; i++)
-        is_shown[ranked[i].id] = true;
-    free(ranked);
-    return is_shown;
-}
-
-static uint64_t duration_ns(const struct trace_process *process,
-                            const struct process_result *result) {
-    return result->end_ns > process->start_ns ? result->end_ns - process->start_ns : 0;
-}
-
-static void add_row(struct table *table, const struct analysis *analysis, struct process_row row) {
-    const struct trace_process *process = &analysis->trace->processes.items[row.process];
-    const struct process_result *result = &analysis->result->processes[row.process];
-    const struct heap_totals *totals = &result->totals;
-    char *command = xasprintf("%s%s", process->is_fork ? "(fork) " : "", process->command);
-    table_format(table, "%" PRIu32, process->pid);
-    table_tree_name(table, row.depth, command);
-    free(command);
+static void add_row(struct table *table, const struct analysis *analysis,
+                    const struct process_row *row) {
+    const struct trace_process *process = &analysis->trace->processes.items[row->process];
+    const struct heap_totals *totals = &row->totals;
+    char *name = xasprintf("%s%s", process->is_fork && !process->title ? "(fork) " : "",
+                           process_name(process));
+    if (row->count > 1)
+        table_format(table, "%s ×", format_count(row->count).text);
+    else
+        table_format(table, "%" PRIu32, process->pid);
+    table_tree_name(table, row->depth, name);
+    free(name);
+    table_text(table, process->user ?: "");
     bool ended_well = process->end == PROCESS_EXECED ||
                       (process->end == PROCESS_EXITED && process->end_code == 0);
     table->style = ended_well ? STYLE_PLAIN : STYLE_WARNING;
     table_text(table, format_process_end(process).text);
     table->style = STYLE_PLAIN;
-    table_number(table, format_duration(duration_ns(process, result)));
+    table_number(table, format_duration(row->duration_ns));
     uint64_t interval_bytes = totals->sample_interval_bytes;
     table_number(table, with_error(format_count(totals->allocations), totals->allocations,
                                    totals->allocations_variance));
@@ -146,27 +103,33 @@ static void add_row(struct table *table, const struct analysis *analysis, struct
 }
 
 void print_processes(const struct analysis *analysis, uint64_t limit) {
-    bool *is_shown = choose_shown(analysis, limit);
-    struct process_row *rows = xcalloc(analysis->trace->processes.count, sizeof *rows);
-    size_t shown = arrange(analysis->trace, is_shown, rows);
+    process_rows rows = arrange_processes(analysis, limit);
     struct table table = {0};
     table_add_column(&table, "pid", COLUMN_NUMBER, KEEP_COLUMN);
     table_add_column(&table, "command", COLUMN_TEXT, KEEP_COLUMN);
+    table_add_column(&table, "user", COLUMN_WORD, KEEP_COLUMN);
     table_add_column(&table, "ended", COLUMN_WORD, KEEP_COLUMN);
     table_add_column(&table, "time", COLUMN_NUMBER, 5);
     table_add_column(&table, "allocs", COLUMN_NUMBER, 3);
     table_add_column(&table, "allocated", COLUMN_NUMBER, 4);
     table_add_column(&table, "peak", COLUMN_NUMBER, 1);
     table_add_column(&table, "live", COLUMN_NUMBER, 2);
-    for (size_t i = 0; i < shown; i++)
-        add_row(&table, analysis, rows[i]);
+    size_t shown = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        add_row(&table, analysis, &rows.items[i]);
+        shown += rows.items[i].count;
+    }
     table_print(&table);
     size_t left_out = count_chosen_processes(analysis) - shown;
+    if (shown > rows.count)
+        print_paragraph(
+            STYLE_DIM,
+            "A row with × sums up like processes, but has their greatest time and peak%s",
+            left_out ? "." : "; 'summary --all' lists them.");
     if (left_out)
         print_paragraph(STYLE_DIM, "… and %s more with lower peaks; 'summary --all' lists them.",
                         format_count(left_out).text);
-    free(rows);
-    free(is_shown);
+    free(rows.items);
 }
 
 static void write_upper_bounds(struct json *json, const struct heap_totals *totals) {
@@ -216,7 +179,8 @@ void json_heap_totals(struct json *json, const struct heap_totals *totals) {
     json_end_object(json);
 }
 
-static void write_process(struct json *json, const struct trace_process *process,
+static void write_process(struct json *json, const struct trace *trace,
+                          const struct trace_process *process,
                           const struct process_result *result) {
     static const char *const ends[] = {
         [PROCESS_VANISHED] = "unknown", [PROCESS_EXITED] = "exit",
@@ -227,6 +191,8 @@ static void write_process(struct json *json, const struct trace_process *process
     json_uint(json, "pid", process->pid);
     json_uint(json, "parent_pid", process->parent_pid);
     json_string(json, "command", process->command);
+    json_string(json, "title", process->title);
+    json_string(json, "user", process->user);
     json_string(json, "executable", process->executable);
     json_string(json, "allocator", process->allocator);
     json_boolean(json, "forked", process->is_fork);
@@ -235,7 +201,7 @@ static void write_process(struct json *json, const struct trace_process *process
         json_int(json, process->end == PROCESS_EXITED ? "exit_status" : "signal",
                  process->end_code);
     json_uint(json, "start_ns", process->start_ns);
-    json_uint(json, "duration_ns", duration_ns(process, result));
+    json_uint(json, "duration_ns", process_duration_ns(trace, process, result));
     json_uint(json, "thread_count", result->thread_count);
     json_uint(json, "span_count", result->span_count);
     json_uint(json, "peak_resident_bytes", result->peak_resident_bytes);
@@ -251,7 +217,7 @@ void json_processes(struct json *json, const struct analysis *analysis) {
     json_begin_array(json, "processes");
     for (size_t i = 0; i < analysis->trace->processes.count; i++)
         if (analysis->result->processes[i].is_chosen)
-            write_process(json, &analysis->trace->processes.items[i],
+            write_process(json, analysis->trace, &analysis->trace->processes.items[i],
                           &analysis->result->processes[i]);
     json_end_array(json);
 }

@@ -2,9 +2,11 @@
 
 #include "analyze/present/costs.h"
 #include "analyze/present/cpu.h"
+#include "analyze/present/health.h"
 #include "analyze/present/processes.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 // What a program that only started another, such as `env`, ran in the end. NULL if there is none.
 static const struct trace_process *main_process(const struct analysis *analysis) {
@@ -19,12 +21,19 @@ static const struct trace_process *main_process(const struct analysis *analysis)
     return NULL;
 }
 
+static uint64_t first_start_ns(const struct analysis *analysis) {
+    const struct trace *trace = analysis->trace;
+    uint64_t start_ns = UINT64_MAX;
+    for (size_t i = 0; i < trace->processes.count; i++)
+        if (analysis->result->processes[i].is_chosen)
+            start_ns = MIN(start_ns, process_shown_start_ns(trace, &trace->processes.items[i]));
+    return start_ns == UINT64_MAX ? trace->start_ns : start_ns;
+}
+
 static uint64_t duration_ns(const struct analysis *analysis) {
-    uint64_t start_ns = UINT64_MAX, end_ns = 0;
+    uint64_t start_ns = first_start_ns(analysis), end_ns = 0;
     for (size_t i = 0; i < analysis->trace->processes.count; i++) {
         const struct process_result *result = &analysis->result->processes[i];
-        if (result->is_chosen && analysis->trace->processes.items[i].start_ns < start_ns)
-            start_ns = analysis->trace->processes.items[i].start_ns;
         if (result->is_chosen && result->end_ns > end_ns)
             end_ns = result->end_ns;
     }
@@ -56,6 +65,8 @@ static void add_run_facts(struct table *table, const struct analysis *analysis) 
         return;
     begin_fact(table, "command");
     table_text(table, process->command);
+    begin_fact(table, analysis->trace->late_cause ? "from" : "started");
+    table_text(table, format_date(trace_date_at(analysis->trace, first_start_ns(analysis))).text);
     char *end = describe_end(analysis, process);
     begin_fact(table, "run");
     table_format(table, "%s, %s process%s, %s thread%s, %s span%s; %s",
@@ -144,7 +155,7 @@ static void add_heap_facts(struct table *table, const struct analysis *analysis)
         table_text(table, format_bytes_of(totals, 0).text);
     else
         table_format(table, "%s at %s", format_bytes_of(totals, totals->peak_bytes).text,
-                     format_duration(totals->peak.time_ns).text);
+                     format_moment(analysis->trace, totals->peak.time_ns).text);
     add_live_facts(table, analysis->result);
 }
 
@@ -184,6 +195,7 @@ void json_summary(struct json *json, const struct analysis *analysis) {
     const struct replay_result *result = analysis->result;
     const struct trace_process *process = main_process(analysis);
     json_string(json, "command", process ? process->command : NULL);
+    json_uint(json, "start_unix_ns", analysis->trace->header.start_unix_ns);
     json_uint(json, "duration_ns", duration_ns(analysis));
     json_uint(json, "running_processes", result->running_count);
     json_uint(json, "thread_count", result->thread_count);

@@ -39,6 +39,7 @@ static int compare_chunks(const void *left_chunk, const void *right_chunk) {
 static void drop_duplicates_and_find_gaps(struct trace *trace) {
     size_t kept = 0;
     uint64_t gaps = 0;
+    trace->event_count = 0;
     for (size_t i = 0; i < trace->chunks.count; i++) {
         struct trace_chunk chunk = trace->chunks.items[i];
         const struct trace_chunk *last = kept ? &trace->chunks.items[kept - 1] : NULL;
@@ -60,7 +61,25 @@ static void drop_duplicates_and_find_gaps(struct trace *trace) {
                     "chunks of events are missing in %" PRIu64 " place%s", gaps, plural(gaps));
 }
 
-void index_chunks(struct trace *trace) {
+void filter_chunks(struct trace *trace,
+                   bool (*is_kept)(const struct trace_chunk *chunk, const void *context),
+                   const void *context) {
+    size_t kept = 0;
+    trace->event_count = 0;
+    for (size_t i = 0; i < trace->chunks.count; i++) {
+        struct trace_chunk chunk = trace->chunks.items[i];
+        if (is_kept(&chunk, context)) {
+            trace->event_count += chunk.event_count;
+            trace->chunks.items[kept++] = chunk;
+        } else {
+            free(chunk.plain);
+        }
+    }
+    trace->chunks.count = kept;
+}
+
+void index_chunks(struct opening *opening) {
+    struct trace *trace = opening->trace;
     uint64_t verdicts[CHUNK_VERDICT_COUNT] = {0};
     for (size_t i = 0; i < trace->entries.count; i++)
         if (trace->entries.items[i].kind == ENTRY_CHUNK)
@@ -73,6 +92,7 @@ void index_chunks(struct trace *trace) {
         health_warn(&trace->health, HEALTH_INCOMPLETE,
                     "skipped %" PRIu64 " chunk%s past the limit of %d MiB decompressed", too_large,
                     plural(too_large), MAX_PLAIN_BYTES >> 20);
+    drop_trimmed_chunks(opening);
     ARRAY_SORT(&trace->chunks, compare_chunks);
     drop_duplicates_and_find_gaps(trace);
 }

@@ -147,6 +147,41 @@ void check_clock(struct trace *trace) {
     }
 }
 
+// Over days the trace's clock and the date drift apart. The nearest entry with a date, which is in
+// whole seconds, says by how much.
+static int64_t drift_near(const struct trace *trace, uint64_t time_ns) {
+    uint64_t least_distance_ns = time_ns;
+    int64_t drift_ns = 0;
+    for (size_t i = 0; i < trace->entries.count; i++) {
+        const struct trace_entry *entry = &trace->entries.items[i];
+        uint64_t entry_ns = trace_time_ns(trace, entry->written.ticks);
+        uint64_t distance_ns = entry_ns > time_ns ? entry_ns - time_ns : time_ns - entry_ns;
+        if (!entry->unix_s || distance_ns >= least_distance_ns)
+            continue;
+        least_distance_ns = distance_ns;
+        int64_t into_second_ns = (int64_t)(trace->header.start_unix_ns + entry_ns -
+                                           (uint64_t)entry->unix_s * NS_PER_SECOND);
+        drift_ns = into_second_ns < 0               ? (int64_t) - (uint64_t)into_second_ns
+                   : into_second_ns > NS_PER_SECOND ? NS_PER_SECOND - into_second_ns
+                                                    : 0;
+    }
+    // In a short run, a small difference is only the delay with which the date was read.
+    bool is_delay = time_ns / NS_PER_SECOND < LONG_RUN_S && drift_ns >= -DATE_ERROR_NS &&
+                    drift_ns <= DATE_ERROR_NS;
+    return is_delay ? 0 : drift_ns;
+}
+
+uint64_t trace_date_at(const struct trace *trace, uint64_t time_ns) {
+    return trace->header.start_unix_ns + time_ns + (uint64_t)drift_near(trace, time_ns);
+}
+
+int64_t trace_time_of_date(const struct trace *trace, uint64_t unix_ns) {
+    int64_t time_ns = (int64_t)(unix_ns - trace->header.start_unix_ns);
+    return time_ns <= 0
+               ? time_ns
+               : (int64_t)((uint64_t)time_ns - (uint64_t)drift_near(trace, (uint64_t)time_ns));
+}
+
 struct clock_source trace_clock_source(enum trace_clock kind) {
     char offsets[64] = "";
     int fd = kind == TRACE_CLOCK_CYCLES ? -1 : open(TIME_OFFSETS_PATH, O_RDONLY | O_CLOEXEC);

@@ -1,14 +1,18 @@
 // Finds the entries of a file, stepping over what a kill, a full disk or later damage has torn.
 #include "analyze/read/opening.h"
+#include "collector/format/ring.h"
 
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zstd.h>
 
 enum { SEARCH_WINDOW_BYTES = 16 << 10, ENVELOPE_BYTES = sizeof(struct entry_envelope) };
 
 struct scan {
     struct trace *trace;
+    uint64_t end;
+    uint32_t generation; // of a ring's entries; NO_ID takes that of the first
     // Checking a false entry costs up to its stated size. A file that is full of them must not
     // take quadratic time, so the scan gives up when this is spent.
     int64_t effort_left_bytes;
@@ -30,17 +34,23 @@ static bool read_entry(struct scan *scan, uint64_t offset, struct trace_entry *e
         .process_key = envelope.process,
         .written = envelope.written,
         .unix_s = envelope.unix_s,
-        .kind = envelope.kind,
+        .kind = is_ring(trace) ? envelope.kind % (1 << ENTRY_KIND_BITS) : envelope.kind,
         .body_bytes = envelope.frame_bytes - (ENVELOPE_BYTES - SKIPPABLE_PREFIX_BYTES),
         .packed_bytes = envelope.packed_bytes,
     };
     if (entry->body_bytes > MAX_ENTRY_BODY_BYTES ||
         entry->packed_bytes > ZSTD_COMPRESSBOUND(MAX_PLAIN_BYTES) ||
-        offset + trace_entry_bytes(entry) > trace->file_bytes)
+        offset + trace_entry_bytes(entry) > scan->end)
+        return false;
+    uint32_t generation = is_ring(trace) ? envelope.kind >> ENTRY_KIND_BITS : 0;
+    if (generation != scan->generation && scan->generation != NO_ID)
         return false;
     scan->effort_left_bytes -= entry->body_bytes;
-    return read_exactly(trace->fd, scan->body, entry->body_bytes, offset + ENVELOPE_BYTES) &&
-           envelope.check == entry_check(&envelope, scan->body, entry->body_bytes);
+    if (!read_exactly(trace->fd, scan->body, entry->body_bytes, offset + ENVELOPE_BYTES) ||
+        envelope.check != entry_check(&envelope, scan->body, entry->body_bytes))
+        return false;
+    scan->generation = generation;
+    return true;
 }
 
 static bool frame_is_sound(struct scan *scan, const struct trace_entry *entry) {
@@ -57,11 +67,15 @@ static bool frame_is_sound(struct scan *scan, const struct trace_entry *entry) {
 // The first entry at or after `offset`.
 static bool search_entry(struct scan *scan, uint64_t offset, struct trace_entry *entry) {
     const uint32_t magic = ENTRY_MAGIC;
-    uint64_t file_bytes = scan->trace->file_bytes;
-    while (offset + ENVELOPE_BYTES <= file_bytes && scan->effort_left_bytes > 0) {
+    while (offset + ENVELOPE_BYTES <= scan->end && scan->effort_left_bytes > 0) {
         if (offset < scan->window_offset ||
             offset + sizeof magic > scan->window_offset + scan->window_bytes) {
-            uint64_t left = file_bytes - offset;
+            // Most of a new ring is a hole.
+            off_t data = lseek(scan->trace->fd, (off_t)offset, SEEK_DATA);
+            if (data < 0 ? errno == ENXIO : (uint64_t)data + ENVELOPE_BYTES > scan->end)
+                return false;
+            offset = data < 0 ? offset : (uint64_t)data;
+            uint64_t left = scan->end - offset;
             scan->window_offset = offset;
             scan->window_bytes = left < SEARCH_WINDOW_BYTES ? left : SEARCH_WINDOW_BYTES;
             if (!read_exactly(scan->trace->fd, scan->window, scan->window_bytes, offset))
@@ -91,16 +105,35 @@ static void accept_entry(struct opening *opening, const struct trace_entry *entr
     opening->indexed_bytes = entry->offset + trace_entry_bytes(entry);
 }
 
-void index_entries(struct opening *opening) {
-    struct trace *trace = opening->trace;
-    struct stat status;
-    if (fstat(trace->fd, &status) == 0)
-        trace->file_bytes = (uint64_t)status.st_size;
+static struct scan *begin_scan(struct trace *trace, uint64_t start, uint64_t end,
+                               uint32_t generation) {
     struct scan *scan = xreallocarray(NULL, 1, sizeof *scan);
     scan->trace = trace;
-    scan->effort_left_bytes = (int64_t)(trace->file_bytes * 4 + MAX_PLAIN_BYTES);
+    scan->end = end < trace->file_bytes ? end : trace->file_bytes;
+    scan->generation = generation;
+    scan->effort_left_bytes = scan->end > start ? (int64_t)(scan->end - start) * 4 : 0;
+    scan->effort_left_bytes += is_ring(trace) ? 0 : MAX_PLAIN_BYTES;
     scan->window_offset = scan->window_bytes = 0;
+    return scan;
+}
 
+uint32_t find_generation(struct trace *trace, uint64_t start, uint64_t end) {
+    struct scan *scan = begin_scan(trace, start, end, NO_ID);
+    search_entry(scan, start, &(struct trace_entry){0});
+    uint32_t generation = scan->generation;
+    free(scan);
+    return generation;
+}
+
+void index_entries(struct opening *opening) {
+    struct stat status;
+    if (fstat(opening->trace->fd, &status) == 0)
+        opening->trace->file_bytes = (uint64_t)status.st_size;
+    index_generation(opening, opening->trace->file_bytes, 0);
+}
+
+void index_generation(struct opening *opening, uint64_t end_offset, uint32_t generation) {
+    struct scan *scan = begin_scan(opening->trace, opening->indexed_bytes, end_offset, generation);
     struct trace_entry entry;
     bool found = search_entry(scan, opening->indexed_bytes, &entry);
     while (found) {

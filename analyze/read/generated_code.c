@@ -92,10 +92,12 @@ static char *describe_refusal(uint64_t refusal, uint32_t pid) {
         [MAP_OF_ANOTHER_USER] = "it belongs to another user; remove it",
         [MAP_WRITABLE_BY_ALL] = "anyone may write to it; set a umask such as 022",
         [MAP_TOO_LARGE] = "it has grown past 256 MiB, or past the trace's size limit",
+        [MAP_UNREADABLE] = "a call to read it failed",
+        [MAP_TOO_LARGE_FOR_RING] =
+            "it is too large to be kept; raise SPANTRACE_KEEP to 25 times its size",
     };
     return xasprintf("may lack names for its generated code: /tmp/perf-%u.map was not read, as %s",
-                     pid,
-                     refusal < COUNT_OF(reasons) ? reasons[refusal] : "a call to read it failed");
+                     pid, reasons[refusal < COUNT_OF(reasons) ? refusal : MAP_UNREADABLE]);
 }
 
 // Follows "process 12 (app) ". NULL if nothing is missing.
@@ -133,7 +135,8 @@ static void warn_of_lacks(struct trace *trace) {
     for (uint32_t id = 0; id < trace->processes.count; id++) {
         const struct trace_process *process = &trace->processes.items[id];
         const struct process_code *code = &trace->code->processes.items[id];
-        char *lack = process->has_chunks ? describe_lack(code, process) : NULL;
+        char *lack =
+            process->has_chunks && !process->is_outside ? describe_lack(code, process) : NULL;
         uint64_t advice =
             id_pair(code->runtime & ~(uint32_t)(RUNTIME_INLINES | RUNTIME_MAGLEV_INLINES),
                     (uint32_t)code->refusal << 1 | code->has_names);

@@ -4,7 +4,12 @@
 #include "analyze/read/opening.h"
 #include "collector/format/varint.h"
 
-enum packed_flag { PACKED_RUNNING = 1, PACKED_HAD_PENDING_FILE = 2, PACKED_INCOMPLETE = 4 };
+enum packed_flag {
+    PACKED_RUNNING = 1,
+    PACKED_HAD_PENDING_FILE = 2,
+    PACKED_INCOMPLETE = 4,
+    PACKED_ENDS_EARLY = 8
+};
 
 enum { MAX_PACKED_WARNINGS = 256 };
 
@@ -26,6 +31,7 @@ uint8_t *packed_state_encode(const struct trace *trace, uint64_t entry_count, si
 
     uint8_t *plain = xcalloc(room, 1);
     uint8_t *out = put_varint(plain, (trace->is_running ? PACKED_RUNNING : 0) |
+                                         (trace->ends_early ? PACKED_ENDS_EARLY : 0) |
                                          (trace->has_pending_file ? PACKED_HAD_PENDING_FILE : 0) |
                                          (trace->health.incomplete ? PACKED_INCOMPLETE : 0));
     out = put_varint(put_varint(out, entry_count), trace->snapshot_ticks);
@@ -79,6 +85,7 @@ void packed_state_restore(struct opening *opening) {
     struct packed_state state = {0};
     if (is_packed(trace) && decode(trace, &state)) {
         trace->is_running = state.flags & PACKED_RUNNING;
+        trace->ends_early = state.flags & PACKED_ENDS_EARLY;
         trace->has_pending_file = state.flags & PACKED_HAD_PENDING_FILE;
         trace->snapshot_ticks = state.snapshot_ticks;
         id_map_release(&opening->running_keys);

@@ -1,7 +1,8 @@
 // Reads NAME.pending, which its writers may be changing as we read.
 #include "analyze/read/opening.h"
+#include "analyze/read/raw_trace.h"
 
-#include "collector/format/pending.h"
+#include "collector/format/ring.h"
 #include "collector/format/varint.h"
 
 #include <errno.h>
@@ -119,19 +120,73 @@ static void read_slots(struct trace *trace, int fd, const struct pending_header 
                     plural(damaged));
 }
 
-void read_pending_file(struct trace *trace) {
-    char *real_path = realpath(trace->path, NULL);
-    char *path = xasprintf("%s" PENDING_SUFFIX, real_path ? real_path : trace->path);
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    free(path);
+static struct pending_tail read_tail(int fd) {
+    struct pending_tail tail = {0};
+    read_exactly(fd, &tail, sizeof tail, offsetof(struct pending_header, tail));
+    return tail;
+}
+
+// -1 unless it is this trace's.
+static int open_pending(const char *path, int flags, const struct trace_header *trace) {
+    int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    char start[offsetof(struct pending_header, loss)];
+    if (fd >= 0 && !(read_exactly(fd, start, sizeof start, 0) &&
+                     memcmp(start, PENDING_SIGNATURE, strlen(PENDING_SIGNATURE)) == 0 &&
+                     memcmp(start + offsetof(struct pending_header, trace_id), &trace->trace_id,
+                            sizeof trace->trace_id) == 0)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+// A copy of the trace lacks what has been written since, so that file is not for it.
+static bool serves_same_file(int pending, int trace) {
+    struct pending_tail tail = read_tail(pending);
+    struct stat status;
+    return fstat(trace, &status) == 0 && tail.trace_device == status.st_dev &&
+           tail.trace_inode == status.st_ino;
+}
+
+int open_pending_file(const char *path, int trace_fd, const struct trace_header *header,
+                      const struct header_extension *extension, int flags) {
+    char *real_path = realpath(path, NULL);
+    char *beside = xasprintf("%s" PENDING_SUFFIX, real_path ? real_path : path);
+    int fd = open_pending(beside, flags, header);
+    free(beside);
     free(real_path);
-    if (fd < 0)
-        return;
+    if (fd >= 0 || !extension)
+        return fd;
+    fd = open_pending(extension->pending_path, flags, header);
+    if (fd < 0 || serves_same_file(fd, trace_fd))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+void read_pending_file(struct opening *opening) {
+    struct trace *trace = opening->trace;
+    int fd = opening->pending_fd =
+        open_pending_file(trace->path, trace->fd, &trace->header, trace->extension, O_RDONLY);
     struct pending_header *header = xcalloc(1, sizeof *header);
-    if (read_exactly(fd, header, offsetof(struct pending_header, owners), 0) &&
-        memcmp(header->signature, PENDING_SIGNATURE, sizeof header->signature) == 0 &&
-        header->trace_id == trace->header.trace_id)
+    if (fd >= 0 && read_exactly(fd, header, offsetof(struct pending_header, owners), 0))
         read_slots(trace, fd, header);
     free(header);
-    close(fd);
+}
+
+uint32_t read_ring_generation(const struct opening *opening) {
+    struct pending_tail tail = read_tail(opening->pending_fd);
+    return ring_generation(&tail.ring_position);
+}
+
+void find_slot_owners(struct opening *opening) {
+    struct pending_header *header = xcalloc(1, sizeof *header);
+    read_exactly(opening->pending_fd, header, sizeof *header, 0);
+    for (const struct slot_owner *owner = header->owners; owner < header->owners + MAX_SLOTS;
+         owner++)
+        if (owner->process && id_map_find(&opening->running_keys, owner->process) == NO_ID &&
+            process_may_be_alive(&(struct trace_process){
+                .pid = owner->pid, .pid_namespace = (uint32_t)owner->pid_namespace}))
+            id_map_set(&opening->running_keys, owner->process, 0);
+    free(header);
 }

@@ -211,7 +211,10 @@ static void read_process(struct table_builder *builder, uint64_t key, uint64_t t
     process.pid_namespace = (uint32_t)optional_varint(body, 0);
     uint32_t outer_pid = (uint32_t)optional_varint(body, 0);
     process.page_bytes = optional_varint(body, 0);
-    if (key == forked_from || id_map_find(&builder->by_key, key) != NO_ID)
+    uint32_t known = id_map_find(&builder->by_key, key);
+    if (known != NO_ID && process_at(builder, known)->start_ns == time_ns)
+        return; // stated again for a ring
+    if (key == forked_from || known != NO_ID)
         cursor_fail(body);
     if (body->failed)
         return;
@@ -220,7 +223,11 @@ static void read_process(struct table_builder *builder, uint64_t key, uint64_t t
     process.allocator = copy_text(allocator);
     if (!builder->trace->processes.count && !(process.flags & PROCESS_COMMAND_CUT))
         process.shell_command = quote_arguments(arguments);
-    if (forked_from) {
+    if (forked_from && builder->trace->late_cause &&
+        id_map_find(&builder->by_key, forked_from) == NO_ID) {
+        process.starts_late = true; // its parent has been idle since the start, or has ended
+        process.parent = NO_ID;
+    } else if (forked_from) {
         process.is_fork = true;
         process.fork_ns = fork_ns < time_ns ? fork_ns : time_ns;
         process.parent = find_or_add_placeholder(builder, forked_from, process.fork_ns);
@@ -316,6 +323,8 @@ static void read_notice(struct trace_process *process, struct cursor *body) {
         process->stacks_differed += count;
     else if (notice == NOTICE_HAS_TASKS)
         process->has_tasks = true;
+    else if (notice == NOTICE_HAS_HANDLES)
+        process->has_handles = true;
     else if (notice == NOTICE_CPU_SAMPLED)
         process->cpu_hz = (uint32_t)count;
     else if (notice == NOTICE_CPU_NOT_SAMPLED)
@@ -327,6 +336,17 @@ static void read_notice(struct trace_process *process, struct cursor *body) {
     }
 }
 
+static void replace_text(char **kept, struct byte_range text) {
+    free(*kept);
+    *kept = text.size ? copy_text(text) : NULL;
+}
+
+static void read_title(struct trace_process *process, struct cursor *body) {
+    cursor_varint(body); // the user's id
+    replace_text(&process->user, cursor_text(body));
+    replace_text(&process->title, cursor_text(body));
+}
+
 static void read_own_entry(struct trace_process *process, uint32_t kind, uint64_t time_ns,
                            struct cursor *body) {
     if (kind == ENTRY_EXIT) {
@@ -334,6 +354,8 @@ static void read_own_entry(struct trace_process *process, uint32_t kind, uint64_
         process->has_exit_entry = true;
     } else if (kind == ENTRY_SALVAGED) {
         process->was_salvaged = true;
+    } else if (kind == ENTRY_TITLE) {
+        read_title(process, body);
     } else {
         read_notice(process, body);
     }
@@ -369,14 +391,15 @@ static void read_entries(struct table_builder *builder) {
     const struct trace *trace = builder->trace;
     ARRAY(struct trace_entry) entries = {0};
     for (size_t i = 0; i < trace->entries.count; i++)
-        if (trace->entries.items[i].kind >= ENTRY_PROCESS &&
-            trace->entries.items[i].kind <= ENTRY_NOTICE)
+        if ((trace->entries.items[i].kind >= ENTRY_PROCESS &&
+             trace->entries.items[i].kind <= ENTRY_NOTICE) ||
+            trace->entries.items[i].kind == ENTRY_TITLE)
             ARRAY_PUSH(&entries, trace->entries.items[i]);
     ARRAY_SORT(&entries, compare_entry_times);
     for (size_t i = 0; i < entries.count; i++) {
         const struct trace_entry *entry = &entries.items[i];
         if (trace->is_running && entry->written.ticks > trace->snapshot_ticks &&
-            (entry->kind == ENTRY_PROCESS ||
+            (entry->kind == ENTRY_PROCESS || entry->kind == ENTRY_TITLE ||
              (entry->process_key && id_map_find(&builder->by_key, entry->process_key) == NO_ID)))
             continue; // of a process that began after the snapshot
         uint8_t *bytes = trace_entry_body(trace, entry);
@@ -427,7 +450,7 @@ static void list_untraced_programs(struct table_builder *builder) {
     struct trace *trace = builder->trace;
     for (size_t i = 0; i < builder->attempts.count; i++) {
         struct exec_attempt *attempt = &builder->attempts.items[i];
-        if (attempt->is_explained ||
+        if (attempt->is_explained || attempt->time_ns < trace->start_ns ||
             (trace->is_running && attempt->time_ns + LOADING_GRACE_NS > trace->end_ns))
             free(attempt->program.path);
         else
@@ -441,7 +464,7 @@ void build_process_table(struct opening *opening) {
     struct table_builder builder = {.trace = trace};
     read_entries(&builder);
     // Times count from when the first process began to create the trace, so it starts at 0.
-    if (trace->processes.count && !trace->processes.items[0].is_placeholder)
+    if (trace->processes.count && !trace->processes.items[0].is_placeholder && !trace->late_cause)
         trace->processes.items[0].start_ns = 0;
     assign_chunks(&builder);
     settle_ends(trace, &opening->running_keys);
@@ -463,6 +486,8 @@ void release_process_table(struct trace *trace) {
         free(trace->processes.items[i].executable);
         free(trace->processes.items[i].command);
         free(trace->processes.items[i].allocator);
+        free(trace->processes.items[i].title);
+        free(trace->processes.items[i].user);
         free(trace->processes.items[i].shell_command);
         free(trace->processes.items[i].bypass_subject);
     }

@@ -3,7 +3,7 @@
 #define ANALYZE_READ_RAW_TRACE_H
 
 #include "analyze/read/cursor.h"
-#include "collector/format/container.h"
+#include "collector/format/pending.h"
 
 enum { MAX_APPENDED_NUMBERS = 8 };
 
@@ -15,10 +15,25 @@ struct raw_entry {
     struct byte_range frame; // may be empty
 };
 
-// Returns the descriptor. With -1 and an errno of 0, the file is not a trace.
-int raw_trace_open(const char *path, int flags, struct trace_header *header);
+struct raw_trace {
+    int fd;
+    struct trace_header header;
+    struct ring_layout ring;        // these two are for a ring that is open for writing
+    struct pending_header *pending; // mapped
+};
+
+// If it fails with an errno of 0, the file is not a trace.
+bool raw_trace_open(struct raw_trace *trace, const char *path, bool is_for_writing);
 // In one write, as the recorder does. Returns 0 or an error number.
-int raw_trace_append(int descriptor, const struct trace_header *header,
-                     const struct raw_entry *entry);
+int raw_trace_append(const struct raw_trace *trace, const struct raw_entry *entry);
+// False if a write has failed late.
+bool raw_trace_close(struct raw_trace *trace);
+
+// NULL if there is none, or it is damaged. The caller frees it.
+struct header_extension *read_header_extension(int fd, const struct trace_header *header);
+// The one beside the trace, or the one that it has been moved away from; or -1. `extension` may be
+// NULL.
+int open_pending_file(const char *path, int trace_fd, const struct trace_header *header,
+                      const struct header_extension *extension, int flags);
 
 #endif

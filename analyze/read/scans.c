@@ -29,7 +29,8 @@ static void read_entry(struct scan_finder *finder, uint32_t index, struct cursor
     const struct trace_entry *entry = &trace->entries.items[index];
     uint64_t ticks = cursor_varint(body);
     uint32_t process = id_map_find(&finder->processes, entry->process_key);
-    if (body->failed || process == NO_ID || (trace->is_running && ticks > trace->snapshot_ticks))
+    if (body->failed || process == NO_ID || ticks < trace->start_ticks ||
+        (trace->is_running && ticks > trace->snapshot_ticks))
         return;
     uint32_t next = (uint32_t)finder->begun.count;
     uint32_t id = id_map_intern(&finder->indexes, entry->process_key ^ ticks, next);

@@ -1,5 +1,6 @@
 #include "analyze/read/opening.h"
 #include "analyze/read/packed_state.h"
+#include "analyze/read/raw_trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,16 +40,18 @@ static bool read_header(struct trace *trace, struct error *error) {
         ((size_t)got >= offsetof(struct trace_header, major) &&
          memcmp(header->signature, TRACE_SIGNATURE, sizeof header->signature) != 0))
         return FAIL(error, "%s is not a spantrace trace", path);
-    if (header->major > FORMAT_MAJOR)
+    if (header->major > RING_MAJOR)
         return FAIL(error,
                     "%s has trace format %u.%u, newer than the %d.%d that this spananalyze reads",
-                    path, header->major, header->minor, FORMAT_MAJOR, FORMAT_MINOR);
+                    path, header->major, header->minor, RING_MAJOR, FORMAT_MINOR);
     if ((size_t)got < sizeof *header)
         return FAIL(error, "%s is cut short inside its header", path);
     if (header->check != CHECK_OF(header) || header->clock > TRACE_CLOCK_CYCLES ||
         header->frame_bytes < sizeof *header - SKIPPABLE_PREFIX_BYTES)
         return FAIL(error, "%s has a damaged header", path);
-    return true;
+    trace->file_bytes = (uint64_t)status.st_size;
+    trace->extension = read_header_extension(trace->fd, header);
+    return trace->extension || !is_ring(trace) || FAIL(error, "%s has a damaged header", path);
 }
 
 // A process that is gone by now may have written its exit since we looked, so look again.
@@ -63,38 +66,75 @@ static void find_running_processes(struct opening *opening) {
     index_entries(opening);
 }
 
+// In this order: a chunk that leaves the pending file meanwhile is found in the trace.
+static bool find_entries(struct opening *opening, struct error *error) {
+    struct trace *trace = opening->trace;
+    opening->indexed_bytes = (uint64_t)trace->header.frame_bytes + SKIPPABLE_PREFIX_BYTES;
+    read_pending_file(opening);
+    if (is_ring(trace))
+        return index_ring(opening, error);
+    index_entries(opening);
+    if (trace->is_running)
+        find_running_processes(opening);
+    return true;
+}
+
+static void describe_processes(struct opening *opening) {
+    struct trace *trace = opening->trace;
+    health_release(&trace->health);
+    health_merge(&trace->health, &opening->file_health, "");
+    build_process_table(opening);
+    mark_late_processes(opening);
+    index_scans(trace);
+    check_trace_health(opening);
+    packed_state_restore_health(opening);
+    index_generated_code(trace);
+    trace->health.period = (struct period){trace->late_cause, trace->ends_early,
+                                           trace->start_ns,   trace_date_at(trace, trace->start_ns),
+                                           trace->end_ns,     trace_date_at(trace, trace->end_ns)};
+}
+
 struct trace *trace_open(const char *path, struct error *error) {
     struct trace *trace = xcalloc(1, sizeof *trace);
+    struct opening *opening = trace->opening = xcalloc(1, sizeof *opening);
+    *opening = (struct opening){.trace = trace, .pending_fd = -1};
     trace->path = xstrdup(path);
     trace->unpacker = ZSTD_createDCtx();
     if (!trace->unpacker)
         exit_out_of_memory();
     trace->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a FIFO must not block us
-    if (!read_header(trace, error)) {
+    if (!read_header(trace, error) || !find_entries(opening, error)) {
         trace_close(trace);
         return NULL;
     }
-    struct opening opening = {
-        .trace = trace,
-        .indexed_bytes = (uint64_t)trace->header.frame_bytes + SKIPPABLE_PREFIX_BYTES,
-    };
-    // In this order: a chunk that leaves the pending file meanwhile is found in the trace.
-    read_pending_file(trace);
-    index_entries(&opening);
-    if (trace->is_running)
-        find_running_processes(&opening);
-    packed_state_restore(&opening);
+    packed_state_restore(opening);
     fix_tick_rate(trace);
-    index_chunks(trace);
-    build_process_table(&opening);
-    if (!trace->is_running && trace->file_bytes > opening.indexed_bytes)
-        trace->damaged_bytes += trace->file_bytes - opening.indexed_bytes;
-    index_scans(trace);
-    check_trace_health(&opening);
-    packed_state_restore_health(&opening);
-    index_generated_code(trace);
-    id_map_release(&opening.running_keys);
+    find_start(opening);
+    index_chunks(opening);
+    if (!trace->is_running && trace->file_bytes > opening->indexed_bytes)
+        trace->damaged_bytes += trace->file_bytes - opening->indexed_bytes;
+    check_file_health(opening);
+    health_merge(&opening->file_health, &trace->health, "");
+    describe_processes(opening);
     return trace;
+}
+
+void trace_narrow(struct trace *trace, uint64_t from_ns, uint64_t to_ns) {
+    struct opening *opening = trace->opening;
+    if (from_ns > trace->start_ns) {
+        trace->late_cause = LATE_BY_CHOICE;
+        trace->start_ticks = trace_ticks_at(trace, from_ns);
+        trace->start_ns = trace_time_ns(trace, trace->start_ticks);
+    }
+    if (to_ns < trace_last_event_ns(trace)) {
+        note_vanished_after(opening, to_ns);
+        trace->is_running = trace->ends_early = true;
+        trace->snapshot_ticks = trace_ticks_at(trace, to_ns + 1) - 1;
+    }
+    drop_chunks_outside_window(opening);
+    release_scans(trace);
+    release_generated_code(trace);
+    describe_processes(opening);
 }
 
 void trace_close(struct trace *trace) {
@@ -111,6 +151,13 @@ void trace_close(struct trace *trace) {
     release_generated_code(trace);
     release_process_table(trace);
     health_release(&trace->health);
+    if (trace->opening->pending_fd >= 0)
+        close(trace->opening->pending_fd);
+    id_map_release(&trace->opening->running_keys);
+    free(trace->opening->keyframes.items);
+    health_release(&trace->opening->file_health);
+    free(trace->opening);
+    free(trace->extension);
     free(trace->path);
     free(trace);
 }

@@ -39,12 +39,17 @@ struct trace_process {
     uint32_t flags;      // enum process_flag
     uint64_t sample_interval_bytes; // 0 if every block was recorded
     bool has_tasks;
-    uint32_t cpu_hz; // as asked for; 0 if its CPU time was not to be sampled
-    int cpu_errno;   // that left a thread without samples, or 0
+    bool has_handles;
+    bool starts_late; // it has blocks from before the trace's `start_ns`, which are unknown
+    bool is_outside;  // it had ended by then, and no view shows it
+    uint32_t cpu_hz;  // as asked for; 0 if its CPU time was not to be sampled
+    int cpu_errno;    // that left a thread without samples, or 0
 
     char *executable;    // these three are never NULL
     char *command;       // the arguments, joined by spaces
     char *allocator;     // the module that serves malloc
+    char *title;         // the last that it has set, or NULL
+    char *user;          // NULL if it is the trace's owner
     char *shell_command; // the first process's arguments, quoted; NULL if they were cut
 
     uint64_t start_ns;
@@ -67,6 +72,10 @@ struct trace_process {
     char *bypass_subject;
     uint64_t abandoned_events;
 };
+
+static inline const char *process_name(const struct trace_process *process) {
+    return process->title ?: process->command;
+}
 
 // A program that was started, but never wrote to the trace.
 struct untraced_program {
@@ -98,6 +107,7 @@ struct trace_chunk {
     uint32_t plain_bytes;
     uint32_t entry;   // index into `trace.entries`, or NO_ID for a chunk from the pending file
     bool follows_gap; // the stream's chunk before it is lost
+    bool continues;   // its stream goes on from one that the trace has too
     uint8_t *plain;   // of a pending chunk: the bytes that its entry's frame would hold
 };
 
@@ -107,6 +117,7 @@ struct trace {
     struct ZSTD_DCtx_s *unpacker; // so one thread at a time may use a trace
     uint64_t file_bytes;
     struct trace_header header;
+    struct header_extension *extension; // NULL if it has none
     struct clock_pair latest;
     uint64_t ns_per_tick_q32; // the rate of ticks, times 2^32
 
@@ -119,22 +130,44 @@ struct trace {
     struct generated_code *code;
 
     uint64_t event_count;
+    enum late_cause late_cause;
+    uint64_t start_ticks; // these two are 0 unless it starts late; then no earlier event counts
+    uint64_t start_ns;
     uint64_t end_ns;                // the latest time that the entries tell of
     uint64_t sample_interval_bytes; // the largest of any process; 0 if all numbers are exact
     bool has_tasks;
     bool has_pending_file;
     struct loss_mark pending_loss; // the pending file's; cause 0 if none
     bool is_running;               // then events after `end_ns` are left out
+    bool ends_early;               // it is taken to be running, because a window ends there
     uint64_t snapshot_ticks;       // if it is running: when it was opened
     uint64_t damaged_bytes;        // between and after `entries`
 
     // What opening found. A replay's result has this and what the events showed.
     struct health health;
+    struct opening *opening;
 };
 
 // NULL if the file is missing, empty, foreign or of a newer format. Damage is only a warning.
 struct trace *trace_open(const char *path, struct error *error);
 void trace_close(struct trace *trace);
+
+// Makes it the trace that a recording from `from_ns` would be, if opened at `to_ns`. Chunks that
+// are not needed for that are dropped, and ids of processes may change.
+void trace_narrow(struct trace *trace, uint64_t from_ns, uint64_t to_ns);
+// Unlike `end_ns`, this takes in the last events of a process that was killed.
+uint64_t trace_last_event_ns(const struct trace *trace);
+
+// From this length on, a run is matched with logs by the time of day.
+enum { LONG_RUN_S = 60 };
+// Between times in the trace and nanoseconds since 1970. The second may give a negative time.
+uint64_t trace_date_at(const struct trace *trace, uint64_t time_ns);
+int64_t trace_time_of_date(const struct trace *trace, uint64_t unix_ns);
+
+static inline uint64_t process_shown_start_ns(const struct trace *trace,
+                                              const struct trace_process *process) {
+    return process->start_ns > trace->start_ns ? process->start_ns : trace->start_ns;
+}
 
 // The present moment, on a trace's clock.
 struct clock_pair trace_clock_now(enum trace_clock kind);
@@ -163,6 +196,13 @@ static inline uint64_t trace_time_ns(const struct trace *trace, uint64_t ticks) 
     unsigned __int128 ns =
         (unsigned __int128)(ticks > start ? ticks - start : 0) * trace->ns_per_tick_q32 >> 32;
     return ns < MAX_TIME_NS ? (uint64_t)ns : MAX_TIME_NS;
+}
+
+// The first tick of that time.
+static inline uint64_t trace_ticks_at(const struct trace *trace, uint64_t time_ns) {
+    uint64_t rate = trace->ns_per_tick_q32 ?: 1;
+    return trace->header.start.ticks +
+           (uint64_t)((((unsigned __int128)time_ns << 32) + rate - 1) / rate);
 }
 
 #endif

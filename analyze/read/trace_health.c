@@ -37,14 +37,12 @@ static void check_file(const struct opening *opening) {
                     "the trace is damaged in %" PRIu64 " place%s: skipped %" PRIu64 " byte%s",
                     opening->damaged_places, plural(opening->damaged_places), middle_bytes,
                     plural(middle_bytes));
-    if (trace->processes.count == 0)
-        health_warn(&trace->health, HEALTH_INCOMPLETE, "the trace holds no process");
 }
 
 static void check_loss(struct health *health, const struct loss_mark *loss) {
     static const char *const causes[] = {
         [LOSS_WRITE_FAILED] = "the trace could not be written",
-        [LOSS_TRACE_DELETED] = "the trace was deleted",
+        [LOSS_TRACE_DELETED] = "the trace was deleted, or moved to another file system",
         [LOSS_TRACE_TRUNCATED] = "the trace was truncated",
         [LOSS_REOPEN_FAILED] = "the trace could not be opened again",
         [LOSS_OUT_OF_MEMORY] = "the tracer ran out of memory",
@@ -74,7 +72,8 @@ enum { PROBLEM_KINDS = 13 };
 static struct problem problem_of(const struct trace *trace, const struct trace_process *process,
                                  size_t kind) {
     const struct problem all[] = {
-        {process->end == PROCESS_RUNNING, HEALTH_INCOMPLETE, "is still running", NULL},
+        {process->end == PROCESS_RUNNING && !trace->ends_early, HEALTH_INCOMPLETE,
+         "is still running", NULL},
         {process->end == PROCESS_SIGNALLED, HEALTH_INCOMPLETE, NULL,
          NULL}, // the text names the signal
         {process->end == PROCESS_VANISHED, HEALTH_INCOMPLETE,
@@ -129,7 +128,8 @@ static void check_processes(struct trace *trace, size_t kind) {
     const struct trace_process *first = NULL;
     uint64_t count = 0;
     for (size_t i = 0; i < trace->processes.count; i++)
-        if (problem_of(trace, &trace->processes.items[i], kind).is_present && count++ == 0)
+        if (!trace->processes.items[i].is_outside &&
+            problem_of(trace, &trace->processes.items[i], kind).is_present && count++ == 0)
             first = &trace->processes.items[i];
     if (!first)
         return;
@@ -193,18 +193,24 @@ static void check_untraced_programs(struct trace *trace, enum exec_obstacle obst
     free(others);
 }
 
-void check_trace_health(const struct opening *opening) {
+void check_file_health(const struct opening *opening) {
     struct trace *trace = opening->trace;
     check_loss(&trace->health, &trace->header.loss);
     check_loss(&trace->health, &trace->pending_loss);
     check_file(opening);
     check_clock(trace);
+}
+
+void check_trace_health(const struct opening *opening) {
+    struct trace *trace = opening->trace;
+    if (trace->processes.count == 0)
+        health_warn(&trace->health, HEALTH_INCOMPLETE, "the trace holds no process");
     warn_of_patching(trace, &trace->health);
     for (size_t kind = 0; kind < PROBLEM_KINDS; kind++)
         check_processes(trace, kind);
 
     for (enum exec_obstacle obstacle = 0; obstacle < OBSTACLE_COUNT; obstacle++)
         check_untraced_programs(trace, obstacle);
-    if (trace->is_running && !trace->health.incomplete)
+    if (trace->is_running && !trace->ends_early && !trace->health.incomplete)
         health_warn(&trace->health, HEALTH_INCOMPLETE, "the trace is still being written");
 }

@@ -36,8 +36,11 @@ void play_cpu_clock(struct replay *replay, struct process_state *process, struct
     struct cpu_account *account = &process->cpu;
     uint64_t used_ns = excess(cursor_varint(payload), account->before_exec_ns);
     uint64_t flags = cursor_varint(payload);
-    if (payload->failed)
+    if (payload->failed || now_ns(replay) < replay->trace->start_ns)
         return;
+    if (process->info->starts_late && !account->has_reading) // the earlier samples are gone
+        account->explained_ns = account->used_before_from_ns = used_ns;
+    account->has_reading = true;
     account->unsampled_ns = excess(used_ns, account->explained_ns);
     if (!replay->is_past_from) {
         account->used_before_from_ns = used_ns;

@@ -135,7 +135,11 @@ RARE void free_unknown_block(struct replay *replay, struct stream *stream,
         id_map_set(&stream->process->freed_inherited, event->address, 0);
     if (!live) {
         stream->process->has_unknown_blocks |= pool == HEAP_POOL;
-        stream->process->result->faults.unmatched_frees += stream->thread->is_counted;
+        bool is_earlier = stream->process->info->starts_late;
+        stream->process->result->faults.unmatched_frees +=
+            stream->thread->is_counted && !is_earlier;
+        if (is_earlier)
+            NOTIFY(stream->process, on_earlier_free, stream->process->id);
     } else if (!live->is_hidden) {
         struct deallocation freed = describe_free(stream, event);
         freed.is_inherited = true;

@@ -71,6 +71,7 @@ struct span_instance {
     enum span_kind kind;
     bool is_recursion;  // directly inside an instance of the same name, whose path it shares
     bool is_unfinished; // still open when its thread, its process or the replay ended
+    bool began_unseen;  // before a trace that starts late, so its numbers are only a part
     bool is_suspended;  // only in a stretch: a leave ended it, and not the span's end
     // Inherited, and the spans around it have no instance in this process. They would have had no
     // self metrics, and the same total.
@@ -174,6 +175,8 @@ struct listener {
     void (*on_alloc)(void *context, const struct block *block, bool is_realloc);
     void (*on_block_end)(void *context, const struct block *block, const struct block_end *end);
     void (*on_free)(void *context, const struct block *block, const struct deallocation *freed);
+    // Of a block from before a late start, by any thread. Nothing else is known of it.
+    void (*on_earlier_free)(void *context, uint32_t process);
 
     // `span` is the thread's innermost stretch.
     void (*on_metrics)(void *context, const struct span_instance *span, struct byte_range payload);

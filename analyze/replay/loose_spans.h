@@ -25,7 +25,8 @@ struct loose_span {
     uint32_t suspending_thread;           // and who left
     uint32_t lineage;
     bool is_anchor;
-    bool is_chosen; // a chosen thread has had to do with it, or with one below it
+    bool is_adopted; // a task from before a late start, which may have been closed by then
+    bool is_chosen;  // a chosen thread has had to do with it, or with one below it
 };
 
 // What is kept of a loose span for as long as a live block or a later task may ask for it.

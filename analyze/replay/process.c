@@ -120,6 +120,7 @@ void start_window(struct replay *replay) {
 }
 
 void idle_process(struct replay *replay, struct process_state *process, bool is_stop) {
+    is_stop |= replay->trace->ends_early && process->info->end == PROCESS_RUNNING;
     close_all_tasks(replay, process, is_stop);
     for (size_t i = 0; i < process->threads.count; i++) {
         uint64_t unfinished = abandon_spans(replay, process->threads.items[i]);

@@ -168,11 +168,13 @@ static void add_mark(struct replay *replay, struct thread_state *thread, struct 
         NOTIFY(thread->process, on_mark, &mark);
 }
 
-static void enter_handle(struct replay *replay, struct thread_state *thread, uint64_t handle) {
+void enter_handle(struct replay *replay, struct thread_state *thread, uint64_t handle) {
     uint32_t path = handle ? id_map_find(&replay->handle_paths, handle) : ROOT_PATH;
     if (path == NO_ID) {
-        thread->process->result->faults.unknown_handles += thread->is_counted;
-        path = catalog_path(replay->catalog, ROOT_PATH, UNKNOWN_NAME);
+        bool is_earlier = replay->trace->late_cause;
+        thread->process->result->faults.unknown_handles += thread->is_counted && !is_earlier;
+        path = catalog_path(replay->catalog, ROOT_PATH,
+                            is_earlier ? earlier_name(replay) : UNKNOWN_NAME);
     }
     enter_span(replay, thread, path);
 }
@@ -198,6 +200,8 @@ static void change_mapping(struct replay *replay, struct stream *stream, uint32_
     uint32_t site = kind == RECORD_MAP ? translate_stack(stream, cursor_varint(payload))
                                        : read_frame(stream, payload);
     bool is_remap = cursor_varint(payload) & MAPPING_REMAPPED;
+    if (now_ns(replay) < replay->trace->start_ns)
+        return;
     if (!payload->failed && kind == RECORD_MAP)
         catalog_note_use(replay->catalog, site, STACK_OF_MAPPINGS, bytes);
     if (!payload->failed)
@@ -233,6 +237,8 @@ static void dispatch_record(struct replay *replay, struct stream *stream, uint32
     case RECORD_OUT_OF_ORDER:
         thread->process->result->faults.out_of_order_ends += thread->is_counted;
         return;
+    case RECORD_OPEN_LEVELS:
+        return play_open_levels(replay, stream, payload);
     case RECORD_MARK:
         return add_mark(replay, thread, payload);
     case RECORD_HANDLE:

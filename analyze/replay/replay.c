@@ -11,6 +11,8 @@ struct replay *replay_create(const struct trace *trace, struct catalog *catalog,
     if (options)
         replay->options = *options;
     options = &replay->options;
+    if (options->from.time_ns < trace->start_ns)
+        replay->options.from = (struct moment){trace->start_ns, 0};
     size_t count = trace->processes.count;
     replay->processes = xcalloc(count, sizeof *replay->processes);
     replay->result.processes = xcalloc(count, sizeof *replay->result.processes);
@@ -19,7 +21,9 @@ struct replay *replay_create(const struct trace *trace, struct catalog *catalog,
         process->id = id;
         process->info = &trace->processes.items[id];
         process->result = &replay->result.processes[id];
-        process->result->is_chosen = !options->pid || options->pid == process->info->pid;
+        process->result->is_chosen =
+            !process->info->is_outside && (!options->pid || options->pid == process->info->pid);
+        process->has_unknown_blocks = process->info->starts_late;
     }
     return replay;
 }

@@ -189,12 +189,18 @@ bool is_too_deep(struct replay *replay, const struct thread_state *thread) {
     return is_past_limit;
 }
 
-void begin_span(struct replay *replay, struct thread_state *thread, uint32_t name) {
+void begin_span(struct replay *replay, struct thread_state *thread, enum span_kind kind,
+                uint32_t name) {
     if ((name & ID_IS_DROPPED) || is_too_deep(replay, thread))
         thread->top->dropped_begins++;
     else
-        push_span(replay, thread, SPAN_BEGUN,
+        push_span(replay, thread, kind,
                   catalog_path(replay->catalog, thread->top->instance.path, name));
+}
+
+// A keyframe states a thread's own spans, but not those that wait in a task.
+static bool may_have_unseen_spans(const struct thread_state *thread) {
+    return thread->top->task && innermost_instance(thread)->began_unseen;
 }
 
 void end_span(struct replay *replay, struct thread_state *thread) {
@@ -203,7 +209,7 @@ void end_span(struct replay *replay, struct thread_state *thread) {
         thread->top->dropped_begins--;
     else if (kind == SPAN_BEGUN || kind == SPAN_INHERITED)
         pop_span(replay, thread);
-    else
+    else if (!may_have_unseen_spans(thread))
         thread->process->result->faults.unmatched_ends += thread->is_counted;
 }
 
@@ -226,7 +232,8 @@ void exit_span(struct replay *replay, struct thread_state *thread) {
     if (thread->top->dropped_enters) {
         thread->top->dropped_enters--;
     } else if (!thread->top->can_exit) {
-        thread->process->result->faults.unmatched_exits += thread->is_counted;
+        thread->process->result->faults.unmatched_exits +=
+            thread->is_counted && !may_have_unseen_spans(thread);
     } else {
         while (thread->top->instance.kind != SPAN_CARRIED)
             thread->process->result->faults.unfinished_spans += abandon_span(replay, thread);
@@ -267,6 +274,7 @@ void start_counting(struct replay *replay, struct thread_state *thread) {
     thread->process->result->thread_count++;
     for (struct open_span *span = thread->spans.items; span <= thread->top; span++) {
         span->instance.start_ns = now_ns(replay);
+        span->instance.began_unseen |= thread->process->info->starts_late;
         if (!is_in_task(span))
             notify_of_begin(thread->process, span);
     }

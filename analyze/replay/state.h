@@ -7,7 +7,7 @@
 //   process.c   processes and threads    fork.c      the spans that a child inherits
 //   inherited_blocks.c  the blocks that it inherits
 //   tasks.c     the calls for tasks      loose_spans.c  instances that no thread's stack holds
-//   cpu_samples.c  sampled CPU time
+//   cpu_samples.c  sampled CPU time      late_start.c  what was open when the trace started
 //   result.c    the sums at the end      faults.c    what was wrong, in words
 #ifndef ANALYZE_REPLAY_STATE_H
 #define ANALYZE_REPLAY_STATE_H
@@ -95,6 +95,7 @@ struct cpu_account {
     uint64_t unsampled_ns; // at the last reading
     uint64_t used_before_from_ns;
     uint64_t unsampled_before_from_ns;
+    bool has_reading;
 };
 
 typedef ARRAY(struct listener) listener_list;
@@ -125,7 +126,7 @@ struct process_state {
     struct id_map early_names; // of threads that have had no event yet
     bool main_has_number;
     bool is_crowded;
-    bool has_unknown_blocks;       // it has freed one
+    bool has_unknown_blocks;       // it starts late, or has freed one
     struct id_map freed_inherited; // by address, if the process has scans
 
     ARRAY(struct open_span) inherited_spans; // from its fork to its start
@@ -240,6 +241,14 @@ static inline void advance_to(struct replay *replay, const struct event *event) 
 // schedule.c
 bool run_schedule(struct replay *replay, struct error *error);
 
+// late_start.c
+// Passes over the blocks' events from before the trace's start, and returns the first other one.
+const struct event *skip_early_blocks(struct replay *replay, const struct event *event,
+                                      const struct event *end, uint64_t limit_ns);
+void play_open_levels(struct replay *replay, struct stream *stream, struct cursor *payload);
+// The name of a span or task whose begin is from before the start.
+uint32_t earlier_name(struct replay *replay);
+
 // stream.c
 // Plays events up to `limit_ns`, or fewer. False when the stream has no more.
 bool stream_play(struct replay *replay, struct stream *stream, uint64_t limit_ns);
@@ -247,6 +256,7 @@ uint64_t stream_next_ns(const struct replay *replay, const struct stream *stream
 void stream_release(struct replay *replay, struct stream *stream);
 
 // records.c
+void enter_handle(struct replay *replay, struct thread_state *thread, uint64_t handle);
 void play_record(struct replay *replay, struct stream *stream, const struct event *event);
 // `fallback` if the stream never defined the id.
 uint32_t translate_rare_id(const struct stream *stream, const struct id_translation *ids,
@@ -270,7 +280,8 @@ static inline uint32_t translate_stack(const struct stream *stream, uint64_t id)
 
 // spans.c
 void open_root_span(struct replay *replay, struct thread_state *thread);
-void begin_span(struct replay *replay, struct thread_state *thread, uint32_t name);
+void begin_span(struct replay *replay, struct thread_state *thread, enum span_kind kind,
+                uint32_t name);
 void end_span(struct replay *replay, struct thread_state *thread);
 void enter_span(struct replay *replay, struct thread_state *thread, uint32_t path);
 void exit_span(struct replay *replay, struct thread_state *thread);

@@ -74,7 +74,7 @@ static inline void play_event(struct replay *replay, struct stream *stream,
     if (kind <= OP_HIDDEN_ALLOC)
         play_block_event(replay, stream, event);
     else if (kind == OP_SPAN_BEGIN)
-        begin_span(replay, stream->thread, translate_name(stream, event->site));
+        begin_span(replay, stream->thread, SPAN_BEGUN, translate_name(stream, event->site));
     else if (kind == OP_SPAN_END)
         end_span(replay, stream->thread);
     else if (kind == OP_COUNT)
@@ -120,6 +120,9 @@ static bool play_batch(struct replay *replay, struct stream *stream, uint64_t li
     if ((uint64_t)(end - event) > replay->pause_at_event - now->event)
         end = event + (replay->pause_at_event - now->event);
     while (event < end) {
+        if (__builtin_expect(event->time_ns < replay->trace->start_ns, 0) &&
+            (event = skip_early_blocks(replay, event, end, limit_ns)) == end)
+            break;
         if (event->op <= OP_HIDDEN_ALLOC && event->time_ns < limit_ns) {
             event = play_heap_run(replay, stream, event, end, limit_ns);
             continue;

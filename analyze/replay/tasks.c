@@ -233,8 +233,21 @@ void enter_remainder(struct replay *replay, struct thread_state *thread, uint64_
     begin_stretch(replay, thread, open_remainder(replay, thread, task, NULL, path));
 }
 
+// In a process that starts late, an unknown task was opened before that. It is opened now.
+static struct lineage *find_or_adopt(struct replay *replay, struct thread_state *thread,
+                                     uint64_t task) {
+    struct lineage *lineage = find_task(thread->process->tasks, task);
+    if (lineage || task < FIRST_TASK || !thread->process->info->starts_late)
+        return lineage;
+    open_task(replay, thread, task, earlier_name(replay), TASK_ROOT);
+    lineage = find_task(thread->process->tasks, task);
+    lineage->open->sums.instance.began_unseen = lineage->open->is_adopted = true;
+    return lineage;
+}
+
 void enter_task(struct replay *replay, struct thread_state *thread, uint64_t task) {
-    const struct lineage *lineage = find_task(tasks_for_call(thread), task);
+    tasks_for_call(thread);
+    const struct lineage *lineage = find_or_adopt(replay, thread, task);
     if (task < FIRST_TASK || is_too_deep(replay, thread))
         return;
     if (lineage && lineage->open)
@@ -299,7 +312,7 @@ void close_task(struct replay *replay, struct thread_state *thread, uint64_t tas
     if (lineage && lineage->open)
         faults->unfinished_spans +=
             close_open_task(replay, tasks, lineage->open) * thread->is_counted;
-    else
+    else if (lineage || !thread->process->info->starts_late)
         *(lineage ? &faults->repeated_closes : &faults->unknown_tasks) += thread->is_counted;
 }
 
@@ -324,6 +337,9 @@ static struct origin origin_of(struct replay *replay, struct thread_state *threa
     if (parent == TASK_HERE || (parent & KEYED_TASK))
         return (struct origin){innermost_loose(thread), thread->top->instance.path,
                                innermost_instance(thread)->depth};
+    if (thread->process->info->starts_late)
+        return (struct origin){NULL, catalog_path(replay->catalog, ROOT_PATH, earlier_name(replay)),
+                               1};
     return (struct origin){NULL, unknown_path(replay, thread), 1};
 }
 
@@ -348,7 +364,8 @@ void open_task(struct replay *replay, struct thread_state *thread, uint64_t task
 
 void label_task(struct thread_state *thread, uint64_t task, struct byte_range text) {
     const struct lineage *lineage = find_task(thread->process->tasks, task);
-    faults_of(thread)->unknown_tasks += !lineage && thread->is_counted;
+    faults_of(thread)->unknown_tasks +=
+        !lineage && thread->is_counted && !thread->process->info->starts_late;
     if (!lineage || !lineage->open)
         return;
     char **label = &lineage->open->sums.instance.label;
@@ -383,6 +400,7 @@ void start_counting_tasks(struct replay *replay, struct process_state *process) 
     loose_list spans = list_open(process->tasks);
     for (size_t i = 0; i < spans.count; i++) {
         spans.items[i]->sums.instance.start_ns = now_ns(replay);
+        spans.items[i]->sums.instance.began_unseen |= process->info->starts_late;
         if (spans.items[i]->is_chosen)
             notify_of_loose_begin(replay, spans.items[i]);
     }
@@ -406,7 +424,7 @@ void close_all_tasks(struct replay *replay, struct process_state *process, bool 
     loose_list spans = list_open(process->tasks);
     for (size_t i = spans.count; i-- > 0;) {
         struct loose_span *span = spans.items[i];
-        bool is_fault = span->is_chosen && replay->is_past_from && !is_stop;
+        bool is_fault = span->is_chosen && replay->is_past_from && !is_stop && !span->is_adopted;
         *(span->sums.task ? &faults->unclosed_tasks : &faults->unfinished_spans) += is_fault;
         span->sums.instance.is_unfinished = true;
         finish_loose(replay, span);

@@ -19,6 +19,8 @@ void health_warn(struct health *health, enum health_effect effect, const char *f
 
 void health_merge(struct health *into, const struct health *from, const char *prefix) {
     into->incomplete |= from->incomplete;
+    if (!into->period.start_date || (is_partial(&from->period) && !is_partial(&into->period)))
+        into->period = from->period;
     if (from->sample_interval_bytes > into->sample_interval_bytes)
         into->sample_interval_bytes = from->sample_interval_bytes;
     for (size_t i = 0; i < from->warnings.count; i++)

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #define SECOND_NS UINT64_C(1000000000)
 
@@ -55,6 +56,25 @@ struct number_text format_duration(uint64_t duration_ns) {
     if (seconds >= 100)
         return formatted("%" PRIu64 "m%02" PRIu64 "s", seconds / 60, seconds % 60);
     return scaled(duration_ns, 1000, units);
+}
+
+static struct tm local_time(uint64_t date) {
+    struct tm local = {0};
+    tzset();
+    localtime_r(&(time_t){(time_t)(date / SECOND_NS)}, &local);
+    return local;
+}
+
+struct number_text format_date(uint64_t date) {
+    struct number_text result = {""};
+    struct tm local = local_time(date);
+    strftime(result.text, sizeof result.text, "%F %T %Z", &local);
+    return result;
+}
+
+struct number_text format_time_of_day(uint64_t date) {
+    struct tm local = local_time(date);
+    return formatted("%02d:%02d:%02d", local.tm_hour, local.tm_min, local.tm_sec);
 }
 
 struct number_text format_share(double part, double whole) {
@@ -117,6 +137,7 @@ bool parse_duration(const char *text, uint64_t *duration_ns) {
         {"m", 60 * SECOND_NS},
         {"min", 60 * SECOND_NS},
         {"h", 3600 * SECOND_NS},
+        {"d", 86400 * SECOND_NS},
     };
     long double value;
     const char *unit = parse_decimal(text, &value);
@@ -124,4 +145,26 @@ bool parse_duration(const char *text, uint64_t *duration_ns) {
         if (strcmp(unit, units[i].name) == 0)
             return round_to_integer(value * units[i].ns, duration_ns);
     return false;
+}
+
+bool parse_date(const char *text, uint64_t day_date, int days_later, uint64_t *date) {
+    struct tm local = local_time(day_date), typed = {0};
+    const char *rest = isdigit((unsigned char)*text) ? strptime(text, "%F", &typed) : NULL;
+    local.tm_mday += days_later;
+    if (rest && (*rest == ' ' || *rest == 'T')) {
+        local = typed;
+        text = rest + 1;
+    }
+    rest = isdigit((unsigned char)*text) ? strptime(text, "%H:%M", &typed) : NULL;
+    long double seconds = 0;
+    if (rest && *rest == ':')
+        rest = parse_decimal(rest + 1, &seconds);
+    if (!rest || *rest || seconds >= 61)
+        return false;
+    local.tm_hour = typed.tm_hour;
+    local.tm_min = typed.tm_min;
+    local.tm_sec = 0;
+    local.tm_isdst = -1;
+    time_t minute = mktime(&local);
+    return minute >= 0 && round_to_integer(((long double)minute + seconds) * SECOND_NS, date);
 }

@@ -1,5 +1,6 @@
 #include "collector/file/chunk_packer.h"
 
+#include "collector/format/ring.h"
 #include "collector/format/varint.h"
 #include "collector/state/process_state.h"
 #include "collector/system/pages.h"
@@ -175,6 +176,15 @@ bool chunk_append(const struct slot_chunk *chunk) {
     return appended;
 }
 
+static bool has_room(const struct entry *entry) {
+    static uint64_t scan_bytes; // a process makes one scan at a time
+    if (!trace_file_ring() || entry->kind != ENTRY_SCAN_PART)
+        return trace_file_has_room(entry->packed.iov_len);
+    bool is_first_part = entry->numbers[1] == 0;
+    scan_bytes = (is_first_part ? 0 : scan_bytes) + entry->packed.iov_len;
+    return scan_bytes <= ring_scan_room_bytes(trace_file_ring());
+}
+
 int pack_and_append(struct entry *entry, const struct iovec *columns, size_t count) {
     struct compressor *compressor = take_compressor();
     if (!compressor)
@@ -183,10 +193,7 @@ int pack_and_append(struct entry *entry, const struct iovec *columns, size_t cou
     bool fits = !columns->iov_len ||
                 compress(compressor->context, columns, count, HURRIED_SEARCH_STRIDE, &output);
     entry->packed = (struct iovec){output.dst, output.pos};
-    int error = !fits                              ? E2BIG
-                : !trace_file_has_room(output.pos) ? EFBIG
-                : !trace_file_append(entry)        ? EIO
-                                                   : 0;
+    int error = !fits ? E2BIG : !has_room(entry) ? EFBIG : !trace_file_append(entry) ? EIO : 0;
     pool_give_back(&compressor->item);
     return error;
 }

@@ -65,6 +65,8 @@ static struct pending_header *create_header(int fd) {
         return NULL;
     }
     memcpy(header->signature, PENDING_SIGNATURE, sizeof header->signature);
+    struct file_identity trace = trace_file_descriptor()->file;
+    header->tail = (struct pending_tail){trace.device, trace.inode, 0};
     STORE(header->trace_id, trace_file_id());
     return header;
 }
@@ -107,14 +109,17 @@ static void attach(const char *path, struct descriptor_use use, bool created) {
     if (!pending.header)
         descriptor_close(&pending.descriptor);
     trace_file_set_spare_loss_mark(pending.header ? &pending.header->loss : NULL);
+    if (pending.header && trace_file_ring())
+        process.ring_position = &pending.header->tail.ring_position;
 }
 
-void pending_file_open(const char *path) {
+void pending_file_open(const char *path, bool is_for_new_trace) {
     long user = KERNEL(geteuid);
     if (!pending.path)
         pending.creating_user = user;
     struct descriptor_use use = {.fd = -EEXIST};
-    if (user == pending.creating_user)
+    // A second pending file would give a ring a second position.
+    if (user == pending.creating_user && (is_for_new_trace || !trace_file_ring()))
         use = descriptor_open(path, O_RDWR | O_CREAT | O_EXCL);
     bool created = use.fd >= 0;
     attach(path, created ? use : descriptor_open(path, O_RDWR), created);
@@ -221,7 +226,7 @@ void pending_file_enter(void) {
         pending.unused_slot = claim_slot();
         if (await_decision() != REMOVAL_DONE)
             return;
-        pending_file_open(pending.path);
+        pending_file_open(pending.path, false);
     }
     pending.header = NULL;
 }
@@ -248,6 +253,8 @@ static struct slot_chunk *map_shared_slot(void) {
     int slot = atomic_exchange(&pending.unused_slot, NO_SLOT);
     if (slot == NO_SLOT && (slot = claim_slot()) == NO_SLOT)
         return NULL;
+    if (trace_file_ring() && (uint32_t)slot >= trace_file_ring()->slot_limit)
+        return NULL;
     struct slot_mapping mapping = {.offset = slot_file_offset((uint32_t)slot)};
     map_slot(&mapping);
     if (mapping.fd == -EMFILE)
@@ -268,13 +275,18 @@ struct slot_chunk *pending_file_take_slot(void) {
     return chunk;
 }
 
+bool pending_file_lacks_a_buffer(void) {
+    return pending.told_of_private_buffer;
+}
+
+// A ring's stays, since it holds the position, which even an exiting process needs.
 static bool is_still_needed(void) {
     for (uint32_t slot = 0; slot < slot_count(); slot++) {
         struct slot_owner *owner = &pending.header->owners[slot];
         if (LOAD(owner->process) && !LOAD(owner->exiting))
             return true;
     }
-    return LOAD(pending.header->loss.cause) != LOSS_NONE;
+    return LOAD(pending.header->loss.cause) != LOSS_NONE || trace_file_ring();
 }
 
 void pending_file_leave(void) {

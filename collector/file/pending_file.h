@@ -11,7 +11,7 @@
 bool pending_file_in_use(const char *path);
 
 // Opens or creates it, and keeps `path`. If that fails, slots are private memory.
-void pending_file_open(const char *path);
+void pending_file_open(const char *path, bool is_for_new_trace);
 // The same, through the descriptor that the program before the exec has lent.
 void pending_file_open_lent(const char *path);
 struct descriptor *pending_file_descriptor(void);
@@ -22,6 +22,8 @@ void pending_file_enter(void);
 
 // SLOT_BYTES with an empty chunk at their start, or NULL when there is no memory.
 struct slot_chunk *pending_file_take_slot(void);
+// Whether it has given this process private memory, and said so in the trace.
+bool pending_file_lacks_a_buffer(void);
 
 // This process's chunks are all in the trace, and it appends any later events by itself.
 void pending_file_leave(void);

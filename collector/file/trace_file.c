@@ -1,5 +1,6 @@
 #include "collector/file/trace_file.h"
 
+#include "collector/format/ring.h"
 #include "collector/format/scan.h"
 #include "collector/format/varint.h"
 #include "collector/state/process_state.h"
@@ -15,6 +16,7 @@ static struct {
     const char *path;
     struct descriptor descriptor;
     struct trace_header header;
+    struct ring_layout ring;
     uint32_t owner;
     _Atomic uint64_t size_bytes; // the file is at least this long
     _Atomic enum loss_cause loss;
@@ -58,30 +60,63 @@ static void use_clock(enum trace_clock kind) {
     trace_file_notice_time_namespace();
 }
 
-// One call, so that other writers' entries cannot come between the parts.
-static long write_whole(int fd, const struct iovec *parts, size_t count, size_t size_bytes) {
-    long written = KERNEL(writev, fd, parts, count);
+// One call, so that other writers' entries cannot come between the parts. An offset of 0 appends.
+static long write_whole(int fd, const struct iovec *parts, size_t count, size_t size_bytes,
+                        uint64_t offset) {
+    long written =
+        offset ? KERNEL(pwritev, fd, parts, count, offset) : KERNEL(writev, fd, parts, count);
     if (written >= 0 && (size_t)written < size_bytes) {
         // The entry is torn already, and only another write can tell why.
-        written = KERNEL(write, fd, "", 1);
+        written = offset ? KERNEL(pwrite64, fd, "", 1, offset + written) : KERNEL(write, fd, "", 1);
         written = written < 0 ? written : -ENOSPC;
     }
     signals_discard_for(written);
     return written < 0 ? written : 0;
 }
 
-static long write_header(int fd) {
-    return write_whole(fd, &(struct iovec){&trace.header, sizeof trace.header}, 1,
-                       sizeof trace.header);
+static long write_bytes(int fd, const void *bytes, size_t size_bytes, uint64_t offset) {
+    return write_whole(fd, &(struct iovec){(void *)bytes, size_bytes}, 1, size_bytes, offset);
+}
+
+static long write_header(int fd, const char *pending_path) {
+    struct {
+        struct trace_header header;
+        struct header_extension extension;
+        char padding[RING_START_BYTES];
+    } start = {trace.header, {.ring = trace.ring}, ""};
+    start.extension.check = CHECK_OF(&start.extension);
+    memcpy(start.extension.pending_path, pending_path, strlen(pending_path));
+    return write_bytes(fd, &start, SKIPPABLE_PREFIX_BYTES + trace.header.frame_bytes, 0);
+}
+
+const struct ring_layout *trace_file_ring(void) {
+    return trace.ring.segment_count ? &trace.ring : NULL;
+}
+
+// It has its whole size from the start, but takes up the disk only as it fills.
+static long lay_out_ring(int fd) {
+    uint32_t frame[] = {SEGMENT_MAGIC, trace.ring.segment_bytes - SKIPPABLE_PREFIX_BYTES};
+    long result = KERNEL(ftruncate, fd, segment_offset(&trace.ring, trace.ring.segment_count));
+    signals_discard_for(result);
+    for (uint32_t i = 0; i < trace.ring.segment_count && result == 0; i++)
+        result = write_bytes(fd, frame, sizeof frame, segment_offset(&trace.ring, i));
+    return result;
+}
+
+// On a descriptor that appends, Linux ignores the offset.
+static int open_flags(void) {
+    return trace_file_ring() ? O_RDWR : APPEND_FLAGS;
 }
 
 static long keep_open(const char *path, struct descriptor_use use) {
     struct stat status = {0};
-    long result = descriptor_keep(&trace.descriptor, use, path, APPEND_FLAGS);
+    long result = descriptor_keep(&trace.descriptor, use, path, open_flags());
     if (result < 0 || (result = file_check(trace.descriptor.file, use.fd, &status)) < 0)
         return result;
     // A mapping outlives the descriptor, so no file of the host can ever get this inode's number.
     KERNEL(mmap, NULL, 1, PROT_NONE, MAP_PRIVATE, use.fd);
+    if (trace_file_ring())
+        process.settings.max_size_bytes = 0;
     trace.path = path;
     trace.owner = status.st_uid;
     trace.size_bytes = (uint64_t)status.st_size;
@@ -94,28 +129,38 @@ static struct size_seal seal_of(uint64_t size_bytes) {
     return seal;
 }
 
-long trace_file_create(const char *path) {
+long trace_file_create(const char *path, const char *pending_path) {
     use_clock(choose_clock());
+    uint32_t header_bytes = sizeof trace.header + offsetof(struct header_extension, pending_path) +
+                            strlen(pending_path) + 1;
+    uint64_t file_bytes = header_bytes;
+    if (process.settings.keep_bytes) {
+        trace.ring = ring_layout_for(process.settings.keep_bytes);
+        header_bytes = RING_START_BYTES;
+        file_bytes = segment_offset(&trace.ring, trace.ring.segment_count);
+    }
     trace.header = (struct trace_header){
         .magic = HEADER_MAGIC,
-        .frame_bytes = sizeof trace.header - SKIPPABLE_PREFIX_BYTES,
-        .major = FORMAT_MAJOR,
+        .frame_bytes = header_bytes - SKIPPABLE_PREFIX_BYTES,
+        .major = trace_file_ring() ? RING_MAJOR : FORMAT_MAJOR,
         .minor = FORMAT_MINOR,
         .clock = process.clock.kind,
         .trace_id = hash_pair(process.key, 0),
         .start = read_clock_pair(&process.clock),
         .start_unix_ns = read_clock_ns(&process.clock, CLOCK_REALTIME),
         .first_pid = process.pid,
-        .seal = seal_of(sizeof trace.header),
+        .seal = seal_of(file_bytes),
     };
     memcpy(trace.header.signature, TRACE_SIGNATURE, sizeof trace.header.signature);
     trace.header.check = CHECK_OF(&trace.header);
     trace.header.loss.check = CHECK_OF(&trace.header.loss);
 
-    struct descriptor_use use = descriptor_open(path, APPEND_FLAGS | O_CREAT | O_EXCL);
+    struct descriptor_use use = descriptor_open(path, open_flags() | O_CREAT | O_EXCL);
     if (use.fd < 0)
         return use.fd;
-    long result = write_header(use.fd);
+    long result = write_header(use.fd, pending_path);
+    if (result == 0 && trace_file_ring())
+        result = lay_out_ring(use.fd);
     if (result < 0 || (result = keep_open(path, use)) < 0)
         KERNEL(unlinkat, AT_FDCWD, path, 0);
     descriptor_done(use);
@@ -123,9 +168,14 @@ long trace_file_create(const char *path) {
 }
 
 static bool read_header(int fd, uint64_t trace_id) {
-    return KERNEL(pread64, fd, &trace.header, sizeof trace.header, 0) == sizeof trace.header &&
-           trace.header.magic == HEADER_MAGIC && trace.header.trace_id == trace_id &&
-           trace.header.major == FORMAT_MAJOR;
+    if (KERNEL(pread64, fd, &trace.header, sizeof trace.header, 0) != sizeof trace.header ||
+        trace.header.magic != HEADER_MAGIC || trace.header.trace_id != trace_id)
+        return false;
+    if (trace.header.major != RING_MAJOR)
+        return trace.header.major == FORMAT_MAJOR;
+    return KERNEL(pread64, fd, &trace.ring, sizeof trace.ring, sizeof trace.header) ==
+               sizeof trace.ring &&
+           trace.ring.segment_count && KERNEL(fcntl, fd, F_SETFL, O_NONBLOCK) == 0;
 }
 
 static long join(const char *path, struct descriptor_use use) {
@@ -219,7 +269,7 @@ static bool overwrite_header(size_t offset, const void *bytes, size_t size) {
 
 void trace_file_seal(void) {
     struct size_seal seal = seal_of(trace.size_bytes);
-    if (!trace.unwritable)
+    if (!trace.unwritable && !trace_file_ring())
         overwrite_header(offsetof(struct trace_header, seal), &seal, sizeof seal);
 }
 
@@ -238,7 +288,11 @@ static void report_loss(void *context) {
     bool marked = overwrite_header(offsetof(struct trace_header, loss), mark, sizeof *mark);
     if (!marked && trace.spare_loss_mark)
         *trace.spare_loss_mark = *mark;
-    complain(explanations[mark->cause], trace.path, (int)mark->error_number);
+    bool is_rotated = mark->cause == LOSS_TRACE_DELETED || mark->cause == LOSS_TRACE_TRUNCATED;
+    complain_and_advise(
+        explanations[mark->cause], trace.path, (int)mark->error_number,
+        is_rotated ? "to bound its size set SPANTRACE_KEEP, and move it only within its file system"
+                   : NULL);
 }
 
 void trace_file_stop(enum loss_cause cause, int error_number) {
@@ -250,12 +304,33 @@ void trace_file_stop(enum loss_cause cause, int error_number) {
 }
 
 struct append {
+    struct entry_envelope envelope;
     struct iovec parts[4 + 2 * MAX_ENTRY_TEXTS];
     size_t part_count;
     size_t size_bytes;
     enum loss_cause failure;
     long error;
 };
+
+static long write_entry(int fd, struct append *append, struct ring_place place) {
+    struct entry_envelope *envelope = &append->envelope;
+    envelope->kind |= place.kind_tag;
+    uint32_t check = entry_check(envelope, NULL, 0);
+    for (size_t i = 1; i < append->part_count - 1; i++) // the last is the zstd frame
+        check = check_more(check, append->parts[i].iov_base, append->parts[i].iov_len);
+    envelope->check = check;
+    return write_whole(fd, append->parts, append->part_count, append->size_bytes, place.offset);
+}
+
+static enum loss_cause write_into_ring(int fd, struct append *append) {
+    struct ring_claim claim = ring_claim(&trace.ring, process.ring_position, append->size_bytes);
+    if (claim.end.offset) {
+        struct entry_envelope end = segment_end(claim.end, read_clock_pair(&process.clock));
+        write_bytes(fd, &end, sizeof end, claim.end.offset);
+    }
+    append->error = claim.entry.offset ? write_entry(fd, append, claim.entry) : -EFBIG;
+    return append->error < 0 ? LOSS_WRITE_FAILED : LOSS_NONE;
+}
 
 static enum loss_cause append_to(int fd, const struct stat *status, uint64_t least_bytes,
                                  struct append *append) {
@@ -264,14 +339,17 @@ static enum loss_cause append_to(int fd, const struct stat *status, uint64_t lea
     uint64_t file_bytes = (uint64_t)status->st_size;
     if (file_bytes < least_bytes) {
         // With a header the file still opens, and says what happened to it.
-        if (file_bytes < sizeof trace.header && KERNEL(ftruncate, fd, 0) == 0)
-            write_header(fd);
+        if (file_bytes < sizeof trace.header && KERNEL(ftruncate, fd, 0) == 0 &&
+            KERNEL(lseek, fd, 0, SEEK_SET) == 0)
+            write_header(fd, "");
         return LOSS_TRACE_TRUNCATED;
     }
+    if (trace_file_ring())
+        return write_into_ring(fd, append);
     uint64_t new_bytes = file_bytes + append->size_bytes;
     if (process.settings.max_size_bytes && new_bytes > process.settings.max_size_bytes)
         return LOSS_SIZE_LIMIT;
-    append->error = write_whole(fd, append->parts, append->part_count, append->size_bytes);
+    append->error = write_entry(fd, append, (struct ring_place){0});
     if (append->error < 0)
         return LOSS_WRITE_FAILED;
     while (least_bytes < new_bytes &&
@@ -319,20 +397,16 @@ bool trace_file_append(const struct entry *entry) {
         envelope.written = read_clock_pair(&process.clock);
         envelope.unix_s = (uint32_t)(read_clock_ns(&process.clock, CLOCK_REALTIME) / NS_PER_SECOND);
     }
-    struct append append = {0};
+    struct append append = {.envelope = envelope};
     uint8_t varints[(MAX_ENTRY_NUMBERS + MAX_ENTRY_TEXTS + MAX_LATER_NUMBERS) * MAX_VARINT_BYTES];
-    add_part(&append, &envelope, sizeof envelope);
+    add_part(&append, &append.envelope, sizeof envelope);
     uint8_t *room = add_numbers(&append, varints, entry->numbers, entry->number_count);
     for (size_t i = 0; i < entry->text_count; i++) {
         room = add_numbers(&append, room, &(uint64_t){entry->texts[i].iov_len}, 1);
         add_part(&append, entry->texts[i].iov_base, entry->texts[i].iov_len);
     }
     add_numbers(&append, room, entry->later_numbers, entry->later_count);
-    envelope.frame_bytes = (uint32_t)(append.size_bytes - SKIPPABLE_PREFIX_BYTES);
-    uint32_t check = entry_check(&envelope, NULL, 0);
-    for (size_t i = 1; i < append.part_count; i++)
-        check = check_more(check, append.parts[i].iov_base, append.parts[i].iov_len);
-    envelope.check = check;
+    append.envelope.frame_bytes = (uint32_t)(append.size_bytes - SKIPPABLE_PREFIX_BYTES);
     add_part(&append, entry->packed.iov_base, entry->packed.iov_len);
 
     open_and_append(&append);

@@ -10,7 +10,7 @@
 #include <sys/uio.h>
 
 // These keep `path` and set the process's clock. They return 0 or a negative error number.
-long trace_file_create(const char *path);
+long trace_file_create(const char *path, const char *pending_path);
 long trace_file_join(const char *path, uint64_t trace_id);
 // Through the descriptor that the program before the exec has lent.
 long trace_file_join_lent(const char *path, uint64_t trace_id);
@@ -24,6 +24,8 @@ uint32_t trace_file_first_pid(void);
 uint32_t trace_file_owner(void);
 uint64_t trace_file_size_bytes(void);
 bool trace_file_reached_size_limit(void);
+// NULL unless the trace is a ring. Nothing can be appended to one without process.ring_position.
+const struct ring_layout *trace_file_ring(void);
 // Whether that limit leaves room for this much, and for what other processes have yet to write.
 bool trace_file_has_room(size_t size_bytes);
 // A loss that could not be written into the trace goes here instead.

@@ -16,7 +16,7 @@
 #define ZSTD_SUFFIX ".zst"
 
 enum { DIRECTORY_LOCK_TRIES = 200, DIRECTORY_LOCK_WAIT_US = 1000, SESSION_PREFIX_BYTES = 64 };
-enum { MAX_NAME_TRIES = 10000, NO_TRACE = 0 };
+enum { MOUNTS_BYTES = 32 << 10, MAX_NAME_TRIES = 10000, NO_TRACE = 0 };
 
 static char trace_path[PATH_MAX] LARGE;
 static char pending_path[PATH_MAX] LARGE;
@@ -81,11 +81,41 @@ static bool join(const char *path, uint64_t trace_id) {
         complain("not tracing: cannot join", path, (int)-result);
         return false;
     }
-    pending_file_open(with_suffix(pending_path, trace_path, PENDING_SUFFIX));
+    pending_file_open(with_suffix(pending_path, trace_path, PENDING_SUFFIX), false);
     return true;
 }
 
-static void expand_output(struct text *path) {
+static void add_two_digits(struct text *text, uint64_t number) {
+    text_add_number(text, number / 10 % 10, 10);
+    text_add_number(text, number % 10, 10);
+}
+
+static uint64_t days_of_month(uint64_t year, uint64_t month) {
+    bool is_leap = year % 4 == 0 && (year % 100 || year % 400 == 0);
+    return month == 2 ? 28U + is_leap : 30 + (month + month / 8) % 2;
+}
+
+// 20260314T140926Z. gmtime would take a lock, and read the time zone.
+static void add_start_time(struct text *path) {
+    enum { DAY_S = 86400 };
+    uint64_t now_s = read_clock_ns(&process.clock, CLOCK_REALTIME) / NS_PER_SECOND;
+    uint64_t year = 1970, month = 1, day = now_s / DAY_S;
+    while (day >= days_of_month(year, month)) {
+        day -= days_of_month(year, month);
+        year += month == 12;
+        month = month % 12 + 1;
+    }
+    text_add_number(path, year, 10);
+    add_two_digits(path, month);
+    add_two_digits(path, day + 1);
+    text_add(path, "T");
+    add_two_digits(path, now_s / 3600 % 24);
+    add_two_digits(path, now_s / 60 % 60);
+    add_two_digits(path, now_s % 60);
+    text_add(path, "Z");
+}
+
+static void expand_output(struct text *path, const char *program) {
     const char *pattern = process.settings.output ? process.settings.output : "trace" ZSTD_SUFFIX;
     if (pattern[0] != '/') {
         long size = KERNEL(getcwd, path->bytes, path->capacity);
@@ -95,17 +125,22 @@ static void expand_output(struct text *path) {
         }
     }
     for (; *pattern; pattern++) {
-        if (pattern[0] == '%' && pattern[1] == 'p') {
-            text_add_number(path, process.pid, 10);
-            pattern++;
-        } else {
+        if (pattern[0] != '%' || !pattern[1] || !strchr("pet", pattern[1]))
             text_add_bytes(path, pattern, 1);
-        }
+        else if (*++pattern == 'p')
+            text_add_number(path, process.pid, 10);
+        else if (*pattern == 'e')
+            text_add(path, program);
+        else
+            add_start_time(path);
     }
 }
 
-static bool is_being_written(void) {
-    return pending_file_in_use(with_suffix(pending_path, trace_path, PENDING_SUFFIX));
+// A name with the time is meant to spare earlier traces, also one from the same second.
+static bool is_taken(void) {
+    bool spares = process.settings.output && strstr(process.settings.output, "%t");
+    return pending_file_in_use(with_suffix(pending_path, trace_path, PENDING_SUFFIX)) ||
+           (spares && KERNEL(faccessat, AT_FDCWD, trace_path, F_OK) == 0);
 }
 
 // NAME.PID.zst, then NAME.PID-2.zst and so on: in containers, many processes have the same pid.
@@ -114,7 +149,7 @@ static void choose_free_name(struct text *path) {
     bool has_suffix = path->length > suffix_length &&
                       strcmp(path->bytes + path->length - suffix_length, ZSTD_SUFFIX) == 0;
     size_t stem_length = path->length - (has_suffix ? suffix_length : 0);
-    for (unsigned i = 1; is_being_written() && !path->overflowed; i++) {
+    for (unsigned i = 1; is_taken() && !path->overflowed; i++) {
         path->overflowed = i > MAX_NAME_TRIES;
         path->length = stem_length;
         text_add(path, ".");
@@ -166,32 +201,58 @@ static bool create_in_locked_directory(struct text *path) {
         KERNEL(unlinkat, AT_FDCWD, pending_path, 0);
     }
     if (!result)
-        result = trace_file_create(trace_path);
+        result = trace_file_create(trace_path, pending_path);
     if (result < 0) {
-        complain("not tracing: cannot create", trace_path, (int)-result);
+        bool is_out_of_bounds = result == -EROFS || result == -EACCES || result == -ENOENT;
+        complain_and_advise(
+            "not tracing: cannot create", trace_path, (int)-result,
+            is_out_of_bounds
+                ? "set SPANTRACE_OUTPUT to a file in a folder that the program may write to"
+                : NULL);
         return false;
     }
-    pending_file_open(pending_path);
+    pending_file_open(pending_path, true);
     return true;
 }
 
-static bool create(void) {
+// systemd's PrivateTmp mounts a folder of the service's own over each of these.
+static bool is_in_private_tmp(void) {
+    const char *mount = strncmp(trace_path, "/tmp/", strlen("/tmp/")) == 0 ? "/tmp /tmp "
+                        : strncmp(trace_path, "/var/tmp/", strlen("/var/tmp/")) == 0
+                            ? "/tmp /var/tmp "
+                            : NULL;
+    char mounts[MOUNTS_BYTES];
+    if (!mount || !read_small_file("/proc/self/mountinfo", mounts, sizeof mounts))
+        return false;
+    const char *found = strstr(mounts, mount);
+    const char *line = found ? memrchr(mounts, '\n', (size_t)(found - mounts)) : NULL;
+    const char *mark = line ? strstr(line, "/systemd-private-") : NULL;
+    return mark && mark < found;
+}
+
+static bool create(const char *program) {
     struct text path = text_in(trace_path, PATH_MAX - sizeof(OLD_SUFFIX PENDING_SUFFIX));
-    expand_output(&path);
+    expand_output(&path, program);
     int directory = lock_directory(trace_path);
     bool created = create_in_locked_directory(&path);
     if (directory >= 0)
         kernel_close(directory);
+    if (created && is_in_private_tmp())
+        complain_and_advise("systemd hides, and deletes when the service stops,", trace_path, 0,
+                            "set SPANTRACE_OUTPUT to a file outside /tmp and /var/tmp");
     return created;
 }
 
-bool trace_path_open(void) {
+bool trace_path_open(const char *program) {
     uint64_t trace_id = 0;
     const char *path = parse_session(process.settings.session, process.settings.output, &trace_id);
-    if (!path)
-        return create();
     // If the first process could not trace, it has said why.
-    return trace_id != NO_TRACE && join(path, trace_id);
+    if (path ? trace_id == NO_TRACE || !join(path, trace_id) : !create(program))
+        return false;
+    if (process.ring_position || !trace_file_ring())
+        return true;
+    complain("not tracing: SPANTRACE_KEEP needs, and cannot use,", pending_path, 0);
+    return false;
 }
 
 bool trace_path_has_session(void) {

@@ -8,8 +8,8 @@
 #define SESSION_VARIABLE "SPANTRACE_SESSION"
 
 // Joins an ancestor's trace, or else starts one. Opens the trace and its pending file, and sets the
-// process's clock. Complains if it fails.
-bool trace_path_open(void);
+// process's clock. Complains if it fails. `program` is the name for %e.
+bool trace_path_open(const char *program);
 
 // Whether an ancestor has chosen the trace for this process.
 bool trace_path_has_session(void);

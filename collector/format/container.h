@@ -9,7 +9,8 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the structs here are the file's bytes");
 
-enum { FORMAT_MAJOR = 1, FORMAT_MINOR = 2 };
+// A ring has a major version of its own, so that earlier releases refuse it.
+enum { FORMAT_MAJOR = 1, RING_MAJOR = 2, FORMAT_MINOR = 3 };
 
 // Both are magic numbers of skippable zstd frames, which keeps the whole file valid zstd.
 enum { HEADER_MAGIC = 0x184D2A53, ENTRY_MAGIC = 0x184D2A54, SKIPPABLE_PREFIX_BYTES = 8 };
@@ -18,6 +19,7 @@ enum { HEADER_MAGIC = 0x184D2A53, ENTRY_MAGIC = 0x184D2A54, SKIPPABLE_PREFIX_BYT
 
 enum {
     MAX_NAME_BYTES = 4096,
+    MAX_PATH_BYTES = 4096,
     MAX_STACK_DEPTH = 4096,
     MAX_COMMAND_BYTES = 16384,
     MAX_BUILD_ID_BYTES = 64,
@@ -75,6 +77,21 @@ struct trace_header {
     struct loss_mark loss;
 };
 
+// All zero unless the trace is a ring: see ring.h.
+struct ring_layout {
+    uint32_t segment_bytes;
+    uint32_t segment_count;
+    uint32_t slot_limit; // of the pending file
+};
+
+// From 1.3 this follows the header, in its frame. A packed trace has none.
+struct header_extension {
+    struct ring_layout ring;
+    uint32_t check;
+    // Ended by NUL, where the frame may end. By it a trace that was moved finds its pending file.
+    char pending_path[MAX_PATH_BYTES];
+};
+
 // Fields of a body are varints, except those marked as text: a varint length, then bytes.
 enum entry_kind {
     // stream, sequence, event_count, base_ticks, plain_bytes; the zstd frame holds the columns
@@ -115,7 +132,20 @@ enum entry_kind {
     ENTRY_PERF_MAP,
     // from 1.1: enum patch_report, count, subject (text), detail (text)
     ENTRY_PATCHING,
+    // from 1.3, before a stream's first event: stream, the stream that it goes on from plus 1, the
+    // ring's generation
+    ENTRY_KEYFRAME,
+    // from 1.3, no fields: the last entry of a ring's segment
+    ENTRY_SEGMENT_END,
+    // from 1.3, written by `spananalyze pack`: the ticks before which no event counts, and
+    // enum late_cause
+    ENTRY_LATE_START,
+    // from 1.3: user id, the user's name (text; empty for the trace's owner), title (text; empty if
+    // the process has set none)
+    ENTRY_TITLE,
 };
+
+enum late_cause { NOT_LATE, LATE_BY_CHOICE, LATE_BY_TRIMMING, LATE_CAUSE_COUNT };
 
 enum process_flag {
     PROCESS_OWN_MALLOC = 1,   // malloc resolves to code ahead of our hooks: allocations are unseen
@@ -137,6 +167,7 @@ enum process_notice {
     NOTICE_RUNTIME,             // in place of a count, enum runtime_flag
     NOTICE_PERF_MAP_REFUSED,    // and here enum map_refusal
     NOTICE_HAS_TASKS,           // from 1.2: written before the first one is opened
+    NOTICE_HAS_HANDLES,         // from 1.3: written before the first one is taken
 };
 
 // Why the program of an exec will not be traced, as far as its caller can tell.

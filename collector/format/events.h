@@ -90,7 +90,13 @@ enum record_kind {
     RECORD_CPU_CLOCK,    // from 1.1: the process's cpu_ns so far, flags
     RECORD_TASK_LABEL,   // from 1.2: task or 0 for the last, flags, more of its label (text)
     RECORD_OUT_OF_ORDER, // from 1.2: the span that ends next is not the one that the program meant
+    RECORD_OPEN_LEVELS,  // from 1.3: the number of further, nameless spans inside them; then for
+                         // each level, outermost first, enum level_kind and a name, a handle or a
+                         // task
 };
+
+// What a thread can be inside of. The odd ones are those that the end of a span does not leave.
+enum level_kind { LEVEL_BEGUN, LEVEL_CARRIED, LEVEL_INHERITED, LEVEL_TASK };
 
 enum { MAX_CPU_HZ = 10000 };
 enum cpu_flag { CPU_USER_ONLY = 1 }; // the samples leave out the time in the kernel

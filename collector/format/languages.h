@@ -26,6 +26,7 @@ enum map_refusal {
     MAP_WRITABLE_BY_ALL,
     MAP_TOO_LARGE,
     MAP_UNREADABLE,
+    MAP_TOO_LARGE_FOR_RING,
 };
 
 // A position in a process's perf map is an offset in the file, and above that the number of times

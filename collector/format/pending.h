@@ -22,6 +22,13 @@ struct slot_owner {
     uint64_t pid_namespace;
 };
 
+// From 1.3.
+struct pending_tail {
+    uint64_t trace_device; // these two tell the trace from a copy of it
+    uint64_t trace_inode;
+    uint64_t ring_position; // see ring.h
+};
+
 struct pending_header {
     char signature[8];
     uint64_t trace_id;
@@ -29,6 +36,7 @@ struct pending_header {
     uint32_t removal;      // between writers: whether the last one is removing this file
     uint32_t slot_count;   // the file may end before the slots that were never used
     struct slot_owner owners[MAX_SLOTS];
+    struct pending_tail tail;
 };
 
 _Static_assert(sizeof(struct pending_header) <= PENDING_HEADER_BYTES, "the header must fit");

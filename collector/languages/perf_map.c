@@ -1,6 +1,7 @@
 #include "collector/languages/perf_map.h"
 
 #include "collector/file/chunk_packer.h"
+#include "collector/file/restatement.h"
 #include "collector/languages/known_code.h"
 #include "collector/state/process_state.h"
 #include "collector/system/aside.h"
@@ -39,7 +40,7 @@ static uint64_t offset_of(uint64_t position) {
 
 static void refuse(enum map_refusal reason) {
     if (atomic_exchange(&refusal, reason) != reason)
-        trace_file_notice(NOTICE_PERF_MAP_REFUSED, reason);
+        state_notice(NOTICE_PERF_MAP_REFUSED, reason);
 }
 
 // A hard link could make us copy a secret into a trace that is then passed on.
@@ -95,7 +96,7 @@ static void sift_lines(char *text, size_t size_bytes, bool replaces) {
 }
 
 // Returns the bytes that it has dealt with: whole lines, or a piece of one that is too long.
-static size_t copy_piece(int fd, uint64_t position) {
+static size_t copy_piece(int fd, uint64_t position, bool is_news) {
     char text[PIECE_BYTES];
     long got = KERNEL(pread64, fd, text, sizeof text, offset_of(position));
     const char *last = got > 0 ? memrchr(text, '\n', (size_t)got) : NULL;
@@ -105,7 +106,7 @@ static size_t copy_piece(int fd, uint64_t position) {
     if (!last)
         return size_bytes;
     // The JVM's map lists all code each time, not what is new.
-    sift_lines(text, size_bytes, !runtimes.jvm);
+    sift_lines(text, size_bytes, is_news && !runtimes.jvm);
     int error = pack_and_append(&(struct entry){ENTRY_PERF_MAP, ENTRY_NUMBERS(position)},
                                 &(struct iovec){text, size_bytes}, 1);
     if (error)
@@ -123,32 +124,51 @@ static void copy_news(int fd, const struct stat *status) {
         return;
     }
     for (size_t step = 1; step && offset_of(position) < (uint64_t)status->st_size; position += step)
-        step = copy_piece(fd, position);
+        step = copy_piece(fd, position, true);
     uint64_t reached = progress_at(fd, position);
     while (known < reached && !atomic_compare_exchange_weak(&progress, &known, reached)) {
     }
     copied_mtime_ns = mtime_ns(status);
 }
 
-uint64_t perf_map_catch_up(void) {
+// A larger map would crowd the events out of the ring.
+static void copy_again(int fd, const struct stat *status) {
+    (void)status;
+    uint64_t known = progress, end = known >> CHECK_BITS;
+    if (offset_of(end) > trace_file_ring()->segment_bytes)
+        return trace_file_notice(NOTICE_PERF_MAP_REFUSED, MAP_TOO_LARGE_FOR_RING);
+    uint64_t position = progress_at(fd, end) == known ? end - offset_of(end) : end;
+    for (size_t step = 1; step && position < end; position += step)
+        step = copy_piece(fd, position, false);
+}
+
+static void read_map(void (*copy)(int fd, const struct stat *status)) {
     char path[32];
     struct text text = text_in(path, sizeof path);
     text_add(&text, "/tmp/perf-");
     text_add_number(&text, process.pid, 10);
     text_add(&text, ".map");
     struct stat status = {0};
-    if (process.recording && refusal != MAP_TOO_LARGE &&
-        KERNEL(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        has_changed(&status) && is_acceptable(&status)) {
-        struct descriptor_use use = descriptor_open(path, O_RDONLY);
-        // Again, since the name may have been given to another file meanwhile.
-        if (use.fd < 0 || KERNEL(newfstatat, use.fd, "", &status, AT_EMPTY_PATH) < 0)
-            refuse(MAP_UNREADABLE);
-        else if (is_acceptable(&status))
-            copy_news(use.fd, &status);
-        descriptor_done(use);
-    }
+    if (!process.recording || refusal == MAP_TOO_LARGE ||
+        KERNEL(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        (copy == copy_news && !has_changed(&status)) || !is_acceptable(&status))
+        return;
+    struct descriptor_use use = descriptor_open(path, O_RDONLY);
+    // Again, since the name may have been given to another file meanwhile.
+    if (use.fd < 0 || KERNEL(newfstatat, use.fd, "", &status, AT_EMPTY_PATH) < 0)
+        refuse(MAP_UNREADABLE);
+    else if (is_acceptable(&status))
+        copy(use.fd, &status);
+    descriptor_done(use);
+}
+
+uint64_t perf_map_catch_up(void) {
+    read_map(copy_news);
     return progress >> CHECK_BITS;
+}
+
+void perf_map_restate(void) {
+    read_map(copy_again);
 }
 
 static void catch_up(void *unused) {

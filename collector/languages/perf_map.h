@@ -11,6 +11,8 @@
 void perf_map_start(int (*get_time)(clockid_t clock, struct timespec *now));
 // Copies what is new, and returns the position that the map has reached. Call it aside.
 uint64_t perf_map_catch_up(void);
+// For a new generation of a ring: copies once more what was copied. Call it aside.
+void perf_map_restate(void);
 void perf_map_before_fork(void);
 void perf_map_after_fork(void);
 

@@ -1,6 +1,6 @@
 #include "collector/languages/runtime.h"
 
-#include "collector/file/trace_file.h"
+#include "collector/file/restatement.h"
 
 #include <string.h>
 
@@ -9,7 +9,7 @@ struct runtimes runtimes;
 void runtimes_announce(uint32_t flags) {
     static _Atomic uint32_t announced;
     if (flags & ~atomic_fetch_or(&announced, flags))
-        trace_file_notice(NOTICE_RUNTIME, flags);
+        state_notice(NOTICE_RUNTIME, flags);
 }
 
 void runtimes_note_module(const struct link_map *module, const char *path) {

@@ -17,6 +17,7 @@ struct settings {
     uint64_t sample_interval_bytes;
     uint64_t sample_seed; // 0 for a random one
     uint64_t max_size_bytes;
+    uint64_t keep_bytes;
     uint64_t function_depth;
     uint32_t cpu_hz;  // 0 for no CPU samples
     uint32_t metrics; // a bit for each enum span_metric
@@ -36,6 +37,7 @@ struct process_state {
     struct address_range own_code;
     struct address_range loader_code;
     struct address_range literals; // the executable's, which can neither change nor be unloaded
+    uint64_t *ring_position;       // shared by the process tree; NULL unless the trace is a ring
     _Atomic bool recording;
     _Atomic bool has_several_streams; // with one, its order is the order, and times may lag
     // The smallest stack that a thread was given without a guard page below it, or 0.

@@ -11,8 +11,9 @@ enum { NAME_GUESS_BITS = 7 };
 struct name {
     uint64_t hash;       // of the content, so the same in every stream and process
     const char *literal; // where the executable has this text, read-only; or NULL
-    uint32_t id;
-    uint32_t next; // in its bucket
+    uintptr_t function;  // that it is the name of, or 0
+    uint32_t id;         // 0 until the stream has defined it
+    uint32_t next;       // in its bucket
     char text[];
 };
 
@@ -37,7 +38,12 @@ const struct name *name_of_function(struct name_table *table, struct stream *str
 // Also makes it known to known_patched_name.
 const struct name *name_of_patched(struct name_table *table, struct stream *stream, uint32_t number,
                                    const char *text);
+// The texts stay, without their ids.
 void name_table_forget(struct name_table *table);
+// NULL if the table has started again since it had that name.
+const struct name *name_with_hash(const struct name_table *table, uint64_t hash);
+// As the program gave it, so it may be NULL.
+const char *name_text(const struct name *name);
 
 // The flags and the text, as every record that carries a name has them.
 uint8_t *put_name(uint8_t *out, const char *text);

@@ -8,21 +8,24 @@
 
 enum { EXIT_GRACE_US = 50000, EXIT_GRACE_ROUNDS = 40 };
 
-static _Atomic uint32_t stream_count;
+static _Atomic uint32_t stream_count, buffer_count;
 static __thread bool may_flush_during_exit;
 static uint8_t unread_record[MAX_RECORD_BYTES] LARGE; // where stuck streams write
 
 static void start_as_new_stream(struct stream *stream) {
-    stream->writer.ticks = read_ordered_ticks(&process.clock);
+    stream->flushed_events = 0;
     writer_start_chunk(&stream->writer, stream_count++, 0, stream->thread, stream->tid);
     stream->writer.chunk->process = process.key;
 }
 
 bool stream_open(struct stream *stream) {
     stream->writer.chunk = pending_file_take_slot();
-    if (stream->writer.chunk)
-        start_as_new_stream(stream);
-    return stream->writer.chunk;
+    if (!stream->writer.chunk)
+        return false;
+    buffer_count++;
+    stream->writer.ticks = read_ordered_ticks(&process.clock);
+    start_as_new_stream(stream);
+    return true;
 }
 
 void stream_serve(struct stream *stream, uint32_t thread, uint32_t tid) {
@@ -46,7 +49,7 @@ void stream_claim_exit(void) {
 }
 
 void stream_after_fork(void) {
-    stream_count = 0;
+    stream_count = buffer_count = 0;
 }
 
 // The end of the process would tear another thread's write. So that thread stands back, and
@@ -67,7 +70,7 @@ static void begin_flush(struct stream *stream) {
 // Stops while the chunks of all threads still fit, so that the trace ends at one moment.
 static void stop_near_size_limit(void) {
     uint64_t limit_bytes = process.settings.max_size_bytes;
-    uint64_t margin_bytes = (uint64_t)stream_count * SLOT_BYTES / 2;
+    uint64_t margin_bytes = (uint64_t)buffer_count * SLOT_BYTES / 2;
     margin_bytes = margin_bytes < limit_bytes / 2 ? margin_bytes : limit_bytes / 2;
     if (limit_bytes && trace_file_size_bytes() + margin_bytes > limit_bytes &&
         process.exit_phase == NOT_EXITING)
@@ -79,6 +82,7 @@ static void append_and_empty(struct stream *stream) {
     if (writer_event_count(&stream->writer) == 0 || stream->is_stuck)
         return;
     begin_flush(stream);
+    stream->flushed_events += writer_event_count(&stream->writer);
     // The chunk is another process's if a signal handler forked in the middle of this hook.
     if (chunk->process == process.key && chunk_append(chunk))
         writer_start_chunk(&stream->writer, chunk->stream, chunk->sequence + 1, stream->thread,
@@ -92,6 +96,11 @@ static void append_and_empty(struct stream *stream) {
     stop_near_size_limit();
 }
 
+void stream_record_tracer_time(struct stream *stream, uint64_t start_ticks) {
+    stream_record_at(stream, RECORD_FLUSH_BEGIN, stream_record_start(stream), start_ticks);
+    stream_record_numbers(stream, RECORD_FLUSH_END, NULL, 0);
+}
+
 struct flush {
     struct stream *stream;
     uint64_t start_ticks;
@@ -101,11 +110,8 @@ static void flush_aside(void *context) {
     const struct flush *flush = context;
     struct stream *stream = flush->stream;
     append_and_empty(stream);
-    if (process.exit_phase == NOT_EXITING) {
-        stream_record_at(stream, RECORD_FLUSH_BEGIN, stream_record_start(stream),
-                         flush->start_ticks);
-        stream_record_numbers(stream, RECORD_FLUSH_END, NULL, 0);
-    }
+    if (process.exit_phase == NOT_EXITING)
+        stream_record_tracer_time(stream, flush->start_ticks);
 }
 
 void stream_flush(struct stream *stream) {
@@ -113,10 +119,14 @@ void stream_flush(struct stream *stream) {
         run_aside(flush_aside, &(struct flush){stream, read_quick_ticks()});
 }
 
-void stream_restart(struct stream *stream) {
+uint32_t stream_restart(struct stream *stream) {
     append_and_empty(stream);
-    if (!stream->is_stuck && stream->writer.chunk->process == process.key)
-        start_as_new_stream(stream);
+    const struct slot_chunk *chunk = stream->writer.chunk;
+    if (stream->is_stuck || chunk->process != process.key || !stream->flushed_events)
+        return 0;
+    uint32_t earlier = chunk->stream + 1;
+    start_as_new_stream(stream);
+    return earlier;
 }
 
 bool stream_close(struct stream *stream) {

@@ -17,6 +17,7 @@ struct stream {
     uint32_t thread;
     uint32_t tid;
     struct writer writer;
+    uint64_t flushed_events;
 };
 
 // A pause this long between two events is a reason to reach the checkpoint early.
@@ -30,8 +31,11 @@ bool stream_close(struct stream *stream);
 // The events that follow are this thread's.
 void stream_serve(struct stream *stream, uint32_t thread, uint32_t tid);
 void stream_flush(struct stream *stream);
-// Flushes, and goes on as a new stream, in which no id is defined. Call it aside.
-void stream_restart(struct stream *stream);
+// Flushes, and goes on from the time of its last event as a new stream, in which no id is defined.
+// Returns the old one's number plus 1, or 0 if that had no event and is kept. Call it aside.
+uint32_t stream_restart(struct stream *stream);
+// From then until now, the thread has worked for the tracer.
+void stream_record_tracer_time(struct stream *stream, uint64_t start_ticks);
 
 // Room for a payload of MAX_RECORD_BYTES. This may flush.
 uint8_t *stream_record_start(struct stream *stream);

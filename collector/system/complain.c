@@ -35,6 +35,11 @@ static void add_error(struct text *line, int error_number) {
 }
 
 void complain(const char *what, const char *subject, int error_number) {
+    complain_and_advise(what, subject, error_number, NULL);
+}
+
+void complain_and_advise(const char *what, const char *subject, int error_number,
+                         const char *remedy) {
     char bytes[2 * SHOWN_SUBJECT_BYTES];
     struct text line = text_in(bytes, sizeof bytes);
     text_add(&line, "spantrace: ");
@@ -46,6 +51,10 @@ void complain(const char *what, const char *subject, int error_number) {
     }
     if (error_number)
         add_error(&line, error_number);
+    if (remedy) {
+        text_add(&line, "; ");
+        text_add(&line, remedy);
+    }
     bytes[line.length++] = '\n';
 
     struct stat status;

@@ -7,5 +7,8 @@ void complain_start(void);
 
 // "spantrace: WHAT SUBJECT: ERROR". `subject` may be NULL and `error_number` 0.
 void complain(const char *what, const char *subject, int error_number);
+// `remedy` may be NULL.
+void complain_and_advise(const char *what, const char *subject, int error_number,
+                         const char *remedy);
 
 #endif

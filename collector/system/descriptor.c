@@ -1,6 +1,7 @@
 #include "collector/system/descriptor.h"
 
 #include "collector/system/descriptor_numbers.h"
+#include "collector/system/host_memory.h"
 
 #include <sched.h>
 #include <sys/param.h>
@@ -60,9 +61,14 @@ void descriptor_done(struct descriptor_use use) {
 
 bool read_small_file(const char *path, char *text, size_t capacity) {
     struct descriptor_use use = descriptor_open(path, O_RDONLY);
-    long size = use.fd < 0 ? 0 : KERNEL(read, use.fd, text, capacity - 1);
+    size_t size = 0;
+    // A long file of /proc comes a page at a time.
+    for (long got = use.fd < 0 ? 0 : SMALLEST_PAGE_BYTES; got > SMALLEST_PAGE_BYTES / 2;) {
+        got = KERNEL(read, use.fd, text + size, capacity - 1 - size);
+        size += got > 0 ? (size_t)got : 0;
+    }
     descriptor_done(use);
-    text[size > 0 ? size : 0] = '\0';
+    text[size] = '\0';
     return size > 0;
 }
 

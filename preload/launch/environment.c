@@ -3,6 +3,7 @@
 #include "collector/file/trace_path.h"
 #include "collector/format/events.h"
 #include "collector/format/metrics.h"
+#include "collector/format/ring.h"
 #include "collector/stack/loaded_module.h"
 #include "collector/system/complain.h"
 #include "collector/system/pages.h"
@@ -141,6 +142,11 @@ void environment_read_settings(struct settings *settings) {
     settings->max_size_bytes =
         read_size("SPANTRACE_MAX_SIZE", MIN_SIZE_LIMIT_BYTES, UINT64_MAX,
                   "ignoring SPANTRACE_MAX_SIZE: expected a size from 4K up, such as 100M, not");
+    settings->keep_bytes =
+        read_size("SPANTRACE_KEEP", MIN_KEEP_BYTES, MAX_KEEP_BYTES,
+                  "ignoring SPANTRACE_KEEP: expected a size from 2M to 64T, such as 1G, not");
+    if (settings->keep_bytes && settings->max_size_bytes)
+        reject("ignoring SPANTRACE_MAX_SIZE, since SPANTRACE_KEEP is set", NULL);
     settings->function_depth =
         read_size("SPANTRACE_FUNCTION_DEPTH", 1, UINT32_MAX,
                   "ignoring SPANTRACE_FUNCTION_DEPTH: expected a number, not");

@@ -1,6 +1,7 @@
 // The calls that start another program. They let the trace say which programs ran without being
 // traced, and why; and they lend our descriptors to one that could not open the trace itself.
 #include "collector/file/pending_file.h"
+#include "collector/file/restatement.h"
 #include "collector/file/trace_path.h"
 #include "collector/lifecycle.h"
 #include "collector/system/aside.h"
@@ -43,6 +44,7 @@ static bool lend_files(bool lent) {
 static void note_launch(const struct launch *launch) {
     const char *path = launch->shown_path ? launch->shown_path : launch->program.path;
     long length = host_text_length(&(struct checked_pages){0}, path, PATH_MAX);
+    restate_process();
     trace_file_append(&(struct entry){
         ENTRY_EXEC, .written = launch->before, ENTRY_NUMBERS((uint32_t)launch->pid),
         .texts = {{(void *)path, length < 0 ? 0 : (size_t)length}}, .text_count = 1,

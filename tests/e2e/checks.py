@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LIBSPANTRACE, TIMEOUT_S, build, record, run, started
+from harness import LIBSPANTRACE, PROGRAMS, TIMEOUT_S, build, record, run, started
 
 STATUS_UNSUPPORTED = 77
 # valgrind would guess at inner pointers, and put its heap below 4 GiB, where a hash or the loader's
@@ -110,6 +110,12 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.005)
+
+
+def marked_line(source, marker):
+    """The number of the line of a test program that ends with "line: MARKER"."""
+    lines = (PROGRAMS / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if line.endswith(f"line: {marker}"))
 
 
 def file_names(directory):

@@ -60,7 +60,7 @@ def test_damaged_chunk_costs_only_its_own_events(tmp_path):
 @pytest.mark.parametrize("content, cause", [
     (b"", "is empty"),
     (b"\x28\xb5\x2f\xfd" + bytes(200), "is not a spantrace trace"),
-    (flipped(SAMPLE, 16, 3), "format 2.0, newer"),
+    (flipped(SAMPLE, 16, 2), "format 3.0, newer"),
     (flipped(SAMPLE, 30), "damaged header"),
 ], ids=["empty", "foreign", "newer", "damaged"])
 def test_unreadable_file_is_refused_with_its_cause(tmp_path, content, cause):

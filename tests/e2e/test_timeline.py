@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from checks import record_steadily
-from harness import PROGRAMS, build
+from checks import marked_line, record_steadily
+from harness import build
 
 MIB = 1 << 20
 PEAK = 9 * MIB + 200
@@ -23,8 +23,7 @@ def phases(tmp_path_factory):
 
 
 def line_of(name):
-    lines = (PROGRAMS / "heap_over_time.c").read_text().splitlines()
-    return next(i for i, line in enumerate(lines, 1) if line.endswith(f"// line: {name}"))
+    return marked_line("heap_over_time.c", name)
 
 
 def held(trace, *options):

@@ -5,8 +5,8 @@ import unicodedata
 
 import pytest
 
-from checks import record_steadily
-from harness import PROGRAMS, build, record
+from checks import marked_line, record_steadily
+from harness import build, record
 
 VIEWS = ["overview", "summary", "graph", "flat", "bottom-up", "tree"]
 
@@ -24,8 +24,7 @@ def traced(tmp_path_factory):
 
 
 def line_of(marker, source="view_scenarios.c"):
-    lines = (PROGRAMS / source).read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if line.endswith(f"line: {marker}"))
+    return marked_line(source, marker)
 
 
 def paths(trace, view, *arguments):

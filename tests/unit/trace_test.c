@@ -112,8 +112,8 @@ TEST(unreadable_files_are_refused_with_the_cause) {
     CU_ASSERT(is_refused("", 0, "is empty"));
     CU_ASSERT(is_refused("plain text", 10, "is not a spantrace trace"));
     CU_ASSERT(is_refused(file.items, 40, "cut short"));
-    file.items[offsetof(struct trace_header, major)] = 2;
-    CU_ASSERT(is_refused(file.items, file.count, "format 2.0, newer"));
+    file.items[offsetof(struct trace_header, major)] = 3;
+    CU_ASSERT(is_refused(file.items, file.count, "format 3.0, newer"));
     free(file.items);
 }
 

@@ -7,22 +7,27 @@
 #include "analyze/present/output/json.h"
 
 // For help texts.
-#define MOMENT_FORMS "a time such as 1.5s, peak, end or a mark"
+#define MOMENT_FORMS "a time such as 1.5s, -10m or 15:09, peak, end or a mark"
+
+// --from and --to, for keep_window
+extern const struct option_spec window_options[];
 
 struct window {
     struct moment from;
     struct moment to; // its time is UINT64_MAX if it has no end
 };
 
-// Reads --from, and --to or --at. Each takes "1.5s", "peak", "end", or a mark: "NAME" is its first
-// occurrence, "NAME#3" its third and "NAME#last" its last, and "mark:NAME" is a mark whatever it is
-// called. All but a plain time cost a replay, so call it before the analysis's `from` or `to` is
-// set.
+// Reads --from, and --to or --at. Each takes "1.5s", "-10m", "15:09", "peak", "end", or a mark:
+// "NAME" is its first occurrence, "NAME#3" its third and "NAME#last" its last, and "mark:NAME" is a
+// mark whatever it is called. All but a plain time cost a replay, so call it before the analysis's
+// `from` or `to` is set.
 bool option_window(const struct arguments *arguments, struct analysis *analysis,
                    struct window *window, struct error *error);
 // The same, and the analysis's next replays keep to the window.
 bool apply_window(const struct arguments *arguments, struct analysis *analysis,
                   struct error *error);
+// For `window_options`: the rest of the trace is dropped unread, so older blocks are unknown.
+bool keep_window(const struct arguments *arguments, struct analysis *analysis, struct error *error);
 bool has_window(const struct arguments *arguments);
 
 // These three follow a replay. The first fails if the window starts after the trace has ended.

@@ -75,6 +75,10 @@ struct analysis *open_trace(const struct arguments *arguments, const char *path,
         arguments, "functions", "matches no span of -finstrument-functions in this trace");
     struct analysis *analysis = analysis_open(path, &settings, error);
     free(debug_dirs);
+    if (analysis && !keep_window(arguments, analysis, error)) {
+        analysis_close(analysis);
+        return NULL;
+    }
     if (analysis && arguments->files.count == 1 && !option_given(arguments, "baseline") &&
         has_packed_symbols(analysis->trace)) {
         option_is_idle(arguments, "sysroot", "has no effect: a packed trace holds its own names");

@@ -162,7 +162,7 @@ static void write_names(struct chrome *chrome) {
         const struct track *process = &tracks->processes.items[i];
         if (process->is_shown)
             write_name(chrome, "process_name", process->id, process->id,
-                       chrome->analysis->trace->processes.items[i].command);
+                       process_name(&chrome->analysis->trace->processes.items[i]));
     }
     for (uint32_t i = 0; i < tracks->threads.count; i++)
         if (tracks->threads.items[i].is_shown)

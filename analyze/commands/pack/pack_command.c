@@ -61,7 +61,7 @@ const struct command pack_command = {
     .operands = "TRACE",
     .description = "The packed trace gives the same numbers, names and warnings on a machine "
                    "without the binaries.",
-    .options = {pack_options},
+    .options = {pack_options, window_options},
     .examples = {{"pack trace.zst", "write trace.packed.zst"},
                  {"pack --debug-dir symbols -o bug.zst trace.zst", "with names from debug files"}},
     .min_files = 1,

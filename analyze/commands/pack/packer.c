@@ -17,6 +17,7 @@ struct packer {
     FILE *out;
     ZSTD_CCtx *compressor;
     ARRAY(struct packed_symbols_writer) symbols; // one for each entry
+    bool *is_copied;                             // for each of the trace's entries
     size_t variable_entries;                     // so many of the first have variables
 };
 
@@ -53,6 +54,7 @@ static bool copy_entry(struct packer *packer, const struct trace_entry *entry) {
     uint8_t *plain = trace_entry_unpack(packer->trace, entry, &plain_bytes);
     struct entry_envelope envelope = {.kind = entry->kind,
                                       .packed_bytes = plain ? entry->packed_bytes : 0,
+                                      .unix_s = entry->unix_s,
                                       .process = entry->process_key,
                                       .written = entry->written};
     bool is_read = read_exactly(packer->trace->fd, bytes, size, entry->offset + sizeof envelope);
@@ -128,35 +130,88 @@ static void gather_variables(struct packer *packer, const struct root_variables 
     packer->variable_entries = packer->symbols.count;
 }
 
+// Of a partial trace: the processes that a view shows, and those that they were forked from.
+static struct id_map needed_processes(const struct trace *trace) {
+    struct id_map needed = {0};
+    id_map_set(&needed, 0, 0);
+    for (size_t i = trace->processes.count; i-- > 0;) {
+        const struct trace_process *process = &trace->processes.items[i];
+        if (process->is_outside && !process->has_chunks &&
+            id_map_find(&needed, process->key) == NO_ID)
+            continue;
+        id_map_set(&needed, process->key, 0);
+        if (process->is_fork)
+            id_map_set(&needed, trace->processes.items[process->parent].key, 0);
+    }
+    return needed;
+}
+
 // What an earlier packing added is written anew.
-static bool is_copied(const struct trace_entry *entry) {
-    return entry->kind != ENTRY_SYMBOLS && entry->kind != ENTRY_VARIABLES &&
-           entry->kind != ENTRY_PACKED;
+static bool *choose_entries(const struct trace *trace) {
+    bool *is_copied = xcalloc(trace->entries.count, sizeof *is_copied);
+    bool is_whole = !is_partial(&trace->health.period);
+    struct id_map needed = needed_processes(trace);
+    for (size_t i = 0; i < trace->entries.count; i++) {
+        uint32_t kind = trace->entries.items[i].kind;
+        bool is_bulk = kind == ENTRY_CHUNK || kind == ENTRY_SCAN || kind == ENTRY_SCAN_PART;
+        is_copied[i] =
+            kind != ENTRY_SYMBOLS && kind != ENTRY_VARIABLES && kind != ENTRY_PACKED &&
+            kind != ENTRY_LATE_START &&
+            (is_whole ||
+             (!is_bulk && id_map_find(&needed, trace->entries.items[i].process_key) != NO_ID));
+    }
+    id_map_release(&needed);
+    for (size_t i = 0; i < trace->chunks.count; i++)
+        if (trace->chunks.items[i].entry != NO_ID)
+            is_copied[trace->chunks.items[i].entry] = true;
+    for (size_t i = 0; i < trace->scans.count; i++) {
+        const struct trace_scan *scan = &trace->scans.items[i];
+        for (size_t part = 0; part < scan->parts.count; part++)
+            is_copied[scan->parts.items[part]] = true;
+        if (scan->entry != NO_ID)
+            is_copied[scan->entry] = true;
+    }
+    return is_copied;
+}
+
+static void write_late_start(struct packer *packer) {
+    uint8_t body[2 * MAX_VARINT_BYTES];
+    uint8_t *end =
+        put_varint(put_varint(body, packer->trace->start_ticks), packer->trace->late_cause);
+    write_entry(packer,
+                (struct entry_envelope){.kind = ENTRY_LATE_START, .written = packer->trace->latest},
+                body, (size_t)(end - body), body);
 }
 
 static void write_header_and_state(struct packer *packer) {
     const struct trace *trace = packer->trace;
     struct trace_header header = trace->header;
     header.frame_bytes = sizeof header - SKIPPABLE_PREFIX_BYTES;
+    header.major = FORMAT_MAJOR; // also of a ring
     header.check = CHECK_OF(&header);
     header.seal = (struct size_seal){0}; // the count of entries does its job, also in a pipe
     fwrite(&header, sizeof header, 1, packer->out);
 
-    uint64_t entry_count = 1 + packer->symbols.count;
+    uint64_t entry_count = 1 + (trace->late_cause != NOT_LATE) + packer->symbols.count;
     for (size_t i = 0; i < trace->entries.count; i++)
-        entry_count += is_copied(&trace->entries.items[i]);
+        entry_count += packer->is_copied[i];
     for (size_t i = 0; i < trace->chunks.count; i++)
         entry_count += trace->chunks.items[i].entry == NO_ID;
     size_t state_bytes = 0;
     uint8_t *state = packed_state_encode(trace, entry_count, &state_bytes);
     write_new_entry(packer, ENTRY_PACKED, 0, state, 0, state, state_bytes);
     free(state);
+    if (trace->late_cause)
+        write_late_start(packer);
 }
 
 static bool write_packed(struct analysis *analysis, const struct root_variables *variables,
                          FILE *out, struct error *error) {
     const struct trace *trace = analysis->trace;
-    struct packer packer = {.trace = trace, .out = out, .compressor = ZSTD_createCCtx()};
+    struct packer packer = {.trace = trace,
+                            .out = out,
+                            .compressor = ZSTD_createCCtx(),
+                            .is_copied = choose_entries(trace)};
     if (!packer.compressor)
         exit_out_of_memory();
     ZSTD_CCtx_setParameter(packer.compressor, ZSTD_c_checksumFlag, 1);
@@ -174,12 +229,13 @@ static bool write_packed(struct analysis *analysis, const struct root_variables 
     bool is_read = true;
     for (size_t i = 0; is_read && i < trace->entries.count; i++) {
         progress_update("packing", i, trace->entries.count);
-        if (is_copied(&trace->entries.items[i]))
+        if (packer.is_copied[i])
             is_read = copy_entry(&packer, &trace->entries.items[i]);
     }
     for (size_t i = 0; i < trace->chunks.count; i++)
         if (trace->chunks.items[i].entry == NO_ID)
             write_pending_chunk(&packer, &trace->chunks.items[i]);
+    free(packer.is_copied);
     free(packer.symbols.items);
     ZSTD_freeCCtx(packer.compressor);
     return is_read || FAIL(error, "%s could no longer be read while it was packed", trace->path);

@@ -6,7 +6,7 @@
 #include "analyze/present/output/terminal.h"
 #include "analyze/support/text.h"
 #include "collector/format/events.h"
-#include "collector/format/pending.h"
+#include "collector/format/ring.h"
 #include "collector/format/ticks.h"
 
 #include <errno.h>
@@ -20,11 +20,13 @@
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL_BASE = 128 };
 
 static const struct option_spec record_options[] = {
-    {"output", 'o', OPTION_TEXT, "FILE", "the trace, in place of trace.zst; %p becomes the pid"},
+    {"output", 'o', OPTION_TEXT, "FILE",
+     "the trace, in place of trace.zst; %p becomes the pid, %e the program's name and %t the time"},
     {"sample", 0, OPTION_SIZE, "SIZE", "record a sample of the heap, one block in so many bytes"},
     {"cpu", 0, OPTION_POSITIVE, "HZ",
      "also sample the stacks of running threads, so often a second"},
     {"max-size", 0, OPTION_SIZE, "SIZE", "stop recording when the trace is this large"},
+    {"keep", 0, OPTION_SIZE, "SIZE", "stay under this size by dropping the oldest events"},
     {"metrics", 0, OPTION_TEXT, "LIST", "also measure these for each span, as SPANTRACE_METRICS"},
     {"function-depth", 0, OPTION_NUMBER, "N",
      "levels of -finstrument-functions calls that become spans"},
@@ -35,8 +37,9 @@ static const struct option_spec record_options[] = {
 
 static void set_variables(const struct arguments *arguments) {
     static const char *const variables[] = {
-        "SPANTRACE_OUTPUT",  "SPANTRACE_SAMPLE",         "SPANTRACE_CPU", "SPANTRACE_MAX_SIZE",
-        "SPANTRACE_METRICS", "SPANTRACE_FUNCTION_DEPTH", "SPANTRACE_SCAN"};
+        "SPANTRACE_OUTPUT",         "SPANTRACE_SAMPLE", "SPANTRACE_CPU",
+        "SPANTRACE_MAX_SIZE",       "SPANTRACE_KEEP",   "SPANTRACE_METRICS",
+        "SPANTRACE_FUNCTION_DEPTH", "SPANTRACE_SCAN"};
     _Static_assert(COUNT_OF(variables) + 1 == COUNT_OF(record_options), "one for each option");
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         const struct option_spec *option = &record_options[i];
@@ -59,18 +62,10 @@ static void warn_if_untraceable(const char *name) {
     free(path);
 }
 
-// That file is removed once every process has said how it ended.
-static bool has_pending_file(const char *trace) {
-    char *pending = xasprintf("%s" PENDING_SUFFIX, trace);
-    bool exists = access(pending, F_OK) == 0;
-    free(pending);
-    return exists;
-}
-
 static void name_the_trace(const char *trace) {
     print_patching_warnings(trace);
     char *quoted = text_quote_for_shell(trace);
-    if (has_pending_file(trace))
+    if (may_have_pending_events(trace))
         print_to_stderr("spananalyze: the last events are in %s" PENDING_SUFFIX
                         ": keep it with the trace, or "
                         "join them with 'spananalyze pack'",
@@ -99,6 +94,11 @@ static int run_record(const struct arguments *arguments, struct error *error) {
         error_set(error, "--cpu takes at most %d samples a second", MAX_CPU_HZ);
         return STATUS_FAILED;
     }
+    uint64_t keep_bytes = option_number(arguments, "keep", 0);
+    if (keep_bytes && (keep_bytes < MIN_KEEP_BYTES || keep_bytes > MAX_KEEP_BYTES)) {
+        error_set(error, "--keep takes a size from 2M to 64T");
+        return STATUS_FAILED;
+    }
     if (!set_span_variables(arguments, error) || !preload_recorder(error))
         return STATUS_FAILED;
     set_variables(arguments);
@@ -117,8 +117,8 @@ static int run_record(const struct arguments *arguments, struct error *error) {
     char *trace =
         find_written_trace(output && *output ? output : "trace.zst", child.pid, launch_unix_ns);
     bool is_signalled = WIFSIGNALED(child.wait_status);
-    bool is_unsaid =
-        trace && (is_signalled || has_pending_file(trace)) && !append_child_end(trace, &child);
+    bool is_unsaid = trace && (is_signalled || may_have_pending_events(trace)) &&
+                     !append_child_end(trace, &child);
     if (is_signalled) {
         char *ending = describe_wait_status(child.wait_status);
         print_to_stderr("spananalyze: %s %s%s", program[0], ending,
@@ -144,7 +144,7 @@ const struct command record_command = {
                  {"record --span '*Command' -- redis-server", "spans without a rebuild"},
                  {"record -o build.zst -- make -j4", "one trace of a whole process tree"},
                  {"record --cpu 1000 -- ./app", "also find which functions take the time"},
-                 {"record --sample 512K --max-size 1G -- ./server", "cheap enough to leave on"}},
+                 {"record --sample 512K --keep 1G -- ./server", "cheap enough to leave on"}},
     .runs_program = true,
     .run = run_record,
 };

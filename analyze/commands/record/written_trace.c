@@ -6,6 +6,7 @@
 #include "collector/format/varint.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,13 +25,17 @@ static bool is_our_child(struct cursor body, pid_t pid) {
            (!pid_namespace || stat("/proc/self/ns/pid", &own) != 0 || own.st_ino == pid_namespace);
 }
 
-static bool first_process_is(int descriptor, const struct trace_header *header, pid_t pid) {
+static bool first_process_is(const struct raw_trace *trace, pid_t pid) {
     static struct {
         struct entry_envelope envelope;
         uint8_t body[MAX_ENTRY_BODY_BYTES];
     } entry;
-    for (off_t offset = SKIPPABLE_PREFIX_BYTES + (off_t)header->frame_bytes;;) {
-        ssize_t size = pread(descriptor, &entry, sizeof entry, offset);
+    // A ring may have dropped that entry.
+    if (trace->header.major == RING_MAJOR && trace->header.first_pid == (uint32_t)pid)
+        return true;
+    off_t offset = SKIPPABLE_PREFIX_BYTES + (off_t)trace->header.frame_bytes;
+    for (offset += trace->header.major == RING_MAJOR ? SKIPPABLE_PREFIX_BYTES : 0;;) {
+        ssize_t size = pread(trace->fd, &entry, sizeof entry, offset);
         if (size < (ssize_t)sizeof entry.envelope || entry.envelope.magic != ENTRY_MAGIC)
             return false;
         if (entry.envelope.kind == ENTRY_PROCESS)
@@ -41,63 +46,72 @@ static bool first_process_is(int descriptor, const struct trace_header *header, 
 }
 
 static bool is_written_by(const char *path, pid_t pid, uint64_t launch_unix_ns) {
-    struct trace_header header;
-    int descriptor = raw_trace_open(path, O_RDONLY, &header);
-    if (descriptor < 0)
+    struct raw_trace trace;
+    if (!raw_trace_open(&trace, path, false))
         return false;
     // The time matters too: in a container every run has the same pid.
-    bool is_it =
-        header.start_unix_ns >= launch_unix_ns && first_process_is(descriptor, &header, pid);
-    close(descriptor);
+    bool is_it = trace.header.start_unix_ns >= launch_unix_ns && first_process_is(&trace, pid);
+    raw_trace_close(&trace);
     return is_it;
 }
 
-static char *expand_pid(const char *pattern, pid_t pid) {
-    char *name = xstrdup(pattern);
-    for (const char *mark; (mark = strstr(name, "%p"));) {
-        char *expanded = xasprintf("%.*s%d%s", (int)(mark - name), name, pid, mark + 2);
-        free(name);
-        name = expanded;
+// Matches each name that the recorder may have made of the pattern. When another program is writing
+// the first choice, more comes before ".zst".
+static char *glob_for(const char *pattern) {
+    char *wildcards = xcalloc(2 * strlen(pattern) + 2, 1), *out = wildcards;
+    const char *suffix = strrchr(pattern, '.');
+    suffix = suffix && strcmp(suffix, ".zst") == 0 ? suffix : pattern + strlen(pattern);
+    for (; pattern < suffix; pattern++) {
+        if (pattern[0] == '%' && pattern[1] && strchr("pet", pattern[1])) {
+            *out++ = '*';
+            pattern++;
+            continue;
+        }
+        if (strchr("*?[\\", *pattern))
+            *out++ = '\\';
+        *out++ = *pattern;
     }
-    return name;
-}
-
-// The recorder's choices, from 1, when other programs are still writing `name`.
-static char *name_with_pid(const char *name, pid_t pid, unsigned choice) {
-    const char *suffix = strrchr(name, '.');
-    if (!suffix || strcmp(suffix, ".zst") != 0)
-        suffix = name + strlen(name);
-    int stem_length = (int)(suffix - name);
-    return choice == 1 ? xasprintf("%.*s.%d%s", stem_length, name, pid, suffix)
-                       : xasprintf("%.*s.%d-%u%s", stem_length, name, pid, choice, suffix);
+    *out++ = '*';
+    memcpy(out, suffix, strlen(suffix));
+    return wildcards;
 }
 
 char *find_written_trace(const char *pattern, pid_t pid, uint64_t launch_unix_ns) {
-    char *name = expand_pid(pattern, pid);
-    for (unsigned choice = 1;; choice++) {
-        char *candidate = name_with_pid(name, pid, choice);
-        if (is_written_by(candidate, pid, launch_unix_ns)) {
-            free(name);
-            return candidate;
-        }
-        bool exists = access(candidate, F_OK) == 0;
-        free(candidate);
-        if (!exists)
-            break;
-    }
-    if (is_written_by(name, pid, launch_unix_ns))
-        return name;
-    free(name);
-    return NULL;
+    char *wildcards = glob_for(pattern), *found = NULL;
+    glob_t names = {0};
+    glob(wildcards, GLOB_PERIOD, NULL, &names);
+    for (size_t i = 0; i < names.gl_pathc && !found; i++)
+        if (is_written_by(names.gl_pathv[i], pid, launch_unix_ns))
+            found = xstrdup(names.gl_pathv[i]);
+    globfree(&names);
+    free(wildcards);
+    return found;
 }
 
 bool append_child_end(const char *path, const struct child *child) {
-    struct trace_header header;
-    int descriptor = raw_trace_open(path, O_RDWR | O_APPEND | O_NOFOLLOW, &header);
-    if (descriptor < 0)
+    struct raw_trace trace;
+    if (!raw_trace_open(&trace, path, true))
         return false;
     uint64_t numbers[] = {(uint32_t)child->pid, (uint32_t)child->wait_status};
     struct raw_entry entry = {ENTRY_CHILD_END, .numbers = numbers, COUNT_OF(numbers)};
-    bool is_written = raw_trace_append(descriptor, &header, &entry) == 0;
-    return close(descriptor) == 0 && is_written;
+    bool is_written = raw_trace_append(&trace, &entry) == 0;
+    return raw_trace_close(&trace) && is_written;
+}
+
+bool may_have_pending_events(const char *path) {
+    struct raw_trace trace;
+    if (!raw_trace_open(&trace, path, false))
+        return false;
+    int fd = open_pending_file(path, trace.fd, &trace.header, NULL, O_RDONLY);
+    raw_trace_close(&trace);
+    // That file is removed once every process has said how it ended, unless the trace is a ring.
+    bool may_have = fd >= 0 && trace.header.major != RING_MAJOR;
+    struct pending_header *header = xcalloc(1, sizeof *header);
+    if (fd >= 0 && pread(fd, header, sizeof *header, 0) > 0)
+        for (size_t i = 0; i < MAX_SLOTS; i++)
+            may_have |= header->owners[i].process && !header->owners[i].exiting;
+    free(header);
+    if (fd >= 0)
+        close(fd);
+    return may_have;
 }

@@ -12,5 +12,6 @@ char *find_written_trace(const char *pattern, pid_t pid, uint64_t launch_unix_ns
 
 // A killed process cannot say how it ended, so its parent does.
 bool append_child_end(const char *path, const struct child *child);
+bool may_have_pending_events(const char *path);
 
 #endif

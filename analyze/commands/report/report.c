@@ -134,7 +134,7 @@ static void write_process(struct json *json, const struct analysis *analysis, ui
     json_uint(json, "id", id);
     json_int(json, "parent", process->parent == NO_ID ? -1 : (int64_t)process->parent);
     json_uint(json, "pid", process->pid);
-    json_page_text(json, "command", process->command);
+    json_page_text(json, "command", process_name(process));
     json_boolean(json, "forked", process->is_fork);
     json_string(json, "end", format_process_end(process).text);
     json_heap_totals(json, &analysis->result->processes[id].totals);
@@ -165,22 +165,27 @@ static void write_menu(struct json *json, struct report *report) {
     json_end_array(json);
 }
 
-static void write_file_name(struct json *json, const struct report_input *input) {
+static void write_origin(struct json *json, const struct report_input *input) {
     json_page_text(json, "file", basename(input->analysis->trace->path));
+    const struct period *period = &input->analysis->trace->health.period;
+    char *part = describe_period(period);
+    json_string(json, "started", format_date(period->start_date).text);
+    json_string(json, "part", part);
+    free(part);
 }
 
 static void write_report(struct json *json, struct report *report, const struct scope *baseline) {
     const struct analysis *analysis = report->input->analysis;
     json_begin_object(json, NULL);
     json_string(json, "version", SPANTRACE_VERSION);
-    write_file_name(json, report->input);
+    write_origin(json, report->input);
     json_page_text(json, "pool", analysis->options.pool);
     json_page_text(json, "thread", analysis->options.thread);
     json_boolean(json, "has_all_frames", report->input->keeps_all_frames);
     write_metrics(json);
     if (baseline) {
         json_begin_object(json, "baseline");
-        write_file_name(json, baseline->input);
+        write_origin(json, baseline->input);
         json_input_totals(json, baseline->input);
         json_end_object(json);
     }

@@ -83,7 +83,7 @@ const struct command report_command = {
     .operands = "TRACE",
     .description = "The page opens offline, and can be attached to a bug report. Without -o it is "
                    "report.html.",
-    .options = {output_options, report_options, blame_options, trace_options},
+    .options = {output_options, report_options, window_options, blame_options, trace_options},
     .examples = {{"report trace.zst -o report.html", "a page to open in a browser"},
                  {"report --baseline old.zst new.zst -o change.html", "what changed between runs"}},
     .min_files = 1,

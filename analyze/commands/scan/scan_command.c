@@ -5,6 +5,7 @@
 #include "analyze/read/raw_trace.h"
 #include "analyze/read/trace.h"
 #include "analyze/support/text.h"
+#include "collector/format/ring.h"
 #include "scanner/scanner.h"
 
 #include <pthread.h>
@@ -55,13 +56,17 @@ static bool append_entries(const struct traced_process *process, struct kept_ent
     }
     ZSTD_freeCCtx(compressor);
     struct stat status = {0};
-    fstat(process->trace, &status);
+    fstat(process->trace.fd, &status);
     uint64_t limit_bytes = process->facts.max_trace_bytes;
     if (limit_bytes &&
         (uint64_t)status.st_size + *added_bytes > limit_bytes - limit_bytes / SCAN_SPARES_SHARE)
         return FAIL(error,
                     "the scan takes %s, for which the trace's size limit of %s leaves no room",
                     format_bytes(*added_bytes).text, format_bytes(limit_bytes).text);
+    if (process->trace.pending && *added_bytes > ring_scan_room_bytes(&process->trace.ring))
+        return FAIL(error, "the scan takes %s, and SPANTRACE_KEEP leaves it only %s",
+                    format_bytes(*added_bytes).text,
+                    format_bytes(ring_scan_room_bytes(&process->trace.ring)).text);
     for (size_t i = 0; i < entries->list.count; i++) {
         const struct scan_entry *entry = &entries->list.items[i];
         struct raw_entry raw = {entry->kind,
@@ -69,7 +74,7 @@ static bool append_entries(const struct traced_process *process, struct kept_ent
                                 entry->numbers,
                                 entry->number_count,
                                 {entry->columns[0].iov_base, entry->columns[0].iov_len}};
-        int cause = raw_trace_append(process->trace, &process->header, &raw);
+        int cause = raw_trace_append(&process->trace, &raw);
         if (cause)
             return FAIL(error, "cannot add to %s: %s", process->trace_path, strerror(cause));
     }
@@ -130,7 +135,7 @@ static bool scan_into_trace(const struct traced_process *process, struct error *
                                    process->facts.own_address,
                                    process->facts.process_key,
                                    .occasion = SCAN_FROM_OUTSIDE,
-                                   trace_clock_source(process->header.clock),
+                                   trace_clock_source(process->trace.header.clock),
                                    .max_bytes = UINT64_MAX,
                                    UINT64_MAX,
                                    keep_entry,
@@ -166,7 +171,7 @@ static int run_scan(const struct arguments *arguments, struct error *error) {
     if (!find_traced_process((uint32_t)pid, &process, error))
         return STATUS_FAILED;
     bool is_done = scan_into_trace(&process, error);
-    close(process.trace);
+    raw_trace_close(&process.trace);
     return is_done ? STATUS_DONE : STATUS_FAILED;
 }
 

@@ -101,17 +101,17 @@ static bool open_its_trace(struct traced_process *process, struct error *error) 
     char *inside = xasprintf("%s/root%s", process->folder, process->trace_path);
     const char *paths[] = {process->trace_path, inside};
     int cause = 0;
-    process->trace = -1;
-    for (size_t i = 0; i < COUNT_OF(paths) && process->trace < 0; i++) {
-        process->trace = raw_trace_open(paths[i], O_RDWR | O_APPEND | O_NOFOLLOW, &process->header);
-        cause = process->trace < 0 ? errno : 0;
-        if (process->trace >= 0 && process->header.trace_id != process->facts.trace_id) {
-            close(process->trace);
-            process->trace = -1;
+    bool is_open = false;
+    for (size_t i = 0; i < COUNT_OF(paths) && !is_open; i++) {
+        is_open = raw_trace_open(&process->trace, paths[i], true);
+        cause = is_open ? 0 : errno;
+        if (is_open && process->trace.header.trace_id != process->facts.trace_id) {
+            raw_trace_close(&process->trace);
+            is_open = false;
         }
     }
     free(inside);
-    return process->trace >= 0 ||
+    return is_open ||
            FAIL(error, "cannot add to %s, the trace of process %u: %s", process->trace_path,
                 process->pid, cause ? strerror(cause) : "another file has taken its name");
 }

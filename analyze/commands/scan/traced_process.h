@@ -2,8 +2,8 @@
 #ifndef ANALYZE_COMMANDS_SCAN_TRACED_PROCESS_H
 #define ANALYZE_COMMANDS_SCAN_TRACED_PROCESS_H
 
+#include "analyze/read/raw_trace.h"
 #include "analyze/support/error.h"
-#include "collector/format/container.h"
 #include "scanner/facts.h"
 
 #include <limits.h>
@@ -13,8 +13,7 @@ struct traced_process {
     char folder[32]; // in /proc
     struct scan_facts facts;
     char trace_path[PATH_MAX]; // as the process sees it
-    struct trace_header header;
-    int trace; // open for appending; the caller closes it
+    struct raw_trace trace;    // open for appending; the caller closes it
 };
 
 bool find_traced_process(uint32_t pid, struct traced_process *process, struct error *error);

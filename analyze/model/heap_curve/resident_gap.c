@@ -259,7 +259,7 @@ static void finish(void *context) {
 struct model resident_gaps_model(struct resident_gaps *gaps) {
     const struct replay_options *options = &gaps->analysis->options;
     if (options->thread || (options->pool && strcmp(options->pool, "heap") != 0) ||
-        options->from.time_ns || options->from.event)
+        options->from.time_ns || options->from.event || gaps->analysis->trace->late_cause)
         return NO_MODEL;
     return (struct model){{.context = gaps, .pid = gaps->pid, .on_resident = on_resident}, finish};
 }

@@ -44,12 +44,13 @@ struct timeline_builder {
 static void choose_range(struct timeline *timeline, const struct analysis *analysis,
                          const struct timeline_settings *settings) {
     uint64_t from_ns = settings->from_ns;
+    from_ns = from_ns > analysis->trace->start_ns ? from_ns : analysis->trace->start_ns;
     uint32_t pid = settings->pid ?: analysis->options.pid;
     const struct replay_options *options = &analysis->options;
     uint64_t start_ns = MAX_TIME_NS, end_ns = 0;
     for (uint32_t id = 0; id < analysis->trace->processes.count; id++) {
         const struct trace_process *process = &analysis->trace->processes.items[id];
-        if (pid && pid != process->pid)
+        if ((pid && pid != process->pid) || process->is_outside)
             continue;
         start_ns = process->start_ns < start_ns ? process->start_ns : start_ns;
         end_ns = process->end_ns > end_ns ? process->end_ns : end_ns;

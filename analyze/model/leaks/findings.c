@@ -61,6 +61,7 @@ void finding_absorb(struct finding *whole, struct finding *part) {
         whole->callers = part->callers;
         whole->is_container = part->is_container;
         whole->is_gathered = part->is_gathered;
+        whole->may_replace = part->may_replace;
     }
     whole->certainty = MIN(whole->certainty, part->certainty);
     whole->allocations += part->allocations;
@@ -201,13 +202,14 @@ bool make_finding(const struct line *line, struct part part, bool only_accused,
     const uint32_t *key = line->keyed->key;
     struct profile profile;
     uint32_t unit_path = profile_part(line, part, &profile);
-    struct site site = {.profile = &profile,
-                        .line = &line->whole,
-                        .is_scanned =
-                            losses_of_process(leaks->losses, key[KEY_PROCESS])->proof != NULL,
-                        .is_in_heap = key[KEY_POOL] == HEAP_POOL,
-                        .is_runtime = key[KEY_OWNER] == OWNER_RUNTIME,
-                        .peak_bytes = leaks->peak_bytes};
+    struct site site = {
+        .profile = &profile,
+        .line = &line->whole,
+        .is_scanned = losses_of_process(leaks->losses, key[KEY_PROCESS])->proof != NULL,
+        .starts_late = leaks->analysis->trace->processes.items[key[KEY_PROCESS]].starts_late,
+        .is_in_heap = key[KEY_POOL] == HEAP_POOL,
+        .is_runtime = key[KEY_OWNER] == OWNER_RUNTIME,
+        .peak_bytes = leaks->peak_bytes};
     struct judgement judgement = judge(&site);
     bool is_accused = is_accusation(judgement.verdict);
     if (!is_accused && (only_accused || !was_held(&site)))
@@ -217,6 +219,7 @@ bool make_finding(const struct line *line, struct part part, bool only_accused,
                                 .is_runtime = key[KEY_OWNER] != OWNER_PROGRAM && !is_accused,
                                 .is_container = judgement.is_container,
                                 .is_gathered = judgement.is_gathered,
+                                .may_replace = judgement.may_replace,
                                 .live_blocks = profile.live_blocks,
                                 .live_bytes = profile.sums.live_bytes,
                                 .live_bytes_variance = profile.sums.live_variance,

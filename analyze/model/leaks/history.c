@@ -262,8 +262,14 @@ static void end_process(void *context, uint32_t process, uint64_t time_ns) {
     history->processes[process].end_ns = time_ns;
 }
 
+static void on_earlier_free(void *context, uint32_t process) {
+    struct history *history = context;
+    history->processes[process].now.earlier_frees++;
+}
+
 struct listener history_listener(struct history *history) {
     return (struct listener){.context = history,
+                             .on_earlier_free = on_earlier_free,
                              .on_span_begin = begin_span,
                              .on_alloc = add_block,
                              .on_block_end = end_block,

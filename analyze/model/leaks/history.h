@@ -20,7 +20,8 @@ struct progress {
     uint64_t work;
     uint64_t allocated_bytes, freed_bytes; // in all pools
     uint64_t heap_bytes;
-    uint64_t frames; // distinct call sites seen in stacks
+    uint64_t earlier_frees; // of blocks from before a late start
+    uint64_t frames;        // distinct call sites seen in stacks
 };
 
 struct process_history {

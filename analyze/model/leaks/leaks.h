@@ -73,6 +73,7 @@ struct finding {
     ARRAY(struct blamed_frame) other_sites; // lines of the same call that grow in step with it
     bool is_runtime;                        // the C or C++ runtime's own blocks
     bool is_container;                      // one block, ever larger
+    bool may_replace;       // its blocks may only take the place of some from before a late start
     bool is_gathered;       // it rose while its process was starting up, or building something
     bool is_major;          // it rose to a tenth of the peak or more, and must not be overlooked
     bool is_burst;          // all its losses were in a small part of the run

@@ -104,7 +104,8 @@ struct surroundings measure_surroundings(const struct profile *profile, const st
         .frames = (double)last->frames,
         .new_frames = (double)(last->frames - middle->frames),
         .later_frames = (double)(profile->process->now.frames - last->frames),
-        .late_heap_gain = (double)last->heap_bytes - (double)middle->heap_bytes};
+        .late_heap_gain = (double)last->heap_bytes - (double)middle->heap_bytes,
+        .late_earlier_frees = (double)(last->earlier_frees - middle->earlier_frees)};
 }
 
 // By Little's law: the area under a curve is the sum of the ages of its bytes.

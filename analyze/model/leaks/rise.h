@@ -32,11 +32,12 @@ struct rise measure_rise(const struct profile *profile, const double *curve, uin
 
 // What the whole process did during a rise.
 struct surroundings {
-    double kept_share;     // of the bytes that it allocated
-    double frames;         // call sites that it had reached by the end
-    double new_frames;     // those that it first reached in the second half
-    double later_frames;   // and how many more it reached afterwards
-    double late_heap_gain; // in the second half; may be negative
+    double kept_share;         // of the bytes that it allocated
+    double frames;             // call sites that it had reached by the end
+    double new_frames;         // those that it first reached in the second half
+    double later_frames;       // and how many more it reached afterwards
+    double late_heap_gain;     // in the second half; may be negative
+    double late_earlier_frees; // likewise, of blocks from before a late start
 };
 
 struct surroundings measure_surroundings(const struct profile *profile, const struct rise *rise);

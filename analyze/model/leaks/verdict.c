@@ -260,6 +260,20 @@ static bool serves_ongoing_work(const struct profile *profile) {
            work_repeats(profile, &around) && (turns_over(sums) || !is_building(profile, &around));
 }
 
+// After a late start, a cache that replaces its older blocks rises just as a leak does. A sample
+// does not show how many of those went.
+static struct judgement doubt_if_replacing(const struct site *site, struct judgement judgement) {
+    const struct block_sums *sums = &site->profile->sums;
+    double late_blocks = late_bytes(&judgement.rise) * (double)sums->allocations.count /
+                         fmax(sums->allocated_bytes, 1);
+    double freed = measure_surroundings(site->profile, &judgement.rise).late_earlier_frees;
+    judgement.may_replace =
+        site->starts_late &&
+        (sums->allocated_variance > 0 || freed > (1 - leak_rules.offset_share) * late_blocks);
+    judgement.certainty = judgement.may_replace ? CERTAINTY_UNSURE : judgement.certainty;
+    return judgement;
+}
+
 struct judgement judge(const struct site *site) {
     struct judgement growth = {0}, leak = {.verdict = VERDICT_LEAKED};
     if (site->is_runtime)
@@ -268,9 +282,9 @@ struct judgement judge(const struct site *site) {
     // Of a site that does both, the verdict names the greater part.
     if (judge_left_behind(site, &leak) &&
         (!is_growth || leak.rise.bytes >= leak_rules.major_share * growth.rise.bytes))
-        return leak;
+        return doubt_if_replacing(site, leak);
     if (is_growth)
-        return growth;
+        return doubt_if_replacing(site, growth);
     bool is_bounded = !growth.is_gathered && serves_ongoing_work(site->profile);
     return (struct judgement){is_bounded ? VERDICT_BOUNDED : VERDICT_ONE_TIME, CERTAINTY_LIKELY,
                               .is_gathered = growth.is_gathered};

@@ -9,6 +9,7 @@ struct site {
     const struct profile *profile;
     const struct profile *line; // all the blocks of its line, which may be the same
     bool is_scanned;            // its process was
+    bool starts_late;           // its process does
     bool is_in_heap;
     bool is_runtime;     // its blocks are the C or C++ runtime's own
     uint64_t peak_bytes; // of the largest heap among the chosen processes
@@ -19,6 +20,7 @@ struct judgement {
     enum certainty certainty;
     bool is_container;
     bool is_gathered; // it rose while its process was starting up, or building something
+    bool may_replace; // its blocks may only take the place of some from before a late start
     struct rise rise; // of an accused site
 };
 

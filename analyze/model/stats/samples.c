@@ -181,7 +181,7 @@ static void on_span_end(void *context, const struct span_instance *span) {
     if (has_outer && span->is_recursion && outer->is_counted) {
         keep_counters(open, span->counters.items, span->counters.count);
         pass_counters_out(open, outer);
-    } else if (open->is_counted) {
+    } else if (open->is_counted && !span->began_unseen) {
         give_sample(sampler, open, span);
     }
     if (open->counters.items)

@@ -104,6 +104,16 @@ static char *gathering_text(const struct leaks *leaks) {
     return NULL;
 }
 
+static char *replacing_text(const struct leaks *leaks) {
+    for (size_t i = 0; i < leaks->suspect_count; i++)
+        if (leaks->findings.items[i].may_replace)
+            return xstrdup(
+                "Blocks from before the trace's start were freed meanwhile, so a site that "
+                "is marked unsure may only be replacing them. A longer trace would show it level "
+                "off.");
+    return NULL;
+}
+
 static void add_note(sentence_list *notes, char *note) {
     if (note)
         ARRAY_PUSH(notes, note);
@@ -112,6 +122,7 @@ static void add_note(sentence_list *notes, char *note) {
 sentence_list leaks_notes(const struct leaks *leaks) {
     sentence_list notes = {0};
     add_note(&notes, gathering_text(leaks));
+    add_note(&notes, replacing_text(leaks));
     add_note(&notes, unscanned_text(leaks));
     if (leaks->may_miss_leaks)
         add_note(&notes, xstrdup("Not every block was recorded, so some leaks may go unseen. What "

@@ -1,6 +1,7 @@
 // The sentences about findings, which the terminal and the report share.
 #include "analyze/model/naming/span_paths.h"
 #include "analyze/present/costs.h"
+#include "analyze/present/health.h"
 #include "analyze/present/holders/chains.h"
 #include "analyze/present/leaks/findings.h"
 
@@ -36,7 +37,8 @@ static char *growth_rate(const struct leaks *leaks, const struct finding *findin
         return xasprintf("%s%s per %s", about, format_bytes((uint64_t)round(each)).text, unit);
     }
     if (finding->is_burst)
-        return xasprintf("in one burst at %s", format_duration(finding->growth_start_ns).text);
+        return xasprintf("in one burst at %s",
+                         format_moment(leaks->analysis->trace, finding->growth_start_ns).text);
     if (time_ns < second_ns || (is_lost(finding) && loss_count(&finding->lost) < FEW_LOSSES))
         return xasprintf("in %s", format_duration(time_ns).text);
     double rate = fmin(finding_bytes_per_second(finding), 0x1p63);
@@ -51,8 +53,8 @@ static char *loss_text(const struct leaks *leaks, const struct finding *finding)
     uint64_t count = loss_count(lost);
     char *text = NULL;
     if (count == 1)
-        text =
-            xasprintf("lost once, allocated at %s", format_duration(finding->growth_start_ns).text);
+        text = xasprintf("lost once, allocated at %s",
+                         format_moment(leaks->analysis->trace, finding->growth_start_ns).text);
     else
         text = extend_text(xasprintf("lost %s%s times",
                                      finding->live_bytes_variance > 0 ? "about " : "",

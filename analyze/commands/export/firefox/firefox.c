@@ -82,7 +82,8 @@ static void write_thread(struct firefox *firefox, uint32_t id) {
     uint32_t process_id = firefox->analysis->catalog->threads.items[id].process;
     json_begin_object(json, NULL);
     json_string(json, "name", thread_track_name(firefox->tracks, id));
-    json_string(json, "processName", firefox->analysis->trace->processes.items[process_id].command);
+    json_string(json, "processName",
+                process_name(&firefox->analysis->trace->processes.items[process_id]));
     json_string(json, "processType", "default");
     write_pid(json, process);
     json_uint(json, "tid", thread->id);

@@ -222,14 +222,20 @@ interface Process {
     totals: Totals;
 }
 
-interface ReportData {
-    version: string;
+interface Origin {
     file: string;
+    started: string;
+    /** Where a partial trace begins and ends, in words. */
+    part: string | null;
+}
+
+interface ReportData extends Origin {
+    version: string;
     pool: string | null;
     thread: string | null;
     has_all_frames: boolean;
     metrics: { key: string; title: string; unit: Unit; needs_spans: boolean }[];
-    baseline?: Replay & { file: string };
+    baseline?: Replay & Origin;
     whole: Scope;
     threads: Threads;
     process_count: number;

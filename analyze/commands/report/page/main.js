@@ -128,6 +128,7 @@ function mount(name, scope) {
     const baseline = scope === DATA.whole ? DATA.baseline : undefined;
     fill(
         byId("health"),
+        DATA.part && html("p", { class: "banner" }, DATA.part),
         healthBanner(scope, "The trace", isFirst),
         baseline && healthBanner(baseline, "The baseline", isFirst),
     );

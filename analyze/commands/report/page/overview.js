@@ -36,6 +36,7 @@ function runFacts({ report, scope }) {
     const last = images.sort((a, b) => b.id - a.id)[0];
     const facts = [
         report.file,
+        report.started,
         last && runEnd(last, scope.running_processes),
         !scope.pid && report.process_count > 1 && `${formatCount(report.process_count)} processes`,
         report.pool && `pool ${report.pool}`,
