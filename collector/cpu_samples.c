@@ -96,7 +96,8 @@ static void take_of_program(struct thread_samples *samples, const struct interru
 void cpu_sample_take(const struct interruption *at) {
     struct thread_samples *samples = cpu_thread_samples();
     uint64_t start_ns = cpu_thread_time_ns();
-    if (!samples || !process.recording || process.exit_phase != NOT_EXITING)
+    if (!samples || !process.recording || !process.settings.cpu_hz ||
+        process.exit_phase != NOT_EXITING)
         return cpu_thread_stop();
     if (start_ns <= samples->counted_until_ns)
         return;

@@ -149,6 +149,10 @@ static struct way_back handle(int number, siginfo_t *info, void *context) {
         pass_on(number, info, context);
         return (struct way_back){0};
     }
+    if (info->si_value.sival_int == SUMMONS) {
+        run_aside(cpu_thread_answer_summons, context);
+        return (struct way_back){0};
+    }
     run_aside(take_sample, context);
     return leave_no_trace(context);
 }

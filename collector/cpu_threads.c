@@ -6,6 +6,7 @@
 #include "collector/system/aside.h"
 #include "collector/system/text.h"
 
+#include <dirent.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -19,6 +20,8 @@ enum {
     ROOMY_HOST_STACK_BYTES = 32 << 10,
     // The kernel's name for the calling thread's time in user code.
     THREAD_USER_CLOCK = -3,
+    MAX_SUMMONSES = 4096, // further threads are sampled from their first event
+    SUMMONS_DELAY_NS = 500000,
 };
 
 struct thread_area {
@@ -33,11 +36,13 @@ static struct pool areas;
 static pthread_key_t thread_end_key;
 static clockid_t thread_clock;
 static _Atomic bool has_reported_failure;
+static int summonses[MAX_SUMMONSES] LARGE; // timers
+static size_t summons_count;
 
 static __thread struct {
     struct thread_area *area;
     int timer;
-    bool has_started;
+    uint64_t started_in; // the key of a recording
     bool is_running;
 } own;
 
@@ -83,6 +88,7 @@ static void check(long result) {
 }
 
 static void set_running(bool is_running) {
+    is_running &= process.settings.cpu_hz != 0;
     if (is_running == own.is_running)
         return;
     uint64_t period_ns = is_running ? NS_PER_SECOND / process.settings.cpu_hz : 0;
@@ -151,10 +157,16 @@ static void start_timer(void) {
 }
 
 void cpu_thread_start(void) {
-    if (own.has_started || !process.recording || !thread_clock)
+    if (own.started_in == process.key || !process.recording || !thread_clock ||
+        !process.settings.cpu_hz)
         return;
-    own.has_started = true;
+    own.started_in = process.key;
     sample_signal_reclaim();
+    if (own.area) { // from an earlier attachment
+        set_running(false);
+        thread_samples_reset(&own.area->samples);
+        return follow_signal_stack();
+    }
     own.area = pool_take(&areas, sizeof *own.area);
     if (!own.area)
         return check(-ENOMEM);
@@ -187,7 +199,7 @@ static void announce(void *unused) {
 
 void cpu_threads_start(void) {
     run_aside(announce, NULL);
-    long result = -pthread_key_create(&thread_end_key, end_thread);
+    long result = thread_clock ? 0 : -pthread_key_create(&thread_end_key, end_thread);
     if (result == 0)
         result = thread_end_key < KEYS_WITHOUT_ALLOCATION ? sample_signal_claim() : -EAGAIN;
     check(result);
@@ -199,16 +211,70 @@ void cpu_threads_start(void) {
     cpu_thread_start();
 }
 
+// The kernel's name for the CPU time of any thread of the process, of the same kind as ours.
+static clockid_t clock_of(uint32_t tid) {
+    enum { KIND_BITS = 3, PER_THREAD = 4, SCHEDULED = 2, USER = 1 };
+    return (clockid_t)(~tid << KIND_BITS | PER_THREAD |
+                       (cpu_clock_is_user_only() ? USER : SCHEDULED));
+}
+
+static void summon(uint32_t tid) {
+    struct sigevent event = {{.sival_int = SUMMONS}, SAMPLE_SIGNAL, SIGEV_THREAD_ID, {{0}}};
+    event._sigev_un._tid = (pid_t)tid;
+    int *timer = &summonses[summons_count];
+    if (summons_count == MAX_SUMMONSES || KERNEL(timer_create, clock_of(tid), &event, timer) < 0)
+        return;
+    summons_count++;
+    // Not sooner, or it could fire at once, in the middle of a call that the thread waits in.
+    KERNEL(timer_settime, *timer, 0, (&(struct itimerspec){.it_value = {0, SUMMONS_DELAY_NS}}),
+           NULL);
+}
+
+void cpu_threads_summon_others(void) {
+    _Alignas(struct dirent64) char entries[4096];
+    struct descriptor_use tasks = descriptor_open_at(AT_FDCWD, "/proc/self/task", O_RDONLY);
+    for (long got;
+         thread_clock && (got = KERNEL(getdents64, tasks.fd, entries, sizeof entries)) > 0;) {
+        for (long at = 0; at < got; at += ((struct dirent64 *)(entries + at))->d_reclen) {
+            const char *name = ((struct dirent64 *)(entries + at))->d_name;
+            uint64_t tid = 0;
+            if (text_take_number(&name, 10, &tid) && (long)tid != kernel_tid())
+                summon((uint32_t)tid);
+        }
+    }
+    descriptor_done(tasks);
+}
+
+void cpu_thread_answer_summons(void *context) {
+    stack_t *restored = &((ucontext_t *)context)->uc_stack; // as the handler returns
+    int saved_errno = errno;
+    cpu_thread_start();
+    if (own.area && restored->ss_flags & SS_DISABLE)
+        *restored = (stack_t){.ss_sp = own.area->stack, .ss_size = sizeof own.area->stack};
+    errno = saved_errno;
+}
+
+void cpu_threads_stop(void) {
+    while (summons_count)
+        KERNEL(timer_delete, summonses[--summons_count]);
+}
+
 // A child has the forking thread's alternate stack, but no timer.
 void cpu_threads_after_fork(void) {
     has_reported_failure = false;
     announce(NULL);
     if (own.area) {
+        own.started_in = process.key;
         start_timer();
     } else {
-        own.has_started = false;
         cpu_thread_start();
     }
+}
+
+void cpu_threads_lose_timers(void) {
+    summons_count = 0;
+    if (own.area && !(process.recording && process.settings.cpu_hz))
+        give_area_back();
 }
 
 void cpu_threads_unlock(void) {

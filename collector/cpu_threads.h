@@ -10,6 +10,15 @@
 // Once the process records, with signals as the host has them.
 void cpu_threads_start(void);
 void cpu_threads_after_fork(void);
+// In any forked child, also one that is not sampled: the timers' numbers mean nothing there.
+void cpu_threads_lose_timers(void);
+// A thread that was there before an attachment must start its own timer. A signal with this value
+// tells it to, once it has run for a moment. The second call takes the handler's context.
+enum { SUMMONS = 1 };
+void cpu_threads_summon_others(void);
+void cpu_thread_answer_summons(void *context);
+// At the end of an attachment. Each thread stops its own timer at its next sample.
+void cpu_threads_stop(void);
 // Takes the signal stacks out of the host's mlockall.
 void cpu_threads_unlock(void);
 

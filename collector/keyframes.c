@@ -6,6 +6,7 @@
 
 // A replay skips so many events in a few hundredths of a second.
 enum { MIN_STREAM_EVENTS = 1 << 22, EVENTS_PER_STACK = 1000 };
+enum { MAX_RESTATED_AT_FORK = 32 };
 
 bool keyframe_is_cheap(const struct recorder *recorder) {
     uint64_t events = recorder->stream.flushed_events;
@@ -81,5 +82,9 @@ void keyframe_inherit_spans(struct recorder *recorder, const struct recorder *pa
     for (uint64_t depth = 1; depth <= HASHED_SPAN_DEPTH; depth++)
         if (path->kinds[depth] == LEVEL_BEGUN)
             path->kinds[depth] = LEVEL_INHERITED;
-    restate_levels(recorder, &parents->names);
+    // Each of many children would define the names of all.
+    if (path->depth <= MAX_RESTATED_AT_FORK || process.ring_position)
+        restate_levels(recorder, &parents->names);
+    else
+        state_notice(NOTICE_NEEDS_HISTORY, 1);
 }

@@ -14,6 +14,7 @@
 #include "collector/system/aside.h"
 #include "collector/system/complain.h"
 #include "collector/system/descriptor_numbers.h"
+#include "collector/system/host_memory.h"
 #include "collector/system/text.h"
 #include "collector/title.h"
 
@@ -74,13 +75,17 @@ static const char *program_name(void) {
 
 // Pids come back, and an exec keeps one; with the time and the kernel's random bytes a key does
 // not.
-static void take_identity(void) {
+static void take_key(void) {
     uint64_t random = 0;
     memcpy(&random, (const void *)getauxval(AT_RANDOM), sizeof random);
-    process.pid = (uint32_t)kernel_pid();
     // Cut to 32 bits, because the same bytes guard the program's stack.
     uint64_t seed = hash_pair(random, process.pid) >> 32;
     process.key = hash_pair(seed << 32 | process.pid, read_machine_ns(&process.clock)) | 1;
+}
+
+static void take_identity(void) {
+    process.pid = (uint32_t)kernel_pid();
+    take_key();
     struct stat status = {0};
     KERNEL(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
     process.pid_namespace = status.st_ino;
@@ -137,23 +142,115 @@ static bool start_unwinder(void) {
     return false;
 }
 
-static void start(void *program) {
+// Above any epoch of an ancestor or of an earlier recording, which a thread may still hold.
+static uint64_t new_epoch(void) {
+    static uint64_t generation;
+    return ++generation << 36;
+}
+
+static void get_to_know(void *program) {
     take_identity();
     describe(program);
     own_stack_note_first_thread();
+}
+
+static void announce_program(void) {
+    KERNEL(madvise, &gate, sizeof gate, MADV_WIPEONFORK);
+    announce_process((struct fork_origin){0});
+    if (runtimes.flags & RUNTIME_PYTHON) // without -X perf it generates no code
+        runtimes_announce(runtimes.flags);
+}
+
+static void start(void *program) {
+    get_to_know(program);
     if (!chunk_packer_start()) {
         complain("not tracing", NULL, ENOMEM);
     } else if (start_unwinder() && trace_path_open(program_name())) {
-        KERNEL(madvise, &gate, sizeof gate, MADV_WIPEONFORK);
-        announce_process((struct fork_origin){0});
-        if (runtimes.flags & RUNTIME_PYTHON) // without -X perf it generates no code
-            runtimes_announce(runtimes.flags);
+        announce_program();
         gate.epoch = 1;
     }
 }
 
 void lifecycle_start(struct program *program) {
     run_aside(start, program);
+}
+
+bool lifecycle_start_dormant(struct program *program) {
+    run_aside(get_to_know, program);
+    descriptors_note_threads(process.was_loaded_late);
+    return start_unwinder();
+}
+
+// What starts anew in a forked child, and in another recording of the same process.
+static void forget_own_recording(void) {
+    stream_after_fork();
+    chunk_packer_after_fork();
+    capture_after_fork();
+    resident_after_fork();
+    title_forget();
+    perf_map_after_fork();
+}
+
+long lifecycle_attach(const struct program *program, const char *path, struct descriptor_use trace,
+                      struct descriptor_use pending) {
+    take_key();
+    forget_own_recording();
+    forget_facts();
+    runtimes_forget_announcements();
+    sampler_forget_all();
+    module_parts_forget_all();
+    description.flags =
+        (description.flags & PROCESS_COMMAND_CUT) | program->flags | PROCESS_ATTACHED;
+    description.texts[2] = (struct iovec){(void *)program->allocator, strlen(program->allocator)};
+    process.has_several_streams = true;
+    long result = trace_path_adopt(path, trace, pending);
+    if (result < 0 || !chunk_packer_start())
+        return result < 0 ? result : -ENOMEM;
+    gate.epoch = new_epoch(); // first, or another thread would take this for a forked child
+    announce_program();
+    return process.recording ? 0 : -EIO;
+}
+
+static void stop_if_abandoned(void *unused) {
+    (void)unused;
+    if (!process.recording || pending_file_has_attach_lock())
+        return;
+    restate_process();
+    trace_file_append(
+        &(struct entry){ENTRY_DETACH, ENTRY_NUMBERS(read_ordered_ticks(&process.clock))});
+    process.recording = false;
+}
+
+void lifecycle_check_attachment(uint64_t ticks) {
+    enum { LOOK_TICKS = 1 << 26 }; // some hundredths of a second
+    static _Atomic uint64_t looked_ticks;
+    const uint32_t *attachment = process.attachment;
+    if (attachment && __atomic_load_n(attachment, __ATOMIC_SEQ_CST) == DETACHED) {
+        process.recording = false;
+    } else if (attachment &&
+               (ticks == UINT64_MAX || (int64_t)(ticks - looked_ticks) >= LOOK_TICKS)) {
+        looked_ticks = read_quick_ticks();
+        run_aside(stop_if_abandoned, NULL);
+    }
+    if (!process.recording)
+        gate_announce_change();
+}
+
+bool lifecycle_detach(void) {
+    enum { TRIES = 100 }; // of a millisecond
+    gate_announce_change();
+    bool is_quiet = false;
+    for (int i = 0; i < TRIES && !is_quiet; i++)
+        is_quiet = recorders_put_to_sleep();
+    if (!is_quiet)
+        return false;
+    trace_file_refuse_entries();
+    cpu_threads_stop();
+    gate.epoch = 0;
+    trace_file_close();
+    pending_file_close();
+    resident_after_fork(); // which closes its file
+    return true;
 }
 
 void lifecycle_before_fork(void) {
@@ -182,17 +279,10 @@ static void start_child(void *unused) {
     trace_file_notice_time_namespace();
     process.exit_phase = NOT_EXITING;
     recorders_after_fork();
-    stream_after_fork();
-    chunk_packer_after_fork();
-    capture_after_fork();
-    resident_after_fork();
-    title_forget();
-    perf_map_after_fork();
+    forget_own_recording();
     sampler_after_fork(hash_pair(fork_number, origin.thread));
     announce_process(origin);
-    // Above any epoch of an ancestor, which a thread may still hold.
-    static uint64_t generation;
-    gate.epoch = ++generation << 40;
+    gate.epoch = new_epoch();
     if (process.settings.cpu_hz && process.recording)
         cpu_threads_after_fork();
 }
@@ -209,6 +299,12 @@ void lifecycle_notice_fork(void) {
 }
 
 void lifecycle_after_fork_in_child(void) {
+    cpu_threads_lose_timers();
+    if (process.end_attachment && !process.recording) { // it may be attached to later
+        take_identity();
+        pool_after_fork(&aside_stacks);
+        recorders_after_fork();
+    }
     // An earlier handler may have allocated, and so have started the child already.
     if (fork_ticks) {
         gate.epoch = 0;
@@ -288,7 +384,7 @@ static void end(void *context) {
 }
 
 void lifecycle_exit(int status, const void *exit_function) {
-    if (!gate.epoch)
+    if (!gate.epoch || (process.end_attachment && !process.recording))
         return;
     long pid = kernel_pid();
     struct ending ending = {.status = status};

@@ -225,10 +225,18 @@ static void watch(void *context) {
     recorder_give_back(recorder);
 }
 
+static void end_attachment(void *unused) {
+    (void)unused;
+    if (this_thread.epoch != EPOCH_IN_HOOK)
+        process.end_attachment();
+}
+
 // The paths that are not quick stand apart, so that the quick ones need no frame.
 static NOINLINE uintptr_t begin_unusually(struct patched_call *call) {
     const struct patched_function *function = call->function;
     struct beginning beginning = {call, 0};
+    if (process.end_attachment && !process.recording && !is_aside)
+        run_keeping_vectors(end_attachment, NULL);
     if (process.recording && !is_aside && !this_thread.in_tracer) {
         if (function->use.role == ROLE_SPAN)
             run_keeping_vectors(begin_slowly, &beginning);
@@ -272,7 +280,7 @@ static void end_slowly(void *return_slot) {
         write_span_end(recorder);
     else if (is_open)
         end_functions_down_to(recorder, count);
-    else if (atomic_exchange(&reported_in, process.key) != process.key)
+    else if (!process.attachment && atomic_exchange(&reported_in, process.key) != process.key)
         report_patching(REPORT_CUT_SHORT, 0, "", "");
     recorder_give_back(recorder);
 }

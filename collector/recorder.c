@@ -35,6 +35,7 @@ static _Atomic uint32_t thread_count;
 static pthread_key_t thread_end_key;
 static _Atomic bool thread_end_key_exists;
 static const struct recorder *forking_recorder; // in the parent; its thread is our number 1
+static uint64_t forked_in;                      // the key of the recording that it has to do with
 
 static void release_tables(struct recorder *recorder) {
     metrics_close(&recorder->metrics);
@@ -44,19 +45,41 @@ static void release_tables(struct recorder *recorder) {
     pages_release(&recorder->functions.entries);
 }
 
-static struct recorder *create_recorder(void) {
-    struct recorder *recorder = pages_map(sizeof *recorder);
+static bool set_up(struct recorder *recorder) {
     if (!recorder || !capture_start(&recorder->capture) || !stream_open(&recorder->stream)) {
         if (recorder)
             release_tables(recorder);
-        pages_unmap(recorder, sizeof *recorder);
         trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
-        return NULL;
+        return false;
     }
-    pages_note_touched(TOUCHED_BYTES);
     recorder->process = process.key;
     if (process.ring_position)
         recorder->generation = ring_generation(process.ring_position) - 1; // a keyframe is due
+    return true;
+}
+
+// The caller holds it.
+static struct recorder *wake(struct recorder *recorder) {
+    if (!recorder->is_asleep)
+        return recorder;
+    memset(&recorder->functions, 0, sizeof recorder->functions);
+    memset(&recorder->stream, 0, sizeof recorder->stream);
+    memset(&recorder->names, 0, sizeof recorder->names);
+    memset(&recorder->capture, 0, sizeof recorder->capture);
+    recorder->is_asleep = !set_up(recorder);
+    if (!recorder->is_asleep)
+        return recorder;
+    recorder->holder = HOLDER_NONE;
+    return NULL;
+}
+
+static struct recorder *create_recorder(void) {
+    struct recorder *recorder = pages_map(sizeof *recorder);
+    if (!set_up(recorder)) {
+        pages_unmap(recorder, sizeof *recorder);
+        return NULL;
+    }
+    pages_note_touched(TOUCHED_BYTES);
     recorder->holder = HOLDER_BORROWER;
     recorder->next = recorders;
     while (!atomic_compare_exchange_weak(&recorders, &recorder->next, recorder)) {
@@ -86,10 +109,10 @@ static struct recorder *take_from_dead_thread(void) {
 static struct recorder *acquire(void) {
     for (struct recorder *recorder = recorders; recorder; recorder = recorder->next)
         if (change_holder(recorder, HOLDER_NONE, HOLDER_BORROWER))
-            return recorder;
+            return wake(recorder);
     struct recorder *recorder = take_from_dead_thread();
     if (recorder)
-        return recorder;
+        return wake(recorder);
     if (atomic_exchange(&has_a_recorder, true) &&
         !atomic_exchange(&process.has_several_streams, true))
         gate_announce_change();
@@ -152,7 +175,7 @@ static struct recorder *attach(void) {
     if (!recorder)
         return NULL;
     this_thread.recorder = recorder;
-    if (forking_recorder && this_thread.number == 1) {
+    if (forking_recorder && forked_in == process.key && this_thread.number == 1) {
         keyframe_inherit_spans(recorder, forking_recorder);
         recorder->functions = forking_recorder->functions;
     }
@@ -188,6 +211,10 @@ static void take_aside(void *context) {
     this_thread.epoch = EPOCH_IN_HOOK;
     if (!process.recording)
         return;
+    if (this_thread.recorder && this_thread.recorder->is_asleep) {
+        this_thread.recorder->holder = HOLDER_NONE;
+        this_thread.recorder = NULL;
+    }
     // After a fork that bypassed the C library, a new thread may have been the first to notice.
     if (this_thread.recorder && this_thread.recorder->process != process.key)
         this_thread = (struct thread_state){.epoch = EPOCH_IN_HOOK};
@@ -218,7 +245,11 @@ static NOINLINE struct recorder *take_after_change(uint64_t epoch) {
         return taking.recorder;
     bool interrupts_hook = taking.was_in_hook && this_thread.recorder;
     this_thread.epoch = interrupts_hook ? EPOCH_IN_HOOK : EPOCH_STALE;
-    if (!taking.recorder && gate.epoch && !interrupts_hook && !this_thread.has_retired_recorders) {
+    if (process.end_attachment) {
+        if (!process.recording && !interrupts_hook && !is_aside)
+            process.end_attachment();
+    } else if (!taking.recorder && gate.epoch && !interrupts_hook &&
+               !this_thread.has_retired_recorders) {
         this_thread.has_retired_recorders = true;
         run_aside(retire_own_and_idle, NULL);
     }
@@ -247,6 +278,8 @@ static void pass_checkpoint(struct recorder *recorder) {
     struct stream *stream = &recorder->stream;
     if (unlikely(process.settings.cpu_hz))
         cpu_samples_pass_checkpoint(recorder);
+    if (unlikely(process.attachment))
+        lifecycle_check_attachment(stream->writer.ticks);
     resident_record_if_due(stream);
     perf_map_checkpoint(stream->writer.ticks);
     if (writer_room(&stream->writer) == 0 || process.exit_phase != NOT_EXITING)
@@ -335,18 +368,36 @@ static bool holder_is_in_hook(const struct recorder *recorder) {
 static void retire(struct recorder *recorder) {
     uint32_t holder = recorder->holder;
     bool is_idle = holder == HOLDER_NONE || (is_a_thread(holder) && !holder_is_in_hook(recorder));
-    if (is_idle && change_holder(recorder, holder, HOLDER_RETIRED) &&
-        stream_close(&recorder->stream))
-        release_tables(recorder);
+    if (recorder->is_asleep || !is_idle || !change_holder(recorder, holder, HOLDER_RETIRED) ||
+        !stream_close(&recorder->stream))
+        return;
+    release_tables(recorder);
+    if (process.end_attachment) {
+        recorder->is_asleep = true;
+        recorder->holder = holder;
+    }
+}
+
+// True if all are asleep.
+static bool retire_idle(void) {
+    // The gate has changed. A thread that missed this had marked itself before, without a fence.
+    sleep_us(SETTLE_US);
+    bool all_sleep = true;
+    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next) {
+        retire(recorder);
+        all_sleep &= recorder->is_asleep;
+    }
+    return all_sleep;
 }
 
 void recorders_retire_all(void) {
-    // The gate has changed. A thread that missed this had marked itself before, without a fence.
-    sleep_us(SETTLE_US);
-    for (struct recorder *recorder = recorders; recorder; recorder = recorder->next)
-        retire(recorder);
+    retire_idle();
     chunk_packer_shrink();
     pool_shrink(&aside_stacks, ASIDE_STACK_BYTES);
+}
+
+bool recorders_put_to_sleep(void) {
+    return retire_idle() && pool_taken_count(&aside_stacks) <= 1;
 }
 
 // A thread that was in a hook when all were retired comes here with its next one.
@@ -378,7 +429,7 @@ static void record_last_words(void) {
     end_patched_functions(own);
     record_own_name(own);
     for (struct recorder *other = recorders; other; other = other->next)
-        if (other != own && other->holder == other->stream.tid)
+        if (other != own && !other->is_asleep && other->holder == other->stream.tid)
             record_other_name(own, other);
     resident_record(&own->stream);
     recorder_give_back_slowly(own);
@@ -399,7 +450,10 @@ void recorders_flush_for_exit(void) {
 }
 
 void recorders_after_fork(void) {
-    if (this_thread.recorder) {
+    forked_in = process.key;
+    if (this_thread.recorder && this_thread.recorder->is_asleep) {
+        forking_recorder = NULL;
+    } else if (this_thread.recorder) {
         forking_recorder = this_thread.recorder;
         // If a signal handler forked, the hook that it interrupted must not finish in the parent's
         // slot.

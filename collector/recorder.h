@@ -17,6 +17,7 @@ struct recorder {
     uint64_t epoch; // of the process, when this recorder last looked
     bool borrowed;
     bool hides_allocations;
+    bool is_asleep;      // it has neither tables nor a stream, since an attachment has ended
     uint32_t generation; // of the ring, at its last keyframe
     struct open_functions functions;
     struct stream stream;
@@ -72,9 +73,12 @@ bool recorders_have_buffer_at(struct address_range range);
 // Takes the calling thread's recorder out of the host's mlockall.
 void recorder_unlock_own(void);
 
-// Call the next three aside.
+// Call the rest aside.
 // After recording has stopped: writes out and unmaps every recorder that is not in a hook.
 void recorders_retire_all(void);
+// The same at the end of an attachment, but they can wake for the next. True if all are asleep, and
+// no other thread is doing anything aside.
+bool recorders_put_to_sleep(void);
 // Gets every thread's events into the trace, and has later ones written at once.
 void recorders_flush_for_exit(void);
 // Leaves the parent's recorders behind; the thread goes on inside its open spans.

@@ -3,6 +3,8 @@
 #include "collector/file/trace_file.h"
 #include "collector/recorder.h"
 
+#include <sys/mman.h>
+
 #include <string.h>
 
 // The set is a series of ever larger tables. A block goes to the first with room in its bucket, so
@@ -93,6 +95,14 @@ static void adjust_filter(const void *block, int change) {
     while (seen != UINT8_MAX &&
            !atomic_compare_exchange_weak(count, &seen, (uint8_t)(seen + change))) {
     }
+}
+
+void sampler_forget_all(void) {
+    if (levels[0])
+        memset((void *)sample_filter, 0, sizeof sample_filter);
+    for (size_t level = 0; level < LEVEL_COUNT && levels[level]; level++)
+        KERNEL(madvise, levels[level], sizeof(set_slot) * BUCKET_SLOTS << level_bits(level),
+               MADV_DONTNEED);
 }
 
 void sampler_remember(const void *block) {

@@ -7,7 +7,7 @@
 
 enum { SAMPLE_FILTER_BITS = 16 };
 
-// Stays 0 without sampling, so that nothing is skipped.
+// An earlier attachment may have left it above 0.
 extern HIDDEN __thread uint64_t bytes_until_sample;
 // The thread's last heap event, if that was a sampled allocation. It tells temporary blocks.
 extern HIDDEN __thread const void *just_sampled;
@@ -21,7 +21,7 @@ ALWAYS_INLINE bool sampler_is_on(void) {
 // True for most allocations of a sampled process. Otherwise ask sampler_takes.
 ALWAYS_INLINE bool sampler_skips(size_t size) {
     size += size == 0;
-    if (bytes_until_sample <= size)
+    if (bytes_until_sample <= size || !sampler_is_on())
         return false;
     bytes_until_sample -= size;
     just_sampled = NULL;
@@ -32,6 +32,8 @@ bool sampler_takes(size_t size);
 void sampler_remember(const void *block);
 // Whether the block was sampled. Call it before the block is freed.
 bool sampler_forget(const void *block);
+// Before another recording of the process.
+void sampler_forget_all(void);
 // `fork_number` tells this child from its parent's others, the same way in every run.
 void sampler_after_fork(uint64_t fork_number);
 

@@ -113,7 +113,7 @@ uint64_t record_handle(void) {
     uint64_t handle = span_path_handle(&recorder->path);
     if (handle != ROOT_HANDLE) {
         static _Atomic uint64_t announced_in_process;
-        announce_once(&announced_in_process, NOTICE_HAS_HANDLES);
+        announce_once(&announced_in_process, NOTICE_NEEDS_HISTORY);
         STREAM_RECORD(&recorder->stream, RECORD_HANDLE, handle);
     }
     recorder_give_back(recorder);

@@ -3,7 +3,9 @@
 #include "collector/giving_way.h"
 #include "collector/lifecycle.h"
 #include "preload/allocators/unseen.h"
+#include "preload/attachment.h"
 #include "preload/cpu_hooks.h"
+#include "preload/linking/dormancy.h"
 #include "preload/linking/library_start.h"
 
 #include <dlfcn.h>
@@ -112,7 +114,10 @@ EXPORT int pthread_create(pthread_t *restrict thread, const pthread_attr_t *rest
 
 EXPORT int dlclose(void *handle) {
     unseen_check_binding(handle); // a handle is the module's link_map
-    return NEXT(dlclose)(handle);
+    attachment_begin_module_change();
+    int result = NEXT(dlclose)(handle);
+    attachment_end_module_change();
+    return result;
 }
 
 #define EXIT_HOOK(name)                                                                            \
@@ -169,6 +174,7 @@ static void after_fork_in_child(void) {
     if (in_daemon)
         errno = errno_before_fork;
     lifecycle_after_fork_in_child();
+    attachment_after_fork();
 }
 
 static void at_exit(int status, void *exit_function) {

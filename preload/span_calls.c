@@ -7,16 +7,23 @@
 #include "collector/scans.h"
 #include "collector/span_events.h"
 #include "collector/task_events.h"
+#include "preload/linking/dormancy.h"
 #include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
 
-void spantrace_begin(const char *name) {
+ALWAYS_INLINE bool may_record(void) {
     library_start();
-    record_span_begin(name);
+    return !is_dormant();
+}
+
+void spantrace_begin(const char *name) {
+    if (may_record())
+        record_span_begin(name);
 }
 
 void spantrace_end(void) {
-    record_span_end();
+    if (!is_dormant())
+        record_span_end();
 }
 
 void spantrace_label(const char *text) {
@@ -24,13 +31,13 @@ void spantrace_label(const char *text) {
 }
 
 void spantrace_count(const char *name, int64_t delta) {
-    library_start();
-    record_count(name, delta);
+    if (may_record())
+        record_count(name, delta);
 }
 
 void spantrace_mark(const char *name) {
-    library_start();
-    record_mark(name);
+    if (may_record())
+        record_mark(name);
 }
 
 spantrace_handle spantrace_current(void) {
@@ -38,8 +45,8 @@ spantrace_handle spantrace_current(void) {
 }
 
 void spantrace_enter(spantrace_handle handle) {
-    library_start();
-    record_enter(handle);
+    if (may_record())
+        record_enter(handle);
 }
 
 void spantrace_exit(void) {
@@ -47,8 +54,7 @@ void spantrace_exit(void) {
 }
 
 void spantrace_pool_alloc(const char *pool, const void *ptr, size_t size) {
-    library_start();
-    if (ptr)
+    if (may_record() && ptr)
         record_pool_allocation(pool, ptr, size, HOOK_FRAME);
     signal_fence(); // not a tail call: the frame must outlast the walk
 }
@@ -75,20 +81,17 @@ void spantrace_resume_thread(void) {
 }
 
 static size_t begin_scope(const char *name) {
-    library_start();
-    return record_scope_begin(name);
+    return may_record() ? record_scope_begin(name) : 0;
 }
 
 _Static_assert(SPANTRACE_ROOT == TASK_ROOT && SPANTRACE_HERE == TASK_HERE, "they are passed on");
 
 spantrace_task spantrace_task_open(const char *name, spantrace_task parent) {
-    library_start();
-    return record_task_open(name, parent);
+    return may_record() ? record_task_open(name, parent) : TASK_ROOT;
 }
 
 spantrace_task spantrace_task_open_as(uint64_t key, const char *name, spantrace_task parent) {
-    library_start();
-    return record_task_open_as(key, name, parent);
+    return may_record() ? record_task_open_as(key, name, parent) : TASK_ROOT;
 }
 
 void spantrace_task_enter(spantrace_task task) {

@@ -6,8 +6,10 @@
 #include "collector/system/complain.h"
 #include "preload/allocators/allocator.h"
 #include "preload/allocators/unseen.h"
+#include "preload/attachment.h"
 #include "preload/languages.h"
 #include "preload/launch/environment.h"
+#include "preload/linking/redirection.h"
 #include "preload/linking/withdrawal.h"
 #include "preload/patching/patching.h"
 #include "preload/process_hooks.h"
@@ -34,35 +36,46 @@ static bool python_uses_its_own_pools(void) {
 
 // In a setuid program the variables, and the directory, are an attacker's choice.
 static bool may_trace(void) {
-    return !&spantrace_never_trace && !getauxval(AT_SECURE);
+    return is_loaded_late() || (!&spantrace_never_trace && !getauxval(AT_SECURE));
+}
+
+static void start_tracing(struct program *program) {
+    enum start_setting setting = START_OFF;
+    if (!process.was_loaded_late) {
+        complain_start();
+        setting = environment_read_start();
+        environment_read_settings(&process.settings);
+    }
+    // The program's own clock_gettime may give made-up times, or allocate.
+    process.clock.get_time =
+        process.settings.portable_clock ? (void *)clock_gettime : libc_symbol("clock_gettime");
+    languages_start();
+    struct program unpatched = *program;
+    if (setting == START_IF_ATTACHED)
+        complain_stop(); // that the attachment has ended is no fault
+    if (setting == START_ON || (setting == START_IF_ATTACHED && trace_path_has_session())) {
+        patching_prepare(program);
+        lifecycle_start(program);
+        patching_start();
+        unseen_start(hook_is_in_effect("malloc"));
+    }
+    if (setting != START_ON && (gate.epoch || lifecycle_start_dormant(program)))
+        attachment_start(&unpatched);
 }
 
 static void start(void) {
     withdraw_unbacked_hooks();
     next_find_all();
+    process.was_loaded_late = is_loaded_late();
     process.own_code = module_range_of(&process);
     process.loader_code = module_range_of((const void *)_r_debug.r_brk);
     struct program program = {.arguments = environment_arguments(), .allocator = allocator_find()};
-    bool malloc_is_hooked = hook_is_in_effect("malloc");
+    bool sees_new = process.was_loaded_late ||
+                    cxx_hooks_start(hook_is_in_effect("malloc") && hook_is_in_effect("free"));
     program.flags =
-        (cxx_hooks_start(malloc_is_hooked && hook_is_in_effect("free")) ? 0 : PROCESS_OWN_NEW) |
-        (python_uses_its_own_pools() ? PROCESS_PYTHON_POOLS : 0);
-    if (may_trace()) {
-        complain_start();
-        environment_read_settings(&process.settings);
-        // The program's own clock_gettime may give made-up times, or allocate.
-        process.clock.get_time =
-            process.settings.portable_clock ? (void *)clock_gettime : libc_symbol("clock_gettime");
-        languages_start();
-        const char *inner_allocator = patching_prepare(malloc_is_hooked);
-        if (inner_allocator)
-            program.allocator = inner_allocator;
-        else if (!malloc_is_hooked)
-            program.flags |= PROCESS_OWN_MALLOC;
-        lifecycle_start(&program);
-        patching_start();
-        unseen_start(malloc_is_hooked);
-    }
+        (sees_new ? 0 : PROCESS_OWN_NEW) | (python_uses_its_own_pools() ? PROCESS_PYTHON_POOLS : 0);
+    if (may_trace())
+        start_tracing(&program);
     allocator_publish();
 }
 
@@ -95,16 +108,22 @@ static void set_in_tracer(bool in_tracer) {
 
 __attribute__((constructor)) static void construct(void) {
     library_start();
-    if (!may_trace() || (!gate.epoch && trace_path_has_session()))
+    bool is_of_use = gate.epoch || process.end_attachment;
+    if (!may_trace() || (!is_of_use && trace_path_has_session()))
         return;
     int saved_errno = errno;
     set_in_tracer(true);
-    environment_prepare_for_descendants();
-    if (gate.epoch) {
+    if (!process.was_loaded_late)
+        environment_prepare_for_descendants();
+    if (is_of_use) {
         process_hooks_register_handlers();
-        scan_hooks_register_handler();
         recorders_watch_thread_ends();
     }
+    if (is_of_use && !process.was_loaded_late)
+        scan_hooks_register_handler();
+    for (const struct link_map *module = _r_debug.r_map; module && process.was_loaded_late;
+         module = module->l_next)
+        redirect_imports(module);
     set_in_tracer(false);
     errno = saved_errno;
 }

@@ -8,7 +8,7 @@
 #define SCAN_FACTS_SIGNATURE "spantrace facts"
 
 enum {
-    SCAN_FACTS_VERSION = 2,
+    SCAN_FACTS_VERSION = 3,
     MAX_LISTED_RANGES = 8192,
     RANGE_UNIT_SHIFT = 12,
     RANGE_LENGTH_BITS = 28,
@@ -58,6 +58,7 @@ struct scan_facts {
     uint64_t program_asks_sizes;   // then it may use more of a block than it asked for
     uint64_t program_uses_brk;     // then the [heap] is not the allocator's alone
     uint64_t has_cpu_samples;
+    uint64_t attach_entry; // the address of spantrace_attach, if the process can be invited; or 0
 };
 
 #endif

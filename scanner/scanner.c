@@ -137,6 +137,21 @@ struct scan_result scan_process(const struct scan_request *request, void *worksp
     return scan->result;
 }
 
+int hold_threads(const char *folder, void *workspace, thread_visitor *visit, void *context) {
+    struct scan *scan = workspace;
+    const struct scan_request request = {.folder = folder};
+    scan->request = &request;
+    stop_threads(scan);
+    for (size_t i = 0; i < scan->thread_count && scan_goes_on(scan); i++)
+        if (scan->threads[i].status == THREAD_STOPPED)
+            visit(context, scan->threads[i].tid, scan->threads[i].is_stopped_by_signal);
+    if (scan_goes_on(scan))
+        visit(context, 0, false);
+    resume_threads(scan);
+    scan->request = NULL;
+    return scan->result.error_number;
+}
+
 struct scan_entry scan_last_entry(enum scan_occasion occasion, const struct scan_result *result) {
     return (struct scan_entry){
         ENTRY_SCAN,

@@ -20,6 +20,13 @@ struct scan_caller {
     uint64_t registers[MAX_CALLER_REGISTERS];
 };
 
+// What an interrupted system call stands to return while its thread is stopped.
+enum {
+    RESTART_IF_ALLOWED = -512,     // the kernel's ERESTARTSYS
+    RESTART_UNLESS_HANDLED = -514, // ERESTARTNOHAND
+    RESUME_UNLESS_HANDLED = -516,  // ERESTART_RESTARTBLOCK
+};
+
 // An entry for the trace. Its columns are to be compressed into one frame.
 struct scan_entry {
     enum entry_kind kind;
@@ -57,12 +64,19 @@ struct scan_result {
     struct iovec layout; // in the workspace; empty unless it has pointers
 };
 
+// CLOCK_MONOTONIC.
+uint64_t scanner_now_ns(void);
+
 // Zeroed memory of this size, of which a scan touches little.
 size_t scan_workspace_bytes(void);
 // Writes the parts, but not the last entry. If threads were to be stopped and could not be, the
 // outcome is SCAN_RACED and nothing was read. Otherwise the calling thread must end soon: until
 // then, a signal may hold a thread of the process up.
 struct scan_result scan_process(const struct scan_request *request, void *workspace);
+// Stops the threads of the process with that folder, calls `visit` for each and then once with a
+// `tid` of 0, and lets them go on. Returns 0, or why they could not be stopped.
+typedef void thread_visitor(void *context, uint32_t tid, bool is_stopped_by_signal);
+int hold_threads(const char *folder, void *workspace, thread_visitor *visit, void *context);
 struct scan_entry scan_last_entry(enum scan_occasion occasion, const struct scan_result *result);
 
 #endif

@@ -17,11 +17,6 @@ enum {
 };
 
 // What a system call that a stop has interrupted stands to return.
-enum {
-    RESTART_UNLESS_HANDLED = -514, // the kernel's ERESTARTNOHAND
-    RESUME_UNLESS_HANDLED = -516,  // and ERESTART_RESTARTBLOCK
-};
-
 // A thread cannot be stopped while it waits for a disk, or for the child of a vfork.
 #define MAX_STOPPING_NS (UINT64_C(5) * NS_PER_SECOND)
 
@@ -87,7 +82,6 @@ void scan_fail(struct scan *scan, enum scan_outcome outcome, long error);
 // Room for this many more bytes of the layout, or NULL.
 uint8_t *layout_room(struct scan *scan, size_t size_bytes);
 // Not the trace's clock, which the program may have replaced.
-uint64_t scanner_now_ns(void);
 void scanner_sleep(void);
 
 // resume.c

@@ -177,6 +177,8 @@ void stop_threads(struct scan *scan) {
         do
             stop_running(&stopper);
         while (scan_goes_on(scan) && seize_all(&stopper));
+        if (!scan->request->facts_address)
+            break; // they are only to be held
         if (scan_goes_on(scan))
             open_through_stopped_thread(&stopper);
         if (!scan_goes_on(scan) || round == MAX_ROUNDS || !let_reallocs_finish(scan))

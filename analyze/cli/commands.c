@@ -5,6 +5,7 @@
 // In the order of --help. The first command of a group has the question that the group answers.
 #define COMMANDS(X)                                                                                \
     X(record_command, "How do I get a trace, or send one to someone?")                             \
+    X(attach_command, NULL)                                                                        \
     X(candidates_command, NULL)                                                                    \
     X(pack_command, NULL)                                                                          \
     X(overview_command, "What happened in this run?")                                              \

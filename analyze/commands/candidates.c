@@ -96,7 +96,7 @@ static void list_program(struct listing *listing, const struct arguments *argume
     const char **debug_dirs = option_texts(arguments, "debug-dir", &search.places.debug_dir_count);
     search.places.debug_dirs = debug_dirs;
     struct string_table strings = {0}, recorder_names = {0};
-    char *recorder = find_recorder();
+    char *recorder = find_recorder(&(struct error){0});
     read_recorder_names(&recorder_names, recorder);
     struct patchable_module **modules = xcalloc(files.count, sizeof(void *));
     for (size_t i = 0; i < files.count; i++) {

@@ -28,13 +28,22 @@ struct number_text format_moment(const struct trace *trace, uint64_t time_ns) {
 char *describe_period(const struct period *period) {
     if (!is_partial(period))
         return NULL;
-    const char *part = period->late_cause == LATE_BY_TRIMMING ? "Only the newest events were kept:"
-                                                              : "This is a window of the trace:";
+    static const char *const parts[LATE_CAUSE_COUNT] = {
+        [NOT_LATE] = "This is a window of the trace:",
+        [LATE_BY_CHOICE] = "This is a window of the trace:",
+        [LATE_BY_TRIMMING] = "Only the newest events were kept:",
+        [LATE_BY_ATTACHING] = "The program was attached to",
+    };
+    char *start = period->start_ns
+                      ? xasprintf(" (%s into the run)", format_duration(period->start_ns).text)
+                      : xstrdup("");
     bool is_within_day = period->end_ns - period->start_ns < DAY_NS;
-    return xasprintf("%s from %s (%s into the run) to %s.%s", part,
-                     format_date(period->start_date).text, format_duration(period->start_ns).text,
-                     (is_within_day ? format_time_of_day : format_date)(period->end_date).text,
-                     period->late_cause ? " Older blocks, and their frees, are in no number." : "");
+    char *text = xasprintf(
+        "%s from %s%s to %s.%s", parts[period->late_cause], format_date(period->start_date).text,
+        start, (is_within_day ? format_time_of_day : format_date)(period->end_date).text,
+        period->late_cause ? " Older blocks, and their frees, are in no number." : "");
+    free(start);
+    return text;
 }
 
 void print_health(const struct health *health) {

@@ -24,7 +24,20 @@ static void read_late_start(struct trace *trace, struct cursor *body) {
     if (body->failed)
         return;
     trace->start_ticks = ticks;
-    trace->late_cause = cause == LATE_BY_TRIMMING ? LATE_BY_TRIMMING : LATE_BY_CHOICE;
+    trace->late_cause = cause && cause < LATE_CAUSE_COUNT ? (enum late_cause)cause : LATE_BY_CHOICE;
+}
+
+// What a process wrote after that does not count, since the others may have stopped.
+static void read_detach(struct opening *opening, const struct trace_entry *entry,
+                        struct cursor *body) {
+    struct trace *trace = opening->trace;
+    uint64_t ticks = cursor_varint(body);
+    if (body->failed)
+        return;
+    if (!trace->is_running || ticks < trace->snapshot_ticks)
+        trace->snapshot_ticks = ticks;
+    trace->is_running = trace->ends_early = true;
+    id_map_set(&opening->running_keys, entry->process_key, 0);
 }
 
 static bool is_trimmed_ring(const struct trace *trace) {
@@ -60,12 +73,15 @@ void find_start(struct opening *opening) {
         drop_entries_of_unknown_processes(trace);
     for (size_t i = 0; i < trace->entries.count; i++) {
         const struct trace_entry *entry = &trace->entries.items[i];
-        uint8_t *bytes = entry->kind == ENTRY_KEYFRAME || entry->kind == ENTRY_LATE_START
+        uint8_t *bytes = entry->kind == ENTRY_KEYFRAME || entry->kind == ENTRY_LATE_START ||
+                                 entry->kind == ENTRY_DETACH
                              ? trace_entry_body(trace, entry)
                              : NULL;
         struct cursor body = cursor_over(bytes, bytes ? entry->body_bytes : 0);
         if (bytes && entry->kind == ENTRY_KEYFRAME)
             read_keyframe(opening, entry, &body);
+        else if (bytes && entry->kind == ENTRY_DETACH)
+            read_detach(opening, entry, &body);
         else if (bytes)
             read_late_start(trace, &body);
         free(bytes);
@@ -90,7 +106,7 @@ void drop_trimmed_chunks(struct opening *opening) {
 // A task or a handle can be used long after the event that tells its path.
 static bool can_skip_streams(const struct trace *trace) {
     for (size_t i = 0; i < trace->processes.count; i++)
-        if (trace->processes.items[i].has_tasks || trace->processes.items[i].has_handles)
+        if (trace->processes.items[i].has_tasks || trace->processes.items[i].needs_history)
             return false;
     return trace->header.minor >= FIRST_MINOR_WITH_KEYFRAMES;
 }
@@ -145,12 +161,15 @@ static void mark_continued_streams(struct opening *opening) {
 
 void mark_late_processes(struct opening *opening) {
     struct trace *trace = opening->trace;
+    for (size_t i = 0; i < trace->processes.count && !trace->late_cause; i++)
+        if (trace->processes.items[i].flags & PROCESS_ATTACHED)
+            trace->late_cause = LATE_BY_ATTACHING;
     if (!trace->late_cause)
         return;
     for (size_t i = 0; i < trace->processes.count; i++) {
         struct trace_process *process = &trace->processes.items[i];
         process->starts_late |=
-            process->start_ns < trace->start_ns ||
+            process->start_ns < trace->start_ns || process->flags & PROCESS_ATTACHED ||
             (process->is_fork && trace->processes.items[process->parent].starts_late);
         process->is_outside = ended_before_start(trace, process);
     }

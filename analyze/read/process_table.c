@@ -323,8 +323,8 @@ static void read_notice(struct trace_process *process, struct cursor *body) {
         process->stacks_differed += count;
     else if (notice == NOTICE_HAS_TASKS)
         process->has_tasks = true;
-    else if (notice == NOTICE_HAS_HANDLES)
-        process->has_handles = true;
+    else if (notice == NOTICE_NEEDS_HISTORY)
+        process->needs_history = true;
     else if (notice == NOTICE_CPU_SAMPLED)
         process->cpu_hz = (uint32_t)count;
     else if (notice == NOTICE_CPU_NOT_SAMPLED)
@@ -352,7 +352,7 @@ static void read_own_entry(struct trace_process *process, uint32_t kind, uint64_
     if (kind == ENTRY_EXIT) {
         set_end(process, PROCESS_EXITED, (int)(cursor_varint(body) & 0xff), time_ns);
         process->has_exit_entry = true;
-    } else if (kind == ENTRY_SALVAGED) {
+    } else if (kind == ENTRY_SALVAGED || kind == ENTRY_DETACH) {
         process->was_salvaged = true;
     } else if (kind == ENTRY_TITLE) {
         read_title(process, body);
@@ -393,7 +393,8 @@ static void read_entries(struct table_builder *builder) {
     for (size_t i = 0; i < trace->entries.count; i++)
         if ((trace->entries.items[i].kind >= ENTRY_PROCESS &&
              trace->entries.items[i].kind <= ENTRY_NOTICE) ||
-            trace->entries.items[i].kind == ENTRY_TITLE)
+            trace->entries.items[i].kind == ENTRY_TITLE ||
+            trace->entries.items[i].kind == ENTRY_DETACH)
             ARRAY_PUSH(&entries, trace->entries.items[i]);
     ARRAY_SORT(&entries, compare_entry_times);
     for (size_t i = 0; i < entries.count; i++) {

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
+#include <zstd.h>
 
 struct header_extension *read_header_extension(int fd, const struct trace_header *header) {
     struct header_extension *extension = xcalloc(1, sizeof *extension);
@@ -102,4 +103,19 @@ int raw_trace_append(const struct raw_trace *trace, const struct raw_entry *entr
     ssize_t written = place.offset ? pwritev(trace->fd, parts, COUNT_OF(parts), (off_t)place.offset)
                                    : writev(trace->fd, parts, COUNT_OF(parts));
     return written < 0 ? errno : (size_t)written < size_bytes ? ENOSPC : 0;
+}
+
+int raw_trace_append_plain(const struct raw_trace *trace, struct raw_entry entry) {
+    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    size_t size = ZSTD_compressBound(entry.frame.size);
+    uint8_t *frame = xreallocarray(NULL, size, 1);
+    if (!compressor || ZSTD_isError(ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1)) ||
+        ZSTD_isError(
+            size = ZSTD_compress2(compressor, frame, size, entry.frame.bytes, entry.frame.size)))
+        exit_out_of_memory();
+    ZSTD_freeCCtx(compressor);
+    entry.frame = (struct byte_range){frame, size};
+    int cause = raw_trace_append(trace, &entry);
+    free(frame);
+    return cause;
 }

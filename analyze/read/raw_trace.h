@@ -26,6 +26,8 @@ struct raw_trace {
 bool raw_trace_open(struct raw_trace *trace, const char *path, bool is_for_writing);
 // In one write, as the recorder does. Returns 0 or an error number.
 int raw_trace_append(const struct raw_trace *trace, const struct raw_entry *entry);
+// The same for an entry whose frame has yet to be compressed.
+int raw_trace_append_plain(const struct raw_trace *trace, struct raw_entry entry);
 // False if a write has failed late.
 bool raw_trace_close(struct raw_trace *trace);
 

@@ -39,7 +39,7 @@ struct trace_process {
     uint32_t flags;      // enum process_flag
     uint64_t sample_interval_bytes; // 0 if every block was recorded
     bool has_tasks;
-    bool has_handles;
+    bool needs_history;
     bool starts_late; // it has blocks from before the trace's `start_ns`, which are unknown
     bool is_outside;  // it had ended by then, and no view shows it
     uint32_t cpu_hz;  // as asked for; 0 if its CPU time was not to be sampled

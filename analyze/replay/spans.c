@@ -198,9 +198,11 @@ void begin_span(struct replay *replay, struct thread_state *thread, enum span_ki
                   catalog_path(replay->catalog, thread->top->instance.path, name));
 }
 
-// A keyframe states a thread's own spans, but not those that wait in a task.
+// A keyframe states a thread's own spans, but not those that wait in a task, nor any from before an
+// attach.
 static bool may_have_unseen_spans(const struct thread_state *thread) {
-    return thread->top->task && innermost_instance(thread)->began_unseen;
+    return thread->process->info->flags & PROCESS_ATTACHED ||
+           (thread->top->task && innermost_instance(thread)->began_unseen);
 }
 
 void end_span(struct replay *replay, struct thread_state *thread) {

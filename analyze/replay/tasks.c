@@ -268,7 +268,7 @@ void leave_task(struct replay *replay, struct thread_state *thread, uint64_t tas
     }
     if (task >= FIRST_TASK && entry->task == task)
         go_out_at(replay, (struct stretch_place){thread, entry->instance.depth}, NULL);
-    else
+    else if (!(thread->process->info->flags & PROCESS_ATTACHED))
         faults_of(thread)->unmatched_leaves += thread->is_counted;
 }
 

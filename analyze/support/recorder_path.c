@@ -35,6 +35,10 @@ static char *library_on_loader_path(void) {
                                                                    : NULL;
 }
 
-char *find_recorder(void) {
-    return library_near_us() ?: library_on_loader_path();
+char *find_recorder(struct error *error) {
+    char *path = library_near_us() ?: library_on_loader_path();
+    if (!path)
+        error_set(error, "cannot find " LIBRARY " beside spananalyze, in its ../lib or on the "
+                         "loader's path; add its directory to LD_LIBRARY_PATH");
+    return path;
 }

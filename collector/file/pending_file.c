@@ -22,7 +22,7 @@ enum { NO_SLOT = -1, ENTER_TRIES = 3, DECISION_TRIES = 1000, DECISION_WAIT_US = 
 static struct {
     const char *path;
     struct descriptor descriptor;
-    struct pending_header *header;
+    struct pending_header *header, *former_header;
     long creating_user; // a file made after a change of user would show events to that user
     _Atomic int unused_slot;
     _Atomic bool told_of_private_buffer;
@@ -66,7 +66,7 @@ static struct pending_header *create_header(int fd) {
     }
     memcpy(header->signature, PENDING_SIGNATURE, sizeof header->signature);
     struct file_identity trace = trace_file_descriptor()->file;
-    header->tail = (struct pending_tail){trace.device, trace.inode, 0};
+    header->tail = (struct pending_tail){trace.device, trace.inode, 0, header->tail.attachment};
     STORE(header->trace_id, trace_file_id());
     return header;
 }
@@ -111,6 +111,8 @@ static void attach(const char *path, struct descriptor_use use, bool created) {
     trace_file_set_spare_loss_mark(pending.header ? &pending.header->loss : NULL);
     if (pending.header && trace_file_ring())
         process.ring_position = &pending.header->tail.ring_position;
+    if (pending.header && pending.header->tail.attachment)
+        process.attachment = &pending.header->tail.attachment;
 }
 
 void pending_file_open(const char *path, bool is_for_new_trace) {
@@ -128,6 +130,32 @@ void pending_file_open(const char *path, bool is_for_new_trace) {
 void pending_file_open_lent(const char *path) {
     pending.creating_user = trace_file_owner();
     attach(path, descriptor_find_lent(belongs_to_trace, trace_file_id()), false);
+}
+
+void pending_file_adopt(const char *path, struct descriptor_use use) {
+    attach(path, use, !read_trace_id(use.fd));
+}
+
+bool pending_file_has_attach_lock(void) {
+    struct stat status;
+    struct descriptor_use use = descriptor_use(&pending.descriptor, &status);
+    struct flock lock = {.l_type = F_RDLCK, .l_start = ATTACH_LOCK_OFFSET, .l_len = 1};
+    bool is_locked =
+        use.fd >= 0 && KERNEL(fcntl, use.fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    descriptor_done(use);
+    return is_locked || use.fd == -EMFILE;
+}
+
+void pending_file_close(void) {
+    descriptor_close(&pending.descriptor);
+    pages_unmap(pending.former_header, PENDING_HEADER_BYTES);
+    pending.former_header = pending.header;
+    pending.header = NULL;
+    process.ring_position = NULL;
+    process.attachment = NULL;
+    // A thread may still hold one of those pointers, so the addresses stay for now.
+    if (pending.former_header)
+        pages_replace(pending.former_header, PENDING_HEADER_BYTES);
 }
 
 struct descriptor *pending_file_descriptor(void) {
@@ -279,14 +307,15 @@ bool pending_file_lacks_a_buffer(void) {
     return pending.told_of_private_buffer;
 }
 
-// A ring's stays, since it holds the position, which even an exiting process needs.
+// A ring's stays, since it holds the position, which even an exiting process needs. `attach`
+// removes its own.
 static bool is_still_needed(void) {
     for (uint32_t slot = 0; slot < slot_count(); slot++) {
         struct slot_owner *owner = &pending.header->owners[slot];
         if (LOAD(owner->process) && !LOAD(owner->exiting))
             return true;
     }
-    return LOAD(pending.header->loss.cause) != LOSS_NONE || trace_file_ring();
+    return LOAD(pending.header->loss.cause) != LOSS_NONE || trace_file_ring() || process.attachment;
 }
 
 void pending_file_leave(void) {

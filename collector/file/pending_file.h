@@ -14,6 +14,11 @@ bool pending_file_in_use(const char *path);
 void pending_file_open(const char *path, bool is_for_new_trace);
 // The same, through the descriptor that the program before the exec has lent.
 void pending_file_open_lent(const char *path);
+// The same, through a descriptor that `attach` has passed, and that this closes.
+void pending_file_adopt(const char *path, struct descriptor_use use);
+bool pending_file_has_attach_lock(void);
+// At the end of an attachment, when no thread uses a slot.
+void pending_file_close(void);
 struct descriptor *pending_file_descriptor(void);
 struct address_range pending_file_header_range(void);
 

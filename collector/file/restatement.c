@@ -54,6 +54,11 @@ void state_fact(const struct entry *entry) {
     trace_file_append(entry);
 }
 
+void forget_facts(void) {
+    memset(facts, 0, used_bytes < sizeof facts ? used_bytes : sizeof facts);
+    used_bytes = 0;
+}
+
 void state_notice(enum process_notice notice, uint64_t number) {
     state_fact(&(struct entry){ENTRY_NOTICE, ENTRY_NUMBERS(notice, number)});
 }

@@ -11,6 +11,9 @@ bool state_process(const struct entry *entry);
 void state_fact(const struct entry *entry);
 void state_notice(enum process_notice notice, uint64_t number);
 
+// Before another recording of the process.
+void forget_facts(void);
+
 // If that is due.
 void restate_process(void);
 

@@ -22,6 +22,7 @@ static struct {
     _Atomic enum loss_cause loss;
     _Atomic bool unwritable;
     struct loss_mark *spare_loss_mark;
+    long inode_pin;
 } trace;
 
 static enum trace_clock choose_clock(void) {
@@ -114,7 +115,7 @@ static long keep_open(const char *path, struct descriptor_use use) {
     if (result < 0 || (result = file_check(trace.descriptor.file, use.fd, &status)) < 0)
         return result;
     // A mapping outlives the descriptor, so no file of the host can ever get this inode's number.
-    KERNEL(mmap, NULL, 1, PROT_NONE, MAP_PRIVATE, use.fd);
+    trace.inode_pin = KERNEL(mmap, NULL, 1, PROT_NONE, MAP_PRIVATE, use.fd);
     if (trace_file_ring())
         process.settings.max_size_bytes = 0;
     trace.path = path;
@@ -129,7 +130,7 @@ static struct size_seal seal_of(uint64_t size_bytes) {
     return seal;
 }
 
-long trace_file_create(const char *path, const char *pending_path) {
+static long begin(const char *path, const char *pending_path, struct descriptor_use use) {
     use_clock(choose_clock());
     uint32_t header_bytes = sizeof trace.header + offsetof(struct header_extension, pending_path) +
                             strlen(pending_path) + 1;
@@ -155,13 +156,20 @@ long trace_file_create(const char *path, const char *pending_path) {
     trace.header.check = CHECK_OF(&trace.header);
     trace.header.loss.check = CHECK_OF(&trace.header.loss);
 
-    struct descriptor_use use = descriptor_open(path, open_flags() | O_CREAT | O_EXCL);
-    if (use.fd < 0)
-        return use.fd;
-    long result = write_header(use.fd, pending_path);
+    long result = KERNEL(fcntl, use.fd, F_SETFL, open_flags() | O_NONBLOCK);
+    if (result == 0)
+        result = write_header(use.fd, pending_path);
     if (result == 0 && trace_file_ring())
         result = lay_out_ring(use.fd);
-    if (result < 0 || (result = keep_open(path, use)) < 0)
+    return result < 0 ? result : keep_open(path, use);
+}
+
+long trace_file_create(const char *path, const char *pending_path) {
+    struct descriptor_use use = descriptor_open(path, APPEND_FLAGS | O_CREAT | O_EXCL);
+    if (use.fd < 0)
+        return use.fd;
+    long result = begin(path, pending_path, use);
+    if (result < 0)
         KERNEL(unlinkat, AT_FDCWD, path, 0);
     descriptor_done(use);
     return result;
@@ -198,6 +206,31 @@ long trace_file_join_lent(const char *path, uint64_t trace_id) {
     long result = use.fd < 0 ? use.fd : join(path, use);
     descriptor_done(use);
     return result;
+}
+
+long trace_file_adopt(const char *path, const char *pending_path, struct descriptor_use use) {
+    struct trace_header header = {0};
+    if (KERNEL(pread64, use.fd, &header, sizeof header, 0) == 0)
+        return begin(path, pending_path, use);
+    return read_header(use.fd, header.trace_id) ? join(path, use) : -ESTALE;
+}
+
+void trace_file_refuse_entries(void) {
+    trace.unwritable = true;
+}
+
+void trace_file_close(void) {
+    descriptor_close(&trace.descriptor);
+    if (trace.inode_pin && !kernel_failed(trace.inode_pin))
+        KERNEL(munmap, trace.inode_pin, 1);
+    trace.inode_pin = 0;
+    trace.spare_loss_mark = NULL;
+}
+
+void trace_file_forget(void) {
+    trace.ring = (struct ring_layout){0};
+    trace.loss = LOSS_NONE;
+    trace.unwritable = false;
 }
 
 struct descriptor *trace_file_descriptor(void) {
@@ -288,6 +321,8 @@ static void report_loss(void *context) {
     bool marked = overwrite_header(offsetof(struct trace_header, loss), mark, sizeof *mark);
     if (!marked && trace.spare_loss_mark)
         *trace.spare_loss_mark = *mark;
+    if (process.attachment)
+        return; // its standard error is not that of whoever asked
     bool is_rotated = mark->cause == LOSS_TRACE_DELETED || mark->cause == LOSS_TRACE_TRUNCATED;
     complain_and_advise(
         explanations[mark->cause], trace.path, (int)mark->error_number,
@@ -384,6 +419,11 @@ static uint8_t *add_numbers(struct append *append, uint8_t *room, const uint64_t
 }
 
 bool trace_file_append(const struct entry *entry) {
+    if (process.attachment && __atomic_load_n(process.attachment, __ATOMIC_SEQ_CST) == DETACHED) {
+        trace.unwritable = true;
+        process.recording = false;
+        gate_announce_change();
+    }
     if (trace.unwritable)
         return false;
     struct entry_envelope envelope = {

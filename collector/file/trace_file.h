@@ -14,6 +14,12 @@ long trace_file_create(const char *path, const char *pending_path);
 long trace_file_join(const char *path, uint64_t trace_id);
 // Through the descriptor that the program before the exec has lent.
 long trace_file_join_lent(const char *path, uint64_t trace_id);
+// Through a descriptor that `attach` has passed: begins the trace if it is empty, or else joins it.
+long trace_file_adopt(const char *path, const char *pending_path, struct descriptor_use use);
+// The three steps from one attachment to the next. No thread may be appending at the second.
+void trace_file_refuse_entries(void);
+void trace_file_close(void);
+void trace_file_forget(void);
 // In a forked child, which may be in another time namespace.
 void trace_file_notice_time_namespace(void);
 

@@ -255,6 +255,20 @@ bool trace_path_open(const char *program) {
     return false;
 }
 
+long trace_path_adopt(const char *path, struct descriptor_use trace,
+                      struct descriptor_use pending) {
+    with_suffix(pending_path, with_suffix(trace_path, path, ""), PENDING_SUFFIX);
+    trace_file_forget();
+    descriptors_distrust_paths();
+    long result = trace_file_adopt(trace_path, pending_path, trace);
+    descriptor_done(trace);
+    if (result < 0)
+        descriptor_done(pending);
+    else
+        pending_file_adopt(pending_path, pending);
+    return result < 0 || process.attachment ? result : -EIO;
+}
+
 bool trace_path_has_session(void) {
     uint64_t trace_id = 0;
     return parse_session(process.settings.session, process.settings.output, &trace_id);
@@ -263,6 +277,10 @@ bool trace_path_has_session(void) {
 char *trace_path_session_assignment(void) {
     struct text text = text_in(session_assignment, sizeof session_assignment);
     text_add(&text, SESSION_VARIABLE "=");
+    if (hook_mode() != HOOKS_RECORD && !process.recording) {
+        text_add(&text, "dormant"); // spantrace.h only asks whether there is one
+        return session_assignment;
+    }
     text_add_number(&text, gate.epoch ? trace_file_id() : NO_TRACE, 16);
     text_add(&text, ":");
     text_add_number(&text, check_of_output(process.settings.output), 16);

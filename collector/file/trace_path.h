@@ -3,13 +3,16 @@
 #ifndef COLLECTOR_FILE_TRACE_PATH_H
 #define COLLECTOR_FILE_TRACE_PATH_H
 
-#include <stdbool.h>
+#include "collector/system/descriptor.h"
 
 #define SESSION_VARIABLE "SPANTRACE_SESSION"
 
 // Joins an ancestor's trace, or else starts one. Opens the trace and its pending file, and sets the
 // process's clock. Complains if it fails. `program` is the name for %e.
 bool trace_path_open(const char *program);
+
+// The same through descriptors that `attach` has passed, which this closes. Returns 0 or an error.
+long trace_path_adopt(const char *path, struct descriptor_use trace, struct descriptor_use pending);
 
 // Whether an ancestor has chosen the trace for this process.
 bool trace_path_has_session(void);

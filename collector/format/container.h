@@ -143,15 +143,18 @@ enum entry_kind {
     // from 1.3: user id, the user's name (text; empty for the trace's owner), title (text; empty if
     // the process has set none)
     ENTRY_TITLE,
+    // from 1.3: the ticks at which `spananalyze attach` let go of the process, which was running
+    ENTRY_DETACH,
 };
 
-enum late_cause { NOT_LATE, LATE_BY_CHOICE, LATE_BY_TRIMMING, LATE_CAUSE_COUNT };
+enum late_cause { NOT_LATE, LATE_BY_CHOICE, LATE_BY_TRIMMING, LATE_BY_ATTACHING, LATE_CAUSE_COUNT };
 
 enum process_flag {
     PROCESS_OWN_MALLOC = 1,   // malloc resolves to code ahead of our hooks: allocations are unseen
     PROCESS_PYTHON_POOLS = 2, // a Python interpreter without PYTHONMALLOC=malloc
     PROCESS_COMMAND_CUT = 4,  // the arguments were longer than MAX_COMMAND_BYTES
     PROCESS_OWN_NEW = 8,      // the executable replaces operator new; its mallocs are still seen
+    PROCESS_ATTACHED = 16,    // from 1.3: it had run for a while before it was recorded
 };
 
 enum process_notice {
@@ -167,7 +170,7 @@ enum process_notice {
     NOTICE_RUNTIME,             // in place of a count, enum runtime_flag
     NOTICE_PERF_MAP_REFUSED,    // and here enum map_refusal
     NOTICE_HAS_TASKS,           // from 1.2: written before the first one is opened
-    NOTICE_HAS_HANDLES,         // from 1.3: written before the first one is taken
+    NOTICE_NEEDS_HISTORY, // from 1.3: it has handles, or inherited spans that no keyframe states
 };
 
 // Why the program of an exec will not be traced, as far as its caller can tell.

@@ -21,6 +21,7 @@ enum plan_argument {
     PLAN_PATTERNS,
     PLAN_DEBUG_DIRS,
     PLAN_HAS_PROGRAM,
+    PLAN_ALLOCATOR, // the number of a library whose allocator is to be patched, or 0
     PLAN_MODULES
 };
 

@@ -22,11 +22,14 @@ struct slot_owner {
     uint64_t pid_namespace;
 };
 
+enum attachment_state { NOT_ATTACHED, ATTACHED, DETACHED };
+
 // From 1.3.
 struct pending_tail {
     uint64_t trace_device; // these two tell the trace from a copy of it
     uint64_t trace_inode;
     uint64_t ring_position; // see ring.h
+    uint32_t attachment;    // enum attachment_state
 };
 
 struct pending_header {

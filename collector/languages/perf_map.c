@@ -31,7 +31,7 @@ static uint64_t file_time_ns(void) {
 
 void perf_map_start(int (*get_time)(clockid_t clock, struct timespec *now)) {
     file_clock.get_time = get_time;
-    start_ns = file_time_ns();
+    start_ns = process.was_loaded_late ? 0 : file_time_ns();
 }
 
 static uint64_t offset_of(uint64_t position) {

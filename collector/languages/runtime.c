@@ -6,8 +6,13 @@
 
 struct runtimes runtimes;
 
+static _Atomic uint32_t announced;
+
+void runtimes_forget_announcements(void) {
+    announced = 0;
+}
+
 void runtimes_announce(uint32_t flags) {
-    static _Atomic uint32_t announced;
     if (flags & ~atomic_fetch_or(&announced, flags))
         state_notice(NOTICE_RUNTIME, flags);
 }

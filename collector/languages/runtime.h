@@ -20,6 +20,7 @@ extern HIDDEN struct runtimes runtimes;
 
 // Tells the trace about the flags that it does not have yet. Call it aside.
 void runtimes_announce(uint32_t flags);
+void runtimes_forget_announcements(void);
 // For each module that a stack passes through.
 void runtimes_note_module(const struct link_map *module, const char *path);
 

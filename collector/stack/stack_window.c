@@ -21,6 +21,8 @@ void own_stack_note_first_thread(void) {
 }
 
 void own_stack_find(struct own_stack *own) {
+    if (process.was_loaded_late) // by whichever thread
+        is_first_thread = kernel_tid() == process.pid;
     // glibc puts a thread's descriptor at the top of its stack. Below the stack is a guard page,
     // unless the program has asked for none.
     uintptr_t top = is_first_thread ? (uintptr_t)__libc_stack_end : (uintptr_t)pthread_self();

@@ -3,6 +3,8 @@
 #ifndef COLLECTOR_STATE_PROCESS_STATE_H
 #define COLLECTOR_STATE_PROCESS_STATE_H
 
+#include "collector/format/attaching.h"
+#include "collector/format/pending.h"
 #include "collector/format/ticks.h"
 #include "collector/system/compiler.h"
 #include "scanner/facts.h"
@@ -38,6 +40,9 @@ struct process_state {
     struct address_range loader_code;
     struct address_range literals; // the executable's, which can neither change nor be unloaded
     uint64_t *ring_position;       // shared by the process tree; NULL unless the trace is a ring
+    const uint32_t *attachment;   // its state, likewise shared; NULL unless `attach` made the trace
+    void (*end_attachment)(void); // for a hook to call once such a recording has stopped
+    bool was_loaded_late;
     _Atomic bool recording;
     _Atomic bool has_several_streams; // with one, its order is the order, and times may lag
     // The smallest stack that a thread was given without a guard page below it, or 0.
@@ -57,6 +62,17 @@ struct __attribute__((aligned(LARGEST_PAGE_BYTES))) fork_sensitive_page {
 };
 
 extern HIDDEN struct fork_sensitive_page gate;
+
+// In a dormant process, `attach` shares this page.
+union __attribute__((aligned(LARGEST_PAGE_BYTES))) shared_control {
+    struct control_page page;
+};
+
+extern HIDDEN union shared_control control;
+
+ALWAYS_INLINE enum hook_mode hook_mode(void) {
+    return __atomic_load_n(&control.page.mode, __ATOMIC_ACQUIRE);
+}
 
 static inline void gate_announce_change(void) {
     uint64_t epoch = gate.epoch;

@@ -14,8 +14,12 @@ void complain_start(void) {
     original_stderr = file_identity_of(STDERR_FILENO);
 }
 
+void complain_stop(void) {
+    original_stderr = (struct file_identity){0};
+}
+
 // strerror follows the locale, for which it allocates and locks.
-static void add_error(struct text *line, int error_number) {
+void text_add_error(struct text *line, int error_number) {
     static const char *const reasons[] = {
         [EPERM] = "Operation not permitted", [ENOENT] = "No such file or directory",
         [EIO] = "Input/output error",        [ENOMEM] = "Cannot allocate memory",
@@ -50,7 +54,7 @@ void complain_and_advise(const char *what, const char *subject, int error_number
             text_add_bytes(&line, (unsigned char)subject[i] < ' ' ? "?" : &subject[i], 1);
     }
     if (error_number)
-        add_error(&line, error_number);
+        text_add_error(&line, error_number);
     if (remedy) {
         text_add(&line, "; ");
         text_add(&line, remedy);

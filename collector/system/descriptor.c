@@ -180,9 +180,13 @@ void descriptor_close(struct descriptor *descriptor) {
     descriptor_done(use);
 }
 
+void descriptors_distrust_paths(void) {
+    paths_may_fail = true;
+}
+
 void descriptor_hold_open(struct descriptor *descriptor) {
     struct stat status;
-    paths_may_fail = true;
+    descriptors_distrust_paths();
     descriptor_done(descriptor_use(descriptor, &status));
 }
 

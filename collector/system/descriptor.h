@@ -50,6 +50,8 @@ struct descriptor_use descriptor_use(struct descriptor *descriptor, struct stat 
 struct descriptor_use descriptor_open_again(const struct descriptor *descriptor, int flags);
 void descriptor_close(struct descriptor *descriptor);
 
+// From now on ours stay open, whatever the host's limit: they cannot be opened again by path.
+void descriptors_distrust_paths(void);
 // The host is about to change its user or its view of files, so the path may stop working.
 void descriptor_hold_open(struct descriptor *descriptor);
 // Whether the next program gets it. False if it is not open.

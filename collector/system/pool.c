@@ -38,6 +38,13 @@ void *pool_take(struct pool *pool, size_t size_bytes) {
     return item;
 }
 
+size_t pool_taken_count(const struct pool *pool) {
+    size_t count = 0;
+    for (const struct pool_item *item = pool->items; item; item = item->next)
+        count += item->state == ITEM_TAKEN;
+    return count;
+}
+
 // The first page stays, since other threads may be following the list through it.
 void pool_shrink(struct pool *pool, size_t size_bytes) {
     for (struct pool_item *item = pool->items; item && item->next; item = item->next)

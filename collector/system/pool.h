@@ -25,6 +25,7 @@ static inline void pool_give_back(struct pool_item *item) {
     item->state = ITEM_FREE;
 }
 
+size_t pool_taken_count(const struct pool *pool);
 // Unmaps the free areas but one.
 void pool_shrink(struct pool *pool, size_t size_bytes);
 // Takes the areas out of the host's mlockall.

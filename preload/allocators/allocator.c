@@ -175,10 +175,21 @@ NOINLINE void traced_free(void *block, uintptr_t caller) {
     in_allocator = false;
 }
 
+NOINLINE void *malloc_when_asked(size_t size, uintptr_t caller) {
+    return attachment_answer(!in_allocator) ? real.malloc(size) : wakeful_malloc(size, caller);
+}
+
+NOINLINE void free_when_asked(void *block, uintptr_t caller) {
+    if (!is_dormant())
+        wakeful_free(block, caller);
+    else if (!is_bootstrap_block(block))
+        real.free(block);
+}
+
 struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t caller,
                                        const uintptr_t *hook_frame) {
     struct reallocation reallocation = {.duty = DUTY_NESTED};
-    if (is_nested_call(caller))
+    if (is_nested_call(caller) || is_dormant())
         return reallocation;
     reallocation.old_is_known = block && (!sampler_is_on() || sampler_forget(block));
     reallocation.duty = allocation_begin(size, caller);

@@ -7,6 +7,7 @@
 #include "collector/heap_events.h"
 #include "collector/heap_writing.h"
 #include "collector/sampler.h"
+#include "preload/linking/dormancy.h"
 #include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
 
@@ -32,6 +33,8 @@ extern HIDDEN struct allocator real;
 extern HIDDEN __thread bool in_allocator;
 // The executable's addresses, if an allocator inside it is patched.
 extern HIDDEN struct address_range inner_allocator_code;
+// The library that serves malloc, if that is patched because we were loaded late.
+extern HIDDEN struct address_range patched_library_code;
 
 // Looks the allocator up, and returns its module's name. `real` is unchanged until
 // allocator_publish.
@@ -61,7 +64,8 @@ ALWAYS_INLINE bool is_bootstrap_block(const void *block) {
 ALWAYS_INLINE bool is_nested_call(uintptr_t caller) {
     return unlikely(in_allocator) &&
            (is_allocator_code(caller) || range_holds(&process.own_code, caller) ||
-            range_holds(&inner_allocator_code, caller));
+            range_holds(&inner_allocator_code, caller) ||
+            range_holds(&patched_library_code, caller));
 }
 
 enum hook_duty { DUTY_NESTED, DUTY_UNSAMPLED, DUTY_RECORD };
@@ -105,6 +109,8 @@ ALWAYS_INLINE bool gives_way(enum hook_duty duty, size_t size) {
 
 // The body of a hook whose real `call` returns a block of `size` bytes, or NULL.
 #define TRACE_ALLOCATION(size, call)                                                               \
+    (is_dormant() ? (void *)(call) : TRACE_WAKEFUL_ALLOCATION(size, call))
+#define TRACE_WAKEFUL_ALLOCATION(size, call)                                                       \
     __extension__({                                                                                \
         enum hook_duty duty_ = allocation_begin(size, HOOK_CALLER);                                \
         void *block_ = NULL;                                                                       \
@@ -130,9 +136,9 @@ ALWAYS_INLINE bool is_unusual_call(void) {
         block_;                                                                                    \
     })
 
-// Before the real call of a free. False if the call is nested in another hook.
+// Before the real call of a free. False if that is all there is to do.
 ALWAYS_INLINE bool free_begin(const void *block, uintptr_t caller, const uintptr_t *hook_frame) {
-    if (is_nested_call(caller))
+    if (is_nested_call(caller) || is_dormant())
         return false;
     if (block && (likely(!sampler_is_on()) || sampler_forget(block)))
         record_free(block, caller, hook_frame);
@@ -213,7 +219,7 @@ void reallocation_end(const struct reallocation *reallocation, const void *block
         __auto_type block = (call);                                                                \
         in_allocator = is_nested_;                                                                 \
         size_t size_ = block ? (size) : 0;                                                         \
-        if (size_)                                                                                 \
+        if (size_ && !is_dormant())                                                                \
             allocation_end(allocation_begin(size_, HOOK_CALLER), block, size_, HOOK_FRAME);        \
         block;                                                                                     \
     })
@@ -221,12 +227,15 @@ void reallocation_end(const struct reallocation *reallocation, const void *block
 // malloc and free themselves, for the hooks that amount to them.
 void *traced_malloc(size_t size, uintptr_t caller);
 void traced_free(void *block, uintptr_t caller);
+// The same in any mode but HOOKS_RECORD.
+void *malloc_when_asked(size_t size, uintptr_t caller);
+void free_when_asked(void *block, uintptr_t caller);
 
-ALWAYS_INLINE void *hooked_malloc(size_t size, uintptr_t caller) {
+ALWAYS_INLINE void *wakeful_malloc(size_t size, uintptr_t caller) {
     return sampler_skips(size) ? real.unsampled_malloc(size) : traced_malloc(size, caller);
 }
 
-ALWAYS_INLINE void hooked_free(void *block, uintptr_t caller) {
+ALWAYS_INLINE void wakeful_free(void *block, uintptr_t caller) {
     if (!block)
         return;
     if (sampler_is_on() && likely(!sampler_may_know(block) && !is_bootstrap_block(block) &&
@@ -236,6 +245,23 @@ ALWAYS_INLINE void hooked_free(void *block, uintptr_t caller) {
     } else {
         traced_free(block, caller);
     }
+}
+
+ALWAYS_INLINE void *hooked_malloc(size_t size, uintptr_t caller) {
+    enum hook_mode mode = hook_mode();
+    if (likely(mode == HOOKS_RECORD))
+        return wakeful_malloc(size, caller);
+    return likely(mode == HOOKS_DORMANT) ? real.malloc(size) : malloc_when_asked(size, caller);
+}
+
+ALWAYS_INLINE void hooked_free(void *block, uintptr_t caller) {
+    enum hook_mode mode = hook_mode();
+    if (likely(mode == HOOKS_RECORD))
+        wakeful_free(block, caller);
+    else if (likely(mode == HOOKS_DORMANT && !is_bootstrap_block(block)))
+        real.free(block);
+    else
+        free_when_asked(block, caller);
 }
 
 #endif

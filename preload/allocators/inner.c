@@ -5,7 +5,7 @@
 
 #include <sys/mman.h>
 
-struct address_range inner_allocator_code;
+struct address_range inner_allocator_code, patched_library_code;
 
 // The outermost call's, while in_allocator is set.
 static __thread const uintptr_t *outer_frame;
@@ -113,7 +113,7 @@ void inner_allocator_call(const struct patched_function *function, const uintptr
     if (unlikely(in_allocator) && outer_frame && hook_frame >= outer_frame)
         in_allocator = false;
     struct patch_use use = function->use;
-    if (is_nested_call(hook_frame[1]) || unlikely(!library_is_started)) {
+    if (is_nested_call(hook_frame[1]) || unlikely(!library_is_started) || is_dormant()) {
         uintptr_t returned = call_original(function, arguments);
         *result = use.role == ROLE_FREE ? *result : returned;
         return;

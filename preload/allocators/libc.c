@@ -13,8 +13,12 @@ EXPORT void free(void *block) {
 }
 
 // If the product overflows, the real call fails and nothing is recorded.
-EXPORT void *calloc(size_t count, size_t size) {
+static NOINLINE void *traced_calloc(size_t count, size_t size) {
     return TRACE_ALLOCATION(count * size, real.calloc(count, size));
+}
+
+EXPORT void *calloc(size_t count, size_t size) {
+    return hook_mode() == HOOKS_DORMANT ? real.calloc(count, size) : traced_calloc(count, size);
 }
 
 static NOINLINE void *unusual_first_realloc(size_t size, uintptr_t caller) {
@@ -47,7 +51,10 @@ static NOINLINE void *traced_realloc(void *block, size_t size, uintptr_t caller)
 }
 
 EXPORT void *realloc(void *block, size_t size) {
-    if (block)
+    enum hook_mode mode = hook_mode();
+    if (unlikely(mode == HOOKS_DORMANT) && !is_bootstrap_block(block))
+        return real.realloc(block, size);
+    if (block || unlikely(mode != HOOKS_RECORD))
         return traced_realloc(block, size, HOOK_CALLER);
     // Some interpreters allocate everything this way.
     return sampler_skips(size) ? real.unsampled_realloc(NULL, size)

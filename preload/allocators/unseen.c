@@ -131,6 +131,7 @@ static void check_bindings(void *only) {
 
 void unseen_check_binding(const struct link_map *plug_in) {
     lifecycle_notice_fork();
-    if (process.recording && last_startup_module()->l_next && !is_startup_module(plug_in))
+    if (process.recording && !process.was_loaded_late && last_startup_module()->l_next &&
+        !is_startup_module(plug_in))
         run_aside(check_bindings, (void *)plug_in);
 }

@@ -21,6 +21,8 @@ enum { MAX_ADDED_VARIABLES = 4, MIN_SIZE_LIMIT_BYTES = 4096, NAME_ROOM_BYTES = 6
 // The kernel put the argument count here, then the arguments, then the variables.
 extern long *__libc_stack_end;
 
+static char **overrides;
+
 char **environment_arguments(void) {
     return (char **)(__libc_stack_end + 1);
 }
@@ -37,15 +39,20 @@ static char **locate(char **list, const char *name) {
     return list;
 }
 
+void environment_override(char **list) {
+    overrides = list;
+}
+
 const char *environment_find(const char *name) {
-    const char *assignment = *locate(variables(), name);
+    const char *assignment = overrides ? *locate(overrides, name) : NULL;
+    assignment = assignment ? assignment : *locate(variables(), name);
     const char *value = assignment ? assignment + strlen(name) + 1 : "";
     return *value ? value : NULL;
 }
 
 // Descendants inherit the mistake, and the first process has named it already.
 static void reject(const char *what, const char *value) {
-    if (!environment_find(SESSION_VARIABLE))
+    if (!overrides && !environment_find(SESSION_VARIABLE))
         complain(what, value, 0);
 }
 
@@ -159,6 +166,13 @@ void environment_read_settings(struct settings *settings) {
                                  "ignoring SPANTRACE_SCAN: expected off, auto or all, not");
     settings->portable_clock = read_choice(
         "SPANTRACE_CLOCK", clocks, "ignoring SPANTRACE_CLOCK: expected auto or monotonic, not");
+}
+
+enum start_setting environment_read_start(void) {
+    static const char *const starts[] = {
+        [START_ON] = "on", [START_OFF] = "off", [START_IF_ATTACHED] = "attached", NULL};
+    return read_choice("SPANTRACE_START", starts,
+                       "ignoring SPANTRACE_START: expected on or off, not");
 }
 
 static void add_assignment(char **list, struct text *room, const char *name, const char *value) {

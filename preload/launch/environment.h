@@ -11,6 +11,11 @@ const char *environment_find(const char *name);
 
 // A wrong setting gets a line on stderr, and its default.
 void environment_read_settings(struct settings *settings);
+// The last is for a program that an attached process has started: it joins while that lasts.
+enum start_setting { START_ON, START_OFF, START_IF_ATTACHED };
+enum start_setting environment_read_start(void);
+// These assignments, ended by NULL, come before the process's own from now on. They must last.
+void environment_override(char **list);
 
 // Adds the variables by which descendants, and libraries that emit spans, find us.
 void environment_prepare_for_descendants(void);

@@ -7,6 +7,7 @@
 #include "collector/system/aside.h"
 #include "collector/system/descriptor_numbers.h"
 #include "collector/system/host_memory.h"
+#include "preload/launch/inheritance.h"
 #include "preload/launch/outlook.h"
 #include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
@@ -56,6 +57,8 @@ static void begin_aside(void *context) {
     launch->has_begun = true;
     launch->before = read_clock_pair(&process.clock);
     launch->obstacle = launch_obstacle(&launch->program);
+    if (process.attachment && launch->obstacle == OBSTACLE_NO_PRELOAD)
+        launch->obstacle = OBSTACLE_LIBRARY_UNREADABLE; // or it would have been added
     // Only a program that will be traced may get them: any other could pass them on to anyone.
     if (!trace_path_is_in_reach()) {
         launch->is_counted = !launch->obstacle && numbers_are_this_process();
@@ -101,18 +104,26 @@ static void end_launch(struct launch *launch) {
     })
 
 EXPORT int execve(const char *path, char *const arguments[], char *const variables[]) {
+    variables = WITH_INHERITANCE(variables);
     return TRACE_EXEC(NEXT(execve)(path, arguments, variables), {AT_FDCWD, path, false, variables});
 }
 
 EXPORT int execv(const char *path, char *const arguments[]) {
-    return TRACE_EXEC(NEXT(execv)(path, arguments), {AT_FDCWD, path, false, environ});
+    char **variables = WITH_INHERITANCE(environ);
+    return TRACE_EXEC(variables == environ ? NEXT(execv)(path, arguments)
+                                           : NEXT(execve)(path, arguments, variables),
+                      {AT_FDCWD, path, false, variables});
 }
 
 EXPORT int execvp(const char *file, char *const arguments[]) {
-    return TRACE_EXEC(NEXT(execvp)(file, arguments), {AT_FDCWD, file, true, environ});
+    char **variables = WITH_INHERITANCE(environ);
+    return TRACE_EXEC(variables == environ ? NEXT(execvp)(file, arguments)
+                                           : NEXT(execvpe)(file, arguments, variables),
+                      {AT_FDCWD, file, true, variables});
 }
 
 EXPORT int execvpe(const char *file, char *const arguments[], char *const variables[]) {
+    variables = WITH_INHERITANCE(variables);
     return TRACE_EXEC(NEXT(execvpe)(file, arguments, variables), {AT_FDCWD, file, true, variables});
 }
 
@@ -122,6 +133,7 @@ static const char *first_argument(char *const *arguments) {
 }
 
 EXPORT int fexecve(int fd, char *const arguments[], char *const variables[]) {
+    variables = WITH_INHERITANCE(variables);
     return TRACE_EXEC(NEXT(fexecve)(fd, arguments, variables), {fd, "", false, variables},
                       .shown_path = first_argument(arguments));
 }
@@ -132,6 +144,7 @@ EXPORT int execveat(int directory, const char *path, char *const arguments[],
 
 int execveat(int directory, const char *path, char *const arguments[], char *const variables[],
              int flags) {
+    variables = WITH_INHERITANCE(variables);
     return TRACE_EXEC(NEXT(execveat)(directory, path, arguments, variables, flags),
                       {directory, path, false, variables});
 }
@@ -166,6 +179,11 @@ static int exec_listed(enum listed_form form, __typeof__(execl) *next, const cha
         words[i] = va_arg(rest, char *);
     char *const *variables =
         form == LISTED_WITH_VARIABLES ? (char *const *)words[count + 1] : environ;
+    char **inherited = WITH_INHERITANCE(variables);
+    if (inherited != variables)
+        return TRACE_EXEC(
+            (form == LISTED_SEARCH ? NEXT(execvpe) : NEXT(execve))(path, words, inherited),
+            {AT_FDCWD, path, form == LISTED_SEARCH, inherited});
     return TRACE_EXEC(call_listed(form, next, path, words, count),
                       {AT_FDCWD, path, form == LISTED_SEARCH, variables});
 }
@@ -189,6 +207,7 @@ LISTED_EXEC_HOOK(execle, LISTED_WITH_VARIABLES)
              const posix_spawn_file_actions_t *restrict actions,                                   \
              const posix_spawnattr_t *restrict attributes, char *const arguments[restrict],        \
              char *const variables[restrict]) {                                                    \
+        variables = WITH_INHERITANCE(variables);                                                   \
         struct launch launch = {.program = {AT_FDCWD, path, searches, variables}};                 \
         begin_launch(&launch);                                                                     \
         pid_t *child = pid ? pid : &launch.pid;                                                    \
@@ -212,19 +231,23 @@ SPAWN_HOOK(versioned_spawnp, posix_spawnp, true, "@@", SPAWN_VERSION)
 
 // These two start a shell by calls inside the C library, and do not tell its pid.
 EXPORT int system(const char *command) {
+    inheritance_begin_shell();
     struct launch launch = {.program = {AT_FDCWD, _PATH_BSHELL, false, environ}};
     begin_launch(&launch);
     int status = NEXT(system)(command);
     launch.has_failed = status == -1;
     end_launch(&launch);
+    inheritance_end_shell();
     return status;
 }
 
 EXPORT FILE *popen(const char *command, const char *mode) {
+    inheritance_begin_shell();
     struct launch launch = {.program = {AT_FDCWD, _PATH_BSHELL, false, environ}};
     begin_launch(&launch);
     FILE *pipe = NEXT(popen)(command, mode);
     launch.has_failed = !pipe;
     end_launch(&launch);
+    inheritance_end_shell();
     return pipe;
 }

@@ -42,6 +42,12 @@ void dynamic_table_read(const struct link_map *module, struct dynamic_table *tab
             table->relocations = place;
         else if (entry->d_tag == DT_RELASZ)
             table->relocation_count = value / sizeof(Elf64_Rela);
+        else if (entry->d_tag == DT_JMPREL)
+            table->calls = place;
+        else if (entry->d_tag == DT_PLTRELSZ)
+            table->call_count = value / sizeof(Elf64_Rela);
+        else if (entry->d_tag == DT_VERNEED)
+            table->needed_versions = place;
         else if (entry->d_tag == DT_RELACOUNT)
             relative_count = value;
     }
@@ -123,6 +129,21 @@ const Elf64_Sym *dynamic_find(const struct dynamic_table *table, const char *nam
             return &table->symbols[i];
         if (chain_word(index, i) & 1)
             break;
+    }
+    return NULL;
+}
+
+const char *dynamic_needed_version(const struct dynamic_table *table, size_t symbol_index) {
+    const char *file = table->symbol_versions ? (const char *)table->needed_versions : NULL;
+    for (const Elf64_Verneed *need; (need = (const Elf64_Verneed *)file);
+         file = need->vn_next ? file + need->vn_next : NULL) {
+        const char *entry = file + need->vn_aux;
+        for (size_t i = 0; i < need->vn_cnt; i++) {
+            const Elf64_Vernaux *version = (const Elf64_Vernaux *)entry;
+            if (version->vna_other == table->symbol_versions[symbol_index])
+                return table->names + version->vna_name;
+            entry += version->vna_next;
+        }
     }
     return NULL;
 }

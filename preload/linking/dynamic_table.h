@@ -19,6 +19,9 @@ struct dynamic_table {
     const Elf64_Verdef *versions;
     const Elf64_Rela *relocations; // of data, without those that name no symbol
     size_t relocation_count;
+    const Elf64_Rela *calls; // the relocations of the PLT
+    size_t call_count;
+    const Elf64_Verneed *needed_versions;
 };
 
 void dynamic_table_read(const struct link_map *module, struct dynamic_table *table);
@@ -27,6 +30,9 @@ size_t dynamic_symbol_count(const struct dynamic_table *table);
 static inline const char *dynamic_name(const struct dynamic_table *table, const Elf64_Sym *symbol) {
     return table->names + symbol->st_name;
 }
+
+// The version that an imported symbol asks for, or NULL.
+const char *dynamic_needed_version(const struct dynamic_table *table, size_t symbol_index);
 
 uint32_t dynamic_hash(const char *name);
 // What follows the prefix in the name, or NULL.

@@ -1,5 +1,7 @@
 #include "preload/linking/next.h"
 
+#include "collector/format/attaching.h"
+
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -70,7 +72,13 @@ bool is_in_libc(const void *function) {
     return libc && (uintptr_t)function - libc->l_addr < (uintptr_t)libc->l_ld - libc->l_addr;
 }
 
+bool is_loaded_late(void) {
+    return own_module() && name_after(own_module()->l_name, LATE_PATH_PREFIX);
+}
+
 void *next_symbol(const char *name, const char *version) {
+    if (is_loaded_late()) // and so after all others, with every hook withdrawn
+        return search_from(_r_debug.r_map, name, version);
     void *found = own_module() ? search_from(following(own_module()), name, version) : NULL;
     // The C library comes before us if we were loaded by dlopen, or linked after it.
     return found ? found : libc_symbol(name);
@@ -120,7 +128,10 @@ void next_find_all(void) {
     uint32_t hashes[count];
     for (size_t i = 0; i < count; i++)
         hashes[i] = dynamic_hash(functions[i].name);
-    for (const struct link_map *module = own_module(); module && (module = following(module));) {
+    const struct link_map *module = is_loaded_late() ? _r_debug.r_map
+                                    : own_module()   ? following(own_module())
+                                                     : NULL;
+    for (; module; module = following(module)) {
         struct dynamic_table table;
         dynamic_table_read(module, &table);
         for (size_t i = 0; i < count; i++)

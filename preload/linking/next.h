@@ -20,6 +20,8 @@ bool hook_is_in_effect(const char *name);
 bool program_calls(const char *name);
 
 const struct link_map *own_module(void);
+// By `attach`. Then no call reaches a hook unless it is redirected.
+bool is_loaded_late(void);
 // Modules after this one in the loader's list came by dlopen, and may go again.
 const struct link_map *last_startup_module(void);
 bool is_startup_module(const struct link_map *module);

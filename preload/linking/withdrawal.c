@@ -11,6 +11,8 @@ enum { MAX_SYMBOLS = 512 };
 
 extern HIDDEN const char __ehdr_start[], _end[];
 
+static Elf64_Sym late_symbols[MAX_SYMBOLS] LARGE;
+
 // What we offer in our own right.
 static bool stands_alone(const char *name) {
     static const char *const prefixes[] = {"spantrace_", "__itt_", "InitializeInjection",
@@ -34,6 +36,8 @@ static void withdraw(const struct dynamic_table *own) {
     count = count < MAX_SYMBOLS ? count : MAX_SYMBOLS;
     for (size_t i = 1; i < count; i++) {
         const Elf64_Sym *symbol = &own->symbols[i];
+        if (is_loaded_late())
+            late_symbols[i] = *symbol;
         bool is_hook = symbol->st_shndx != SHN_UNDEF &&
                        ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
                        !stands_alone(dynamic_name(own, symbol));
@@ -56,7 +60,12 @@ static void withdraw(const struct dynamic_table *own) {
     protect(own->symbols, count * sizeof *own->symbols, PROT_READ);
 }
 
-static void store(uintptr_t *slot, uintptr_t value) {
+void read_withdrawn_hooks(struct dynamic_table *table) {
+    dynamic_table_read(own_module(), table);
+    table->symbols = late_symbols;
+}
+
+void store_in_module(uintptr_t *slot, uintptr_t value) {
     // The kernel tells whether it is writable, by trying to store the signal mask there.
     bool is_read_only = KERNEL(rt_sigprocmask, SIG_BLOCK, NULL, slot, sizeof *slot) < 0;
     if (is_read_only && !protect(slot, sizeof *slot, PROT_READ | PROT_WRITE))
@@ -80,7 +89,7 @@ static void unbind(const struct link_map *module, const struct dynamic_table *ow
             continue;
         const char *name = dynamic_name(&table, symbol);
         if (!dynamic_find(own, name, dynamic_hash(name), ANY_VERSION))
-            store(slot, (uintptr_t)relocation->r_addend);
+            store_in_module(slot, (uintptr_t)relocation->r_addend);
     }
 }
 
@@ -93,7 +102,8 @@ static void withdraw_once(void) {
     struct dynamic_table own;
     dynamic_table_read(own_module(), &own);
     withdraw(&own);
-    for (const struct link_map *module = last_startup_module(); module; module = module->l_prev)
+    for (const struct link_map *module = last_startup_module(); module && !is_loaded_late();
+         module = module->l_prev)
         unbind(module, &own);
 }
 

@@ -5,7 +5,14 @@
 #ifndef PRELOAD_LINKING_WITHDRAWAL_H
 #define PRELOAD_LINKING_WITHDRAWAL_H
 
+#include "preload/linking/dynamic_table.h"
+
 // The loader has usually had it done by now. Makes system calls; does not allocate or lock.
 void withdraw_unbacked_hooks(void);
+
+// For a library that was loaded late: its symbols as they were before.
+void read_withdrawn_hooks(struct dynamic_table *table);
+// Also into a part that the loader has made read-only. The loader must not be working on it.
+void store_in_module(uintptr_t *slot, uintptr_t value);
 
 #endif

@@ -7,9 +7,11 @@
 #include "collector/system/text.h"
 #include "preload/allocators/allocator.h"
 #include "preload/allocators/inner.h"
+#include "preload/attaching/questions.h"
 #include "preload/launch/environment.h"
 #include "preload/linking/library_start.h"
 #include "preload/linking/next.h"
+#include "preload/linking/redirection.h"
 #include "preload/patching/planner.h"
 #include "preload/patching/trampolines.h"
 
@@ -17,10 +19,11 @@
 
 #ifdef __x86_64__
 
-enum { ALLOCATOR_NAME_BYTES = 64 };
+enum { ALLOCATOR_NAME_BYTES = 64, CAUSE_BYTES = 256 };
 
 static bool wants_spans;
 static struct plan first_plan;
+static const struct link_map *allocator_library; // to be patched, or NULL
 
 static void report_module(const struct link_map *module, struct failure failure) {
     char path[PATH_MAX];
@@ -29,7 +32,8 @@ static void report_module(const struct link_map *module, struct failure failure)
                     (uint64_t)failure.error_number, path, failure.cause);
 }
 
-static void carry_out(struct plan *plan) {
+// `writes` is as for patch_module.
+static void carry_out(struct plan *plan, struct code_writes *writes) {
     if (plan->failure.cause && (wants_spans || !hook_is_in_effect("malloc")))
         report_module(plan->first_module, plan->failure);
     for (size_t i = 0; i < plan->report_count; i++) {
@@ -42,58 +46,107 @@ static void carry_out(struct plan *plan) {
             end++;
         const struct link_map *module = plan_module(plan, plan->patches[first].module);
         struct failure failure =
-            patch_module(module, plan->patches + first, end - first, plan->texts);
+            patch_module(module, plan->patches + first, end - first, plan->texts, writes);
         if (failure.cause)
             report_module(module, failure);
     }
 }
 
-static void prepare(void *malloc_is_hooked) {
+static const struct link_map *last_module(void) {
+    const struct link_map *module = last_startup_module();
+    while (has_been_invited() && module->l_next)
+        module = module->l_next;
+    return module;
+}
+
+static void prepare(void *unused) {
+    (void)unused;
     wants_spans = environment_find("SPANTRACE_SPANS");
-    if (!wants_spans && !environment_find("SPANTRACE_DEBUG_DIRS") && *(bool *)malloc_is_hooked &&
+    if (!wants_spans && !environment_find("SPANTRACE_DEBUG_DIRS") && hook_is_in_effect("malloc") &&
         !inner_allocator_may_exist())
         return;
-    planner_start();
-    first_plan = plan_for(_r_debug.r_map, wants_spans ? last_startup_module() : _r_debug.r_map);
-    if (wants_spans && first_plan.failure.cause && !process.settings.session)
+    struct loaded_module with_malloc = {0};
+    if (process.was_loaded_late && module_locate((uintptr_t)first_symbol("malloc"), &with_malloc))
+        allocator_library = with_malloc.link_map;
+    if (!has_been_invited())
+        planner_start();
+    first_plan = plan_for(_r_debug.r_map, wants_spans ? last_module() : allocator_library ?: _r_debug.r_map, allocator_library);
+    if (wants_spans && first_plan.failure.cause && !process.settings.session && !has_been_invited())
         complain("ignoring SPANTRACE_SPANS:", first_plan.failure.cause,
                  first_plan.failure.error_number);
 }
 
+// With an address of 0, any in the executable.
 static const struct planned_patch *allocator_patch_at(uintptr_t address) {
     for (size_t i = 0; i < first_plan.patch_count; i++) {
         const struct planned_patch *patch = &first_plan.patches[i];
         if (patch->use.role >= ROLE_ALLOCATE &&
-            (!address || _r_debug.r_map->l_addr + patch->address == address))
+            (address ? plan_module(&first_plan, patch->module)->l_addr + patch->address == address
+                     : !patch->module))
             return patch;
     }
     return NULL;
 }
 
-const char *patching_prepare(bool malloc_is_hooked) {
-    run_aside(prepare, &malloc_is_hooked);
-    if (!allocator_patch_at(malloc_is_hooked ? 0 : (uintptr_t)first_symbol("malloc")))
-        return NULL;
-    static char name[ALLOCATOR_NAME_BYTES];
-    struct text copy = text_in(name, sizeof name);
-    text_add(&copy, first_plan.allocator);
-    return name;
+static bool will_see_malloc(void) {
+    return hook_is_in_effect("malloc") || allocator_patch_at((uintptr_t)first_symbol("malloc"));
 }
 
-static void start(void *unused) {
-    (void)unused;
-    const struct planned_patch *patch = allocator_patch_at(0);
-    if (process.recording && patch)
-        inner_allocator_code =
-            module_range_of((const void *)(_r_debug.r_map->l_addr + patch->address));
+void patching_prepare(struct program *program) {
+    static char name[ALLOCATOR_NAME_BYTES];
+    run_aside(prepare, NULL);
+    if (!will_see_malloc()) {
+        program->flags |= PROCESS_OWN_MALLOC;
+    } else if (allocator_patch_at(0)) {
+        struct text copy = text_in(name, sizeof name);
+        text_add(&copy, first_plan.allocator);
+        program->allocator = name;
+    }
+}
+
+static struct failure ask_for_writes(struct code_writes *writes) {
+    static char cause[CAUSE_BYTES];
+    struct answer answer = ask_attach(
+        ASK_WRITES, (struct iovec){writes->room.start, writes->count * sizeof(struct code_write)});
+    struct text text = text_in(cause, sizeof cause);
+    text_add(&text, answer.payload ? answer.payload : "attach does not answer");
+    answer_release(&answer);
+    return (struct failure){text.length ? cause : NULL, 0};
+}
+
+static void start(void *result) {
+    struct failure *failure = result;
+    if (process.recording && allocator_patch_at(0))
+        inner_allocator_code = module_range_of(_r_debug.r_map->l_ld);
+    if (allocator_library)
+        patched_library_code = module_range_of(allocator_library->l_ld);
+    struct code_writes writes = {0};
     if (process.recording)
-        carry_out(&first_plan);
+        carry_out(&first_plan, has_been_invited() ? &writes : NULL);
+    *failure = writes.failure;
+    if (writes.count && !(process.was_loaded_late && failure->cause))
+        *failure = ask_for_writes(&writes);
+    if (failure->cause && !process.was_loaded_late) { // the hooks still see the rest
+        report_module(_r_debug.r_map, *failure);
+        *failure = (struct failure){0};
+    }
+    if (process.was_loaded_late && !will_see_malloc())
+        *failure = first_plan.failure.cause ? first_plan.failure
+                                            : (struct failure){"its malloc cannot be patched", 0};
+    pages_release(&writes.room);
     plan_release(&first_plan);
 }
 
-void patching_start(void) {
+struct failure patching_start(void) {
+    struct failure failure = {0};
     if (first_plan.first_module)
-        run_aside(start, NULL);
+        run_aside(start, &failure);
+    return failure;
+}
+
+void patching_undo(void) {
+    wants_spans = false;
+    unpatch_all();
 }
 
 // Planning takes milliseconds, which are the tracer's and not those of the span that is open.
@@ -109,9 +162,13 @@ static void patch_new_module(void *caller) {
     struct loaded_module module;
     if (!module_locate((uintptr_t)caller, &module) || is_startup_module(module.link_map))
         return;
+    if (process.was_loaded_late)
+        redirect_imports(module.link_map);
+    if (!wants_spans || !process.recording)
+        return;
     record_edge(RECORD_FLUSH_BEGIN);
-    struct plan plan = plan_for(module.link_map, module.link_map);
-    carry_out(&plan);
+    struct plan plan = plan_for(module.link_map, module.link_map, NULL);
+    carry_out(&plan, NULL);
     plan_release(&plan);
     record_edge(RECORD_FLUSH_END);
 }
@@ -120,22 +177,27 @@ static void patch_new_module(void *caller) {
 // without a wrapper, and starts us before any library has used the program's own malloc.
 EXPORT void __gmon_start__(void);
 void __gmon_start__(void) {
-    if (!library_start() || !wants_spans)
+    if (!library_start() || !(wants_spans || process.was_loaded_late))
         return;
     lifecycle_notice_fork();
-    if (process.recording)
-        run_aside(patch_new_module, __builtin_return_address(0));
+    attachment_begin_module_change();
+    run_aside(patch_new_module, __builtin_return_address(0));
+    attachment_end_module_change();
 }
 
 #else
 
-const char *patching_prepare(bool malloc_is_hooked) {
-    (void)malloc_is_hooked;
+void patching_prepare(struct program *program) {
     if (environment_find("SPANTRACE_SPANS") && !process.settings.session)
         complain("ignoring SPANTRACE_SPANS: functions can be patched only on x86-64", NULL, 0);
-    return NULL;
+    if (!hook_is_in_effect("malloc"))
+        program->flags |= PROCESS_OWN_MALLOC;
 }
 
-void patching_start(void) {}
+struct failure patching_start(void) {
+    return (struct failure){0};
+}
+
+void patching_undo(void) {}
 
 #endif

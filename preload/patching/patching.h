@@ -1,14 +1,19 @@
-// Patches the functions that SPANTRACE_SPANS names, and an allocator inside the executable. A
-// module is patched before any of its code has run, so no thread can be in the bytes that change.
+// Patches the functions that SPANTRACE_SPANS names, and an allocator that no hook stands in for. A
+// module is patched before any of its code has run, or else while `attach` holds the threads, so no
+// thread can be in the bytes that change.
 #ifndef PRELOAD_PATCHING_PATCHING_H
 #define PRELOAD_PATCHING_PATCHING_H
 
-#include <stdbool.h>
+#include "collector/lifecycle.h"
+#include "preload/patching/planner.h"
 
-// Before lifecycle_start: plans for the modules that came with the program. Returns the name of the
-// allocator that is to be patched, or NULL; always NULL if a malloc stays that is not hooked.
-const char *patching_prepare(bool malloc_is_hooked);
-// After it: carries the plan out, unless nothing is being recorded.
-void patching_start(void);
+// Before the recording starts: plans for the modules that are there, and notes in `program` which
+// allocator will be seen.
+void patching_prepare(struct program *program);
+// After that: carries the plan out, unless nothing is being recorded. Fails if the library was
+// loaded late, and would see no allocation.
+struct failure patching_start(void);
+// At the end of an attachment. Call it aside.
+void patching_undo(void);
 
 #endif

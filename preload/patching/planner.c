@@ -6,6 +6,7 @@
 #include "collector/system/kernel.h"
 #include "collector/system/pages.h"
 #include "collector/system/text.h"
+#include "preload/attaching/questions.h"
 #include "preload/launch/environment.h"
 #include "preload/linking/next.h"
 
@@ -182,47 +183,82 @@ static const char *keep_build_id(struct text *room, const struct link_map *modul
     return end_text(room, start);
 }
 
-static struct failure ask_analyzer(struct plan *plan, size_t module_count) {
+// `words` are the arguments from PLAN_HAS_PROGRAM on, each ended by NUL.
+static long run_own_analyzer(struct plan *plan, struct iovec words, size_t module_count) {
     size_t list_bytes = (PLAN_MODULES + 2 * module_count + 1) * sizeof(char *);
-    size_t text_bytes = module_count * MODULE_TEXT_BYTES + 1;
-    const char **arguments = pages_map(list_bytes + text_bytes);
+    const char **arguments = pages_map(list_bytes);
     if (!arguments)
-        return (struct failure){"spananalyze could not be run", ENOMEM};
-    const char *first_ones[PLAN_MODULES] = {"spananalyze",
-                                            PLAN_OPTION,
-                                            SPANTRACE_VERSION,
-                                            settings.recorder,
-                                            settings.patterns,
-                                            settings.debug_dirs,
-                                            plan->first_module == _r_debug.r_map ? "1" : "0"};
+        return -ENOMEM;
+    const char *first_ones[PLAN_HAS_PROGRAM] = {"spananalyze",     PLAN_OPTION,
+                                                SPANTRACE_VERSION, settings.recorder,
+                                                settings.patterns, settings.debug_dirs};
     memcpy(arguments, first_ones, sizeof first_ones);
-    struct text room = text_in((char *)arguments + list_bytes, text_bytes);
+    const char *word = words.iov_base;
+    for (size_t i = PLAN_HAS_PROGRAM; i < PLAN_MODULES + 2 * module_count; word += strlen(word) + 1)
+        arguments[i++] = word;
+    long error = run_analyzer(arguments, plan);
+    pages_unmap(arguments, list_bytes);
+    return error;
+}
+
+static long ask_attach_for_plan(struct plan *plan, struct iovec words) {
+    struct answer answer = ask_attach(ASK_PLAN, words);
+    plan->mapping = answer.payload;
+    plan->mapping_bytes = answer.payload_bytes;
+    plan->spare_bytes = 1;
+    return answer.payload ? 0 : -EIO;
+}
+
+static struct failure ask_analyzer(struct plan *plan, size_t module_count,
+                                   size_t allocator_number) {
+    size_t text_bytes = (module_count + 1) * MODULE_TEXT_BYTES;
+    char *bytes = pages_map(text_bytes);
+    if (!bytes)
+        return (struct failure){"spananalyze could not be run", ENOMEM};
+    struct text room = text_in(bytes, text_bytes);
+    keep(&room, plan->first_module == _r_debug.r_map ? "1" : "0");
+    text_add_number(&room, allocator_number, 10);
+    end_text(&room, 0);
     const struct link_map *module = plan->first_module;
     for (size_t i = 0; i < module_count; i++, module = module->l_next) {
-        arguments[PLAN_MODULES + 2 * i] = keep_path(&room, module);
-        arguments[PLAN_MODULES + 2 * i + 1] = keep_build_id(&room, module);
+        if (module == own_module() && process.was_loaded_late)
+            keep(&room, "libspantrace.so"); // which the planner leaves alone
+        else
+            keep_path(&room, module);
+        keep_build_id(&room, module);
     }
-    long error = run_analyzer(arguments, plan);
-    pages_unmap(arguments, list_bytes + text_bytes);
+    struct iovec words = {bytes, room.length};
+    long error = has_been_invited() ? ask_attach_for_plan(plan, words)
+                                    : run_own_analyzer(plan, words, module_count);
+    pages_unmap(bytes, text_bytes);
     if (error)
         return (struct failure){"spananalyze could not be run", (int)-error};
     return (struct failure){
         read_plan(plan) ? NULL : "spananalyze failed, or is not of the library's release", 0};
 }
 
-struct plan plan_for(const struct link_map *first, const struct link_map *last) {
-    struct plan plan = {.first_module = first};
-    size_t module_count = 1;
-    for (const struct link_map *module = first; module != last; module = module->l_next)
-        module_count++;
+static const char *find_obstacle(void) {
+    if (has_been_invited())
+        return NULL;
     if (!settings.analyzer)
-        plan.failure.cause = "spananalyze is not beside libspantrace.so, or on the PATH";
-    else if (program_has_own_filter())
-        plan.failure.cause = "the program's seccomp filter may forbid running spananalyze";
-    else if (!child_would_share_namespace())
-        plan.failure.cause = "spananalyze cannot be run between unshare and the first fork";
-    else
-        plan.failure = ask_analyzer(&plan, module_count);
+        return "spananalyze is not beside libspantrace.so, or on the PATH";
+    if (program_has_own_filter())
+        return "the program's seccomp filter may forbid running spananalyze";
+    return child_would_share_namespace()
+               ? NULL
+               : "spananalyze cannot be run between unshare and the first fork";
+}
+
+struct plan plan_for(const struct link_map *first, const struct link_map *last,
+                     const struct link_map *allocator) {
+    struct plan plan = {.first_module = first, .failure.cause = find_obstacle()};
+    size_t module_count = 1, allocator_number = 0;
+    for (const struct link_map *module = first; module != last; module_count++) {
+        module = module->l_next;
+        allocator_number = module == allocator ? module_count : allocator_number;
+    }
+    if (!plan.failure.cause)
+        plan.failure = ask_analyzer(&plan, module_count, allocator_number);
     return plan;
 }
 
@@ -234,6 +270,6 @@ const struct link_map *plan_module(const struct plan *plan, uint32_t number) {
 }
 
 void plan_release(struct plan *plan) {
-    pages_unmap(plan->mapping, plan->mapping_bytes);
+    pages_unmap(plan->mapping, plan->mapping_bytes + plan->spare_bytes);
     *plan = (struct plan){0};
 }

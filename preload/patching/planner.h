@@ -22,14 +22,16 @@ struct plan {
     const char *allocator;
     size_t patch_count, report_count;
     void *mapping;
-    size_t mapping_bytes;
+    size_t mapping_bytes, spare_bytes;
 };
 
 // Copies the variables that plans depend on, since the program may overwrite them.
 void planner_start(void);
 
-// For these modules of the loader's list, and those between.
-struct plan plan_for(const struct link_map *first, const struct link_map *last);
+// For these modules of the loader's list, and those between. `allocator` is one among them whose
+// malloc is to be patched, or NULL. In an attached process it is `attach` that runs the planner.
+struct plan plan_for(const struct link_map *first, const struct link_map *last,
+                     const struct link_map *allocator);
 const struct link_map *plan_module(const struct plan *plan, uint32_t number);
 void plan_release(struct plan *plan);
 

@@ -4,6 +4,7 @@
 #include "collector/stack/loaded_module.h"
 #include "collector/stack/return_thunks.h"
 #include "collector/state/process_state.h"
+#include "collector/system/host_memory.h"
 #include "collector/system/kernel.h"
 #include "collector/system/pages.h"
 #include "preload/patching/entries.h"
@@ -12,6 +13,8 @@
 #include <sys/mman.h>
 
 #ifdef __x86_64__
+
+#define CODE_IS_LOCKED "the system does not let its code be changed"
 
 enum { JUMP_OPCODE = 0xe9, SEARCH_STEP_BYTES = 32 << 20, SEARCH_STEPS = 60 };
 
@@ -26,6 +29,8 @@ struct __attribute__((aligned(64))) trampoline {
     const struct patched_function *pushed;
     void (*entry)(void);
     struct patched_function function;
+    uint8_t *code;
+    uint8_t replaced[JUMP_BYTES];
 };
 
 // It has a page to itself, which stays writable. The trampolines follow, and then their names.
@@ -33,6 +38,8 @@ struct area {
     struct area *older;
     size_t size_bytes;
     const struct link_map *module;
+    size_t count;
+    uint64_t identity; // of what it was built from
 };
 
 static struct area *newest_area;
@@ -111,6 +118,8 @@ static void build(struct trampoline *trampoline, const struct planned_patch *pat
         .entry = use.role < ROLE_BACKTRACE ? patched_call_entry : wrapped_call_entry,
         .function = {trampoline->original, name, function_count++, use, is_plain},
     };
+    trampoline->code = (uint8_t *)(load_bias + patch->address);
+    memcpy(trampoline->replaced, patch->replaced, JUMP_BYTES);
     put_distance((char *)&trampoline->jump - sizeof(int32_t), &trampoline->jump,
                  (uintptr_t)&trampoline->pushed);
     put_distance(trampoline->original - sizeof(int32_t), trampoline->original,
@@ -136,17 +145,28 @@ static long protect_code(const struct link_map *module, struct segments segments
     return result;
 }
 
+static struct code_write jump_to(const struct trampoline *trampoline) {
+    struct code_write jump = {(uintptr_t)trampoline->code, {JUMP_OPCODE}};
+    put_distance(jump.bytes + 1, trampoline->code + JUMP_BYTES, (uintptr_t)trampoline);
+    return jump;
+}
+
 static void redirect(const struct trampoline *trampoline, const struct planned_patch *patch,
-                     uintptr_t load_bias) {
-    uint8_t *code = (uint8_t *)(load_bias + patch->address);
-    if (memcmp(code, patch->replaced, patch->replaced_bytes) != 0) {
+                     struct code_writes *writes) {
+    struct code_write jump = jump_to(trampoline);
+    if (memcmp(trampoline->code, jump.bytes, JUMP_BYTES) == 0)
+        return; // from an earlier attachment
+    if (memcmp(trampoline->code, patch->replaced, patch->replaced_bytes) != 0) {
+        static const char cause[] = "its code differs from its file's, as under a breakpoint";
         report_patching(patch->use.role < ROLE_ALLOCATE ? REPORT_REFUSED : REPORT_ALLOCATOR, 0,
-                        trampoline->function.name,
-                        "its code differs from its file's, as under a breakpoint");
-        return;
+                        trampoline->function.name, cause);
+    } else if (!writes) {
+        memcpy(trampoline->code, jump.bytes, JUMP_BYTES);
+    } else if (pages_reserve(&writes->room, (writes->count + 1) * sizeof jump)) {
+        ((struct code_write *)writes->room.start)[writes->count++] = jump;
+    } else {
+        writes->failure = (struct failure){"its code cannot be patched", ENOMEM};
     }
-    code[0] = JUMP_OPCODE;
-    put_distance(code + 1, code + JUMP_BYTES, (uintptr_t)trampoline);
 }
 
 static long start_thunks_for(const struct planned_patch *patches, size_t count) {
@@ -159,23 +179,35 @@ static long start_thunks_for(const struct planned_patch *patches, size_t count) 
     return result;
 }
 
-struct failure patch_module(const struct link_map *module, const struct planned_patch *patches,
-                            size_t count, const char *texts) {
-    drop_areas_of_unloaded(module);
-    struct segments segments = module_segments(module);
-    if (!segments.count)
-        return (struct failure){"its program headers cannot be read", 0};
+static struct trampoline *trampolines_of(const struct area *area) {
+    return (struct trampoline *)((char *)area + SMALLEST_PAGE_BYTES);
+}
+
+static uint64_t identity_of(const struct link_map *module, const struct planned_patch *patches,
+                            size_t count) {
+    uint64_t identity =
+        hash_pair(module->l_addr, (uint64_t)process.settings.metrics << 1 | process.clock.kind);
+    for (const struct planned_patch *patch = patches; patch < patches + count; patch++) {
+        uint32_t check = check_more(CHECK_SEED, &patch->use, sizeof patch->use);
+        identity = hash_pair(identity + patch->address,
+                             check_more(check, patch->replaced, patch->replaced_bytes));
+    }
+    return identity;
+}
+
+static struct failure build_area(const struct link_map *module, const struct planned_patch *patches,
+                                 size_t count, const char *texts, struct area **built) {
     size_t size_bytes = SMALLEST_PAGE_BYTES + count * sizeof(struct trampoline);
     for (size_t i = 0; i < count; i++)
         size_bytes += strlen(texts + patches[i].name) + 1;
-    struct area *area = map_near(extent_of(module, segments), size_bytes);
+    struct area *area = map_near(extent_of(module, module_segments(module)), size_bytes);
     if (!area)
         return (struct failure){"there is no free memory near it", 0};
-    *area = (struct area){newest_area, size_bytes, module};
+    *area = (struct area){newest_area, size_bytes, module, 0, 0};
     newest_area = area;
     range_list_add(&trampoline_areas, (struct address_range){(uintptr_t)area, size_bytes});
     pages_note_touched(size_bytes);
-    struct trampoline *trampolines = (struct trampoline *)((char *)area + SMALLEST_PAGE_BYTES);
+    struct trampoline *trampolines = trampolines_of(area);
     char *name = (char *)(trampolines + count);
     for (size_t i = 0; i < count; i++) {
         size_t name_bytes = strlen(texts + patches[i].name) + 1;
@@ -187,13 +219,69 @@ struct failure patch_module(const struct link_map *module, const struct planned_
     if (!error)
         error =
             KERNEL(mprotect, trampolines, size_bytes - SMALLEST_PAGE_BYTES, PROT_READ | PROT_EXEC);
-    if (!error)
-        error = protect_code(module, segments, PROT_WRITE);
-    for (size_t i = 0; i < count && !error; i++)
-        redirect(&trampolines[i], &patches[i], module->l_addr);
-    protect_code(module, segments, 0);
-    return (struct failure){error ? "the system does not let its code be changed" : NULL,
-                            (int)-error};
+    if (error)
+        return (struct failure){CODE_IS_LOCKED, (int)-error};
+    area->count = count;
+    area->identity = identity_of(module, patches, count);
+    *built = area;
+    return (struct failure){0};
+}
+
+static struct failure patch_with(const struct area *area, const struct planned_patch *patches,
+                                 struct code_writes *writes) {
+    struct segments segments = module_segments(area->module);
+    long error = writes ? 0 : protect_code(area->module, segments, PROT_WRITE);
+    for (size_t i = 0; i < area->count && !error; i++)
+        redirect(&trampolines_of(area)[i], &patches[i], writes);
+    if (!writes)
+        protect_code(area->module, segments, 0);
+    return (struct failure){error ? CODE_IS_LOCKED : NULL, (int)-error};
+}
+
+struct failure patch_module(const struct link_map *module, const struct planned_patch *patches,
+                            size_t count, const char *texts, struct code_writes *writes) {
+    drop_areas_of_unloaded(writes ? NULL : module);
+    uint64_t identity = identity_of(module, patches, count);
+    struct area *area = newest_area;
+    while (area && (area->module != module || area->identity != identity))
+        area = area->older;
+    struct failure failure = {0};
+    if (!module_segments(module).count)
+        failure.cause = "its program headers cannot be read";
+    else if (!area)
+        failure = build_area(module, patches, count, texts, &area);
+    if (area && !failure.cause)
+        failure = patch_with(area, patches, writes);
+    if (writes && failure.cause)
+        writes->failure = failure;
+    return failure;
+}
+
+// One store, within the 16 bytes that a core fetches at once: it sees the jump or the old code. A
+// jump that lies across two such lines stays, and its calls pass through.
+static void take_back(const struct trampoline *trampoline) {
+    enum { LINE_BYTES = 16 };
+    size_t offset = (uintptr_t)trampoline->code % LINE_BYTES;
+    size_t lead = offset > sizeof(uint64_t) ? offset - sizeof(uint64_t) : 0;
+    uint64_t word = 0;
+    if (offset + JUMP_BYTES > LINE_BYTES ||
+        !host_is_readable(&(struct checked_pages){0}, trampoline->code, JUMP_BYTES) ||
+        memcmp(trampoline->code, jump_to(trampoline).bytes, JUMP_BYTES) != 0)
+        return;
+    memcpy(&word, trampoline->code - lead, sizeof word);
+    memcpy((char *)&word + lead, trampoline->replaced, JUMP_BYTES);
+    __asm__ volatile("xchg %0, (%1)" : "+r"(word) : "r"(trampoline->code - lead) : "memory");
+}
+
+void unpatch_all(void) {
+    for (const struct area *area = newest_area; area; area = area->older) {
+        struct segments segments =
+            is_loaded(area->module) ? module_segments(area->module) : (struct segments){0};
+        if (segments.count && protect_code(area->module, segments, PROT_WRITE) == 0)
+            for (size_t i = 0; i < area->count; i++)
+                take_back(&trampolines_of(area)[i]);
+        protect_code(area->module, segments, 0);
+    }
 }
 
 #endif

@@ -10,9 +10,19 @@
 #ifndef PRELOAD_PATCHING_TRAMPOLINES_H
 #define PRELOAD_PATCHING_TRAMPOLINES_H
 
+#include "collector/system/pages.h"
 #include "preload/patching/planner.h"
 
+struct code_writes {
+    struct growing_pages room;
+    size_t count;
+    struct failure failure; // of any module
+};
+
+// With `writes` the module's code may be running, and the jumps are only listed there.
 struct failure patch_module(const struct link_map *module, const struct planned_patch *patches,
-                            size_t count, const char *texts);
+                            size_t count, const char *texts, struct code_writes *writes);
+// Other threads may be running. The trampolines stay, for those in them and for the next time.
+void unpatch_all(void);
 
 #endif

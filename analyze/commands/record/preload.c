@@ -45,10 +45,9 @@ static char *link_with_plain_path(const char *library, struct error *error) {
 }
 
 bool preload_recorder(struct error *error) {
-    char *library = find_recorder();
+    char *library = find_recorder(error);
     if (!library)
-        return FAIL(error, "cannot find " LIBRARY " beside spananalyze, in its ../lib or on the "
-                           "loader's path; add its directory to LD_LIBRARY_PATH");
+        return false;
     if (strpbrk(library, PRELOAD_SPECIALS)) {
         char *link = link_with_plain_path(library, error);
         free(library);

@@ -1,16 +1,13 @@
 // spananalyze record: runs a command under the recorder, and ends as the command did.
-#include "analyze/cli/command.h"
+#include "analyze/cli/options/recording.h"
 #include "analyze/commands/record/preload.h"
-#include "analyze/commands/record/span_options.h"
 #include "analyze/commands/record/written_trace.h"
 #include "analyze/present/output/terminal.h"
 #include "analyze/support/text.h"
-#include "collector/format/events.h"
-#include "collector/format/ring.h"
+#include "collector/format/pending.h"
 #include "collector/format/ticks.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -18,40 +15,6 @@
 #include <unistd.h>
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL_BASE = 128 };
-
-static const struct option_spec record_options[] = {
-    {"output", 'o', OPTION_TEXT, "FILE",
-     "the trace, in place of trace.zst; %p becomes the pid, %e the program's name and %t the time"},
-    {"sample", 0, OPTION_SIZE, "SIZE", "record a sample of the heap, one block in so many bytes"},
-    {"cpu", 0, OPTION_POSITIVE, "HZ",
-     "also sample the stacks of running threads, so often a second"},
-    {"max-size", 0, OPTION_SIZE, "SIZE", "stop recording when the trace is this large"},
-    {"keep", 0, OPTION_SIZE, "SIZE", "stay under this size by dropping the oldest events"},
-    {"metrics", 0, OPTION_TEXT, "LIST", "also measure these for each span, as SPANTRACE_METRICS"},
-    {"function-depth", 0, OPTION_NUMBER, "N",
-     "levels of -finstrument-functions calls that become spans"},
-    {"scan", 0, OPTION_CHOICE, "off|auto|all",
-     "which processes are scanned for pointers as they exit"},
-    {0},
-};
-
-static void set_variables(const struct arguments *arguments) {
-    static const char *const variables[] = {
-        "SPANTRACE_OUTPUT",         "SPANTRACE_SAMPLE", "SPANTRACE_CPU",
-        "SPANTRACE_MAX_SIZE",       "SPANTRACE_KEEP",   "SPANTRACE_METRICS",
-        "SPANTRACE_FUNCTION_DEPTH", "SPANTRACE_SCAN"};
-    _Static_assert(COUNT_OF(variables) + 1 == COUNT_OF(record_options), "one for each option");
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const struct option_spec *option = &record_options[i];
-        if (!option_given(arguments, option->name))
-            continue;
-        char *number = xasprintf("%" PRIu64, option_number(arguments, option->name, 0));
-        bool is_text = option->kind == OPTION_TEXT || option->kind == OPTION_CHOICE;
-        setenv(variables[i], is_text ? option_text(arguments, option->name) : number, 1);
-        free(number);
-    }
-    unsetenv("SPANTRACE_SESSION"); // or the command would join the trace of whatever started us
-}
 
 static void warn_if_untraceable(const char *name) {
     char *path = find_program(name);
@@ -90,18 +53,8 @@ static int run_record(const struct arguments *arguments, struct error *error) {
         error_set(error, "no command was named; usage: spananalyze record [OPTIONS] -- COMMAND...");
         return STATUS_FAILED;
     }
-    if (option_number(arguments, "cpu", 0) > MAX_CPU_HZ) {
-        error_set(error, "--cpu takes at most %d samples a second", MAX_CPU_HZ);
+    if (!set_recording_variables(arguments, error) || !preload_recorder(error))
         return STATUS_FAILED;
-    }
-    uint64_t keep_bytes = option_number(arguments, "keep", 0);
-    if (keep_bytes && (keep_bytes < MIN_KEEP_BYTES || keep_bytes > MAX_KEEP_BYTES)) {
-        error_set(error, "--keep takes a size from 2M to 64T");
-        return STATUS_FAILED;
-    }
-    if (!set_span_variables(arguments, error) || !preload_recorder(error))
-        return STATUS_FAILED;
-    set_variables(arguments);
     warn_if_untraceable(program[0]);
 
     uint64_t launch_unix_ns =
@@ -139,7 +92,7 @@ const struct command record_command = {
     .operands = "-- COMMAND...",
     .description = "Preloads libspantrace.so into the command and its descendants. Signals are "
                    "passed on to the command, and its exit status becomes ours.",
-    .options = {record_options, span_options},
+    .options = {recording_options, span_options},
     .examples = {{"record -- ./app --port 8080", "write trace.zst"},
                  {"record --span '*Command' -- redis-server", "spans without a rebuild"},
                  {"record -o build.zst -- make -j4", "one trace of a whole process tree"},

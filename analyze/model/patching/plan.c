@@ -33,7 +33,8 @@ static bool moves_blocks(const struct choice *choice) {
            choice->use.role != ROLE_SET_UP;
 }
 
-// Half of an allocator would give wrong numbers, so it is patched whole or not at all.
+// Half of an allocator would give wrong numbers, so it is patched whole or not at all. That of a
+// library has no name here.
 static bool check_allocator(struct plan *plan, const choices *chosen,
                             const struct patchable_module *module, const char *allocator) {
     for (size_t i = 0; i < chosen->count; i++) {
@@ -45,26 +46,46 @@ static bool check_allocator(struct plan *plan, const choices *chosen,
             return false;
         }
     }
+    if (!allocator)
+        return true;
     char *caller =
         strcmp(allocator, OWN_ALLOCATOR) == 0 ? find_inlining_caller(chosen, module) : NULL;
+    bool is_inlined = caller;
     if (caller)
         report(plan, REPORT_ALLOCATOR, 0, caller, "the compiler has inlined the allocator into it");
     else
         plan->allocator = add_text(plan, allocator);
     free(caller);
-    return plan->allocator;
+    return !is_inlined;
+}
+
+enum allocator_search { NO_SEARCH, IN_PROGRAM, IN_LIBRARY };
+
+// The C library's other functions reach its malloc, so they need no patch.
+static void drop_copiers(choices *chosen) {
+    size_t kept = 0;
+    for (size_t i = 0; i < chosen->count; i++)
+        if (chosen->items[i].use.role == ROLE_COPY_TEXT ||
+            strstr(chosen->items[i].name, "reallocarray"))
+            free(chosen->items[i].name);
+        else
+            chosen->items[kept++] = chosen->items[i];
+    chosen->count = kept;
 }
 
 static void plan_module(struct plan *plan, const struct patchable_module *module, uint32_t number,
-                        bool is_program) {
+                        enum allocator_search search) {
     choices chosen = {0};
-    const char *allocator = is_program ? choose_allocator(&chosen, module) : NULL;
+    const char *allocator = search ? choose_allocator(&chosen, module) : NULL;
+    if (search == IN_LIBRARY && find_candidate(module, "__libc_freeres"))
+        drop_copiers(&chosen);
     if (plan->patterns.count) {
         choose_watched(&chosen, module);
         choose_spans(&chosen, module, &plan->patterns, &plan->recorder_names);
     }
     check_choices(&chosen, module);
-    bool takes_allocator = allocator && check_allocator(plan, &chosen, module, allocator);
+    bool takes_allocator = allocator && check_allocator(plan, &chosen, module,
+                                                        search == IN_PROGRAM ? allocator : NULL);
     for (size_t i = 0; i < chosen.count; i++) {
         const struct choice *choice = &chosen.items[i];
         if (choice->refusal && choice->use.role == ROLE_SPAN)
@@ -145,9 +166,15 @@ bool write_patch_plan(char **words, int word_count, FILE *out) {
             continue;
         struct module_identity identity = {path, (uint8_t *)build_id,
                                            .build_id_bytes = read_hex(build_id)};
+        if (!plan.patterns.count && i && i != strtoul(words[PLAN_ALLOCATOR], NULL, 10))
+            continue;
         modules[i] = patchable_module_open(identity, &search, &strings);
+        enum allocator_search where =
+            i == 0 ? (*words[PLAN_HAS_PROGRAM] == '1' ? IN_PROGRAM : NO_SEARCH)
+            : i == strtoul(words[PLAN_ALLOCATOR], NULL, 10) ? IN_LIBRARY
+                                                            : NO_SEARCH;
         if (modules[i]->binary)
-            plan_module(&plan, modules[i], i, i == 0 && *words[PLAN_HAS_PROGRAM] == '1');
+            plan_module(&plan, modules[i], i, where);
         else if (plan.patterns.count)
             report(&plan, REPORT_NOT_SEARCHED, 0, path, "its file is gone, or has changed");
     }

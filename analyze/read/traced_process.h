@@ -1,6 +1,6 @@
 // Finds the recorder inside a running process, and the trace that it writes.
-#ifndef ANALYZE_COMMANDS_SCAN_TRACED_PROCESS_H
-#define ANALYZE_COMMANDS_SCAN_TRACED_PROCESS_H
+#ifndef ANALYZE_READ_TRACED_PROCESS_H
+#define ANALYZE_READ_TRACED_PROCESS_H
 
 #include "analyze/read/raw_trace.h"
 #include "analyze/support/error.h"
@@ -16,6 +16,9 @@ struct traced_process {
     struct raw_trace trace;    // open for appending; the caller closes it
 };
 
+bool parse_pid(const char *text, uint32_t *pid, struct error *error);
+// False if it has no recorder, with an errno of 0, or cannot be looked into.
+bool read_recorder_facts(uint32_t pid, struct scan_facts *facts, bool *is_recording);
 bool find_traced_process(uint32_t pid, struct traced_process *process, struct error *error);
 
 #endif

@@ -1,9 +1,9 @@
 // spananalyze scan: adds a scan of a running process to its trace.
 #include "analyze/cli/command.h"
-#include "analyze/commands/scan/traced_process.h"
 #include "analyze/present/output/terminal.h"
 #include "analyze/read/raw_trace.h"
 #include "analyze/read/trace.h"
+#include "analyze/read/traced_process.h"
 #include "analyze/support/text.h"
 #include "collector/format/ring.h"
 #include "scanner/scanner.h"
@@ -160,15 +160,10 @@ static bool scan_into_trace(const struct traced_process *process, struct error *
 }
 
 static int run_scan(const struct arguments *arguments, struct error *error) {
-    uint64_t pid = 0;
-    if (!parse_count(arguments->files.items[0], &pid) || pid == 0 || pid > INT32_MAX) {
-        error_set(error,
-                  "'%s' is not a process id; 'spananalyze summary TRACE' lists a trace's processes",
-                  arguments->files.items[0]);
-        return STATUS_FAILED;
-    }
+    uint32_t pid = 0;
     struct traced_process process;
-    if (!find_traced_process((uint32_t)pid, &process, error))
+    if (!parse_pid(arguments->files.items[0], &pid, error) ||
+        !find_traced_process(pid, &process, error))
         return STATUS_FAILED;
     bool is_done = scan_into_trace(&process, error);
     raw_trace_close(&process.trace);

@@ -1,8 +1,9 @@
-#include "analyze/commands/scan/traced_process.h"
+#include "analyze/read/traced_process.h"
 
 #include "analyze/read/raw_trace.h"
 #include "analyze/support/memory.h"
 #include "analyze/support/text.h"
+#include "analyze/support/units.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -74,8 +75,8 @@ static bool read_facts(struct traced_process *process, FILE *maps, FILE *memory,
     if (!find_facts(maps, memory, facts))
         return FAIL(error,
                     "process %u is not being traced, or by a release that makes no scans; start it "
-                    "with: spananalyze record -- COMMAND",
-                    process->pid);
+                    "with 'spananalyze record', or use: spananalyze attach %u",
+                    process->pid, process->pid);
     if (facts->version != SCAN_FACTS_VERSION)
         return FAIL(
             error,
@@ -85,6 +86,9 @@ static bool read_facts(struct traced_process *process, FILE *maps, FILE *memory,
     uint64_t epoch = 0;
     read_at(memory, &is_recording, facts->recording_flag, sizeof is_recording);
     read_at(memory, &epoch, facts->epoch, sizeof epoch);
+    if (!is_recording && facts->attach_entry)
+        return FAIL(error, "process %u is not recording; use: spananalyze attach %u", process->pid,
+                    process->pid);
     if (!is_recording)
         return FAIL(error, "process %u has stopped recording; its trace says why", process->pid);
     if (!epoch)
@@ -114,6 +118,33 @@ static bool open_its_trace(struct traced_process *process, struct error *error) 
     return is_open ||
            FAIL(error, "cannot add to %s, the trace of process %u: %s", process->trace_path,
                 process->pid, cause ? strerror(cause) : "another file has taken its name");
+}
+
+bool parse_pid(const char *text, uint32_t *pid, struct error *error) {
+    uint64_t number = 0;
+    bool is_pid = parse_count(text, &number) && number && number <= INT32_MAX;
+    *pid = (uint32_t)number;
+    return is_pid || FAIL(error,
+                          "'%s' is not a process id; 'ps' lists them, and 'spananalyze summary "
+                          "TRACE' those of a trace",
+                          text);
+}
+
+bool read_recorder_facts(uint32_t pid, struct scan_facts *facts, bool *is_recording) {
+    struct traced_process process = {.pid = pid};
+    snprintf(process.folder, sizeof process.folder, "/proc/%u", pid);
+    FILE *maps = open_of_any_thread(&process, "maps");
+    FILE *memory = maps ? open_of_any_thread(&process, "mem") : NULL;
+    int cause = memory ? 0 : errno;
+    bool is_found = memory && find_facts(maps, memory, facts);
+    uint8_t flag = 0;
+    *is_recording = is_found && read_at(memory, &flag, facts->recording_flag, sizeof flag) && flag;
+    if (maps)
+        fclose(maps);
+    if (memory)
+        fclose(memory);
+    errno = cause;
+    return is_found;
 }
 
 bool find_traced_process(uint32_t pid, struct traced_process *process, struct error *error) {
