@@ -51,6 +51,7 @@ struct given_option {
 struct arguments {
     ARRAY(struct given_option) options; // in the order given
     ARRAY(const char *) files;
+    char **words;   // the whole command line but the program's name, ended by NULL
     char **program; // for a command that runs one: its words, ended by NULL; NULL if none is given
 };
 

@@ -147,6 +147,7 @@ bool parse_command_line(char **words, struct invocation *invocation, struct erro
         return true;
     }
     struct arguments *arguments = &invocation->arguments;
+    arguments->words = words;
     bool options_ended = false;
     for (char **word = words; *word; word++) {
         if (named && word == name)

@@ -1,4 +1,5 @@
 // The overview: one screen of health, totals, leaks, the graph, the top sites and what to run next.
+#include "analyze/cli/options/follow.h"
 #include "analyze/cli/options/trace_options.h"
 #include "analyze/model/costs/flat.h"
 #include "analyze/model/costs/top_sites.h"
@@ -22,6 +23,7 @@ enum {
 
 struct overview {
     const char *path;
+    bool is_json;
     struct analysis *analysis;
     struct blame *blame;
     struct cost_table table;
@@ -30,6 +32,7 @@ struct overview {
     struct flat hottest;
     struct suggested_spans suggested;
     struct leaks *leaks;
+    struct resident_gaps gaps;
     struct resident_gap gap; // of no width unless fragmentation is the larger problem
 };
 
@@ -268,28 +271,33 @@ static void write_json(const struct overview *overview) {
     json_end_view(json);
 }
 
+static void show(void *context) {
+    struct overview *overview = context;
+    overview->gap = larger_gap(&overview->gaps, overview->leaks);
+    overview->top =
+        find_top_sites(overview->analysis, overview->blame, &overview->table, SITE_ROWS);
+    find_hottest(overview);
+    if (overview->is_json)
+        write_json(overview);
+    else
+        print_text(overview);
+}
+
 static int run(const struct arguments *arguments, struct error *error) {
-    struct overview overview = {.path = arguments->files.items[0]};
+    struct overview overview = {arguments->files.items[0],
+                                .is_json = option_given(arguments, "json")};
     overview.analysis = open_trace(arguments, overview.path, error);
     if (!overview.analysis)
         return STATUS_FAILED;
     overview.blame = open_blame(arguments, overview.analysis);
-    struct leak_settings settings = {.ignores_frees = !option_given(arguments, "json")};
+    struct leak_settings settings = {.ignores_frees = !overview.is_json};
     overview.leaks = leaks_create(overview.analysis, overview.blame, &settings);
-    struct resident_gaps gaps = {.analysis = overview.analysis, .is_silent = true};
-    bool done = BUILD_MODELS(overview.analysis, error, resident_gaps_model(&gaps),
-                             cost_table_model(&overview.table), LEAK_MODELS(overview.leaks));
-    if (done) {
-        overview.gap = larger_gap(&gaps, overview.leaks);
-        overview.top =
-            find_top_sites(overview.analysis, overview.blame, &overview.table, SITE_ROWS);
-        find_hottest(&overview);
-        if (option_given(arguments, "json"))
-            write_json(&overview);
-        else
-            print_text(&overview);
-    }
-    free(gaps.processes.items);
+    overview.gaps = (struct resident_gaps){.analysis = overview.analysis, .is_silent = true};
+    struct model models[] = {resident_gaps_model(&overview.gaps), cost_table_model(&overview.table),
+                             LEAK_MODELS(overview.leaks)};
+    bool done = build_and_show(arguments, overview.analysis,
+                               &(struct view){models, COUNT_OF(models), show, &overview}, error);
+    free(overview.gaps.processes.items);
     free(overview.top.sites.items);
     flat_release(&overview.hottest);
     cost_tree_destroy(overview.functions);
@@ -304,8 +312,9 @@ const struct command overview_command = {
     .name = "overview",
     .summary = "show the most important facts on one screen (the default)",
     .operands = "TRACE",
-    .options = {window_options, blame_options, trace_options, json_options},
+    .options = {window_options, follow_options, blame_options, trace_options, json_options},
     .examples = {{"trace.zst", "health, totals, leaks, the graph and the top sites"},
+                 {"--follow trace.zst", "the same, while the program runs"},
                  {"graph trace.zst", "time and memory by span"},
                  {"bottom-up --by stack --sort peak trace.zst",
                   "the lines that held the heap at its peak"},

@@ -119,14 +119,17 @@ static void gather_health(struct analysis *analysis) {
     free(has_frames);
 }
 
-bool analysis_replay(struct analysis *analysis, const struct model *models, size_t count,
-                     struct error *error) {
+void analysis_begin(struct analysis *analysis, const struct model *models, size_t count) {
     replay_destroy(analysis->replay);
     analysis->replay = replay_create(analysis->trace, analysis->catalog, &analysis->options);
     analysis->result = replay_result(analysis->replay);
     for (size_t i = 0; i < count; i++)
         if (is_model(models[i]))
             replay_listen(analysis->replay, &models[i].listener);
+}
+
+bool analysis_finish(struct analysis *analysis, const struct model *models, size_t count,
+                     struct error *error) {
     if (!replay_run(analysis->replay, error))
         return false;
     gather_health(analysis);
@@ -134,6 +137,12 @@ bool analysis_replay(struct analysis *analysis, const struct model *models, size
         if (models[i].finish)
             models[i].finish(models[i].listener.context);
     return true;
+}
+
+bool analysis_replay(struct analysis *analysis, const struct model *models, size_t count,
+                     struct error *error) {
+    analysis_begin(analysis, models, count);
+    return analysis_finish(analysis, models, count, error);
 }
 
 void analysis_narrow(struct analysis *analysis, uint32_t pid) {

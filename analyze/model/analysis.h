@@ -51,6 +51,11 @@ bool analysis_replay(struct analysis *analysis, const struct model *models, size
     analysis_replay(analysis, (struct model[]){__VA_ARGS__},                                       \
                     sizeof((struct model[]){__VA_ARGS__}) / sizeof(struct model), error)
 
+// The two halves of analysis_replay, between which a followed trace may grow.
+void analysis_begin(struct analysis *analysis, const struct model *models, size_t count);
+bool analysis_finish(struct analysis *analysis, const struct model *models, size_t count,
+                     struct error *error);
+
 // Makes `result` and `health` those of one pid, of which the latest replay had a model.
 void analysis_narrow(struct analysis *analysis, uint32_t pid);
 // For a view of one pool, after a replay: drops the warnings that cannot concern its numbers.

@@ -2,8 +2,6 @@
 #include "analyze/read/cursor.h"
 #include "analyze/read/opening.h"
 
-enum chunk_verdict { CHUNK_SOUND, CHUNK_MALFORMED, CHUNK_TOO_LARGE, CHUNK_VERDICT_COUNT };
-
 static enum chunk_verdict add_chunk(struct trace *trace, uint32_t entry_index) {
     const struct trace_entry *entry = &trace->entries.items[entry_index];
     uint8_t *body = trace_entry_body(trace, entry);
@@ -80,8 +78,8 @@ void filter_chunks(struct trace *trace,
 
 void index_chunks(struct opening *opening) {
     struct trace *trace = opening->trace;
-    uint64_t verdicts[CHUNK_VERDICT_COUNT] = {0};
-    for (size_t i = 0; i < trace->entries.count; i++)
+    uint64_t *verdicts = opening->chunk_verdicts;
+    for (size_t i = opening->known_entry_count; i < trace->entries.count; i++)
         if (trace->entries.items[i].kind == ENTRY_CHUNK)
             verdicts[add_chunk(trace, (uint32_t)i)]++;
     uint64_t malformed = verdicts[CHUNK_MALFORMED], too_large = verdicts[CHUNK_TOO_LARGE];
@@ -92,7 +90,7 @@ void index_chunks(struct opening *opening) {
         health_warn(&trace->health, HEALTH_INCOMPLETE,
                     "skipped %" PRIu64 " chunk%s past the limit of %d MiB decompressed", too_large,
                     plural(too_large), MAX_PLAIN_BYTES >> 20);
-    drop_trimmed_chunks(opening);
+    drop_unread_streams(opening);
     ARRAY_SORT(&trace->chunks, compare_chunks);
     drop_duplicates_and_find_gaps(trace);
 }

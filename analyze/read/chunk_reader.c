@@ -33,13 +33,41 @@ bool reader_next_batch(struct chunk_reader *reader, struct chunk_source *source)
         failed = count == 0 && reader->decoded->failed;
     }
     reader->events_end = reader->next_event + count;
-    if (count == 0)
+    reader->passed_count += count;
+    if (count == 0) {
+        reader->passed_count = reader->next_chunk[-1].event_count;
         close_chunk(reader, source);
+    }
     return !failed;
 }
 
+bool reader_seek(struct chunk_reader *reader, const struct trace_chunk *first,
+                 const struct trace_chunk *end) {
+    while (first < end && (first->sequence < reader->sequence ||
+                           (first->sequence == reader->sequence && reader->passed_count &&
+                            first->event_count <= reader->passed_count)))
+        first++;
+    reader->next_chunk = first;
+    reader->chunks_end = end;
+    return first < end;
+}
+
+static bool skip_events(struct chunk_reader *reader, struct chunk_source *source, uint64_t count) {
+    bool is_sound = true;
+    reader->passed_count = 0;
+    do
+        is_sound = reader_next_batch(reader, source);
+    while (reader->next_event && reader->passed_count <= count);
+    if (reader->next_event)
+        reader->next_event = reader->events_end - (reader->passed_count - count);
+    return is_sound;
+}
+
 bool reader_open_chunk(struct chunk_reader *reader, struct chunk_source *source) {
+    uint64_t played_count = reader_is_inside_next_chunk(reader) ? reader->passed_count : 0;
     const struct trace_chunk *chunk = reader->next_chunk++;
+    reader->sequence = chunk->sequence;
+    reader->passed_count = chunk->event_count; // if it cannot be read
     reader->job = reader->next_job;
     reader->next_job = reader->next_chunk < reader->chunks_end
                            ? decode_ahead_submit(source->ahead, reader->next_chunk)
@@ -60,10 +88,12 @@ bool reader_open_chunk(struct chunk_reader *reader, struct chunk_source *source)
         reader->tid = reader->chunk->decoder.tid;
     }
     source->open_bytes += chunk->plain_bytes;
-    return reader_next_batch(reader, source);
+    return skip_events(reader, source, played_count);
 }
 
 void reader_release(struct chunk_reader *reader, struct chunk_source *source) {
+    if (reader->next_event)
+        reader->passed_count -= (uint64_t)(reader->events_end - reader->next_event);
     close_chunk(reader, source);
     decode_ahead_release(source->ahead, reader->next_job);
     reader->next_job = NULL;

@@ -109,7 +109,8 @@ static struct scan *begin_scan(struct trace *trace, uint64_t start, uint64_t end
                                uint32_t generation) {
     struct scan *scan = xreallocarray(NULL, 1, sizeof *scan);
     scan->trace = trace;
-    scan->end = end < trace->file_bytes ? end : trace->file_bytes;
+    bool is_copy = trace->opening->ring_fd >= 0; // which may be longer than the file
+    scan->end = is_copy || end < trace->file_bytes ? end : trace->file_bytes;
     scan->generation = generation;
     scan->effort_left_bytes = scan->end > start ? (int64_t)(scan->end - start) * 4 : 0;
     scan->effort_left_bytes += is_ring(trace) ? 0 : MAX_PLAIN_BYTES;

@@ -148,8 +148,15 @@ static void warn_of_lacks(struct trace *trace) {
     id_map_release(&told);
 }
 
+static void release_maps(struct generated_code *all) {
+    for (size_t i = 0; i < all->processes.count; i++)
+        perf_map_release(&all->processes.items[i].map);
+    free(all->processes.items);
+}
+
 void index_generated_code(struct trace *trace) {
-    struct generated_code *all = trace->code = xcalloc(1, sizeof *all);
+    struct generated_code *all = trace->code = trace->code ?: xcalloc(1, sizeof *all);
+    release_maps(all);
     all->processes.count = trace->processes.count;
     all->processes.items = xcalloc(trace->processes.count + 1, sizeof *all->processes.items);
     piece_list pieces = read_entries(trace);
@@ -173,9 +180,7 @@ void index_generated_code(struct trace *trace) {
 void release_generated_code(struct trace *trace) {
     if (!trace->code)
         return;
-    for (size_t i = 0; i < trace->code->processes.count; i++)
-        perf_map_release(&trace->code->processes.items[i].map);
-    free(trace->code->processes.items);
+    release_maps(trace->code);
     code_names_release(&trace->code->names);
     free(trace->code);
 }

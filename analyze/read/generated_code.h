@@ -21,6 +21,7 @@ struct generated_code {
 };
 
 // Once the process table is final. Warns of each switch that a runtime was started without.
+// If it is called again, the names keep their ids.
 void index_generated_code(struct trace *trace);
 void release_generated_code(struct trace *trace);
 

@@ -41,7 +41,7 @@ static void read_detach(struct opening *opening, const struct trace_entry *entry
 }
 
 static bool is_trimmed_ring(const struct trace *trace) {
-    return is_ring(trace) && trace->late_cause == LATE_BY_TRIMMING;
+    return is_ring(trace) && trace->opening->has_dropped_entries;
 }
 
 // A process that has been idle since is still named by the chunks that others rescue for it.
@@ -69,9 +69,9 @@ static void drop_entries_of_unknown_processes(struct trace *trace) {
 
 void find_start(struct opening *opening) {
     struct trace *trace = opening->trace;
-    if (is_trimmed_ring(trace))
+    if (is_trimmed_ring(trace) && !opening->known_entry_count)
         drop_entries_of_unknown_processes(trace);
-    for (size_t i = 0; i < trace->entries.count; i++) {
+    for (size_t i = opening->known_entry_count; i < trace->entries.count; i++) {
         const struct trace_entry *entry = &trace->entries.items[i];
         uint8_t *bytes = entry->kind == ENTRY_KEYFRAME || entry->kind == ENTRY_LATE_START ||
                                  entry->kind == ENTRY_DETACH
@@ -93,7 +93,13 @@ static bool has_stream_in(const struct trace_chunk *chunk, const void *streams) 
     return id_map_find(streams, stream_key(chunk->process_key, chunk->stream)) != NO_ID;
 }
 
-void drop_trimmed_chunks(struct opening *opening) {
+static bool has_no_stream_in(const struct trace_chunk *chunk, const void *streams) {
+    return !has_stream_in(chunk, streams);
+}
+
+void drop_unread_streams(struct opening *opening) {
+    if (opening->skipped_streams.count)
+        filter_chunks(opening->trace, has_no_stream_in, &opening->skipped_streams);
     if (!is_trimmed_ring(opening->trace))
         return;
     struct id_map streams = {0};
@@ -139,6 +145,10 @@ void drop_chunks_outside_window(struct opening *opening) {
     for (size_t i = 0; i < opening->keyframes.count; i++)
         if (opening->keyframes.items[i].ticks < trace->start_ticks)
             id_map_set(&needs.ended_streams, opening->keyframes.items[i].earlier_stream_key, 0);
+    for (const struct trace_chunk *chunk = trace->chunks.items;
+         trace->process_room && chunk < trace->chunks.items + trace->chunks.count; chunk++)
+        if (!is_needed(chunk, &needs))
+            id_map_set(&opening->skipped_streams, stream_key(chunk->process_key, chunk->stream), 0);
     filter_chunks(trace, is_needed, &needs);
     id_map_release(&needs.ended_streams);
 }

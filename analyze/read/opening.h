@@ -15,6 +15,8 @@ struct keyframe {
     uint32_t generation;
 };
 
+enum chunk_verdict { CHUNK_SOUND, CHUNK_MALFORMED, CHUNK_TOO_LARGE, CHUNK_VERDICT_COUNT };
+
 struct opening {
     struct trace *trace;
     uint64_t indexed_bytes;     // the end of the last sound entry
@@ -22,8 +24,15 @@ struct opening {
     struct id_map running_keys; // processes that were seen alive
     int pending_fd;             // or -1
     uint32_t oldest_generation; // of a ring that has dropped earlier ones
+    bool has_dropped_entries;
+    int ring_fd;               // of a ring that the trace reads a copy of; or -1
+    uint32_t first_copied;     // the generation in that copy's segment 0
+    uint64_t unsettled_offset; // in the copy: where an entry may yet appear
+    size_t known_entry_count;  // from before the latest trace_refresh
+    uint64_t chunk_verdicts[CHUNK_VERDICT_COUNT];
     ARRAY(struct keyframe) keyframes;
-    struct health file_health; // what was found before the processes were looked at
+    struct id_map skipped_streams; // that a window does not need
+    struct health file_health;     // what was found before the processes were looked at
 };
 
 static inline uint64_t stream_key(uint64_t process_key, uint64_t stream) {
@@ -37,9 +46,13 @@ static inline bool is_ring(const struct trace *trace) {
 // False unless all of the bytes were there.
 bool read_exactly(int fd, void *buffer, size_t size, uint64_t offset);
 
+// trace.c: all that follows the search for entries.
+void interpret_entries(struct opening *opening);
+bool find_entries(struct opening *opening, struct error *error);
+
 // pending_file.c: copies the chunks that threads were filling, and notes whether any still runs.
 void read_pending_file(struct opening *opening);
-uint32_t read_ring_generation(const struct opening *opening);
+uint64_t read_ring_position(const struct opening *opening);
 void find_slot_owners(struct opening *opening);
 bool process_may_be_alive(const struct trace_process *process);
 
@@ -52,13 +65,15 @@ uint32_t find_generation(struct trace *trace, uint64_t start, uint64_t end);
 
 // ring.c: adds the entries that a ring still has, oldest first.
 bool index_ring(struct opening *opening, struct error *error);
+// Those from `indexed_bytes` of its copy on. False if they are lost, or the copy has two laps.
+bool index_ring_news(struct opening *opening);
 
 // late_start.c
 // Lists the keyframes, finds out where the trace starts, and drops the entries that are of no use
 // without what a ring has dropped.
 void find_start(struct opening *opening);
-// Drops the chunks whose stream has lost its keyframe in that way.
-void drop_trimmed_chunks(struct opening *opening);
+// Drops the chunks whose stream has lost its keyframe in that way, or is outside the window.
+void drop_unread_streams(struct opening *opening);
 // With the process table of the whole trace: drops those that a window does not need.
 void drop_chunks_outside_window(struct opening *opening);
 // Likewise: takes those for running that vanished only after this time.
@@ -81,7 +96,7 @@ void filter_chunks(struct trace *trace,
 void build_process_table(struct opening *opening);
 void release_process_table(struct trace *trace);
 
-// scans.c, once the process table is final
+// scans.c, once the process table is final: builds the list anew, in the same array if they fit.
 void index_scans(struct trace *trace);
 void release_scans(struct trace *trace);
 

@@ -2,7 +2,6 @@
 #include "analyze/read/opening.h"
 #include "analyze/read/raw_trace.h"
 
-#include "collector/format/ring.h"
 #include "collector/format/varint.h"
 
 #include <errno.h>
@@ -166,17 +165,18 @@ int open_pending_file(const char *path, int trace_fd, const struct trace_header 
 
 void read_pending_file(struct opening *opening) {
     struct trace *trace = opening->trace;
-    int fd = opening->pending_fd =
-        open_pending_file(trace->path, trace->fd, &trace->header, trace->extension, O_RDONLY);
+    if (opening->pending_fd < 0)
+        opening->pending_fd =
+            open_pending_file(trace->path, trace->fd, &trace->header, trace->extension, O_RDONLY);
+    int fd = opening->pending_fd;
     struct pending_header *header = xcalloc(1, sizeof *header);
     if (fd >= 0 && read_exactly(fd, header, offsetof(struct pending_header, owners), 0))
         read_slots(trace, fd, header);
     free(header);
 }
 
-uint32_t read_ring_generation(const struct opening *opening) {
-    struct pending_tail tail = read_tail(opening->pending_fd);
-    return ring_generation(&tail.ring_position);
+uint64_t read_ring_position(const struct opening *opening) {
+    return read_tail(opening->pending_fd).ring_position;
 }
 
 void find_slot_owners(struct opening *opening) {

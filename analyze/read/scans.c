@@ -4,9 +4,8 @@
 
 struct scan_finder {
     struct trace *trace;
-    struct id_map processes;        // by key
-    struct id_map indexes;          // of `begun`, by key and ticks
-    ARRAY(struct trace_scan) begun; // an entry of NO_ID: only parts so far
+    struct id_map processes; // by key
+    struct id_map indexes;   // of scans, by key and ticks
 };
 
 static void read_last_entry(struct trace_scan *scan, uint32_t entry, struct cursor *body) {
@@ -32,12 +31,12 @@ static void read_entry(struct scan_finder *finder, uint32_t index, struct cursor
     if (body->failed || process == NO_ID || ticks < trace->start_ticks ||
         (trace->is_running && ticks > trace->snapshot_ticks))
         return;
-    uint32_t next = (uint32_t)finder->begun.count;
+    uint32_t next = (uint32_t)trace->scans.count;
     uint32_t id = id_map_intern(&finder->indexes, entry->process_key ^ ticks, next);
     if (id == next)
-        ARRAY_PUSH(&finder->begun, (struct trace_scan){process, trace_time_ns(trace, ticks),
-                                                       .outcome = SCAN_CUT_SHORT, .entry = NO_ID});
-    struct trace_scan *scan = &finder->begun.items[id];
+        ARRAY_PUSH(&trace->scans, (struct trace_scan){process, trace_time_ns(trace, ticks),
+                                                      .outcome = SCAN_CUT_SHORT, .entry = NO_ID});
+    struct trace_scan *scan = &trace->scans.items[id];
     if (scan->process != process || scan->entry != NO_ID)
         return;
     if (entry->kind == ENTRY_SCAN)
@@ -52,7 +51,13 @@ static int compare_scans(const void *left_scan, const void *right_scan) {
     return order ? order : compare_numbers(left->entry, right->entry);
 }
 
+static void forget_scans(struct trace *trace) {
+    while (trace->scans.count)
+        free(trace->scans.items[--trace->scans.count].parts.items);
+}
+
 void index_scans(struct trace *trace) {
+    forget_scans(trace);
     struct scan_finder finder = {.trace = trace};
     for (uint32_t i = 0; i < trace->processes.count; i++)
         id_map_set(&finder.processes, trace->processes.items[i].key, i);
@@ -65,16 +70,12 @@ void index_scans(struct trace *trace) {
             read_entry(&finder, i, &(struct cursor){bytes, bytes + entry->body_bytes, false});
         free(bytes);
     }
-    trace->scans.items = finder.begun.items;
-    trace->scans.count = finder.begun.count;
-    if (trace->scans.count)
-        qsort(trace->scans.items, trace->scans.count, sizeof *trace->scans.items, compare_scans);
+    ARRAY_SORT(&trace->scans, compare_scans);
     id_map_release(&finder.processes);
     id_map_release(&finder.indexes);
 }
 
 void release_scans(struct trace *trace) {
-    for (size_t i = 0; i < trace->scans.count; i++)
-        free(trace->scans.items[i].parts.items);
+    forget_scans(trace);
     free(trace->scans.items);
 }

@@ -14,7 +14,7 @@ struct trace_scan {
     uint64_t resident_bytes; // that were read, or would have been
     uint64_t pause_ns;       // for which the process stood still
 
-    uint32_t entry; // these two are indexes into the trace's entries
+    uint32_t entry; // these two are indexes into the trace's entries; NO_ID if it has only parts
     ARRAY(uint32_t) parts;
 };
 

@@ -67,12 +67,11 @@ static void find_running_processes(struct opening *opening) {
 }
 
 // In this order: a chunk that leaves the pending file meanwhile is found in the trace.
-static bool find_entries(struct opening *opening, struct error *error) {
+bool find_entries(struct opening *opening, struct error *error) {
     struct trace *trace = opening->trace;
-    opening->indexed_bytes = (uint64_t)trace->header.frame_bytes + SKIPPABLE_PREFIX_BYTES;
     read_pending_file(opening);
     if (is_ring(trace))
-        return index_ring(opening, error);
+        return opening->ring_fd < 0 ? index_ring(opening, error) : index_ring_news(opening);
     index_entries(opening);
     if (trace->is_running)
         find_running_processes(opening);
@@ -94,21 +93,10 @@ static void describe_processes(struct opening *opening) {
                                            trace->end_ns,     trace_date_at(trace, trace->end_ns)};
 }
 
-struct trace *trace_open(const char *path, struct error *error) {
-    struct trace *trace = xcalloc(1, sizeof *trace);
-    struct opening *opening = trace->opening = xcalloc(1, sizeof *opening);
-    *opening = (struct opening){.trace = trace, .pending_fd = -1};
-    trace->path = xstrdup(path);
-    trace->unpacker = ZSTD_createDCtx();
-    if (!trace->unpacker)
-        exit_out_of_memory();
-    trace->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a FIFO must not block us
-    if (!read_header(trace, error) || !find_entries(opening, error)) {
-        trace_close(trace);
-        return NULL;
-    }
-    packed_state_restore(opening);
-    fix_tick_rate(trace);
+void interpret_entries(struct opening *opening) {
+    struct trace *trace = opening->trace;
+    health_release(&trace->health);
+    health_release(&opening->file_health);
     find_start(opening);
     index_chunks(opening);
     if (!trace->is_running && trace->file_bytes > opening->indexed_bytes)
@@ -116,6 +104,26 @@ struct trace *trace_open(const char *path, struct error *error) {
     check_file_health(opening);
     health_merge(&opening->file_health, &trace->health, "");
     describe_processes(opening);
+}
+
+struct trace *trace_open(const char *path, struct error *error) {
+    struct trace *trace = xcalloc(1, sizeof *trace);
+    struct opening *opening = trace->opening = xcalloc(1, sizeof *opening);
+    *opening = (struct opening){.trace = trace, .pending_fd = -1, .ring_fd = -1};
+    trace->path = xstrdup(path);
+    trace->unpacker = ZSTD_createDCtx();
+    if (!trace->unpacker)
+        exit_out_of_memory();
+    trace->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a FIFO must not block us
+    bool has_header = read_header(trace, error);
+    opening->indexed_bytes = (uint64_t)trace->header.frame_bytes + SKIPPABLE_PREFIX_BYTES;
+    if (!has_header || !find_entries(opening, error)) {
+        trace_close(trace);
+        return NULL;
+    }
+    packed_state_restore(opening);
+    fix_tick_rate(trace);
+    interpret_entries(opening);
     return trace;
 }
 
@@ -132,8 +140,6 @@ void trace_narrow(struct trace *trace, uint64_t from_ns, uint64_t to_ns) {
         trace->snapshot_ticks = trace_ticks_at(trace, to_ns + 1) - 1;
     }
     drop_chunks_outside_window(opening);
-    release_scans(trace);
-    release_generated_code(trace);
     describe_processes(opening);
 }
 
@@ -153,7 +159,10 @@ void trace_close(struct trace *trace) {
     health_release(&trace->health);
     if (trace->opening->pending_fd >= 0)
         close(trace->opening->pending_fd);
+    if (trace->opening->ring_fd >= 0)
+        close(trace->opening->ring_fd);
     id_map_release(&trace->opening->running_keys);
+    id_map_release(&trace->opening->skipped_streams);
     free(trace->opening->keyframes.items);
     health_release(&trace->opening->file_health);
     free(trace->opening);

@@ -1,6 +1,6 @@
 // An opened trace: where its entries are, its processes, and what is wrong with it. Opening reads
 // no events. A running program's trace is fixed as it stood at that moment, so every replay of one
-// `struct trace` sees the same events.
+// `struct trace` sees the same events, until trace_refresh.
 //
 // Every time in the analyzer is in nanoseconds since the trace's start.
 #ifndef ANALYZE_READ_TRACE_H
@@ -142,6 +142,7 @@ struct trace {
     bool ends_early;               // it is taken to be running, because a window ends there
     uint64_t snapshot_ticks;       // if it is running: when it was opened
     uint64_t damaged_bytes;        // between and after `entries`
+    size_t process_room;           // 0 unless it is followed
 
     // What opening found. A replay's result has this and what the events showed.
     struct health health;
@@ -155,6 +156,19 @@ void trace_close(struct trace *trace);
 // Makes it the trace that a recording from `from_ns` would be, if opened at `to_ns`. Chunks that
 // are not needed for that are dropped, and ids of processes may change.
 void trace_narrow(struct trace *trace, uint64_t from_ns, uint64_t to_ns);
+// Whether its processes are still writing it.
+bool trace_is_growing(const struct trace *trace);
+// Prepares for trace_refresh. Call it before anything is sized by process_room.
+void trace_follow(struct trace *trace);
+// Takes in what has been written since. Ids of processes and pointers to scans stay; other pointers
+// do not. If it cannot keep that promise it returns false, and the trace must be opened again.
+bool trace_refresh(struct trace *trace);
+
+// The size for an array with an item for each process.
+static inline size_t process_room(const struct trace *trace) {
+    return trace->process_room ?: trace->processes.count;
+}
+
 // Unlike `end_ns`, this takes in the last events of a process that was killed.
 uint64_t trace_last_event_ns(const struct trace *trace);
 

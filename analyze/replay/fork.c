@@ -3,6 +3,8 @@
 
 void count_family_events(struct replay *replay) {
     const struct trace *trace = replay->trace;
+    for (size_t id = 0; id < trace->processes.count; id++)
+        replay->processes[id].family_event_count = replay->may_go_on ? MAX_SPAN_DEPTH : 0;
     for (size_t i = 0; i < trace->chunks.count; i++)
         replay->processes[trace->chunks.items[i].process].family_event_count +=
             trace->chunks.items[i].event_count;

@@ -188,6 +188,9 @@ struct listener {
     // Also for one that was not begun. See replay_heap_graph.
     void (*on_scan)(void *context, const struct trace_scan *scan);
 
+    // After trace_refresh: what the listener has worked out from the trace may be out of date.
+    void (*on_trace_growth)(void *context);
+
     // A process's spans and blocks end before it does.
     void (*on_process_begin)(void *context, uint32_t process, uint64_t time_ns);
     void (*on_process_end)(void *context, uint32_t process, uint64_t time_ns);

@@ -3,6 +3,20 @@
 
 #include <string.h>
 
+void adopt_processes(struct replay *replay) {
+    uint32_t pid = replay->options.pid;
+    replay->process_count = replay->trace->processes.count;
+    for (uint32_t id = 0; id < replay->process_count; id++) {
+        struct process_state *process = &replay->processes[id];
+        process->id = id;
+        process->info = &replay->trace->processes.items[id];
+        process->result = &replay->result.processes[id];
+        process->result->is_chosen =
+            !process->info->is_outside && (!pid || pid == process->info->pid);
+        process->has_unknown_blocks |= process->info->starts_late;
+    }
+}
+
 struct replay *replay_create(const struct trace *trace, struct catalog *catalog,
                              const struct replay_options *options) {
     struct replay *replay = xcalloc(1, sizeof *replay);
@@ -13,18 +27,9 @@ struct replay *replay_create(const struct trace *trace, struct catalog *catalog,
     options = &replay->options;
     if (options->from.time_ns < trace->start_ns)
         replay->options.from = (struct moment){trace->start_ns, 0};
-    size_t count = trace->processes.count;
-    replay->processes = xcalloc(count, sizeof *replay->processes);
-    replay->result.processes = xcalloc(count, sizeof *replay->result.processes);
-    for (uint32_t id = 0; id < count; id++) {
-        struct process_state *process = &replay->processes[id];
-        process->id = id;
-        process->info = &trace->processes.items[id];
-        process->result = &replay->result.processes[id];
-        process->result->is_chosen =
-            !process->info->is_outside && (!options->pid || options->pid == process->info->pid);
-        process->has_unknown_blocks = process->info->starts_late;
-    }
+    replay->processes = xcalloc(process_room(trace), sizeof *replay->processes);
+    replay->result.processes = xcalloc(process_room(trace), sizeof *replay->result.processes);
+    adopt_processes(replay);
     return replay;
 }
 
@@ -41,7 +46,6 @@ static bool complete_catalog(const struct replay *replay, struct error *error) {
         .name_function = replay->options.name_function,
         .name_function_context = replay->options.name_function_context,
         .on_progress = replay->options.on_progress,
-
     };
     struct replay *survey = replay_create(replay->trace, replay->catalog, &options);
     bool succeeded = run_schedule(survey, error);
@@ -98,10 +102,13 @@ static bool choose_pool(struct replay *replay, struct error *error) {
            FAIL(error, "the trace has no pool named '%s'%s", name, did_you_mean(&spelling).text);
 }
 
-bool replay_run(struct replay *replay, struct error *error) {
+bool check_options(struct replay *replay, struct error *error) {
+    return check_process_choice(replay, error) && check_thread_choice(replay, error) &&
+           choose_pool(replay, error);
+}
 
-    if (!check_process_choice(replay, error) || !check_thread_choice(replay, error) ||
-        !choose_pool(replay, error) || !run_schedule(replay, error))
+bool replay_run(struct replay *replay, struct error *error) {
+    if (!check_options(replay, error) || !run_schedule(replay, error))
         return false;
     conclude_result(replay, &replay->result);
     ARRAY_RELEASE(&replay->store.blocks); // a caller may keep the result during another replay
@@ -124,6 +131,7 @@ void replay_destroy(struct replay *replay) {
     free(replay->steps.items);
     free(replay->processes);
     free(replay->streams.items);
+    id_map_release(&replay->stream_indexes);
     free(replay->threads.items);
     free(replay->store.blocks.items);
     id_map_release(&replay->handle_paths);

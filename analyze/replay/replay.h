@@ -163,6 +163,11 @@ void replay_listen(struct replay *replay, const struct listener *listener);
 // Call it once. It fails if the options name a process, thread or pool that the trace lacks, or if
 // the trace is past a limit. Damage is only a warning.
 bool replay_run(struct replay *replay, struct error *error);
+// For a followed trace, before replay_run: plays the part that later news is unlikely to change,
+// and ends nothing that may go on. It fails as replay_run does.
+bool replay_advance(struct replay *replay, struct error *error);
+// After trace_refresh. False if the news changes what has been played; the replay is then useless.
+bool replay_take_news(struct replay *replay);
 // The same pointer from creation to destruction.
 struct replay_result *replay_result(struct replay *replay);
 // After the run: the result as if the options had chosen `pid`, which a listener must have named.

@@ -53,39 +53,74 @@ static void schedule_idle(struct replay *replay, const struct process_state *pro
              STEP_IDLE, process->id);
 }
 
-static void plan(struct replay *replay) {
-    const struct trace *trace = replay->trace;
-    for (size_t i = 0; i < trace->chunks.count; i++) {
-        const struct trace_chunk *chunk = &trace->chunks.items[i];
-        if (i == 0 || chunk[-1].process != chunk->process || chunk[-1].stream != chunk->stream) {
-            struct process_state *process = &replay->processes[chunk->process];
-            ARRAY_PUSH(&replay->streams,
-                       (struct stream){.process = process, .reader.next_chunk = chunk});
-            process->open_streams++;
-            schedule_stream(replay, (uint32_t)replay->streams.count - 1);
-        }
-        replay->streams.items[replay->streams.count - 1].reader.chunks_end = chunk + 1;
+static void schedule_end(struct replay *replay, const struct process_state *process) {
+    uint64_t end_ns = later_of(process->info->end_ns, process->last_scan_ns);
+    schedule(replay, later_of(now_ns(replay), end_ns), STEP_END, process->id);
+}
+
+void seek_streams(struct replay *replay) {
+    for (size_t id = 0; id < replay->process_count; id++)
+        replay->processes[id].open_streams = 0;
+    for (size_t i = 0; i < replay->streams.count; i++)
+        reader_seek(&replay->streams.items[i].reader, NULL, NULL);
+    const struct trace_chunk *chunks = replay->trace->chunks.items;
+    for (size_t first = 0, end = 0; first < replay->trace->chunks.count; first = end) {
+        struct process_state *process = &replay->processes[chunks[first].process];
+        while (end < replay->trace->chunks.count && chunks[end].process == process->id &&
+               chunks[end].stream == chunks[first].stream)
+            end++;
+        uint32_t index =
+            id_map_intern(&replay->stream_indexes, id_pair(process->id, chunks[first].stream),
+                          (uint32_t)replay->streams.count);
+        struct stream *stream = ARRAY_AT(&replay->streams, index);
+        stream->process = process;
+        process->open_streams += reader_seek(&stream->reader, chunks + first, chunks + end);
     }
+}
+
+static void plan_processes(struct replay *replay) {
+    const struct trace *trace = replay->trace;
     for (uint32_t id = 0; id < trace->processes.count; id++) {
         const struct trace_process *info = &trace->processes.items[id];
-        schedule(replay, info->start_ns, STEP_START, id);
-        if (info->is_fork) {
+        if (replay->processes[id].phase == PHASE_UNBORN)
+            schedule(replay, info->start_ns, STEP_START, id);
+        if (info->is_fork && !replay->processes[id].has_forked) {
             schedule(replay, info->fork_ns, STEP_FORK, id);
             struct process_state *parent = &replay->processes[info->parent];
             parent->last_event_ns = later_of(parent->last_event_ns, info->fork_ns);
         }
     }
-    for (uint32_t id = 0; id < trace->scans.count; id++) {
+    for (size_t id = replay->played_scan_count; id < trace->scans.count; id++) {
         const struct trace_scan *scan = &trace->scans.items[id];
-        schedule(replay, scan->time_ns, STEP_SCAN, id);
+        schedule(replay, scan->time_ns, STEP_SCAN, (uint32_t)id);
         struct process_state *process = &replay->processes[scan->process];
         process->last_scan_ns = later_of(process->last_scan_ns, scan->time_ns);
     }
+    for (uint32_t id = 0; id < trace->processes.count; id++) {
+        const struct process_state *process = &replay->processes[id];
+        if (process->phase == PHASE_ALIVE && process->is_idle)
+            schedule_end(replay, process);
+        else if (process->phase == PHASE_ALIVE && process->open_streams == 0)
+            schedule_idle(replay, process);
+    }
+}
+
+// All that has not been played yet.
+static void plan(struct replay *replay) {
+    replay->steps.count = 0;
+    seek_streams(replay);
+    for (uint32_t i = 0; i < replay->streams.count; i++)
+        if (replay->streams.items[i].reader.next_chunk !=
+            replay->streams.items[i].reader.chunks_end)
+            schedule_stream(replay, i);
+    plan_processes(replay);
     const struct replay_options *options = &replay->options;
-    if (options->from.event == 0)
+    if (options->from.event == 0 && !replay->is_past_from)
         schedule(replay, options->from.time_ns, STEP_FROM, 0);
     if (options->has_to && options->to.event == 0)
         schedule(replay, options->to.time_ns, STEP_TO, 0);
+    if (replay->may_go_on)
+        schedule(replay, replay->played_ns, STEP_TO, 0);
 }
 
 // The latest time that a stream may play up to before the next step.
@@ -115,15 +150,17 @@ static void take_stream_step(struct replay *replay, struct step step) {
 static void take_process_step(struct replay *replay, struct step step) {
     struct process_state *process = &replay->processes[step.subject];
     if (step.kind == STEP_FORK) {
+        process->has_forked = true;
         fork_process(replay, process);
     } else if (step.kind == STEP_START) {
         start_process(replay, process);
         if (process->open_streams == 0)
             schedule_idle(replay, process);
     } else if (step.kind == STEP_IDLE) {
+        process->is_idle = true;
+        process->idle_as = process->info->end;
         idle_process(replay, process, false);
-        uint64_t end_ns = later_of(process->info->end_ns, process->last_scan_ns);
-        schedule(replay, later_of(now_ns(replay), end_ns), STEP_END, process->id);
+        schedule_end(replay, process);
     } else {
         end_process(replay, process, false);
     }
@@ -149,7 +186,9 @@ static bool pass_pause(struct replay *replay) {
 
 // True if it reached the end of the trace.
 static bool take_steps(struct replay *replay) {
-    size_t processes_left = replay->trace->processes.count;
+    size_t processes_left = 0;
+    for (size_t id = 0; id < replay->process_count; id++)
+        processes_left += replay->processes[id].phase != PHASE_ENDED;
     while (processes_left > 0) {
         if ((replay->result.now.event == replay->pause_at_event && !pass_pause(replay)) ||
             replay->chunks.open_bytes > MAX_OPEN_CHUNK_BYTES)
@@ -165,7 +204,7 @@ static bool take_steps(struct replay *replay) {
         if (step.kind == STEP_FROM)
             start_window(replay);
         else if (step.kind == STEP_SCAN)
-            play_scan(replay, &replay->trace->scans.items[step.subject]);
+            play_scan(replay, &replay->trace->scans.items[replay->played_scan_count++]);
         else
             take_process_step(replay, step);
         processes_left -= step.kind == STEP_END;
@@ -182,7 +221,7 @@ bool run_schedule(struct replay *replay, struct error *error) {
     for (size_t i = 0; i < replay->streams.count; i++)
         stream_release(replay, &replay->streams.items[i]);
     decode_ahead_destroy(replay->chunks.ahead);
-    for (size_t id = 0; id < replay->trace->processes.count; id++) {
+    for (size_t id = 0; id < replay->process_count && !replay->may_go_on; id++) {
         struct process_state *process = &replay->processes[id];
         if (process->phase == PHASE_ALIVE) {
             idle_process(replay, process, true);

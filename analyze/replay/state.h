@@ -8,6 +8,7 @@
 //   inherited_blocks.c  the blocks that it inherits
 //   tasks.c     the calls for tasks      loose_spans.c  instances that no thread's stack holds
 //   cpu_samples.c  sampled CPU time      late_start.c  what was open when the trace started
+//   growth.c    going on when the trace has grown
 //   result.c    the sums at the end      faults.c    what was wrong, in words
 #ifndef ANALYZE_REPLAY_STATE_H
 #define ANALYZE_REPLAY_STATE_H
@@ -111,6 +112,9 @@ struct process_state {
     struct corrected_clock own_clock; // runs only then
     uint32_t id;
     enum process_phase phase;
+    bool has_forked;          // its STEP_FORK is past,
+    bool is_idle;             // and its STEP_IDLE
+    enum process_end idle_as; // what the trace said then
     uint32_t open_streams;
     uint64_t last_event_ns;
     uint64_t last_scan_ns;
@@ -202,9 +206,14 @@ struct replay {
     uint64_t pause_at_event; // where a stream must hand back to the schedule
     bool is_past_from;
     struct chunk_source chunks;
+    bool may_go_on;     // during replay_advance
+    uint64_t played_ns; // by that call
+    size_t played_scan_count, finished_scan_count;
 
     struct process_state *processes;
+    size_t process_count;
     ARRAY(struct stream) streams;
+    struct id_map stream_indexes;         // by process and number
     ARRAY(struct thread_state *) threads; // by id; NULL outside their process's life
     struct block_store store;
     struct address_index ancestors_addresses;
@@ -238,8 +247,17 @@ static inline void advance_to(struct replay *replay, const struct event *event) 
     replay->result.now.event++;
 }
 
+// replay.c
+// Sets up the trace's processes that are new to the replay.
+void adopt_processes(struct replay *replay);
+// False if the options name what the trace lacks.
+bool check_options(struct replay *replay, struct error *error);
+
 // schedule.c
+// Plays up to `played_ns` if it `may_go_on`, and otherwise to the end.
 bool run_schedule(struct replay *replay, struct error *error);
+// Gives each stream its chunks, and counts each process's `open_streams`.
+void seek_streams(struct replay *replay);
 
 // late_start.c
 // Passes over the blocks' events from before the trace's start, and returns the first other one.

@@ -41,11 +41,12 @@ static void accept_batch(struct replay *replay, struct stream *stream, bool is_s
 
 static void open_next_chunk(struct replay *replay, struct stream *stream) {
     struct chunk_reader *reader = &stream->reader;
-    if (reader->next_chunk->follows_gap)
+    bool goes_on = reader_is_inside_next_chunk(reader);
+    if (reader->next_chunk->follows_gap && !goes_on)
         note_lost_events(replay, stream);
     accept_batch(replay, stream, reader_open_chunk(reader, &replay->chunks));
     const struct event *first = reader->next_event;
-    if (first && !(first->op == OP_RECORD && first->site == RECORD_THREAD))
+    if (first && !goes_on && !(first->op == OP_RECORD && first->site == RECORD_THREAD))
         switch_thread(replay, stream, reader->thread, reader->tid);
 }
 
@@ -155,6 +156,8 @@ uint64_t stream_next_ns(const struct replay *replay, const struct stream *stream
 
 void stream_release(struct replay *replay, struct stream *stream) {
     reader_release(&stream->reader, &replay->chunks);
+    if (replay->may_go_on && stream->process->phase != PHASE_ENDED)
+        return;
     struct id_translation *all[] = {&stream->modules, &stream->frames, &stream->stacks,
                                     &stream->names};
     for (size_t i = 0; i < COUNT_OF(all); i++) {

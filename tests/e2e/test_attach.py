@@ -14,36 +14,12 @@ import pytest
 from checks import (assert_healthy, file_names, installed_allocator, library, marked_line,
                     needs_root, wait_until)
 from harness import LIBSPANTRACE, SPANANALYZE, Trace, analyze, build, preloaded, run, started
+from running_host import CALLS, HOST, host
 
-HOST = "attached_host.c"
-CALLS = 3 * 5000  # of `counted`, for the line "count"
 DORMANT = {"SPANTRACE_START": "off"}
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 both_ways = pytest.mark.parametrize("env", [{}, preloaded(DORMANT)], ids=["plain", "dormant"])
 pytestmark = pytest.mark.recorder
-
-
-class Host:
-    def __init__(self, process):
-        self.process, self.pid = process, process.pid
-        assert process.stdout.readline() == "\n", process.stderr.read()
-
-    def do(self, line):
-        self.process.stdin.write(f"{line}\n")
-        self.process.stdin.flush()
-        answer = self.process.stdout.readline()
-        assert answer, self.process.stderr.read()
-        return answer
-
-    def ends_well(self):
-        assert self.process.communicate("") == ("", "") and self.process.returncode == 0
-
-
-@contextlib.contextmanager
-def host(directory, *arguments, env=None, launcher=(), program=None):
-    program = program or build(HOST, "-rdynamic")
-    with started(*launcher, program, *(arguments or ["serves"]), cwd=directory, env=env) as process:
-        yield Host(process)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 #include "analyze/cli/options/trace_options.h"
 
+#include "analyze/cli/options/follow.h"
 #include "analyze/present/output/progress.h"
 
 #include <string.h>
@@ -75,7 +76,8 @@ struct analysis *open_trace(const struct arguments *arguments, const char *path,
         arguments, "functions", "matches no span of -finstrument-functions in this trace");
     struct analysis *analysis = analysis_open(path, &settings, error);
     free(debug_dirs);
-    if (analysis && !keep_window(arguments, analysis, error)) {
+    if (analysis && (!prepare_to_follow(arguments, analysis->trace, error) ||
+                     !keep_window(arguments, analysis, error))) {
         analysis_close(analysis);
         return NULL;
     }

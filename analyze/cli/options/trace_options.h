@@ -14,7 +14,7 @@ extern const struct option_spec blame_options[];
 
 // Refuses a mistyped --sysroot or --debug-dir, which would otherwise only show as missing names.
 bool check_directories(const struct arguments *arguments, struct error *error);
-// Applies `trace_options` and `window_options`. Its replays show their progress.
+// Applies `trace_options`, `window_options` and `follow_options`. Its replays show their progress.
 struct analysis *open_trace(const struct arguments *arguments, const char *path,
                             struct error *error);
 // Applies `blame_options`.

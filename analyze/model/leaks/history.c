@@ -8,6 +8,12 @@ enum { MAX_PROGRESS_SAMPLES = 256 };
 // A group remembers this many places where its blocks were freed.
 enum { MAX_FREE_PLACES = 16 };
 
+static void note_exits(void *context) {
+    struct history *history = context;
+    for (size_t i = 0; i < history->trace->processes.count; i++)
+        history->processes[i].has_ended = history->trace->processes.items[i].end == PROCESS_EXITED;
+}
+
 struct history *history_create(struct leaks *leaks) {
     struct history *history = xcalloc(1, sizeof *history);
     history->leaks = leaks;
@@ -15,9 +21,8 @@ struct history *history_create(struct leaks *leaks) {
     history->catalog = leaks->analysis->catalog;
     history->notes_keepers = leaks->settings.will_explain;
     history->notes_places = !leaks->settings.ignores_frees;
-    history->processes = xcalloc(trace->processes.count, sizeof *history->processes);
-    for (size_t i = 0; i < trace->processes.count; i++)
-        history->processes[i].has_ended = trace->processes.items[i].end == PROCESS_EXITED;
+    history->processes = xcalloc(process_room(trace), sizeof *history->processes);
+    note_exits(history);
     ARRAY_PUSH(&history->places, (struct listed_place){0});
     return history;
 }
@@ -269,6 +274,7 @@ static void on_earlier_free(void *context, uint32_t process) {
 
 struct listener history_listener(struct history *history) {
     return (struct listener){.context = history,
+                             .on_trace_growth = note_exits,
                              .on_earlier_free = on_earlier_free,
                              .on_span_begin = begin_span,
                              .on_alloc = add_block,

@@ -28,6 +28,7 @@ struct blame {
     struct user_pattern *skip_patterns, *own_patterns;
     struct wrappers *wrappers;
     struct string_table program_names;
+    size_t named_process_count;
     bool has_perf_map;
     ARRAY(struct clue) modules, functions, files;
     ARRAY(struct clue) code_names;  // by id
@@ -44,7 +45,6 @@ struct blame *blame_create(struct analysis *analysis, struct user_pattern *skip_
     blame->skip_patterns = skip_patterns;
     blame->own_patterns = own_patterns;
     blame->wrappers = wrappers_create(analysis);
-    gather_program_names(analysis->trace, &blame->program_names);
     for (size_t i = 0; i < analysis->trace->code->processes.count; i++)
         blame->has_perf_map |= analysis->trace->code->processes.items[i].has_names;
     return blame;
@@ -86,6 +86,15 @@ static struct clue code_clue(struct blame *blame, const struct code_name *name) 
     return *clue = function;
 }
 
+// A followed trace gains programs.
+static struct string_table *program_names(struct blame *blame) {
+    const struct trace *trace = blame->analysis->trace;
+    if (blame->named_process_count != trace->processes.count)
+        gather_program_names(trace, &blame->program_names);
+    blame->named_process_count = trace->processes.count;
+    return &blame->program_names;
+}
+
 // Generated code that has a name counts as a module of its own.
 static struct clue module_clue(struct blame *blame, uint32_t frame) {
     const struct code_name *name = analysis_code_name(blame->analysis, frame);
@@ -97,7 +106,7 @@ static struct clue module_clue(struct blame *blame, uint32_t frame) {
         const char *path = analysis_module_path(blame->analysis, frame);
         *clue = path_clue(blame, path,
                           module == UNKNOWN_MODULE ? ORIGIN_LIBRARY // code that a JIT made
-                                                   : module_origin(&blame->program_names, path));
+                                                   : module_origin(program_names(blame), path));
     }
     return *clue;
 }

@@ -39,12 +39,11 @@ struct held_by {
     ARRAY(uint32_t) way;
 };
 
-struct held_by *held_by_create(struct analysis *analysis, struct blame *blame) {
-    const struct trace *trace = analysis->trace;
-    struct held_by *held_by = xcalloc(1, sizeof *held_by);
-    *held_by =
-        (struct held_by){analysis, roots_create(analysis), .namer = {analysis, .blame = blame},
-                         .heaps = xcalloc(trace->processes.count, sizeof *held_by->heaps)};
+static void pick_scans(void *context) {
+    struct held_by *held_by = context;
+    const struct trace *trace = held_by->analysis->trace;
+    for (size_t process = 0; process < trace->processes.count; process++)
+        held_by->heaps[process][ASKED_SCAN].scan = held_by->heaps[process][EXIT_SCAN].scan = NULL;
     for (size_t i = 0; i < trace->scans.count; i++) {
         const struct trace_scan *scan = &trace->scans.items[i];
         struct scanned_heap *heap =
@@ -52,6 +51,14 @@ struct held_by *held_by_create(struct analysis *analysis, struct blame *blame) {
         if (shows_holders_better(scan, heap->scan))
             heap->scan = scan;
     }
+}
+
+struct held_by *held_by_create(struct analysis *analysis, struct blame *blame) {
+    struct held_by *held_by = xcalloc(1, sizeof *held_by);
+    *held_by =
+        (struct held_by){analysis, roots_create(analysis), .namer = {analysis, .blame = blame},
+                         .heaps = xcalloc(process_room(analysis->trace), sizeof *held_by->heaps)};
+    pick_scans(held_by);
     return held_by;
 }
 
@@ -81,12 +88,15 @@ static void take_scan(void *context, const struct trace_scan *scan) {
     struct held_by *held_by = context;
     struct scanned_heap *heap =
         &held_by->heaps[scan->process][was_asked_for(scan) ? ASKED_SCAN : EXIT_SCAN];
-    if (heap->scan == scan)
-        heap->nodes = block_tree_of_scan(held_by->analysis, held_by->roots, BY_SHORTEST_CHAIN);
+    if (heap->scan != scan)
+        return;
+    free(heap->nodes.items); // of a scan that was the best until the trace grew
+    heap->nodes = block_tree_of_scan(held_by->analysis, held_by->roots, BY_SHORTEST_CHAIN);
 }
 
 struct model held_by_model(struct held_by *held_by) {
-    return (struct model){.listener = {.context = held_by, .on_scan = take_scan}};
+    return (struct model){
+        .listener = {.context = held_by, .on_scan = take_scan, .on_trace_growth = pick_scans}};
 }
 
 static void index_origins(struct scanned_heap *heap) {

@@ -27,12 +27,12 @@ struct losses {
     ARRAY(uint32_t) to_visit;
 };
 
-struct losses *losses_create(struct analysis *analysis) {
-    const struct trace *trace = analysis->trace;
-    struct losses *losses = xcalloc(1, sizeof *losses);
-    losses->analysis = analysis;
+static void survey_trace(void *context) {
+    struct losses *losses = context;
+    const struct trace *trace = losses->analysis->trace;
     losses->process_count = trace->processes.count;
-    losses->processes = xcalloc(trace->processes.count, sizeof *losses->processes);
+    for (size_t i = 0; i < losses->process_count; i++)
+        losses->processes[i].chosen = NULL;
     for (size_t i = 0; i < trace->scans.count; i++) {
         const struct trace_scan *scan = &trace->scans.items[i];
         const struct trace_scan **chosen = &losses->processes[scan->process].chosen;
@@ -42,6 +42,13 @@ struct losses *losses_create(struct analysis *analysis) {
     for (size_t i = 0; i < trace->chunks.count; i++)
         losses->processes[trace->chunks.items[i].process].has_gap |=
             trace->chunks.items[i].follows_gap;
+}
+
+struct losses *losses_create(struct analysis *analysis) {
+    struct losses *losses = xcalloc(1, sizeof *losses);
+    losses->analysis = analysis;
+    losses->processes = xcalloc(process_room(analysis->trace), sizeof *losses->processes);
+    survey_trace(losses);
     return losses;
 }
 
@@ -83,6 +90,9 @@ static void on_scan(void *context, const struct trace_scan *scan) {
     struct scanned_process *process = &losses->processes[scan->process];
     if (scan != process->chosen || scan->outcome != SCAN_WHOLE)
         return;
+    forget_graph(process); // of a scan that was the last until the trace grew
+    free(process->reason);
+    *process = (struct scanned_process){.chosen = scan, .has_gap = process->has_gap};
     if (may_lack_events(losses, scan->process))
         process->reason = xstrdup("was scanned, but some of its events may be missing");
     else if (!(process->graph = replay_heap_graph(losses->analysis->replay)))
@@ -212,10 +222,13 @@ static void finish(void *context) {
 
 struct model losses_model(struct losses *losses) {
     struct model model = {{.context = losses}, finish};
-    if (losses->analysis->trace->scans.count)
-        model.listener =
-            (struct listener){losses, .wants_all_pools = true, .on_scan = on_scan,
-                              .on_block_end = on_block_end, .on_process_end = on_process_end};
+    if (losses->analysis->trace->scans.count || losses->analysis->trace->process_room)
+        model.listener = (struct listener){losses,
+                                           .wants_all_pools = true,
+                                           .on_scan = on_scan,
+                                           .on_block_end = on_block_end,
+                                           .on_process_end = on_process_end,
+                                           .on_trace_growth = survey_trace};
     return model;
 }
 
