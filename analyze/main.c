@@ -44,7 +44,7 @@ static int plan_for_recorder(char **words, int word_count) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    return write_patch_plan(words, word_count, stdout) ? STATUS_DONE : STATUS_FAILED;
+    return write_patch_plan(words, word_count, false, stdout) ? STATUS_DONE : STATUS_FAILED;
 }
 
 int main(int argc, char **argv) {

@@ -42,7 +42,9 @@ bool is_kernel_module(const struct module_identity *module) {
 
 // /proc/self/fd/3, /dev/fd/3 and /proc/12/root/a.so meant something only to the traced process.
 // Here they would be our own files, or a stranger's.
-static bool is_process_path(const char *path) {
+static bool is_process_path(const struct file_search *search, const char *path) {
+    if (search->has_own_paths)
+        return false;
     bool is_in_proc = starts_with(path, "/dev/std");
     char *directory = xstrdup(path);
     for (char *slash; !is_in_proc && (slash = strrchr(directory, '/'));) {
@@ -97,8 +99,9 @@ static void try_tree(struct quest *quest, const char *tree, const char *director
 
 static void try_trees(struct quest *quest, const char *name) {
     const struct symbol_search *search = &quest->search->places;
-    char *directory =
-        is_process_path(quest->module->path) ? NULL : directory_of(quest->module->path);
+    char *directory = is_process_path(quest->search, quest->module->path)
+                          ? NULL
+                          : directory_of(quest->module->path);
     for (size_t i = 0; i < search->debug_dir_count; i++)
         try_tree(quest, search->debug_dirs[i], directory, name);
     if (search->sysroot) {
@@ -135,7 +138,7 @@ static void try_servers(struct quest *quest, enum served_file kind) {
 }
 
 static void try_recorded_path(struct quest *quest) {
-    if (is_process_path(quest->module->path))
+    if (is_process_path(quest->search, quest->module->path))
         return;
     if (quest->search->places.sysroot)
         try_path(quest, xasprintf("%s/%s", quest->search->places.sysroot, quest->module->path));
@@ -159,7 +162,7 @@ static struct elf_file *best_file(struct quest *quest) {
 static void describe_problem(const struct quest *quest, struct error *problem) {
     const struct module_identity *module = quest->module;
     const char *sysroot = quest->search->places.sysroot;
-    bool is_gone = is_process_path(module->path);
+    bool is_gone = is_process_path(quest->search, module->path);
     char *path = xasprintf("%s%s", sysroot && !is_gone ? sysroot : "", module->path);
     char *traced = hex_of(module->build_id, module->build_id_bytes);
     struct elf_file *file = is_gone ? NULL : elf_file_open(path);
@@ -215,7 +218,7 @@ struct elf_file *find_debug_file(struct file_search *search, const struct module
     struct quest quest = {
         .search = search, .module = module, .wants_dwarf = true, .checksum = &checksum};
     char *name = link ? xstrdup(link) : xasprintf("%s.debug", basename(module->path));
-    if (binary || !is_process_path(module->path))
+    if (binary || !is_process_path(search, module->path))
         try_beside(&quest, binary ? binary->path : module->path, name);
     try_trees(&quest, name);
     try_trees(&quest, basename(module->path)); // a copy from before it was stripped

@@ -9,6 +9,7 @@
 
 struct file_search {
     struct symbol_search places;
+    bool has_own_paths; // the modules' paths were made for this process, even those in /proc
     struct build_id_index debug_dir_files; // read when a file is first not found by name
     bool has_read_debug_dirs;
     struct debuginfod server; // asked last

@@ -114,6 +114,22 @@ static struct failure ask_for_writes(struct code_writes *writes) {
     return (struct failure){text.length ? cause : NULL, 0};
 }
 
+static struct failure explain_unseen_malloc(void) {
+    static char cause[CAUSE_BYTES];
+    struct text text = text_in(cause, sizeof cause);
+    text_add(&text, "its malloc cannot be patched");
+    for (size_t i = 0; i < first_plan.report_count; i++) {
+        const struct planned_report *report = &first_plan.reports[i];
+        if (report->kind != REPORT_ALLOCATOR)
+            continue;
+        text_add(&text, ": ");
+        text_add(&text, first_plan.texts + report->subject);
+        text_add(&text, ": ");
+        text_add(&text, first_plan.texts + report->detail);
+    }
+    return first_plan.failure.cause ? first_plan.failure : (struct failure){cause, 0};
+}
+
 static void start(void *result) {
     struct failure *failure = result;
     if (process.recording && allocator_patch_at(0))
@@ -131,8 +147,7 @@ static void start(void *result) {
         *failure = (struct failure){0};
     }
     if (process.was_loaded_late && !will_see_malloc())
-        *failure = first_plan.failure.cause ? first_plan.failure
-                                            : (struct failure){"its malloc cannot be patched", 0};
+        *failure = explain_unseen_malloc();
     pages_release(&writes.room);
     plan_release(&first_plan);
 }

@@ -195,12 +195,13 @@ static uint64_t identity_of(const struct link_map *module, const struct planned_
     return identity;
 }
 
-static struct failure build_area(const struct link_map *module, const struct planned_patch *patches,
-                                 size_t count, const char *texts, struct area **built) {
+static struct failure build_area(const struct link_map *module, struct segments segments,
+                                 const struct planned_patch *patches, size_t count,
+                                 const char *texts, struct area **built) {
     size_t size_bytes = SMALLEST_PAGE_BYTES + count * sizeof(struct trampoline);
     for (size_t i = 0; i < count; i++)
         size_bytes += strlen(texts + patches[i].name) + 1;
-    struct area *area = map_near(extent_of(module, module_segments(module)), size_bytes);
+    struct area *area = map_near(extent_of(module, segments), size_bytes);
     if (!area)
         return (struct failure){"there is no free memory near it", 0};
     *area = (struct area){newest_area, size_bytes, module, 0, 0};
@@ -227,9 +228,8 @@ static struct failure build_area(const struct link_map *module, const struct pla
     return (struct failure){0};
 }
 
-static struct failure patch_with(const struct area *area, const struct planned_patch *patches,
-                                 struct code_writes *writes) {
-    struct segments segments = module_segments(area->module);
+static struct failure patch_with(const struct area *area, struct segments segments,
+                                 const struct planned_patch *patches, struct code_writes *writes) {
     long error = writes ? 0 : protect_code(area->module, segments, PROT_WRITE);
     for (size_t i = 0; i < area->count && !error; i++)
         redirect(&trampolines_of(area)[i], &patches[i], writes);
@@ -246,12 +246,13 @@ struct failure patch_module(const struct link_map *module, const struct planned_
     while (area && (area->module != module || area->identity != identity))
         area = area->older;
     struct failure failure = {0};
-    if (!module_segments(module).count)
+    struct segments segments = module_segments(module);
+    if (!segments.count)
         failure.cause = "its program headers cannot be read";
     else if (!area)
-        failure = build_area(module, patches, count, texts, &area);
+        failure = build_area(module, segments, patches, count, texts, &area);
     if (area && !failure.cause)
-        failure = patch_with(area, patches, writes);
+        failure = patch_with(area, segments, patches, writes);
     if (writes && failure.cause)
         writes->failure = failure;
     return failure;

@@ -99,7 +99,7 @@ static void give_plan(struct exchange *exchange) {
         char *ours = is_path ? reachable_path(exchange->pid, &mappings, word) : xstrdup(word);
         ARRAY_PUSH(&words, ours);
     }
-    write_patch_plan(words.items, (int)words.count, exchange->answer);
+    write_patch_plan(words.items, (int)words.count, true, exchange->answer);
     release_mappings(&mappings);
     for (size_t i = 0; i < words.count; i++)
         free(words.items[i]);

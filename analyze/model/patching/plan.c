@@ -142,7 +142,7 @@ static void write_and_release(struct plan *plan, FILE *out) {
     string_table_release(&plan->recorder_names);
 }
 
-bool write_patch_plan(char **words, int word_count, FILE *out) {
+bool write_patch_plan(char **words, int word_count, bool has_own_paths, FILE *out) {
     if (word_count < PLAN_MODULES || strcmp(words[PLAN_VERSION], SPANTRACE_VERSION) != 0)
         return false;
     struct plan plan = {0};
@@ -155,7 +155,8 @@ bool write_patch_plan(char **words, int word_count, FILE *out) {
     for (char *rest = words[PLAN_DEBUG_DIRS], *folder; (folder = strsep(&rest, ":"));)
         if (*folder)
             ARRAY_PUSH(&debug_dirs, folder);
-    struct file_search search = {.places = {.debug_dirs = debug_dirs.items, debug_dirs.count}};
+    struct file_search search = {.places = {.debug_dirs = debug_dirs.items, debug_dirs.count},
+                                 .has_own_paths = has_own_paths};
     struct string_table strings = {0};
 
     size_t module_count = (size_t)(word_count - PLAN_MODULES) / 2;
@@ -175,6 +176,8 @@ bool write_patch_plan(char **words, int word_count, FILE *out) {
                                                             : NO_SEARCH;
         if (modules[i]->binary)
             plan_module(&plan, modules[i], i, where);
+        else if (where == IN_LIBRARY)
+            report(&plan, REPORT_ALLOCATOR, 0, path, "its file is gone, or has changed");
         else if (plan.patterns.count)
             report(&plan, REPORT_NOT_SEARCHED, 0, path, "its file is gone, or has changed");
     }
