@@ -10,12 +10,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import analysis
+import attaching
 import baselines
 import cpu_samples
 import earlier_build
 import function_spans
 import gate
 import languages
+import long_runs
 import recording
 import scans
 import tasks
@@ -23,6 +25,8 @@ from report import Targets
 from report_page import process_menu, report_page
 from runner import Runner
 from workload_commands import NAMES
+
+LONG_SECTIONS = ["attaches", "window", "billion"]  # the last two write traces of about 3 GB
 
 
 def describe_machine() -> str:
@@ -56,6 +60,11 @@ def main() -> int:
         "menu": process_menu,
         "baselines": baselines.noise,
         "gate": gate.gate,
+        "at-rest": attaching.at_rest,
+        "planted-leak": attaching.planted_leak,
+        "keep": long_runs.keep,
+        "attaches": attaching.repeated,
+        "window": long_runs.window,
         "billion": analysis.billion,
     }
     parser = argparse.ArgumentParser(description=__doc__)
@@ -64,10 +73,10 @@ def main() -> int:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the synthetic counts")
     parser.add_argument("--workloads", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--sections", nargs="+", choices=sections,
-                        help="all but billion, which writes a trace of about 3 GB")
+                        help=f"all but {', '.join(LONG_SECTIONS)}, which take many minutes each")
     parser.add_argument("--earlier", type=Path, help="another build of libspantrace.so")
     options: argparse.Namespace = parser.parse_args()
-    left_out = {"billion"} if options.earlier else {"billion", "earlier"}
+    left_out = LONG_SECTIONS + ([] if options.earlier else ["earlier"])
     options.sections = options.sections or [name for name in sections if name not in left_out]
     if "earlier" in options.sections and not (options.earlier and options.earlier.is_file()):
         parser.error("the section earlier needs EARLIER to name a build of libspantrace.so")

@@ -13,13 +13,17 @@ NAMES = ["churn", "python", "lua", "sqlite", "clang", "redis", "clang-format"]
 CHURN_PAIRS = 10_000_000
 
 
+def free_port() -> str:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return str(probe.getsockname()[1])
+
+
 class Redis:
     """A server on a free port of loopback."""
 
     def __init__(self, scratch: Path) -> None:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = str(probe.getsockname()[1])
+        self.port = free_port()
         # It is the same program as redis-check-rdb, whose package starts no service.
         self.program = scratch / "redis-server"
         self.program.unlink(missing_ok=True)

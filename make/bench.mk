@@ -15,8 +15,15 @@ $(BENCH)/forward.so: bench/programs/floor.c
 $(BENCH)/clock.so: bench/programs/floor.c
 	@$(BENCH_COMPILE) -shared -fPIC -fno-plt -DREAD_CLOCK
 
+$(BENCH)/attached_host: tests/programs/attached_host.c
+	@$(BENCH_COMPILE) -Wno-missing-prototypes
+
+$(BENCH)/lookup.so: tests/programs/lookup_module.c
+	@$(BENCH_COMPILE) -shared -fPIC
+
 .PHONY: bench bench-programs
-bench-programs: $(addprefix $(BENCH)/,churn heaps measure repeat shares tasks forward.so clock.so)
+bench-programs: $(addprefix $(BENCH)/,attached_host churn heaps measure repeat shares tasks \
+	forward.so clock.so lookup.so)
 
 bench: all bench-programs ## compare with heaptrack; takes ROUNDS, SCALE, SECTIONS, WORKLOADS and EARLIER
 	@$(PYTHON) bench/run.py --build $(BUILD) --rounds $(ROUNDS) --scale $(SCALE) \

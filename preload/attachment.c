@@ -125,6 +125,8 @@ static struct failure begin_recording(void) {
         return failure;
     *session = trace_path_session_assignment();
     inheritance_set(text->variables);
+    // glibc's arenas can be found at any time. Another allocator has mapped its own unseen.
+    scan_facts.has_unlisted_arenas = !strstr(attached.allocator, "/libc.");
     allocator_publish();
     unseen_start(true);
     if (process.settings.cpu_hz) {

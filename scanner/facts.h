@@ -57,6 +57,7 @@ struct scan_facts {
     uint64_t has_unguarded_stacks; // then a stack's mapping may hold other things below it
     uint64_t program_asks_sizes;   // then it may use more of a block than it asked for
     uint64_t program_uses_brk;     // then the [heap] is not the allocator's alone
+    uint64_t has_unlisted_arenas;  // then any anonymous mapping may hold blocks
     uint64_t has_cpu_samples;
     uint64_t attach_entry; // the address of spantrace_attach, if the process can be invited; or 0
 };

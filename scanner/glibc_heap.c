@@ -35,10 +35,6 @@ void mark_main_arena(struct scan *scan, struct extent libc_data) {
     }
 }
 
-static bool is_unclaimed(struct region region) {
-    return (region.flags & ~(uint32_t)REGION_FOLLOWS_GUARD) == REGION_IS_ANONYMOUS;
-}
-
 // Calls `visit`, which may split regions, for each one that nothing has claimed so far.
 static void visit_unclaimed(struct scan *scan, void (*visit)(struct scan *, struct region)) {
     for (size_t i = 0; i < scan->region_count && scan_goes_on(scan);) {

@@ -241,4 +241,7 @@ void find_regions(struct scan *scan) {
     mark_main_arena(scan, reader.libc_data);
     mark_other_arenas(scan);
     mark_mapped_chunks(scan);
+    for (size_t i = 0; i < scan->region_count && facts->has_unlisted_arenas; i++)
+        if (is_unclaimed(scan->regions[i]))
+            scan->regions[i].flags |= REGION_HAS_BLOCKS;
 }

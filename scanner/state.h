@@ -40,6 +40,10 @@ struct region {
     uint32_t flags;
 };
 
+static inline bool is_unclaimed(struct region region) {
+    return (region.flags & ~(uint32_t)REGION_FOLLOWS_GUARD) == REGION_IS_ANONYMOUS;
+}
+
 enum thread_status { THREAD_RUNNING, THREAD_STOPPED, THREAD_GONE };
 
 struct scanned_thread {

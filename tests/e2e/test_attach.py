@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from checks import (assert_healthy, file_names, installed_allocator, library, marked_line,
-                    needs_root, wait_until)
+                    needs_root, redis_server, wait_until)
 from harness import LIBSPANTRACE, SPANANALYZE, Trace, analyze, build, preloaded, run, started
 from running_host import CALLS, HOST, host
 
@@ -80,8 +80,10 @@ def test_another_allocator_is_seen(tmp_path, name):
     with host(tmp_path, env={"LD_PRELOAD": installed_allocator(name)}) as target:
         with attached(tmp_path, target) as trace:
             target.do("count")
+            target.do("lose")
         target.ends_well()
     assert counted(trace) == (4 * CALLS, 1000 * CALLS, 0)
+    assert "[out of sight]" not in trace.text("holders")
 
 
 @both_ways
@@ -91,6 +93,20 @@ def test_it_ends_with_a_scan_that_proves_a_leak(tmp_path, env):
     first = trace.json("leaks")["findings"][0]
     assert (first["verdict"], first["certainty"]) == ("leaked", "proven")
     assert first["stack"][0]["line"] == marked_line(HOST, "leak") and first["lost_blocks"] >= 45
+
+
+def test_a_rare_leak_in_redis_is_the_first_finding(tmp_path):
+    with redis_server(tmp_path, {}, "--loadmodule", library("lookup_module.c")) as server:
+        server.do = lambda _: None
+        with attached(tmp_path, server) as trace:
+            run("redis-benchmark", "-s", "redis.sock", "-n", 20_000, "-P", 10, "-c", 1, "lookup",
+                cwd=tmp_path)
+    first = trace.json("leaks")["findings"][0]
+    # jemalloc's own tables are unknown memory, and point at some of the 200 blocks.
+    assert (first["verdict"], first["certainty"]) == ("leaked", "proven")
+    assert 0 < first["lost_blocks"] <= 200
+    assert [frame["line"] for frame in first["stack"] if frame["function"] == "lookup"] == \
+        [marked_line("lookup_module.c", "leak")]
 
 
 @both_ways
@@ -229,8 +245,8 @@ def test_a_refusal_names_its_cause(tmp_path):
     with host(tmp_path, env=preloaded(DORMANT)) as target:
         assert "has not allocated anything" in refusal(tmp_path, target.pid)
     with host(tmp_path) as target, attached(tmp_path, target) as trace:
-        assert "another program is writing" in analyze("attach", target.pid, cwd=tmp_path, status=2).stderr
-        assert "another attach" in analyze("attach", "-o", "b.zst", target.pid, cwd=tmp_path, status=2).stderr
+        for name, cause in ("trace.zst", "another program is writing"), ("b.zst", "another attach"):
+            assert cause in analyze("attach", "-o", name, target.pid, cwd=tmp_path, status=2).stderr
         target.do("count")
     assert counted(trace) == (4 * CALLS, 1000 * CALLS, 0)
 
@@ -249,9 +265,10 @@ def open_folder():
 def test_only_its_own_user_and_root_can_ask(open_folder):
     env = {**DORMANT, "LD_PRELOAD": open_folder / LIBSPANTRACE.name}
     copy = {"analyzer": open_folder / SPANANALYZE.name, "launcher": NOBODY}
-    with host(open_folder, env=env, program=open_folder / "attached_host") as target:
+    program = open_folder / "attached_host"
+    with host(open_folder, env=env, program=program) as target:
         assert "belongs to user 0" in refusal(open_folder, target.pid, **copy)
-    with host(open_folder, env=env, launcher=NOBODY, program=open_folder / "attached_host") as target:
+    with host(open_folder, env=env, launcher=NOBODY, program=program) as target:
         for asker in copy, {}:
             with attached(open_folder, target, **asker) as trace:
                 target.do("count")
@@ -273,6 +290,7 @@ def test_a_process_of_another_user_in_its_own_namespaces(tmp_path, open_folder):
             target.do("count")
         target.ends_well()
     assert_healthy(trace)
-    assert counted(trace) == (4 * CALLS, 1000 * CALLS, 0) and trace.node("counted")["count"] == CALLS
+    assert counted(trace) == (4 * CALLS, 1000 * CALLS, 0)
+    assert trace.node("counted")["count"] == CALLS
     process, = trace.json("summary")["processes"]
     assert (process["pid"], process["user"]) == (1, "nobody") and trace.json("leaks")["scanned"]
