@@ -18,7 +18,7 @@ TIDY_FLAGS += $(LLVM_FLAGS)
 
 ANALYZER_SOURCES := $(sort $(shell find analyze scanner -name '*.c'))
 ANALYZER_OBJECTS := $(ANALYZER_SOURCES:%.c=$(BUILD)/analyzer/%.o) $(DEMANGLER_OBJECT)
-ANALYZER_LIBS := -lzstd -ldw -lelf $(DEMANGLER_LIBS) -lcapstone -ljson-c -lxxhash -lz -lm -ldl -pthread
+ANALYZER_LIBS := -lzstd -ldw -lelf $(DEMANGLER_LIBS) -lcapstone -levent -ljson-c -lxxhash -lz -lm -ldl -pthread
 
 $(BUILD)/spananalyze: $(ANALYZER_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS) -Wl,--export-dynamic-symbol=spantrace_never_trace

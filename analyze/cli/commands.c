@@ -25,6 +25,7 @@
     X(diff_command, "Did a change make it worse?")                                                 \
     X(check_command, NULL)                                                                         \
     X(report_command, "How do I see it as a flame graph, or in another viewer?")                   \
+    X(serve_command, NULL)                                                                         \
     X(export_command, NULL)
 
 #define DECLARE(symbol, question) extern const struct command symbol;

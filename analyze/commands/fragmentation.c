@@ -1,7 +1,6 @@
 // `fragmentation`: which sites and sizes keep nearly empty pages in use, and what to do about it.
 #include "analyze/model/fragmentation/fragmentation.h"
 #include "analyze/cli/options/trace_options.h"
-#include "analyze/model/heap_curve/resident_gap.h"
 #include "analyze/present/costs.h"
 #include "analyze/present/missing_names.h"
 #include "analyze/present/processes.h"
@@ -9,53 +8,15 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum {
-    DEFAULT_ROWS = 10,
-    SIZE_ROWS = 6,
-    // A kind of waste gets its remedy if it is this much, and this share of the memory in use.
-    MIN_WASTE_BYTES = 1 << 20,
-    MIN_WASTE_SHARE = 5,
-    MAX_REMEDIES = 4,
-};
+enum { DEFAULT_ROWS = 10, SIZE_ROWS = 6 };
 
 struct view {
     const struct arguments *arguments;
     struct analysis *analysis;
     const struct trace_process *process;
-    bool has_other_cause; // a warning says what else is resident
     struct fragmentation found;
     struct missing_names missing;
 };
-
-// The greatest waste first. Returns how many there are.
-static size_t choose_remedies(const struct view *view, const char *remedies[MAX_REMEDIES]) {
-    const struct fragmentation *found = &view->found;
-    const struct allocator *allocator = found->allocator;
-    uint32_t threads = view->analysis->result->processes[found->moment.process].thread_count;
-    uint64_t kept_bytes = view->has_other_cause ? 0 : found->other_bytes;
-    struct {
-        uint64_t bytes;
-        const char *remedy;
-    } wastes[MAX_REMEDIES] = {
-        {found->whole.pinned_bytes - found->overhead_bytes, allocator->pinned_remedy},
-        {found->overhead_bytes,
-         "Headers and rounding take much of the heap. Allocate small objects "
-         "together, in arrays or from a pool."},
-        {kept_bytes, allocator->kept_remedy},
-        {threads > 1 && allocator->threads_remedy ? kept_bytes : 0, allocator->threads_remedy}};
-    uint64_t used_bytes = found->whole.live_bytes + found->whole.pinned_bytes + kept_bytes;
-    size_t count = 0;
-    for (; count < MAX_REMEDIES; count++) {
-        size_t worst = 0;
-        for (size_t i = 1; i < MAX_REMEDIES; i++)
-            worst = wastes[i].bytes > wastes[worst].bytes ? i : worst;
-        if (wastes[worst].bytes < MAX(MIN_WASTE_BYTES, used_bytes / MIN_WASTE_SHARE))
-            break;
-        remedies[count] = wastes[worst].remedy;
-        wastes[worst].bytes = 0;
-    }
-    return count;
-}
 
 static void write_pinning(struct json *json, const struct pinning *pinning) {
     json_uint(json, "live_bytes", pinning->live_bytes);
@@ -98,11 +59,7 @@ static void write_json(struct view *view) {
         json_end_object(json);
     }
     json_end_array(json);
-    const char *remedies[MAX_REMEDIES];
-    json_begin_array(json, "remedies");
-    for (size_t i = 0, count = choose_remedies(view, remedies); i < count; i++)
-        json_string(json, NULL, remedies[i]);
-    json_end_array(json);
+    JSON_ARRAY(json, "remedies", found->remedy_count, json_string(json, NULL, found->remedies[i]));
     json_missing_names(json, &view->missing);
     json_end_view(json);
 }
@@ -223,58 +180,24 @@ static void print_text(struct view *view) {
         print_sites(view);
         print_sizes(view);
     }
-    const char *remedies[MAX_REMEDIES];
-    size_t count = choose_remedies(view, remedies);
+    size_t count = view->found.remedy_count;
     putchar('\n');
     print_paragraph(STYLE_ACCENT, count ? "What to do" : "Fragmentation costs little here.");
     for (size_t i = 0; i < count; i++)
-        print_paragraph(STYLE_PLAIN, "- %s", remedies[i]);
+        print_paragraph(STYLE_PLAIN, "- %s", view->found.remedies[i]);
     print_missing_names(&view->missing);
-}
-
-// A page looks emptier than it is if any of its blocks is left out.
-static bool check_sees_all_blocks(const struct analysis *analysis, struct error *error) {
-    const struct replay_options *options = &analysis->options;
-    if (options->thread)
-        return FAIL(error, "--thread does not apply: threads share their pages");
-    if (options->pool && strcmp(options->pool, "heap") != 0)
-        return FAIL(error, "--pool does not apply: only the heap's pages are measured");
-    if (analysis->trace->sample_interval_bytes)
-        return FAIL(error, "a sampled trace does not show how full pages are; record again without "
-                           "SPANTRACE_SAMPLE or --sample");
-    return true;
-}
-
-static bool find_moment(struct view *view, struct process_moment *moment, struct error *error) {
-    struct analysis *analysis = view->analysis;
-    struct moment_search search = {.analysis = analysis,
-                                   .wants_end = option_given(view->arguments, "at")};
-    struct resident_gaps gaps = {.analysis = analysis, .is_silent = true};
-    bool done =
-        BUILD_MODELS(analysis, error, moment_search_model(&search), resident_gaps_model(&gaps));
-    *moment = search.worst;
-    if (done && moment->process == NO_ID)
-        done =
-            FAIL(error, "no process had a heap%s", analysis->options.has_to ? " at that time" : "");
-    view->has_other_cause = done && warn_of_other_cause(&gaps, moment->process);
-    moment_search_release(&search);
-    free(gaps.processes.items);
-    return done;
 }
 
 static bool measure(struct view *view, struct blame *blame, struct error *error) {
     struct analysis *analysis = view->analysis;
-    struct process_moment moment;
     if (!check_sees_all_blocks(analysis, error) ||
-        !apply_window(view->arguments, analysis, error) || !find_moment(view, &moment, error))
+        !apply_window(view->arguments, analysis, error) ||
+        !find_fragmentation(&view->found, analysis, blame, option_given(view->arguments, "at"),
+                            error))
         return false;
-    view->process = &analysis->trace->processes.items[moment.process];
-    if (analysis->result->processes[moment.process].has_hidden_blocks)
-        health_warn(&analysis->health, HEALTH_NOTE,
-                    "blocks that were allocated during spantrace_pause count as unused, so pinned "
-                    "bytes may be too high");
+    view->process = &analysis->trace->processes.items[view->found.moment.process];
     analysis_limit_warnings(analysis, false, true);
-    return measure_fragmentation(&view->found, analysis, blame, moment, error);
+    return true;
 }
 
 static int run(const struct arguments *arguments, struct error *error) {

@@ -310,17 +310,10 @@ static void print_text(const struct view *view) {
         note_missing_names(view);
 }
 
-// Spans that hold next to nothing would make a chart of one colour.
 static enum holder_kind choose_kind(const struct view *view) {
     if (option_given(view->arguments, "by"))
         return option_number(view->arguments, "by", 0) == 0 ? HOLDER_SPAN : HOLDER_SITE;
-    const struct timeline *timeline = view->timeline;
-    uint64_t in_spans = 0;
-    for (size_t i = 0; i < timeline->holders[HOLDER_SPAN].count; i++) {
-        const struct holder *holder = &timeline->holders[HOLDER_SPAN].items[i];
-        in_spans += holder->id == ROOT_PATH ? 0 : holder->peak_bytes;
-    }
-    return in_spans > peak_of(timeline)->live_bytes / 10 ? HOLDER_SPAN : HOLDER_SITE;
+    return timeline_usual_kind(view->timeline);
 }
 
 static bool paths_fit_json(const struct view *view) {

@@ -43,9 +43,6 @@ static inline bool is_ring(const struct trace *trace) {
     return trace->header.major == RING_MAJOR;
 }
 
-// False unless all of the bytes were there.
-bool read_exactly(int fd, void *buffer, size_t size, uint64_t offset);
-
 // trace.c: all that follows the search for entries.
 void interpret_entries(struct opening *opening);
 bool find_entries(struct opening *opening, struct error *error);

@@ -3,8 +3,8 @@
 // later ones can be added to it.
 #include "collector/format/ring.h"
 #include "analyze/read/opening.h"
+#include "analyze/support/scratch_file.h"
 
-#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
@@ -157,19 +157,14 @@ static bool index_running_ring(struct opening *opening, struct error *error) {
     uint32_t newest = ring_generation(&position);
     opening->first_copied = newest - MIN(newest, ring->segment_count - 1);
     find_slot_owners(opening);
-    const char *folder = getenv("TMPDIR") ?: "/var/tmp";
-    char *path = xasprintf("%s/spantrace-XXXXXX", folder);
     opening->ring_fd = trace->fd;
-    trace->fd = mkostemp(path, O_CLOEXEC);
-    int cause = trace->fd < 0 || unlink(path) != 0
-                    ? errno
-                    : copy_up_to(opening, segment_offset(ring, 0), position);
-    free(path);
+    trace->fd = open_scratch_file();
+    int cause = trace->fd < 0 ? errno : copy_up_to(opening, segment_offset(ring, 0), position);
     if (cause)
         return FAIL(error,
                     "%s is being overwritten, and cannot be copied to %s for reading: %s; set "
                     "TMPDIR to another folder",
-                    trace->path, folder, strerror(cause));
+                    trace->path, scratch_folder(), strerror(cause));
     uint32_t first = first_intact_segment(opening);
     if (first > segment_of_position(opening, position))
         return FAIL(error, "%s is overwritten faster than it can be read; raise SPANTRACE_KEEP",

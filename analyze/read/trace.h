@@ -187,6 +187,9 @@ static inline uint64_t process_shown_start_ns(const struct trace *trace,
 struct clock_pair trace_clock_now(enum trace_clock kind);
 struct clock_source trace_clock_source(enum trace_clock kind);
 
+// False unless all of the bytes were there.
+bool read_exactly(int fd, void *buffer, size_t size, uint64_t offset);
+
 // These two return bytes for the caller to free, or NULL if the entry cannot be read or is damaged.
 // The body is `entry->body_bytes` long; the frame unpacks to at most MAX_PLAIN_BYTES.
 uint8_t *trace_entry_body(const struct trace *trace, const struct trace_entry *entry);

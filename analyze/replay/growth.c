@@ -26,19 +26,28 @@ static size_t count_finished_scans(const struct trace *trace, size_t among_first
     return count;
 }
 
-bool replay_advance(struct replay *replay, struct error *error) {
-    uint64_t until_ns = settled_ns(replay);
+bool replay_advance(struct replay *replay, uint64_t most_events, struct error *error) {
+    uint64_t until_ns = trace_is_growing(replay->trace) ? settled_ns(replay) : MAX_TIME_NS;
     if (!check_options(replay, error))
         return false;
     if (until_ns <= replay->played_ns)
         return true;
     replay->played_ns = until_ns;
+    replay->last_event = saturating_sum(replay->result.now.event, most_events);
     replay->may_go_on = true;
     bool is_done = run_schedule(replay, error);
     replay->may_go_on = false;
     replay->finished_scan_count = count_finished_scans(replay->trace, replay->played_scan_count);
-    replay->options.on_progress = NULL; // the rest is always little
+    if (replay->result.now.event >= replay->last_event)
+        replay->played_ns = now_ns(replay);
+    else
+        replay->options.on_progress = NULL; // the rest is always little
     return is_done;
+}
+
+void replay_cut_short(struct replay *replay) {
+    replay->options.has_to = true;
+    replay->options.to = (struct moment){now_ns(replay), 0};
 }
 
 static bool has_other_past(const struct replay *replay, const struct process_state *process) {

@@ -163,9 +163,11 @@ void replay_listen(struct replay *replay, const struct listener *listener);
 // Call it once. It fails if the options name a process, thread or pool that the trace lacks, or if
 // the trace is past a limit. Damage is only a warning.
 bool replay_run(struct replay *replay, struct error *error);
-// For a followed trace, before replay_run: plays the part that later news is unlikely to change,
-// and ends nothing that may go on. It fails as replay_run does.
-bool replay_advance(struct replay *replay, struct error *error);
+// Before replay_run: plays about so many more events, and ends nothing that may go on. Of a growing
+// trace it leaves the part that later news is likely to change. It fails as replay_run does.
+bool replay_advance(struct replay *replay, uint64_t most_events, struct error *error);
+// Makes replay_run stop where the replay stands, as at `replay_options.to`.
+void replay_cut_short(struct replay *replay);
 // After trace_refresh. False if the news changes what has been played; the replay is then useless.
 bool replay_take_news(struct replay *replay);
 // The same pointer from creation to destruction.

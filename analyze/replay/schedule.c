@@ -191,7 +191,8 @@ static bool take_steps(struct replay *replay) {
         processes_left += replay->processes[id].phase != PHASE_ENDED;
     while (processes_left > 0) {
         if ((replay->result.now.event == replay->pause_at_event && !pass_pause(replay)) ||
-            replay->chunks.open_bytes > MAX_OPEN_CHUNK_BYTES)
+            replay->chunks.open_bytes > MAX_OPEN_CHUNK_BYTES ||
+            (replay->may_go_on && replay->result.now.event >= replay->last_event))
             return false;
         struct step step = take_first_step(replay);
         if (step.kind == STEP_STREAM) {

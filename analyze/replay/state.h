@@ -206,8 +206,9 @@ struct replay {
     uint64_t pause_at_event; // where a stream must hand back to the schedule
     bool is_past_from;
     struct chunk_source chunks;
-    bool may_go_on;     // during replay_advance
-    uint64_t played_ns; // by that call
+    bool may_go_on;      // during replay_advance
+    uint64_t played_ns;  // by that call,
+    uint64_t last_event; // unless it gets to this event first
     size_t played_scan_count, finished_scan_count;
 
     struct process_state *processes;

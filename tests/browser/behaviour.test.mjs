@@ -42,7 +42,7 @@ pageTest("the keyboard reaches everything", flame, async (page) => {
     await go(page, "sort=allocated_bytes");
     await tabTo("tab-table");
     await press(page, "Enter");
-    await tabTo("row-0");
+    await tabTo("costs");
     await press(page, "ArrowDown", "ArrowDown");
     assert.equal(await page.textContent("#details h2"), "job > store");
     await press(page, "ArrowLeft", "ArrowLeft");
@@ -83,7 +83,7 @@ pageTest(
 );
 
 pageTest("a finding leads to its span", { trace: "server" }, async (page) => {
-    await click(page, ".finding.leaked a");
+    await click(page, ".finding.leaked .span-link");
     assert.equal(await page.textContent("#details h2"), "request > authenticate");
 });
 
@@ -96,7 +96,7 @@ pageTest("a thread's span is zoomed to", { trace: "jobs" }, async (page) => {
     const length = Number(await page.getAttribute("#range .amount", "data-value"));
     assert.ok(length >= first.total.time_ns && length >= 2000000);
     await page.hover("#threads", { position: { x: 500, y: 36 } });
-    const expected = { start_ns: first.start_ns, allocated_bytes: 4000 };
+    const expected = { start_ns: first.start_ns, allocations: 5, allocated_bytes: 4000 };
     assert.deepEqual(await numbers(page, "#tooltip"), expected);
 });
 
@@ -106,10 +106,11 @@ pageTest("a task is drawn whole, and pale while it waits", { trace: "tasks" }, a
     await page.focus("#threads");
     await press(page, "ArrowRight", "ArrowDown", "ArrowDown");
     assert.match(await page.textContent("#tooltip"), /^job.*Latency/);
-    const { time_ns, allocated_bytes } = job.total;
+    const { time_ns, allocations, allocated_bytes } = job.total;
     assert.deepEqual(await numbers(page, "#tooltip"), {
         start_ns: job.start_ns,
         time_ns,
+        allocations,
         allocated_bytes,
     });
     // The top of the task's row, below two lanes of one row each.
@@ -155,14 +156,15 @@ pageTest("small spans are merged, and none is lost", { trace: "spans" }, async (
     assert.match(await page.textContent("#tooltip"), /^[\d,]+ spansMerged/);
 });
 
-pageTest("names stay text", { trace: "hostile" }, async (page) => {
+on.bothWays("names stay text", { trace: "hostile" }, async (page) => {
     const name = "</script><img src=x onerror=alert(1)><!--\"'&amp;";
     assert.ok((await page.textContent(".finding")).includes(name));
+    const encoded = encodeURIComponent(name);
     for (const view of VIEWS) {
-        await go(page, `view=${view}&row=1&zoom=1&search=${encodeURIComponent(name)}`);
+        await go(page, `view=${view}&span=${encoded}&search=${encoded}&source=on`);
         assert.equal(await page.locator("img").count(), 0);
     }
-    await go(page, "view=table&row=1");
+    await go(page, `view=table&span=${encoded}`);
     const paths = (await tableRows(page)).map(({ path }) => path);
     assert.deepEqual(paths, ["", name, `${name} > bad\\xff\\n\\x1b[31m`]);
     assert.equal(await page.textContent("#counters tbody"), `${name}9,007,199,254,740,993`);
@@ -186,7 +188,10 @@ for (const [trace, sentence] of Object.entries(sentences))
         async (page) => {
             assert.match(await page.innerText("main"), sentence);
             for (const view of VIEWS)
-                for (const rest of ["row=1", "by=both&direction=up&stack=site"]) {
+                for (const rest of [
+                    "span=request&from=1&to=900000",
+                    "by=both&direction=up&stack=site",
+                ]) {
                     await go(page, `view=${view}&${rest}`);
                     assert.doesNotMatch(await page.innerText("main"), /^\s*$|NaN|undefined|null/);
                     const width = await page.evaluate(() => document.documentElement.scrollWidth);
@@ -195,7 +200,9 @@ for (const [trace, sentence] of Object.entries(sentences))
         },
     );
 
-pageTest("the theme follows the system, or the button", { trace: "jobs" }, async (page) => {
+const themed = { trace: "jobs", options: { needsSystemTheme: true } };
+
+pageTest("the theme follows the system, or the button", themed, async (page) => {
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const light = await background();
     await click(page, "#theme");
@@ -208,19 +215,8 @@ pageTest("the theme follows the system, or the button", { trace: "jobs" }, async
 });
 
 pageTest("a mangled link shows the usual view", { trace: "jobs" }, async (page) => {
-    const keys = [
-        "pid",
-        "by",
-        "metric",
-        "zoom",
-        "row",
-        "span",
-        "sort",
-        "at",
-        "from",
-        "to",
-        "stack",
-    ];
+    const keys =
+        "pid by metric zoom row span function holder sort at from to stack mark after".split(" ");
     for (const view of VIEWS)
         for (const value of ["constructor", "-1.5", "1e99", "%"]) {
             await go(page, `view=${view}&${keys.map((key) => `${key}=${value}`).join("&")}`);

@@ -1,19 +1,32 @@
-// Opens reports in Chromium, for the tests, the benchmark and the screenshot. CHROMIUM names the
-// browser, when it is not `chromium` on the path.
+// Opens the page in a browser, for the tests, the benchmark and the screenshot. With
+// REPORT_BROWSER=firefox it is Firefox. CHROMIUM and FIREFOX name their programs.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import path from "node:path";
+import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 // Only a guard against hangs: the default of 30 s can run out on a busy machine.
-export const TIMEOUT_MS = 300000;
+export const TIMEOUT_MS = Number(process.env.REPORT_TIMEOUT_MS ?? 300000);
+export const IS_FIREFOX = process.env.REPORT_BROWSER === "firefox";
 
-export function launchBrowser() {
-    const name = process.env.CHROMIUM ?? "chromium";
-    const executablePath = process.env.PATH.split(path.delimiter)
+function findProgram(variable, usualName) {
+    const name = process.env[variable] ?? usualName;
+    const found = process.env.PATH.split(path.delimiter)
         .map((folder) => path.resolve(folder, name))
         .find(existsSync);
-    if (!executablePath) throw new Error(`${name} is not on the path; install it, or set CHROMIUM`);
+    if (!found) throw new Error(`${name} is not on the path; install it, or set ${variable}`);
+    return found;
+}
+
+export function launchBrowser() {
+    const timeout = TIMEOUT_MS;
+    if (IS_FIREFOX) {
+        const executablePath = findProgram("FIREFOX", "firefox-esr");
+        return firefox.launch({ channel: "moz-firefox", executablePath, timeout });
+    }
     const args = [
         "--disable-gpu",
         "--disable-quic",
@@ -22,7 +35,17 @@ export function launchBrowser() {
         "--disable-component-update",
         "--disable-sync",
     ];
-    return chromium.launch({ executablePath, args, timeout: TIMEOUT_MS });
+    return chromium.launch({ executablePath: findProgram("CHROMIUM", "chromium"), args, timeout });
+}
+
+/** Starts `spananalyze serve`. The result has its `url`, and can be stopped with `kill()`. */
+export async function startServer(spananalyze, words, cwd) {
+    const stdio = ["ignore", "pipe", "inherit"];
+    const server = spawn(spananalyze, ["serve", ...words], { cwd, stdio });
+    const lines = createInterface(server.stdout);
+    [server.url] = await Promise.race([once(lines, "line"), once(lines, "close")]);
+    if (!server.url) throw new Error("the server has printed no address");
+    return server;
 }
 
 /** Waits until the page shows what its URL says. */
@@ -32,23 +55,27 @@ export function drawn(page) {
 
 export const VIEWPORT = { width: 1280, height: 800 };
 
-export async function openReport(browser, file, fragment = "", options = {}) {
+export async function openReport(browser, source, fragment = "", options = {}) {
     const page = await browser.newPage({ viewport: VIEWPORT, ...options });
-    return { page, problems: await loadReport(page, file, fragment) };
+    return { page, problems: await loadReport(page, source, fragment) };
 }
 
-/** The result gathers console errors, exceptions, and every request but that for the file. */
-export async function loadReport(page, file, fragment = "") {
+/**
+ * `source` is a file, or a server's address. The result gathers console errors, exceptions, and
+ * the requests for anything else.
+ */
+export async function loadReport(page, source, fragment = "") {
     for (const event of ["console", "pageerror", "request"]) page.removeAllListeners(event);
     page.setDefaultTimeout(TIMEOUT_MS);
-    const url = pathToFileURL(file).href;
+    const url = source.startsWith("http:") ? source : pathToFileURL(source).href;
     const problems = [];
     page.on("console", (message) => problems.push(`console: ${message.text()}`));
     page.on("pageerror", (error) => problems.push(`exception: ${error.stack}`));
-    page.on(
-        "request",
-        (request) => request.url() === url || problems.push(`request: ${request.url()}`),
-    );
+    page.on("request", (request) => {
+        const wanted = request.url();
+        if (!wanted.startsWith(url) && !wanted.startsWith("data:"))
+            problems.push(`request: ${wanted}`);
+    });
     await page.goto(`${url}#${fragment}`);
     await drawn(page).catch((error) => {
         throw new Error(problems.join("\n"), { cause: error });

@@ -4,18 +4,22 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { after, test } from "node:test";
-import { VIEWPORT, drawn, launchBrowser, loadReport } from "./browser.mjs";
+import { IS_FIREFOX, VIEWPORT, drawn, launchBrowser, loadReport, startServer } from "./browser.mjs";
 
 export const ROW_PX = 20;
 
-const folder = process.env.REPORT_TRACES;
+export const folder = process.env.REPORT_TRACES;
 const browser = await launchBrowser();
-after(() => browser.close());
+const servers = new Map();
+after(async () => {
+    for (const server of servers.values()) server.kill();
+    await browser.close();
+});
 
 // One tab serves every test: a new one costs more than most tests do.
 const tab = await browser.newPage();
 
-function analyze(...words) {
+export function analyze(...words) {
     const options = { cwd: folder, maxBuffer: 1 << 28, stdio: "pipe" };
     return execFileSync(process.env.SPANANALYZE, words, options);
 }
@@ -30,22 +34,37 @@ export function jsonNodes(trace, view, ...words) {
     return new Map(nodes.map((node) => [node.path.join(" > "), node]));
 }
 
-/** A test on the report of a trace. It also fails on any console message or request. */
-export function pageTest(name, { trace, flags = [], fragment, options = {} }, body) {
-    test(name, async () => {
-        const file = `${folder}/${[trace, ...flags].join("")}.html`;
-        if (!existsSync(file)) analyze("report", ...flags, `${trace}.zst`, "-o", file);
+async function sourceOf(trace, flags, isServed) {
+    const file = `${folder}/${[trace, ...flags].join("")}.html`;
+    const words = [...flags, `${trace}.zst`];
+    if (isServed && !servers.has(file))
+        servers.set(file, await startServer(process.env.SPANANALYZE, words, folder));
+    if (!isServed && !existsSync(file)) analyze("report", ...words, "-o", file);
+    return isServed ? servers.get(file).url : file;
+}
+
+/** A test on the page of a trace. It also fails on any console message or foreign request. */
+export function pageTest(name, { trace, flags = [], fragment, isServed, options = {} }, body) {
+    // Firefox cannot be told to pretend that the system is dark.
+    test(name, { skip: IS_FIREFOX && options.needsSystemTheme }, async () => {
+        const source = await sourceOf(trace, flags, isServed);
         await tab.setViewportSize(options.viewport ?? VIEWPORT);
-        await tab.emulateMedia({ colorScheme: options.colorScheme ?? "light" });
+        if (!IS_FIREFOX) await tab.emulateMedia({ colorScheme: options.colorScheme ?? "light" });
         await tab.mouse.move(0, 0);
-        const problems = await loadReport(tab, file, fragment);
+        const problems = await loadReport(tab, source, fragment);
         try {
-            await body(tab);
+            await body(tab, isServed);
         } finally {
             await tab.goto("about:blank");
             assert.deepEqual(problems, []);
         }
     });
+}
+
+/** The same test from a file, and from a server. */
+export function bothWays(name, setting, body) {
+    pageTest(`${name}, from a file`, setting, body);
+    pageTest(`${name}, served`, { ...setting, isServed: true }, body);
 }
 
 export async function click(page, selector, options) {
@@ -93,6 +112,13 @@ export function tableRows(page) {
             };
         });
     });
+}
+
+/** The table's rows, once all are open. The window must be tall enough for them. */
+export async function allTableRows(page) {
+    while (await page.locator('[aria-expanded="false"]').count())
+        await click(page, '[aria-expanded="false"] .twist');
+    return tableRows(page);
 }
 
 /** A place in the flame graph, as options for a click or a hover. */

@@ -36,10 +36,10 @@ pageTest("the table equals graph and bottom-up", { trace: "jobs" }, async (page)
             ["bottom-up", "direction=up", "self"],
         ]) {
             await go(page, `view=table&by=${by}&${route}`);
-            while (await page.locator('[aria-expanded="false"]').count())
-                await click(page, '[aria-expanded="false"] .twist');
             const nodes = jsonNodes("jobs", view, "--by", by);
-            const rows = (await tableRows(page)).filter(({ path }) => path || nodes.has(""));
+            const rows = (await on.allTableRows(page)).filter(
+                ({ path }) => nodes.has(path) || (path && !path.startsWith("[no span]")),
+            );
             assert.deepEqual(rows.map(({ path }) => path).sort(), [...nodes.keys()].sort());
             for (const { path, values } of rows)
                 assertSameNumbers(values, {
@@ -197,6 +197,7 @@ pageTest("what was pruned is other, and sums hold", { trace: "names" }, async (p
         };
     });
     assert.equal(tree.bytes, 30000 * 10);
+    await on.press(page, "ArrowDown", "End");
     const other = (await tableRows(page)).find(({ path }) => path.startsWith("other"));
     assert.equal(other.values.allocated_bytes, (30000 - tree.kept) * 10);
 });

@@ -64,6 +64,23 @@ def record_steadily(directory, *command, env=None, step_ns=50, **options):
     return record(directory, *command, env=steady_clock(step_ns, **(env or {})), **options)
 
 
+FRESH_SOURCE = """#include <stdlib.h>
+void *volatile kept;
+int main(void) {
+    for (int i = 0; i < 100; i++)
+        kept = malloc(1000); // <b>lost</b>
+    free(kept = malloc(7));
+}
+"""
+
+
+def record_fresh_source(directory, text=FRESH_SOURCE, name="fresh.c"):
+    """The source is written now, since a cached program may be older than the checkout."""
+    (directory / name).write_bytes(text.encode())
+    run("gcc", "-g", "-O0", "-xc", name, "-o", "fresh", cwd=directory)
+    return record(directory, directory / "fresh")
+
+
 @functools.lru_cache(maxsize=None)
 def installed_allocator(name):
     """The path of the library of one of ALLOCATORS, whichever its soname is."""

@@ -26,7 +26,7 @@ LIBSPANTRACE = Path(os.environ.get("LIBSPANTRACE", ROOT / "build/libspantrace.so
 TIMEOUT_S = 300  # only a guard against hangs: a hundred times what the slowest command needs
 
 # Of the caller's variables, commands get only those that find or configure the tools.
-INHERITED = re.compile(r"PATH|TMPDIR|LD_LIBRARY_PATH|CHROMIUM|(QEMU|RUSTUP|CARGO|GCOV)_.*"
+INHERITED = re.compile(r"PATH|TMPDIR|LD_LIBRARY_PATH|CHROMIUM|FIREFOX|(QEMU|RUSTUP|CARGO|GCOV)_.*"
                        r"|.*SAN_OPTIONS")
 HOME = ROOT / "build/test-home"  # without the caller's .gitconfig, .sqliterc or .valgrindrc
 

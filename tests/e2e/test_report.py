@@ -1,12 +1,13 @@
-"""The report command. The tests of its page, in tests/browser/, run in Chromium from here."""
+"""The report command. The tests of its page, in tests/browser/, run in browsers from here."""
 import json
 import re
 import shutil
 import signal
 
 import pytest
-from checks import record_steadily
-from harness import ROOT, SPANANALYZE, TIMEOUT_S, WORKLOADS, analyze, build, record, run
+from checks import record_fresh_source, record_steadily
+from harness import (LIBSPANTRACE, ROOT, SPANANALYZE, TIMEOUT_S, WORKLOADS, analyze, build, record,
+                     run)
 
 
 def scenario(directory, name, *arguments, **options):
@@ -28,18 +29,30 @@ def record_for_the_page(directory):
     record(directory, build("cpu_cases.c"), "without_spans",
            env={"SPANTRACE_CPU": 1000}).path.rename(directory / "cpu.zst")
     record_as(directory, "tasks", build("tasks/cases.c"), "pool", 100, step_ns=10_000)
+    record_as(directory, "loop", "sh", "-c", 'for i in $(seq 22); do "$0" 2000; done', server)
+    record_fresh_source(directory).path.rename(directory / "source.zst")
+    record_as(directory, "pinned", build("resident_size.c"), "fragmented")
     scenario(directory, "old-jobs", "jobs", 2)
     scenario(directory, "killed", "killed", status=-signal.SIGKILL)
     for name, count in {"jobs": 5, "hostile": 2000, "family": 3, "names": 30_000, "spans": 200_000,
-                        "nested": 20_000, "nothing": 0}.items():
+                        "nested": 20_000, "nothing": 0, "labelled": 160_000, "callers": 400}.items():
         scenario(directory, name, name, count)
 
 
+@pytest.fixture(scope="module")
+def page_traces(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("page")
+    record_for_the_page(directory)
+    return directory
+
+
+@pytest.mark.parametrize("browser", ["chromium", "firefox"])
 @pytest.mark.parametrize("tests", sorted(path.name for path in ROOT.glob("tests/browser/*.test.*")))
-def test_the_page_in_chromium(tmp_path, tests):
-    record_for_the_page(tmp_path)
+def test_the_page_in_a_browser(page_traces, tests, browser):
     result = run("node", ROOT / "tests/browser" / tests, status=None, timeout=3 * TIMEOUT_S,
-                 env={"REPORT_TRACES": tmp_path, "SPANANALYZE": SPANANALYZE})
+                 env={"REPORT_TRACES": page_traces, "SPANANALYZE": SPANANALYZE,
+                      "REPORT_BROWSER": browser,
+                      "REPORT_SCENARIOS": build("report_scenarios.c"), "LIBSPANTRACE": LIBSPANTRACE})
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -85,7 +98,7 @@ def test_a_slow_span_is_not_merged_with_its_neighbours(tmp_path):
     [lane] = page_data(scenario(tmp_path, "t", "one-slow-span", 100_000))["threads"]["lanes"]
     [boxes] = lane["rows"]
     assert sum(box[3] for box in boxes) == 100_000 > 2 * len(boxes)
-    assert [box[3:] for box in boxes if box[4]] == [[1, 30, "slow"]]
+    assert [box[3:] for box in boxes if box[4]] == [[1, 30, 3, 0, "slow"]]
     assert all(box[0] + box[1] <= later[0] for box, later in zip(boxes, boxes[1:]))
 
 

@@ -2,6 +2,7 @@
 #include "testing.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 
 static void *volatile kept;
 
@@ -101,6 +102,61 @@ static void spans(int count, int distinct_names) {
     }
 }
 
+// Request N is labelled "id N", and allocates N % 100 + 1 bytes.
+static void *requests(void *range) {
+    for (int i = ((int *)range)[0]; i < ((int *)range)[1]; i++) {
+        char label[32];
+        snprintf(label, sizeof label, "id %d", i);
+        SPANTRACE_SCOPE("request");
+        spantrace_label(label);
+        free(kept = malloc(i % 100 + 1));
+    }
+    return NULL;
+}
+
+// 16 threads, one after the other, inside a span that never ends.
+static void labelled(int count) {
+    spantrace_begin("serving");
+    for (int thread = 0; thread < 16; thread++) {
+        int range[] = {thread * count / 16, (thread + 1) * count / 16};
+        join_thread(start_thread(requests, range));
+    }
+}
+
+NOINLINE static void descend(int depth) { // NOLINT(misc-no-recursion)
+    if (depth)
+        descend(depth - 1);
+    else
+        kept = malloc(1000);
+    kept = NULL;
+}
+
+NOINLINE static void often(void) {
+    descend(40);
+    kept = NULL;
+}
+
+NOINLINE static void seldom(void) {
+    descend(40);
+    kept = NULL;
+}
+
+// It loses three blocks through often() for each one through seldom(), and keeps mapping pages.
+static void callers(int count) {
+    for (int i = 0; i < count; i++) {
+        (i % 4 ? often : seldom)();
+        kept = mmap(NULL, 65536, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+}
+
+// For each byte of its input it keeps a megabyte.
+static void on_demand(void) {
+    for (char byte; read(STDIN_FILENO, &byte, 1) > 0;) {
+        SPANTRACE_SCOPE("demand");
+        kept = malloc(1000000);
+    }
+}
+
 static void nested(int count) {
     for (int i = 0; i < count; i++)
         spantrace_begin(i % 2 ? "inner" : "outer");
@@ -126,6 +182,12 @@ int main(int argc, char **argv) {
         spans(count, count);
     else if (strcmp(scenario, "spans") == 0)
         spans(count, 2);
+    else if (strcmp(scenario, "labelled") == 0)
+        labelled(count);
+    else if (strcmp(scenario, "callers") == 0)
+        callers(count);
+    else if (strcmp(scenario, "on-demand") == 0)
+        on_demand();
     else if (strcmp(scenario, "nested") == 0)
         nested(count);
     else if (strcmp(scenario, "killed") == 0)

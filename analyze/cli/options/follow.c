@@ -83,7 +83,7 @@ bool build_and_show(const struct arguments *arguments, struct analysis *analysis
     bool is_followed = analysis->trace->process_room, is_text = !option_given(arguments, "json");
     analysis_begin(analysis, view->models, view->model_count);
     while (is_followed && trace_is_growing(analysis->trace)) {
-        if (!replay_advance(analysis->replay, error) ||
+        if (!replay_advance(analysis->replay, UINT64_MAX, error) ||
             !draw_in_copy(analysis, view, is_text, error))
             return false;
         sleep(PAUSE_S);

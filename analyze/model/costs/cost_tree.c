@@ -130,6 +130,8 @@ static void add_site(struct builder *builder, const struct site_costs *site) {
     uint32_t base = builder->path_nodes[site->path], node = base;
     if (tree->kind != BY_SPAN && (node = place_stack(builder, base, site->stack)) == base)
         node = function_below(builder, base, LIBRARY_LABEL);
+    if (tree->block_nodes)
+        tree->block_nodes[site->stack] = node;
     add_self(tree, node, &costs);
 }
 
@@ -158,6 +160,8 @@ static void add_cpu_site(struct builder *builder, const struct cpu_site *site) {
         if (called != NO_ID || node == base)
             node = function_below(builder, node, called != NO_ID ? called : LIBRARY_LABEL);
     }
+    if (builder->tree->sample_nodes)
+        builder->tree->sample_nodes[site->stack] = node;
     add_self(builder->tree, node, &(struct costs){.value[METRIC_CPU] = site->cpu_ns});
 }
 
@@ -206,6 +210,10 @@ struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_t
         .persistent_from_below = xcalloc(table->paths.count, sizeof(uint64_t)),
         .places = xcalloc(analysis->catalog->stacks.count, sizeof *builder.places),
     };
+    if (settings->notes_stacks) {
+        tree->block_nodes = xcalloc(analysis->catalog->stacks.count, sizeof(uint32_t));
+        tree->sample_nodes = xcalloc(analysis->catalog->stacks.count, sizeof(uint32_t));
+    }
     if (tree->kind != BY_STACK)
         add_spans(&builder);
     for (size_t i = 0; i < table->sites.count; i++)
@@ -229,6 +237,8 @@ void cost_tree_destroy(struct cost_tree *tree) {
         tree->release_expansion(tree);
     else
         labels_destroy(tree->labels);
+    free(tree->block_nodes);
+    free(tree->sample_nodes);
     free(tree->nodes.items);
     free(tree->records.items);
     free(tree);

@@ -30,6 +30,8 @@ struct cost_tree {
     struct labels *labels; // a bottom-up tree borrows those of its source
     ARRAY(struct cost_node) nodes;
     ARRAY(struct costs) records; // the first is all zero
+    // With `notes_stacks`, by stack: the node that has its blocks, and the one with its samples.
+    uint32_t *block_nodes, *sample_nodes;
 
     // Set in a tree that grows as it is walked.
     void (*expand)(struct cost_tree *tree, uint32_t node);
@@ -42,6 +44,7 @@ struct tree_settings {
     struct blame *blame; // if set, library frames are left out and their callers get their costs
     bool with_lines;     // a node is a function at one line
     bool hides_wrappers; // allocator wrappers are left out like library frames
+    bool notes_stacks;   // only by stack
 };
 
 // Top-down, with direct recursion folded. The finished table must outlive the tree.

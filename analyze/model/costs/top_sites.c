@@ -9,8 +9,8 @@ static int compare_by_peak(const void *left, const void *right) {
                ?: compare_numbers(b[METRIC_ALLOCATED_BYTES], a[METRIC_ALLOCATED_BYTES]);
 }
 
-static struct top_sites sum_by_line(struct analysis *analysis, struct blame *blame,
-                                    const struct cost_table *table) {
+struct top_sites sum_by_line(struct analysis *analysis, struct blame *blame,
+                             const struct cost_table *table, uint32_t *indexes_by_stack) {
     struct top_sites all = {0};
     struct id_map indexes = {0};
     struct labels *labels = labels_create(analysis, NULL, true);
@@ -19,7 +19,10 @@ static struct top_sites sum_by_line(struct analysis *analysis, struct blame *bla
         uint32_t label = label_of_site(labels, &blamed);
         uint32_t index = id_map_intern(&indexes, label, all.sites.count);
         struct top_site *site = ARRAY_AT(&all.sites, index);
+        if (indexes_by_stack)
+            indexes_by_stack[table->sites.items[i].stack] = index;
         site->source = blamed.source;
+        site->stack = blamed.stack;
         site->is_own = blamed.is_own;
         costs_add(&site->costs, &table->sites.items[i].costs);
     }
@@ -32,7 +35,7 @@ struct top_sites find_top_sites(struct analysis *analysis, struct blame *blame,
                                 const struct cost_table *table, size_t limit) {
     static const enum metric turns[] = {METRIC_PEAK_BYTES, METRIC_ALLOCATIONS, METRIC_LIVE_BYTES,
                                         METRIC_ALLOCATED_BYTES};
-    struct top_sites top = sum_by_line(analysis, blame, table);
+    struct top_sites top = sum_by_line(analysis, blame, table, NULL);
     struct top_site *sites = top.sites.items;
     size_t taken = 0; // the sites before it are chosen
     top.line_count = top.sites.count;

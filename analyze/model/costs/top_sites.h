@@ -7,7 +7,8 @@
 
 struct top_site {
     struct source_frame source;
-    bool is_own; // false for the runtime's own blocks
+    uint32_t stack; // one whose innermost frame holds `source`
+    bool is_own;    // false for the runtime's own blocks
     struct costs costs;
 };
 
@@ -15,6 +16,10 @@ struct top_sites {
     ARRAY(struct top_site) sites; // by bytes at the peak; free `sites.items`
     size_t line_count;            // how many lines there were to choose from
 };
+
+// All of them, in no order. `indexes_by_stack` may be NULL; else it gets each stack's site.
+struct top_sites sum_by_line(struct analysis *analysis, struct blame *blame,
+                             const struct cost_table *table, uint32_t *indexes_by_stack);
 
 // Takes the leaders by bytes at the peak, allocations, live bytes and allocated bytes in turn, so
 // that a line which stands out in one way alone is among the `limit`.

@@ -22,6 +22,8 @@ struct pinning_site {
     struct pinning sum; // its sizes leave out the size classes that pin little
 };
 
+enum { MAX_REMEDIES = 4 };
+
 // All zero before it is measured.
 struct fragmentation {
     struct process_moment moment;
@@ -33,9 +35,19 @@ struct fragmentation {
     // The most pinned bytes first.
     ARRAY(struct pinning_site) sites;
     ARRAY(struct pinning) sizes; // one for each size class
+
+    const char *remedies[MAX_REMEDIES]; // for the greatest waste first
+    size_t remedy_count;
 };
 
-// Replays up to the moment. The analysis keeps the result and health that it had.
+// A page looks emptier than it is if any of its blocks is left out.
+bool check_sees_all_blocks(const struct analysis *analysis, struct error *error);
+// At the worst moment, or with `wants_end` where the replay ends. It takes two replays.
+bool find_fragmentation(struct fragmentation *found, struct analysis *analysis, struct blame *blame,
+                        bool wants_end, struct error *error);
+
+// The second of those, which goes up to the moment. The analysis keeps the result and health that
+// it had.
 bool measure_fragmentation(struct fragmentation *fragmentation, struct analysis *analysis,
                            struct blame *blame, struct process_moment moment, struct error *error);
 void fragmentation_release(struct fragmentation *fragmentation);

@@ -13,8 +13,9 @@ struct share {
     uint64_t shown_bytes;
     uint64_t instant; // the one that `shown_bytes` is of
     uint64_t live_bytes;
-    uint32_t key;    // the path or the stack
-    uint32_t holder; // NO_ID until it is needed: most stacks never need their symbols
+    uint64_t end_bytes; // the part of those that was held to the end
+    uint32_t key;       // the path or the stack
+    uint32_t holder;    // NO_ID until it is needed: most stacks never need their symbols
 };
 
 struct share_table {
@@ -32,6 +33,8 @@ struct timeline_builder {
     struct share_table share_tables[HOLDER_KINDS];
     struct timeline_point point; // the open one; before the start, one that is thrown away
     bool has_started;
+    bool adds_end;
+    uint64_t end_bytes;
     uint64_t slice_ns;
     uint64_t next_start_ns;
     uint64_t held_bytes;
@@ -73,6 +76,7 @@ struct timeline *timeline_create(struct analysis *analysis,
         choose_range(timeline, analysis, settings);
     builder->analysis = analysis;
     builder->blame = settings->blame;
+    builder->adds_end = settings->adds_end;
     builder->point_count = settings->point_count;
     builder->slice_ns = (timeline->end_ns - timeline->start_ns) / settings->point_count + 1;
     builder->kind_count = settings->ignores_holders ? 0
@@ -247,11 +251,15 @@ static void on_block_end(void *context, const struct block *block, const struct 
     advance(timeline, end->time_ns);
     uint64_t live_bytes =
         end->fate == BLOCK_LIVE || end->fate == BLOCK_LIVE_AT_STOP ? block->bytes : 0;
+    uint64_t end_bytes =
+        end->time_ns >= timeline->end_ns || end->fate == BLOCK_LIVE_AT_STOP ? live_bytes : 0;
     for (size_t kind = 0; kind < builder->kind_count; kind++) {
         struct share *share = share_to_change(builder, kind, block);
         share->held_bytes -= block->bytes;
         add_saturating(&share->live_bytes, live_bytes);
+        add_saturating(&share->end_bytes, end_bytes);
     }
+    add_saturating(&builder->end_bytes, end_bytes);
     add_saturating(&timeline->live_bytes, live_bytes);
     builder->held_bytes -= block->bytes;
     builder->point.last_change_ns = end->time_ns;
@@ -397,10 +405,27 @@ static void release_builder(struct timeline_builder *builder) {
     free(builder);
 }
 
+static void add_end_point(struct timeline *timeline) {
+    struct timeline_builder *builder = timeline->builder;
+    builder->point = (struct timeline_point){.start_ns = timeline->end_ns,
+                                             .time_ns = timeline->end_ns,
+                                             .live_bytes = builder->end_bytes};
+    builder->instant++;
+    for (size_t kind = 0; kind < builder->kind_count; kind++) {
+        struct share_table *table = &builder->share_tables[kind];
+        for (size_t i = 0; i < table->shares.count; i++)
+            table->shares.items[i].held_bytes = table->shares.items[i].end_bytes;
+        list_holdings(timeline, kind, false);
+    }
+    ARRAY_PUSH(&timeline->points, builder->point);
+}
+
 static void finish(void *context) {
     struct timeline *timeline = context;
     advance(timeline, timeline->end_ns);
     close_point(timeline);
+    if (timeline->builder->adds_end)
+        add_end_point(timeline);
     for (size_t kind = 0; kind < timeline->builder->kind_count; kind++) {
         add_live_bytes(timeline, kind);
         if (kind == HOLDER_SITE)
@@ -409,12 +434,18 @@ static void finish(void *context) {
     }
 }
 
+static void follow_end(void *context) {
+    struct timeline *timeline = context;
+    timeline->end_ns = MAX(timeline->end_ns, timeline->builder->analysis->trace->end_ns);
+}
+
 struct model timeline_model(struct timeline *timeline) {
     return (struct model){{.context = timeline,
                            .on_alloc = on_alloc,
                            .on_block_end = on_block_end,
                            .on_resident = on_resident,
                            .on_process_end = on_process_end,
+                           .on_trace_growth = follow_end,
                            .on_mark = on_mark},
                           finish};
 }
@@ -431,6 +462,16 @@ void timeline_destroy(struct timeline *timeline) {
     free(timeline->points.items);
     mark_digest_release(&timeline->marks);
     free(timeline);
+}
+
+enum holder_kind timeline_usual_kind(const struct timeline *timeline) {
+    uint64_t in_spans = 0;
+    for (size_t i = 0; i < timeline->holders[HOLDER_SPAN].count; i++) {
+        const struct holder *holder = &timeline->holders[HOLDER_SPAN].items[i];
+        in_spans += holder->id == ROOT_PATH ? 0 : holder->peak_bytes;
+    }
+    uint64_t peak_bytes = timeline->points.items[timeline->peak_point].live_bytes;
+    return in_spans > peak_bytes / 10 ? HOLDER_SPAN : HOLDER_SITE;
 }
 
 uint64_t timeline_layers(const struct timeline_point *point, enum holder_kind kind, size_t count,

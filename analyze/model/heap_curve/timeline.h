@@ -66,6 +66,7 @@ struct timeline_settings {
     uint32_t pid;   // if not 0, of this pid alone
     uint64_t to_ns; // if not 0, it is from `from_ns` to this, whatever the processes do
     bool ignores_holders;
+    bool adds_end; // one more point, for what was held as the run ended
 };
 
 // Set the analysis's options first.
@@ -73,6 +74,9 @@ struct timeline *timeline_create(struct analysis *analysis,
                                  const struct timeline_settings *settings);
 struct model timeline_model(struct timeline *timeline);
 void timeline_destroy(struct timeline *timeline); // takes NULL
+
+// By site if the spans hold next to nothing, which would make a chart of one colour.
+enum holder_kind timeline_usual_kind(const struct timeline *timeline);
 
 // For stacking: sets bytes[0] to bytes[count - 1] to what the first `count` holders held at the
 // point, and returns the rest of its heap.

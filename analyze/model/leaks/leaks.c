@@ -254,6 +254,40 @@ struct holder_chains finding_holders(const struct leaks *leaks, const struct fin
     return chains;
 }
 
+static bool are_twins(const struct finding *a, const struct finding *b) {
+    return a->process != b->process && a->verdict == b->verdict && a->certainty == b->certainty &&
+           a->pool == b->pool && a->path == b->path &&
+           a->site.source.function == b->site.source.function &&
+           a->site.source.line == b->site.source.line;
+}
+
+size_t claim_twins(const struct leaks *leaks, size_t index, bool *is_claimed) {
+    const struct finding *findings = leaks->findings.items;
+    size_t end = index < leaks->suspect_count ? leaks->suspect_count : leaks->findings.count;
+    size_t count = 0;
+    for (size_t other = index + 1; other < end; other++) {
+        bool is_twin = !is_claimed[other] && are_twins(&findings[index], &findings[other]);
+        is_claimed[other] |= is_twin;
+        count += is_twin;
+    }
+    return count;
+}
+
+struct cost_table finding_stacks(const struct leaks *leaks, const struct finding *finding) {
+    struct cost_table table = {0};
+    ARRAY_AT(&table.paths, ROOT_PATH)->is_used = true;
+    for (size_t i = 0; i < finding->groups.count; i++) {
+        const struct group *group = &leaks->history->groups.items[finding->groups.items[i]];
+        uint64_t lost_bytes = group->remnants ? all_lost_bytes(&group->remnants->led) : 0;
+        uint64_t bytes = is_lost(finding)      ? lost_bytes
+                         : finding->live_bytes ? group->sums.live_bytes - group_lost_bytes(group)
+                                               : group->sums.peak_bytes;
+        ARRAY_PUSH(&table.sites, (struct site_costs){ROOT_PATH, group->stack,
+                                                     .costs.value[METRIC_LIVE_BYTES] = bytes});
+    }
+    return table;
+}
+
 size_t finding_curve(const struct leaks *leaks, const struct finding *finding,
                      struct curve_point points[MAX_CURVE_POINTS]) {
     struct profile profile;

@@ -4,6 +4,7 @@
 #ifndef ANALYZE_MODEL_LEAKS_LEAKS_H
 #define ANALYZE_MODEL_LEAKS_LEAKS_H
 
+#include "analyze/model/costs/cost_table.h"
 #include "analyze/model/scans/held_by.h"
 #include "analyze/model/scans/losses.h"
 
@@ -171,6 +172,13 @@ struct model distinctions_model(struct leaks *leaks);
 
 // None for what is lost, or without a scan. It reads debug information.
 struct holder_chains finding_holders(const struct leaks *leaks, const struct finding *finding);
+
+// The workers of a pre-forking server share their bugs. Marks the later findings that are the same
+// as this one in other processes, and are not marked yet. Returns their number.
+size_t claim_twins(const struct leaks *leaks, size_t index, bool *is_claimed);
+
+// The finding's stacks, each with what it lost or holds as its live bytes. Release the table.
+struct cost_table finding_stacks(const struct leaks *leaks, const struct finding *finding);
 
 struct curve_point {
     uint64_t time_ns;

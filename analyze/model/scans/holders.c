@@ -28,7 +28,7 @@ struct holders *holders_create(struct site_namer *namer, uint32_t pid) {
     struct analysis *analysis = namer->analysis;
     struct holders *holders = xcalloc(1, sizeof *holders);
     *holders = (struct holders){analysis, choose_scans(analysis->trace, pid),
-                                .roots = roots_create(analysis), .namer = namer};
+                                .roots = roots_create(analysis), .namer = namer, .wanted_pid = pid};
     return holders;
 }
 
@@ -236,6 +236,23 @@ static void finish(void *context) {
     free(folder.nodes.items);
 }
 
+// The scan that was to be shown may now be the earlier one.
+static void choose_again(void *context) {
+    struct holders *holders = context;
+    struct scan_choice old = holders->choice;
+    holders->choice = choose_scans(holders->analysis->trace, holders->wanted_pid);
+    free(old.scans.items);
+    if (holders->choice.shown == old.shown)
+        return;
+    ARRAY_RELEASE(&holders->blocks[EARLIER_SCAN]);
+    if (holders->choice.earlier == old.shown)
+        holders->blocks[EARLIER_SCAN] = holders->blocks[SHOWN_SCAN];
+    else
+        free(holders->blocks[SHOWN_SCAN].items);
+    holders->blocks[SHOWN_SCAN] = (block_tree){0};
+}
+
 struct model holders_model(struct holders *holders) {
-    return (struct model){{.context = holders, .on_scan = take_scan}, finish};
+    return (struct model){
+        {.context = holders, .on_scan = take_scan, .on_trace_growth = choose_again}, finish};
 }

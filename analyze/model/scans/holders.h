@@ -43,6 +43,7 @@ struct holders {
 
     struct roots *roots; // the rest is private
     struct site_namer *namer;
+    uint32_t wanted_pid;
     block_tree blocks[COMPARED_SCANS];
     ARRAY(const char *) label_kinds;
     struct string_table texts;

@@ -170,14 +170,6 @@ static void print_suspect(const struct leaks *leaks, const struct finding *findi
     free(evidence.items);
 }
 
-// The workers of a pre-forking server share their bugs.
-static bool are_twins(const struct finding *a, const struct finding *b) {
-    return a->process != b->process && a->verdict == b->verdict && a->certainty == b->certainty &&
-           a->pool == b->pool && a->path == b->path &&
-           a->site.source.function == b->site.source.function &&
-           a->site.source.line == b->site.source.line;
-}
-
 // Beside a major finding, what start-up lost is a distraction.
 static bool is_distraction(const struct leaks *leaks, const struct finding *finding) {
     return leaks->findings.items[0].is_major && finding->is_early && !finding->is_major;
@@ -186,7 +178,7 @@ static bool is_distraction(const struct leaks *leaks, const struct finding *find
 size_t print_suspects(const struct leaks *leaks, struct suspect_list list,
                       struct missing_names *missing) {
     const struct finding *suspects = leaks->findings.items;
-    bool *is_told = xcalloc(leaks->suspect_count + 1, sizeof *is_told);
+    bool *is_told = xcalloc(leaks->findings.count + 1, sizeof *is_told);
     size_t left = leaks->suspect_count;
     for (size_t i = 0, shown = 0; i < leaks->suspect_count; i++) {
         bool is_wanted = list.is_exact
@@ -195,13 +187,7 @@ size_t print_suspects(const struct leaks *leaks, struct suspect_list list,
                                    (shown < list.top && !is_distraction(leaks, &suspects[i]));
         if (is_told[i] || !is_wanted)
             continue;
-        size_t twins = 0;
-        for (size_t other = i + 1; other < leaks->suspect_count; other++) {
-            if (!is_told[other] && are_twins(&suspects[i], &suspects[other])) {
-                is_told[other] = true;
-                twins++;
-            }
-        }
+        size_t twins = claim_twins(leaks, i, is_told);
         if (!list.is_brief)
             putchar('\n');
         print_suspect(leaks, &suspects[i], twins, list.is_brief, missing);

@@ -1,0 +1,97 @@
+// Finds the data for the process, the pool and the window that the route names.
+import { routeNumber, routeRange, routeText } from "./route.js";
+import { answerTo, IS_SERVED } from "./server.js";
+import { sumWindow } from "./windows.js";
+
+/** @type {{slices: Slices, sums: import("./windows.js").WindowSums} | undefined} */
+let lastSums;
+
+/** @param {ReportData} report */
+export function choosablePids({ processes, process_scopes: scopes, whole }) {
+    const pids = [
+        ...new Set(
+            IS_SERVED
+                ? [...processes].sort((a, b) => a.id - b.id).map(({ pid }) => pid)
+                : [...scopes].sort((a, b) => a.start_ns - b.start_ns).map(({ pid }) => pid),
+        ),
+    ];
+    return whole.pid || (IS_SERVED && pids.length < 2) ? [] : pids;
+}
+
+/** @param {ReportData} report */
+export function choosablePools({ whole, pool_scopes: scopes }) {
+    const others = IS_SERVED
+        ? whole.pools.map(({ name }) => name)
+        : scopes.map(({ pool }) => pool ?? "");
+    return whole.pool ? [] : ["heap", ...others];
+}
+
+/**
+ * Undefined while a server reads it.
+ * @param {ReportData} report
+ * @param {string[]} remarks gets what cannot be as the route says
+ * @returns {Part | undefined}
+ */
+function chosenRun(report, remarks) {
+    const pid = routeNumber("pid", 0) === report.whole.pid ? 0 : routeNumber("pid", 0);
+    const pool = routeText("pool") === (report.whole.pool ?? "heap") ? "" : routeText("pool");
+    const whole = { scope: report.whole, data: report, key: {} };
+    if (!pid && !pool) return whole;
+    if (IS_SERVED) {
+        const data = answerTo("report", { pid, pool });
+        return data && { scope: data.whole, data, key: { pid, pool } };
+    }
+    const scope = pool
+        ? report.pool_scopes.find((each) => each.pool === pool)
+        : report.process_scopes.find((each) => each.pid === pid);
+    const lacking = pool && !scope ? `pool ${pool}` : `process ${pid}${pool && " in this pool"}`;
+    if (!scope || (pool && pid))
+        remarks.push(
+            `This file has nothing on ${lacking} alone; ` +
+                "spananalyze serve shows any that the trace has.",
+        );
+    return scope ? { ...whole, scope } : whole;
+}
+
+/**
+ * @param {Part} run
+ * @param {TimeRange | undefined} range
+ */
+function sumsFor(run, range) {
+    const { slices } = run.scope;
+    if (!range || !slices) return undefined;
+    const known = lastSums?.slices === slices ? lastSums.sums : undefined;
+    const isNear = (/** @type {number} */ gap) => gap >= 0 && gap < slices.slice_ns;
+    if (!known || !isNear(range.from - known.range.from) || !isNear(known.range.to - range.to))
+        lastSums = { slices, sums: sumWindow(run, slices, range) };
+    return lastSums?.sums;
+}
+
+/**
+ * @param {ReportData} report
+ * @param {boolean} needsWindow the view shows numbers of the window, and not only a part of an axis
+ * @param {string[]} remarks
+ * @returns {Page | undefined} undefined while a server reads the process or the pool
+ */
+export function chosenPage(report, needsWindow, remarks) {
+    const run = chosenRun(report, remarks);
+    if (!run) return undefined;
+    const range = routeRange(run.scope);
+    const page = { report, run, ...run, range, isOfWindow: false, sums: sumsFor(run, range) };
+    if (report.baseline && (range || run.scope !== report.whole))
+        remarks.push(
+            "The baseline is compared only with the whole run, all processes and the heap.",
+        );
+    if (!range || !needsWindow) return page;
+    if (!IS_SERVED) {
+        if (!page.sums)
+            remarks.push(
+                "This file has windows only for all processes together, so these numbers are " +
+                    "of the whole run; spananalyze serve has them for each.",
+            );
+        return page;
+    }
+    const key = { ...run.key, from: range.from, to: range.to < run.scope.end_ns ? range.to : null };
+    const data = answerTo("report", key);
+    return data ? { ...page, scope: data.whole, data, key, isOfWindow: true } : page;
+}
