@@ -1,8 +1,17 @@
 // page_times.mjs REPORT ROUNDS: prints, as JSON, the milliseconds that each view takes from the
-// start of loading to its first frame, and those of each zoom to the frame that shows it.
+// start of loading to its first frame, and those of each zoom, key and letter
+// to the frame that shows it.
 import { launchBrowser, openReport } from "../tests/browser/browser.mjs";
 
-const VIEWS = ["overview", "heap", "flame", "flame&direction=up", "table", "threads"];
+const VIEWS = [
+    "overview",
+    "heap",
+    "flame",
+    "flame&direction=up",
+    "table",
+    "table&direction=up",
+    "threads",
+];
 const ZOOM_KEYS = { flame: ["Enter", "Escape"], threads: ["w", "s"] };
 
 /** In the page: presses a key on the view's drawing, and times it to the next frame. */
@@ -13,6 +22,30 @@ async function timeKey([id, key]) {
     if (document.body.dataset.drawn === before) throw new Error(`${key} did not zoom`);
     await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
     return performance.now() - start;
+}
+
+/** In the page: times a key in the view, or a text in its search box, to the next frame. */
+async function timeInput({ key, text }) {
+    const start = performance.now();
+    const target = document.querySelector(key ? "[data-main]" : "#search");
+    if (!key) target.value = text;
+    target.dispatchEvent(key ? new KeyboardEvent("keydown", { key }) : new Event("input"));
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    return performance.now() - start;
+}
+
+async function timeTyping(page, view, times) {
+    const inputs = [
+        ...Array(25)
+            .fill(["ArrowDown", "ArrowRight"])
+            .flat()
+            .map((key) => ({ key })),
+        ...["S", "Se", "Sem", "Sema"].map((text) => ({ text })),
+    ];
+    for (const [i, input] of inputs.entries())
+        (times.key[`${view} ${input.text ?? i}`] ??= []).push(
+            await page.evaluate(timeInput, input),
+        );
 }
 
 async function timeView(browser, report, view, times) {
@@ -30,6 +63,7 @@ async function timeView(browser, report, view, times) {
         for (const key of ZOOM_KEYS[id])
             (times.zoom[`${view} ${key}`] ??= []).push(await page.evaluate(timeKey, [id, key]));
     }
+    if (id === "flame" || id === "table") await timeTyping(page, view, times);
     await page.close();
     if (problems.length) throw new Error(problems.join("\n"));
 }
@@ -37,7 +71,7 @@ async function timeView(browser, report, view, times) {
 const [report, rounds] = process.argv.slice(2);
 const browser = await launchBrowser();
 try {
-    const times = { draw: {}, zoom: {} };
+    const times = { draw: {}, zoom: {}, key: {} };
     for (let round = 0; round < Number(rounds); round++)
         for (const view of VIEWS) await timeView(browser, report, view, times);
     console.log(JSON.stringify(times));

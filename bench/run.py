@@ -22,7 +22,7 @@ import recording
 import scans
 import tasks
 from report import Targets
-from report_page import process_menu, report_page
+from report_page import process_menu, report_page, serve
 from runner import Runner
 from workload_commands import NAMES
 
@@ -57,6 +57,7 @@ def main() -> int:
         "many-tasks": tasks.analysis,
         "holders": analysis.holders,
         "report": report_page,
+        "serve": serve,
         "menu": process_menu,
         "baselines": baselines.noise,
         "gate": gate.gate,

@@ -5,12 +5,12 @@
 #include "collector/title.h"
 
 // A replay skips so many events in a few hundredths of a second.
-enum { MIN_STREAM_EVENTS = 1 << 22, EVENTS_PER_STACK = 1000 };
+enum { MIN_STREAM_EVENTS = 1 << 20, EVENTS_PER_STACK = 1000 };
 enum { MAX_RESTATED_AT_FORK = 32 };
 
 bool keyframe_is_cheap(const struct recorder *recorder) {
     uint64_t events = recorder->stream.flushed_events;
-    return events >= MIN_STREAM_EVENTS &&
+    return events >= MIN_STREAM_EVENTS && !recorder->stream.is_stuck &&
            events / EVENTS_PER_STACK >= recorder->capture.tree.last_id;
 }
 

@@ -282,7 +282,9 @@ static void pass_checkpoint(struct recorder *recorder) {
         lifecycle_check_attachment(stream->writer.ticks);
     resident_record_if_due(stream);
     perf_map_checkpoint(stream->writer.ticks);
-    if (writer_room(&stream->writer) == 0 || process.exit_phase != NOT_EXITING)
+    // A record may have flushed the chunk in the middle of a hook, where no keyframe can be.
+    if (writer_room(&stream->writer) == 0 || process.exit_phase != NOT_EXITING ||
+        keyframe_is_cheap(recorder))
         run_aside(flush, recorder);
     uint32_t room = writer_room(&stream->writer);
     room = room < MAX_EVENTS_BETWEEN_CHECKPOINTS ? room : MAX_EVENTS_BETWEEN_CHECKPOINTS;

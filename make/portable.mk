@@ -16,7 +16,7 @@ GLIBC_LIBS := -ldl -lpthread
 PORTABLE_SETTINGS = BUILD=$(PORTABLE) RECORDER_LIBS='$(GLIBC_LIBS)' \
 	CPPFLAGS='$(CPPFLAGS) --sysroot=$(PORTABLE_SYSROOT) -idirafter /usr/include' \
 	LDFLAGS='$(LDFLAGS) --sysroot=$(PORTABLE_SYSROOT) $(addsuffix $(PORTABLE_SYSROOT)/usr/lib64,-B -L)' \
-	ANALYZER_LIBS='-Wl,-Bstatic $(STATIC_LIBS) -Wl,-Bdynamic -lm $(GLIBC_LIBS)'
+	ANALYZER_LIBS='-Wl,-Bstatic $(STATIC_LIBS) packaging/arc4random.c -Wl,-Bdynamic -lm $(GLIBC_LIBS)'
 
 .PHONY: portable
 portable: ## build two files that need only glibc 2.28; takes SYSROOT

@@ -20,7 +20,7 @@ struct byte_range {
 };
 
 static inline struct cursor cursor_over(const void *bytes, size_t size) {
-    return (struct cursor){bytes, (const uint8_t *)bytes + size, false};
+    return (struct cursor){bytes, size ? (const uint8_t *)bytes + size : bytes, false};
 }
 
 static inline size_t cursor_left(const struct cursor *cursor) {

@@ -1,8 +1,9 @@
-// repeat spans|calls|clocks|blocks COUNT: opens and closes a span, calls a function, reads the
-// cycle counter twice, or allocates a block and keeps it, COUNT times.
+// repeat spans|requests|calls|clocks|blocks COUNT: opens and closes a span, handles a request,
+// calls a function, reads the cycle counter twice, or allocates a block and keeps it, COUNT times.
 #include "bench/programs/cycle_counter.h"
 
 #include <spantrace.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +16,21 @@ __attribute__((noinline)) static void called_often(long number) {
     __asm__ volatile("" : : "r"(kept) : "memory");
 }
 
+// Four spans, a label of its own and two blocks, of which one in a thousand stays.
+static void handle_request(long number) {
+    static const char *const steps[] = {"parse", "query", "render"};
+    char label[32];
+    snprintf(label, sizeof label, "id %ld", number);
+    SPANTRACE_SCOPE("request");
+    spantrace_label(label);
+    for (int step = 0; step < 3; step++) {
+        SPANTRACE_SCOPE(steps[step]);
+        last_block = step ? malloc(16 + number % 500) : NULL;
+        if (step == 1 || number % 1000)
+            free(last_block);
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc != 3)
         return 2;
@@ -24,6 +40,9 @@ int main(int argc, char **argv) {
             spantrace_begin("request");
             spantrace_end();
         }
+    } else if (strcmp(argv[1], "requests") == 0) {
+        for (long i = 0; i < count; i++)
+            handle_request(i);
     } else if (strcmp(argv[1], "calls") == 0) {
         for (long i = 0; i < count; i++)
             called_often(i);

@@ -24,6 +24,7 @@ function findProgram(variable, usualName) {
 export function launchBrowser() {
     const timeout = TIMEOUT_MS;
     if (IS_FIREFOX) {
+        // From 1.65 on, playwright-core sends a command that Debian's Firefox does not know.
         const executablePath = findProgram("FIREFOX", "firefox-esr");
         return firefox.launch({ channel: "moz-firefox", executablePath, timeout });
     }

@@ -18,7 +18,7 @@ STATUS_UNSUPPORTED = 77
 # valgrind would guess at inner pointers, and put its heap below 4 GiB, where a hash or the loader's
 # count of cycles can pass for a pointer.
 LEAK_ORACLE = ["valgrind", "--leak-check-heuristics=none", "--aspace-minaddr=0x200000000"]
-ENTRY_CHUNK, ENTRY_PROCESS, ENTRY_NOTICE = 1, 2, 8
+ENTRY_CHUNK, ENTRY_PROCESS, ENTRY_NOTICE, ENTRY_KEYFRAME = 1, 2, 8, 16
 NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED = 3, 4
 
 ALLOCATORS = {"jemalloc": "libjemalloc", "tcmalloc": "libtcmalloc_minimal",

@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from checks import marked_line, scenario
-from harness import ROOT, Trace
+from checks import ENTRY_KEYFRAME, entries, marked_line, scenario
+from harness import ROOT, Trace, build, record
 
 SERVICE = "long_service.c"
-REQUESTS = 70_000  # enough for two keyframes
+REQUESTS = 70_000  # enough for several keyframes
 
 
 @pytest.fixture(scope="module")
@@ -122,3 +122,8 @@ def test_a_trace_says_when_it_was_made(tmp_path):
     for view in "overview", "summary", "timeline":
         text = made.text(view)
         assert any(date in text for date in dates), view
+
+
+def test_a_program_whose_labels_fill_its_chunks_gets_keyframes(tmp_path):
+    trace = record(tmp_path, build("report_scenarios.c"), "labelled", 800_000)  # five events each
+    assert sum(entry[0] == ENTRY_KEYFRAME for entry in entries(trace.path)) == 3

@@ -20,13 +20,14 @@ MAX_TASKS = 1000
 COMMON_OPTIONS = ["--verify", "--seed", 1, "--oomable", "--no-oom-adjust", "--no-madvise",
                   "--metrics-brief", "--timeout", TIMEOUT_S - 20]
 
-# The operations, and the options that bound the size.
+# The operations, and the options that bound the size. "pthread" is absent: it does not join its
+# last thread, which crashes now and then if exit is slow, also untraced.
 SHORT = {
     "malloc": (20000, "--malloc-bytes 16K --malloc-max 1024 --malloc-pthreads 4"),
     "mmap": (4, "--mmap-bytes 2M --mmap-mprotect"),
     "mremap": (10, "--mremap-bytes 2M"),
     "mprotect": (2000, ""),
-    "pthread": (500, "--pthread-max 16"),
+    "mutex": (1000, "--mutex-procs 4"),
     "context": (50, ""),
     "fork": (200, "--fork-max 4"),
     "vfork": (200, "--vfork-max 4"),
@@ -49,7 +50,6 @@ LONG = {
     "skiplist": (10, "--skiplist-size 4096"),
     "sparsematrix": (5, "--sparsematrix-items 2000 --sparsematrix-size 200"),
     "dynlib": (20, ""),
-    "mutex": (1000, "--mutex-procs 4"),
     "exit-group": (20, ""),
     "signest": (200, ""),
     "sigchld": (200, ""),

@@ -1,0 +1,18 @@
+// Debian's archive of libevent refers to these, which glibc has only from 2.36 on.
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+void arc4random_buf(void *bytes, size_t size);
+uint32_t arc4random(void);
+
+void arc4random_buf(void *bytes, size_t size) {
+    if (getrandom(bytes, size, 0) != (ssize_t)size)
+        abort();
+}
+
+uint32_t arc4random(void) {
+    uint32_t number = 0;
+    arc4random_buf(&number, sizeof number);
+    return number;
+}
