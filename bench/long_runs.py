@@ -59,9 +59,10 @@ def window(runner: Runner, targets: Targets) -> None:
     events = runner.scaled(1_000_000_000)
     run = Runs()
     runner.run(runner.traced(runner.program("churn", 1, events // 2, "pauses"), "long"), run)
-    whole, last = runner.interleave("window", {
-        "whole": runner.analyzer("long", "overview"),
-        "window": runner.analyzer("long", "overview", "--from", "-10s")}, 1).values()
+    whole, last = Runs(), Runs()
+    runner.run(runner.analyzer("long", "overview"), whole)
+    for _ in range(5):
+        runner.run(runner.analyzer("long", "overview", "--from", "-10s"), last)
     print_table(f"The overview of {events:,} events", "run, s | whole, s | --from -10s, s",
                 [[f"{run.wall:.0f}", seconds(whole), seconds(last)]])
     targets.at_most("--from -10s over the whole", last.wall / whole.wall, 1 / 20)

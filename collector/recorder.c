@@ -453,14 +453,12 @@ void recorders_flush_for_exit(void) {
 
 void recorders_after_fork(void) {
     forked_in = process.key;
-    if (this_thread.recorder && this_thread.recorder->is_asleep) {
-        forking_recorder = NULL;
-    } else if (this_thread.recorder) {
+    if (this_thread.recorder && !this_thread.recorder->is_asleep) {
         forking_recorder = this_thread.recorder;
         // If a signal handler forked, the hook that it interrupted must not finish in the parent's
         // slot.
         pages_replace(this_thread.recorder->stream.writer.chunk, SLOT_BYTES);
-    } else if (this_thread.number != 1) {
+    } else if (this_thread.recorder || this_thread.number != 1) {
         forking_recorder = NULL;
     }
     for (struct recorder *recorder = recorders; recorder; recorder = recorder->next)

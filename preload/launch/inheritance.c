@@ -86,7 +86,7 @@ void inheritance_begin_shell(void) {
     size_t size_bytes = shell.calls++ ? 0 : inheritance_bytes(environ);
     if (size_bytes && !shell.room.start)
         pages_reserve(&shell.room, 2 * size_bytes + MAX_VARIABLE_BYTES);
-    if (!size_bytes || size_bytes > shell.room.size_bytes)
+    if (!size_bytes || !shell.room.start || size_bytes > shell.room.size_bytes)
         return;
     shell.own = environ;
     environ = shell.ours = inheritance_add(environ, shell.room.start, size_bytes);

@@ -28,7 +28,8 @@ def kept_requests(trace, *options):
     assert {(span["total"]["allocations"], span["total"]["allocated_bytes"])
             for span in spans} <= {(65, 32_077)}
     numbers = [int(span["label"]) for span in spans]
-    assert numbers == sorted(numbers) and (not numbers or numbers[-1] - numbers[0] + 1 == len(spans))
+    assert numbers == sorted(numbers)
+    assert not numbers or numbers[-1] - numbers[0] + 1 == len(spans)
     return numbers
 
 

@@ -35,7 +35,8 @@ def record_for_the_page(directory):
     scenario(directory, "old-jobs", "jobs", 2)
     scenario(directory, "killed", "killed", status=-signal.SIGKILL)
     for name, count in {"jobs": 5, "hostile": 2000, "family": 3, "names": 30_000, "spans": 200_000,
-                        "nested": 20_000, "nothing": 0, "labelled": 160_000, "callers": 400}.items():
+                        "nested": 20_000, "nothing": 0, "labelled": 160_000,
+                        "callers": 400}.items():
         scenario(directory, name, name, count)
 
 
@@ -51,8 +52,8 @@ def page_traces(tmp_path_factory):
 def test_the_page_in_a_browser(page_traces, tests, browser):
     result = run("node", ROOT / "tests/browser" / tests, status=None, timeout=3 * TIMEOUT_S,
                  env={"REPORT_TRACES": page_traces, "SPANANALYZE": SPANANALYZE,
-                      "REPORT_BROWSER": browser,
-                      "REPORT_SCENARIOS": build("report_scenarios.c"), "LIBSPANTRACE": LIBSPANTRACE})
+                      "REPORT_BROWSER": browser, "LIBSPANTRACE": LIBSPANTRACE,
+                      "REPORT_SCENARIOS": build("report_scenarios.c")})
     assert result.returncode == 0, result.stdout + result.stderr
 
 

@@ -35,7 +35,8 @@ def test_a_name_with_the_time_spares_earlier_traces(tmp_path):
             "span_count"] == count + 1
     times = {f"{datetime.datetime.fromtimestamp(second, datetime.timezone.utc):%Y%m%dT%H%M%SZ}"
              for second in range(before, int(time.time()) + 1)}
-    names = [re.fullmatch(r"long_service-(\w+)(\.\d+)?\.zst", path.name) for path in tmp_path.iterdir()]
+    names = [re.fullmatch(r"long_service-(\w+)(\.\d+)?\.zst", path.name)
+             for path in tmp_path.iterdir()]
     assert len(names) == 3 and {name[1] for name in names} <= times
 
 

@@ -25,7 +25,8 @@ def marks(trace):
 
 def numbers(summary):
     totals = summary["totals"]
-    return totals["allocations"], totals["allocated_bytes"], totals["freed_bytes"], totals["live_bytes"]
+    return tuple(totals[key]
+                 for key in ("allocations", "allocated_bytes", "freed_bytes", "live_bytes"))
 
 
 def of_requests(count):
@@ -43,7 +44,8 @@ def test_a_window_has_the_numbers_of_its_requests(trace, view):
 
 def test_a_window_from_the_start_is_not_late(trace):
     window = trace.json("summary", "--to", "late")
-    assert window["complete"] and not window["starts_late"] and window["span_count"] == REQUESTS - 999
+    assert window["complete"] and not window["starts_late"]
+    assert window["span_count"] == REQUESTS - 999
     assert not trace.json("summary", "--from", "-3d")["starts_late"]
 
 
@@ -58,7 +60,8 @@ def test_a_time_can_count_from_the_end_or_be_a_time_of_day(trace, marks):
     summary = trace.json("summary", "--from", "-1ms")
     before_end = f"-{summary['period']['end_ns'] - marks['late']}ns"
     seconds, rest_ns = divmod(summary["start_unix_ns"] + marks["late"], 10 ** 9)
-    moment = datetime.datetime.fromtimestamp(seconds, datetime.timezone(datetime.timedelta(hours=9)))
+    zone = datetime.timezone(datetime.timedelta(hours=9))
+    moment = datetime.datetime.fromtimestamp(seconds, zone)
     for text in before_end, f"{moment:%T}.{rest_ns:09}", f"{moment:%F %T}.{rest_ns:09}":
         period = trace.json("summary", "--from", text, env={"TZ": "JST-9"})["period"]
         assert abs(period["start_ns"] - marks["late"]) <= 2, text  # rounding
@@ -93,7 +96,7 @@ def test_a_report_of_a_window_says_so(trace, tmp_path):
 
 def test_a_window_follows_tasks_and_handles_from_before_it(tmp_path):
     scenario(tmp_path, SERVICE, "old_work", 40_000).run("pack", "--from", "late", "-o", "late.zst",
-                                                       cwd=tmp_path)
+                                                        cwd=tmp_path)
     late = Trace(tmp_path / "late.zst")
     assert late.node("connection", "waiting")["self"]["allocated_bytes"] == 11
     assert late.node("origin")["self"]["allocated_bytes"] == 22

@@ -72,7 +72,7 @@ static char *glob_for(const char *pattern) {
         *out++ = *pattern;
     }
     *out++ = '*';
-    memcpy(out, suffix, strlen(suffix));
+    memcpy(out, suffix, strlen(suffix) + 1);
     return wildcards;
 }
 

@@ -10,8 +10,11 @@ enum { FIRST_BINS = 4, VALUE_BITS = 64, LOGARITHMIC_RATIO = 20 };
 
 struct value_bin {
     int64_t key; // the value nearest to zero that it can hold
-    uint64_t count;
+    uint64_t count : 54;
+    uint64_t hint : 10; // not of this bin: where a key with this place as its hash was found last
 };
+
+_Static_assert(MAX_BINS <= 1 << 10, "a hint holds a place");
 
 static uint64_t magnitude_of(int64_t value) {
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
@@ -56,7 +59,7 @@ static void drop_a_bit(struct distribution *distribution) {
         if (kept && bins[kept - 1].key == key)
             bins[kept - 1].count += bins[i].count;
         else
-            bins[kept++] = (struct value_bin){key, bins[i].count};
+            bins[kept++] = (struct value_bin){key, bins[i].count, 0};
     }
     distribution->bin_count = (uint16_t)kept;
 }
@@ -80,13 +83,17 @@ static void add_to_bin(struct distribution *distribution, int64_t value, uint64_
                        size_t *spare_bins) {
     if (!distribution->bins) {
         distribution->bins = xcalloc(FIRST_BINS, sizeof(struct value_bin));
-        distribution->bins[0] = (struct value_bin){distribution->min, distribution->count};
+        distribution->bins[0] = (struct value_bin){distribution->min, distribution->count, 0};
         distribution->bin_count = 1;
         distribution->bin_capacity = FIRST_BINS;
     }
     for (;; make_room(distribution, spare_bins)) {
         int64_t key = key_of(value, distribution->dropped_bits);
-        size_t place = find_bin(distribution, key);
+        uint64_t hash = (uint64_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+        struct value_bin *hinting = &distribution->bins[hash * distribution->bin_count >> 32];
+        size_t place = hinting->hint;
+        if (place >= distribution->bin_count || distribution->bins[place].key != key)
+            hinting->hint = place = find_bin(distribution, key);
         struct value_bin *bin = &distribution->bins[place];
         if (place < distribution->bin_count && bin->key == key) {
             bin->count += times;
@@ -94,7 +101,7 @@ static void add_to_bin(struct distribution *distribution, int64_t value, uint64_
         }
         if (distribution->bin_count < distribution->bin_capacity) {
             memmove(bin + 1, bin, (distribution->bin_count++ - place) * sizeof *bin);
-            *bin = (struct value_bin){key, times};
+            *bin = (struct value_bin){key, times, 0};
             return;
         }
     }

@@ -132,3 +132,17 @@ export function onKeys(element, actions) {
         action();
     });
 }
+
+/**
+ * As `fill`, but the children that are there already stay, and need no new layout.
+ * @param {HTMLElement} parent
+ * @param {(HTMLElement | false)[]} children
+ */
+export function arrange(parent, children) {
+    const wanted = new Set(/** @type {Element[]} */ (children.filter(Boolean)));
+    for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+    let next = parent.firstElementChild;
+    for (const child of wanted)
+        if (child === next) next = next.nextElementSibling;
+        else parent.insertBefore(child, next);
+}

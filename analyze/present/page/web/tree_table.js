@@ -1,7 +1,7 @@
 // A tree as a table that can be sorted, searched and expanded. Only the rows in sight are in the
 // page, so a key costs the same in a tree of any size.
 import { button, searchBox } from "./controls.js";
-import { clamp, fill, html, onKeys } from "./dom.js";
+import { arrange, clamp, fill, html, onKeys } from "./dom.js";
 import { placeOf } from "./format.js";
 import { adjustRoute, navigate, redrawPage, routeChoice, routeNumber, routeText } from "./route.js";
 import { lineage, METRIC_NAMES, shortName } from "./tree.js";
@@ -171,10 +171,8 @@ function nodeRow(state, node, isOpen) {
     );
     const attributes = {
         id: `row-${node.key}`,
-        class: state.marked.has(node) && "marked",
         "aria-level": node.depth + 1,
         "aria-expanded": isBranch && String(isOpen && !node.isOther),
-        "aria-selected": String(node === state.selected),
     };
     return html(
         "tr",
@@ -199,6 +197,10 @@ export function treeTable(title) {
     let shown = [];
     let rowPx = 25;
     let drawnRows = "";
+    /** All that the cells depend on, beside their node. */
+    let look = "";
+    /** @type {WeakMap<TreeNode, {key: string, row: HTMLElement}>} a key changes few of the rows */
+    const madeRows = new WeakMap();
 
     const search = searchBox();
     const [head, body] = [html("thead"), html("tbody")];
@@ -218,6 +220,18 @@ export function treeTable(title) {
         }
     }
 
+    /** @param {TreeNode} node */
+    function rowOf(node) {
+        const key = [look, open.has(node.key), state.matches.has(node)].join();
+        const made = madeRows.get(node);
+        const row = made?.key === key ? made.row : nodeRow(state, node, open.has(node.key));
+        madeRows.set(node, { key, row });
+        row.classList.toggle("marked", state.marked.has(node));
+        if (row.getAttribute("aria-selected") !== String(node === state.selected))
+            row.setAttribute("aria-selected", String(node === state.selected));
+        return row;
+    }
+
     /**
      * @param {number} topPx
      * @param {boolean} hasChanged
@@ -230,12 +244,10 @@ export function treeTable(title) {
         const first = clamp(Math.floor(topPx / rowPx) - SPARE_ROWS, 0, shown.length - count);
         if (!hasChanged && drawnRows === `${first} ${count}`) return;
         drawnRows = `${first} ${count}`;
-        const rows = shown
-            .slice(first, first + count)
-            .map((node) => nodeRow(state, node, open.has(node.key)));
+        const rows = shown.slice(first, first + count).map(rowOf);
         const spacer = (/** @type {number} */ rowCount) =>
             rowCount > 0 && html("tr", { class: "spacer", style: `height:${rowCount * rowPx}px` });
-        fill(body, spacer(first), ...rows, spacer(shown.length - first - count));
+        arrange(body, [spacer(first), ...rows, spacer(shown.length - first - count)]);
         table.setAttribute("aria-activedescendant", `row-${state.selected?.key ?? 0}`);
         const measuredPx = rows[0].getBoundingClientRect().height;
         if (measuredPx && Math.abs(measuredPx - rowPx) > 0.1) {
@@ -324,7 +336,15 @@ export function treeTable(title) {
             [each?.sort, each?.isReversed, each?.sortsByChange, each?.weight(each.nodes[0])].join();
         if (isNew || open.size !== openCount || order(old) !== order(state)) listRows();
         search.value = state.search;
-        fill(head, tableHead(state));
+        const oldLook = look;
+        const choices = [routeText("costs"), document.documentElement.dataset.theme];
+        look = [
+            ...state.columns.map(({ key }) => key),
+            state.sort,
+            state.isReversed,
+            ...choices,
+        ].join();
+        if (look !== oldLook) fill(head, tableHead(state));
         if (hasMoved || old?.search !== state.search) showSelected();
         else drawRows(scroller.scrollTop, true);
         return state;
