@@ -175,8 +175,9 @@ def at_rest(runner: Runner, targets: Targets) -> None:
     pairs = runner.scaled(40_000_000)
     command = runner.program("churn", 1, pairs, "waits")
     dormant = {"LD_PRELOAD": str(runner.build / "libspantrace.so"), "SPANTRACE_START": "off"}
-    cases = {"untraced": ({}, False), "dormant": (dormant, False),
-             "after a detach": ({}, True), "dormant, after a detach": (dormant, True)}
+    cases: dict[str, tuple[dict[str, str], bool]] = {
+        "untraced": ({}, False), "dormant": (dormant, False),
+        "after a detach": ({}, True), "dormant, after a detach": (dormant, True)}
     runs = {name: Runs() for name in cases}
     for _ in range(runner.rounds):
         for name, (env, attaches) in cases.items():

@@ -3,9 +3,7 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-void arc4random_buf(void *bytes, size_t size);
-uint32_t arc4random(void);
-
+#if !__GLIBC_PREREQ(2, 36)
 void arc4random_buf(void *bytes, size_t size) {
     if (getrandom(bytes, size, 0) != (ssize_t)size)
         abort();
@@ -16,3 +14,4 @@ uint32_t arc4random(void) {
     arc4random_buf(&number, sizeof number);
     return number;
 }
+#endif

@@ -1,12 +1,18 @@
 """A trace of each format version keeps opening, with the numbers of tests/traces/sample.c."""
+import gzip
+
 import pytest
 
 from harness import ROOT, Trace
 
 
-@pytest.mark.parametrize("version", ["1.0", "1.1", "1.2"])
-def test_committed_trace_has_the_numbers_of_its_program(version):
+@pytest.mark.parametrize("version", ["1.0", "1.1", "1.2", "1.3", "2.3"])
+def test_committed_trace_has_the_numbers_of_its_program(tmp_path, version):
     trace = Trace(ROOT / f"tests/traces/format-{version}.zst")
+    if version.startswith("2."):  # a ring, which is mostly zeros
+        ring = gzip.decompress(trace.path.with_suffix(".zst.gz").read_bytes())
+        trace = Trace(tmp_path / "ring.zst")
+        trace.path.write_bytes(ring)
     summary = trace.json("summary")
     assert summary["complete"] and len(summary["processes"]) == 2
     nodes = trace.nodes("--by", "span")

@@ -2,6 +2,8 @@
 //
 //   cc -O1 -fno-builtin -pthread -I preload tests/traces/sample.c -o /tmp/x/sample
 //   cd /tmp/x && SPANTRACE_OUTPUT=format-1.0.zst LD_PRELOAD=libspantrace.so ./sample
+//
+// A ring, whose major version is 2, is recorded with SPANTRACE_KEEP=4M and then gzipped.
 #include <pthread.h>
 #include <spantrace.h>
 #include <stdlib.h>

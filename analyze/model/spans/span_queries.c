@@ -105,7 +105,7 @@ static bool may_match(const struct search *search, const char *labels) {
 }
 
 static bool is_too_late(const struct search *search, uint64_t start_ns) {
-    return search->matches.count == search->most &&
+    return search->matches.items && search->matches.count == search->most &&
            start_ns >= search->matches.items[search->most - 1].box.start_ns;
 }
 

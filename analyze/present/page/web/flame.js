@@ -65,7 +65,8 @@ function flameLegend({ tree, metric }) {
     } else {
         if (tree.by !== "stack") entries.push([labelColor([1, "span", 0]), "span"]);
         if (tree.by !== "span") entries.push([labelColor([0, "", 0]), "function"]);
-        if (tree.isPruned) entries.push([themeColor("other"), "other: each is small"]);
+        const why = tree.matchedCosts ? "each is small, or has no match" : "each is small";
+        if (tree.isPruned) entries.push([themeColor("other"), `other: ${why}`]);
     }
     if (tree.marked.size) entries.push([themeColor("mark"), "selected"]);
     return [

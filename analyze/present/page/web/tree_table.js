@@ -256,8 +256,9 @@ export function treeTable(title) {
         }
     }
 
-    function showSelected() {
-        const index = Math.max(shown.indexOf(current()), 0);
+    /** @param {TreeNode | undefined} node */
+    function scrollToRow(node) {
+        const index = Math.max(shown.indexOf(node ?? current()), 0);
         const roomPx = Number.parseFloat(getComputedStyle(scroller).maxHeight) - 2.5 * rowPx;
         const topPx = () => clamp(scroller.scrollTop, index * rowPx - roomPx, index * rowPx);
         drawRows(topPx(), true);
@@ -345,7 +346,8 @@ export function treeTable(title) {
             ...choices,
         ].join();
         if (look !== oldLook) fill(head, tableHead(state));
-        if (hasMoved || old?.search !== state.search) showSelected();
+        if (isNew && state.search) scrollToRow(shown.find((node) => state.matches.has(node)));
+        else if (hasMoved || old?.search !== state.search) scrollToRow(current());
         else drawRows(scroller.scrollTop, true);
         return state;
     }
