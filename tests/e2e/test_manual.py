@@ -106,7 +106,7 @@ def keys_in(value):
 def test_the_reference_has_every_json_key(views):
     # The sources give the keys of rare cases, and the views give those that come from tables.
     keys = in_sources(r'\bjson_\w+\([\w>.-]*json,\s+"(\w+)"', "analyze",
-                      without=["export", "report"])
+                      without=["export", "page", "serve"])
     keys |= keys_in([json.loads(analyze(*view, "--json").stdout) for view in views])
     assert keys - set(re.findall(r"\w+", " ".join(terms("json.md")))) == set()
 

@@ -47,8 +47,10 @@ def page_traces(tmp_path_factory):
     return directory
 
 
-@pytest.mark.parametrize("browser", ["chromium", "firefox"])
-@pytest.mark.parametrize("tests", sorted(path.name for path in ROOT.glob("tests/browser/*.test.*")))
+# Firefox takes twice as long, so it gets the file that uses every view, from a file and served.
+@pytest.mark.parametrize("tests, browser", [
+    *((path.name, "chromium") for path in sorted(ROOT.glob("tests/browser/*.test.*"))),
+    ("exploring.test.mjs", "firefox")])
 def test_the_page_in_a_browser(page_traces, tests, browser):
     result = run("node", ROOT / "tests/browser" / tests, status=None, timeout=3 * TIMEOUT_S,
                  env={"REPORT_TRACES": page_traces, "SPANANALYZE": SPANANALYZE,

@@ -41,7 +41,9 @@ def test_clean_run_leaves_one_private_file_of_valid_zstd(tmp_path):
 def test_file_is_laid_out_as_documented(tmp_path):
     trace = disturbed(tmp_path, "undisturbed", env={"SPANTRACE_SCAN": "off"})
     chunks = [tuple(varints(body)) for kind, body in entries(trace.path) if kind == ENTRY_CHUNK]
-    assert [chunk[1] for chunk in chunks] == list(range(len(chunks)))
+    for stream in {chunk[0] for chunk in chunks}:
+        numbers = [chunk[1] for chunk in chunks if chunk[0] == stream]
+        assert numbers == list(range(len(numbers)))
     assert sum(chunk[2] for chunk in chunks) >= 4 * BLOCKS
     assert sum(chunk[4] for chunk in chunks) == len(run("zstd", "-dc", trace.path, encoding=None,
                                                         errors=None).stdout)
