@@ -1,6 +1,7 @@
 # Debian's pytest belongs to the system's Python, which may not be the first on the path.
 PYTHON ?= /usr/bin/python3
-TEST_JOBS ?= 2
+# Twice the cores that CI has, since many tests wait for their programs.
+TEST_JOBS ?= 4
 
 # Another make file may add to UNIT_EXTRA_SOURCES, to test code from outside analyze/.
 UNIT_SOURCES := $(sort $(wildcard tests/unit/*.c)) $(UNIT_EXTRA_SOURCES)

@@ -26,5 +26,6 @@ def test_events_are_counted_on_both_kinds_of_core(tmp_path):
     stats = Trace(tmp_path / "trace.zst").json("stats")
     if "instructions" in stats["refused"]:
         pytest.skip("this machine does not allow perf events")
-    # Scaling the first core's 100 by time gives this only by chance. Code pages add a few.
-    assert 1000 <= stats["nodes"][0]["metrics"]["instructions"]["max"] <= 1010
+    # Scaling the first core's 100 by time gives this only by chance. Code pages add a few,
+    # depending on where the libraries lie.
+    assert 1000 <= stats["nodes"][0]["metrics"]["instructions"]["max"] <= 1050

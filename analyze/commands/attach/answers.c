@@ -39,6 +39,7 @@ bool answerer_open(struct answerer *answerer, uint32_t pid, struct error *error)
     answerer->invitation = (struct invitation){random[0], random[1], ""};
     snprintf(answerer->invitation.socket_name, SOCKET_NAME_BYTES, "spantrace-%016" PRIx64,
              random[2]);
+    answerer->has_rights_from_exec = read_rights(pid).is_from_exec;
     answerer->socket = socket_beside(pid);
     if (answerer->socket < 0 && errno == EPERM)
         return FAIL(error,
@@ -56,8 +57,8 @@ bool answerer_open(struct answerer *answerer, uint32_t pid, struct error *error)
 struct exchange {
     struct answerer *answerer;
     int connection;
-    uint32_t pid;  // that asks
-    char *payload; // with a NUL after it
+    uint32_t pid, user; // that asks
+    char *payload;      // with a NUL after it
     size_t payload_bytes;
     FILE *answer; // its payload
     int files[MAX_PASSED_FILES];
@@ -108,7 +109,8 @@ static void give_plan(struct exchange *exchange) {
 
 static void make_writes(struct exchange *exchange) {
     struct error error;
-    if (!write_code(exchange->pid, (const struct code_write *)exchange->payload,
+    struct rights asker = {exchange->user, exchange->answerer->has_rights_from_exec};
+    if (!write_code(exchange->pid, asker, (const struct code_write *)exchange->payload,
                     exchange->payload_bytes / sizeof(struct code_write), &error))
         fputs(error.message, exchange->answer);
 }
@@ -191,6 +193,7 @@ bool answer_next(struct answerer *answerer, int timeout_ms) {
         message.secret == answerer->invitation.process_secret &&
         message.payload_bytes <= MAX_PAYLOAD_BYTES) {
         exchange.pid = (uint32_t)peer.pid;
+        exchange.user = peer.uid;
         exchange.payload_bytes = message.payload_bytes;
         exchange.payload = xcalloc(exchange.payload_bytes + 1, 1);
         if (receive(exchange.connection, exchange.payload, exchange.payload_bytes))

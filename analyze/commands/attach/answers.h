@@ -10,6 +10,7 @@ struct answerer {
     struct invitation invitation;
     const struct output *output;
     const char *library;
+    bool has_rights_from_exec; // the process that was named; its children may have them too
     // A process's word on its start. It is 0 until one comes, and `cause` is empty if all is well.
     uint32_t told_by;
     struct error cause;

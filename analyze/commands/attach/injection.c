@@ -236,9 +236,15 @@ static void write_unless_in_the_way(void *context, uint32_t tid, bool is_stopped
     }
 }
 
-bool write_code(uint32_t pid, const struct code_write *writes, size_t count, struct error *error) {
+bool write_code(uint32_t pid, struct rights asker, const struct code_write *writes, size_t count,
+                struct error *error) {
     struct writing writing = {.writes = writes, .count = count, .is_in_the_way = true};
     bool is_held = remote_open(&writing.remote, pid, error);
+    // It may have run a setuid program since it asked, or left its pid to another. The open file
+    // stays with the memory that is checked here.
+    struct rights now = read_rights(pid);
+    is_held = is_held && ((now.user == asker.user && now.is_from_exec <= asker.is_from_exec) ||
+                          FAIL(error, "it has other rights than when it asked"));
     for (int i = 0; i < TRIES && is_held && writing.is_in_the_way; i++) {
         usleep(i ? RETRY_US : 0);
         writing.is_in_the_way = false;
@@ -259,8 +265,9 @@ bool inject_invitation(uint32_t pid, const struct invitation *invitation, const 
     return explain_refusal(pid, ENOSYS, error);
 }
 
-bool write_code(uint32_t pid, const struct code_write *writes, size_t count, struct error *error) {
-    (void)writes, (void)count;
+bool write_code(uint32_t pid, struct rights asker, const struct code_write *writes, size_t count,
+                struct error *error) {
+    (void)asker, (void)writes, (void)count;
     return explain_refusal(pid, ENOSYS, error);
 }
 

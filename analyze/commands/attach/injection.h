@@ -10,7 +10,9 @@
 bool inject_invitation(uint32_t pid, const struct invitation *invitation, const char *library,
                        uint64_t entry, struct error *error);
 
-// When no thread stands inside the bytes that change.
-bool write_code(uint32_t pid, const struct code_write *writes, size_t count, struct error *error);
+// When no thread stands inside the bytes that change, and if the process has no more than the
+// rights that it asked with.
+bool write_code(uint32_t pid, struct rights asker, const struct code_write *writes, size_t count,
+                struct error *error);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "analyze/support/text.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
@@ -87,6 +88,20 @@ uint64_t status_number(uint32_t pid, const char *name, int base) {
     uint64_t number = text ? strtoull(text, NULL, base) : 0;
     free(text);
     return number;
+}
+
+struct rights read_rights(uint32_t pid) {
+    char *users = status_field(pid, "Uid"), *effective = NULL;
+    struct rights rights = {UINT32_MAX, false};
+    if (users && strtoul(users, &effective, 10) <= UINT32_MAX)
+        rights.user = (uint32_t)strtoul(effective, NULL, 10);
+    free(users);
+    FILE *file = open_in_proc(pid, "auxv");
+    for (uint64_t pair[2]; file && fread(pair, sizeof pair, 1, file) == 1;)
+        rights.is_from_exec |= pair[0] == AT_SECURE && pair[1];
+    if (file)
+        fclose(file);
+    return rights;
 }
 
 static bool status_has(uint32_t pid, const char *name, const char *word) {

@@ -27,6 +27,13 @@ char *reachable_path(uint32_t pid, const mapping_list *mappings, const char *pat
 
 // A number of its status file, such as "TracerPid"; 0 if it has none.
 uint64_t status_number(uint32_t pid, const char *name, int base);
+
+struct rights {
+    uint32_t user;     // the effective one; UINT32_MAX if the process is gone
+    bool is_from_exec; // its program is setuid, or has capabilities
+};
+
+struct rights read_rights(uint32_t pid);
 bool is_alive(uint32_t pid);
 // `name` is "root", or a namespace such as "ns/net".
 bool shares_with_us(uint32_t pid, const char *name);
