@@ -41,7 +41,7 @@ static void accept_batch(struct replay *replay, struct stream *stream, bool is_s
 
 static void open_next_chunk(struct replay *replay, struct stream *stream) {
     struct chunk_reader *reader = &stream->reader;
-    bool goes_on = reader_is_inside_next_chunk(reader);
+    bool goes_on = reader_is_inside_next_chunk(reader) && stream->thread;
     if (reader->next_chunk->follows_gap && !goes_on)
         note_lost_events(replay, stream);
     accept_batch(replay, stream, reader_open_chunk(reader, &replay->chunks));

@@ -60,8 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         processes[i].sample_interval_bytes = options & SAMPLED ? 64 : 0;
     struct trace_chunk chunks[] = {
         {.process = 0},
-        {.process = 0, .base_ticks = 20},
-        {.process = 0, .base_ticks = 70, .follows_gap = true},
+        {.process = 0, .sequence = 1, .base_ticks = 20},
+        {.process = 0, .sequence = 3, .base_ticks = 70, .follows_gap = true},
         {.process = 0, .stream = 1, .base_ticks = 35},
         {.process = 1, .base_ticks = 45},
         {.process = 2, .base_ticks = 55},
