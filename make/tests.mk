@@ -1,7 +1,6 @@
 # Debian's pytest belongs to the system's Python, which may not be the first on the path.
 PYTHON ?= /usr/bin/python3
-# Twice the cores that CI has, since many tests wait for their programs.
-TEST_JOBS ?= 4
+TEST_JOBS ?= 2
 
 # Another make file may add to UNIT_EXTRA_SOURCES, to test code from outside analyze/.
 UNIT_SOURCES := $(sort $(wildcard tests/unit/*.c)) $(UNIT_EXTRA_SOURCES)
@@ -25,9 +24,12 @@ SANITIZE_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 TSAN_FLAGS := -O1 -g -fsanitize=thread
 SOAK_ROUNDS ?= 20
 
-.PHONY: test unit sanitize tsan soak coverage
+.PHONY: test test-slow unit sanitize tsan soak coverage
 test: all $(BUILD)/unit-tests ## run the unit and end-to-end tests
-	@$(call run_tests,$(BUILD))
+	@$(call run_tests,$(BUILD)) -m 'not slow'
+
+test-slow: all ## run the tests of failing system calls, and of the page in Firefox
+	@$(call run_tests,$(BUILD)) -m slow
 
 unit: $(BUILD)/unit-tests ## run the unit tests alone
 	$<

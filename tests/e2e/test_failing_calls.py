@@ -10,7 +10,7 @@ import pytest
 from checks import STATUS_UNSUPPORTED, churned, heap
 from harness import LIBSPANTRACE, analyze, build, run
 
-pytestmark = pytest.mark.recorder
+pytestmark = [pytest.mark.recorder, pytest.mark.slow]
 
 ERRORS = os.environ.get("FAILING_ERRORS", "EPERM").split()
 SHARES = 4

@@ -50,7 +50,7 @@ def page_traces(tmp_path_factory):
 # Firefox takes twice as long, so it gets the file that uses every view, from a file and served.
 @pytest.mark.parametrize("tests, browser", [
     *((path.name, "chromium") for path in sorted(ROOT.glob("tests/browser/*.test.*"))),
-    ("exploring.test.mjs", "firefox")])
+    pytest.param("exploring.test.mjs", "firefox", marks=pytest.mark.slow)])
 def test_the_page_in_a_browser(page_traces, tests, browser):
     result = run("node", ROOT / "tests/browser" / tests, status=None, timeout=3 * TIMEOUT_S,
                  env={"REPORT_TRACES": page_traces, "SPANANALYZE": SPANANALYZE,
