@@ -19,8 +19,8 @@ enum { SLOT_BYTES = 64, SLOT_COUNT = 1024 };
 typedef void generated(void (*callee)(void), uintptr_t rbp);
 
 static char *slots;
-static char map_path[32];
-static size_t wanted_bytes;
+static __thread char map_path[32];
+static __thread size_t wanted_bytes;
 
 static const char *own_map(void) {
     sprintf(map_path, "/tmp/perf-%d.map", getpid());
