@@ -75,6 +75,15 @@ def test_counts_are_exact_each_time_and_the_host_is_left_as_it_was(tmp_path, env
         target.ends_well()
 
 
+def test_the_output_has_the_name_of_a_program_that_was_replaced(tmp_path):
+    program = Path(shutil.copy(build(HOST, "-rdynamic"), tmp_path / "service"))
+    with host(tmp_path, program=program) as target:
+        program.unlink()
+        with attached(tmp_path, target, "-o", "%e.zst"):
+            target.do("count")
+    assert file_names(tmp_path) == ["service.zst"]
+
+
 @pytest.mark.parametrize("name", ["jemalloc", "tcmalloc", "mimalloc"])
 def test_another_allocator_is_seen(tmp_path, name):
     with host(tmp_path, env={"LD_PRELOAD": installed_allocator(name)}) as target:

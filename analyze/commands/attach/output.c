@@ -1,5 +1,6 @@
 #include "analyze/commands/attach/output.h"
 
+#include "analyze/commands/attach/target.h"
 #include "analyze/read/raw_trace.h"
 #include "analyze/read/trace.h"
 #include "collector/format/attaching.h"
@@ -22,6 +23,9 @@ static char *field_text(char letter, uint32_t pid) {
     char *link = xasprintf("/proc/%u/exe", pid);
     bool is_known = readlink(link, text, sizeof text - 1) > 0;
     free(link);
+    char *mark = strstr(text, DELETED); // an upgrade has replaced the program
+    if (mark)
+        *mark = '\0';
     return xstrdup(is_known ? basename(text) : "program");
 }
 

@@ -12,8 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DELETED " (deleted)"
-
 static FILE *open_in_proc(uint32_t pid, const char *name) {
     char *path = xasprintf("/proc/%u/%s", pid, name);
     FILE *file = fopen(path, "re");

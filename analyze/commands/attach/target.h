@@ -7,6 +7,9 @@
 #include "collector/format/attaching.h"
 #include "scanner/scanner.h"
 
+// What /proc adds to the path of a file that is gone.
+#define DELETED " (deleted)"
+
 struct mapping {
     uint64_t start, end, offset;
     bool is_code;
