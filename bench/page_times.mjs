@@ -1,6 +1,7 @@
 // page_times.mjs REPORT ROUNDS: prints, as JSON, the milliseconds that each view takes from the
-// start of loading to its first frame, and those of each zoom, key and letter
-// to the frame that shows it.
+// start of loading to its first frame, and those of each zoom, key and letter to the frame that
+// shows it.
+import { setTimeout as pause } from "node:timers/promises";
 import { launchBrowser, openReport } from "../tests/browser/browser.mjs";
 
 const VIEWS = [
@@ -12,6 +13,7 @@ const VIEWS = [
     "table&direction=up",
     "threads",
 ];
+const BETWEEN_KEYS_MS = 100; // a fast typist
 const ZOOM_KEYS = { flame: ["Enter", "Escape"], threads: ["w", "s"] };
 
 /** In the page: presses a key on the view's drawing, and times it to the next frame. */
@@ -34,6 +36,11 @@ async function timeInput({ key, text }) {
     return performance.now() - start;
 }
 
+async function typed(page, timer, input) {
+    await pause(BETWEEN_KEYS_MS);
+    return page.evaluate(timer, input);
+}
+
 async function timeTyping(page, view, times) {
     const inputs = [
         ...Array(25)
@@ -43,9 +50,7 @@ async function timeTyping(page, view, times) {
         ...["S", "Se", "Sem", "Sema"].map((text) => ({ text })),
     ];
     for (const [i, input] of inputs.entries())
-        (times.key[`${view} ${input.text ?? i}`] ??= []).push(
-            await page.evaluate(timeInput, input),
-        );
+        (times.key[`${view} ${input.text ?? i}`] ??= []).push(await typed(page, timeInput, input));
 }
 
 async function timeView(browser, report, view, times) {
@@ -61,7 +66,7 @@ async function timeView(browser, report, view, times) {
     if (id in ZOOM_KEYS && (await page.locator(`#${id}`).isVisible())) {
         if (id === "flame") await page.press("#flame", "ArrowDown");
         for (const key of ZOOM_KEYS[id])
-            (times.zoom[`${view} ${key}`] ??= []).push(await page.evaluate(timeKey, [id, key]));
+            (times.zoom[`${view} ${key}`] ??= []).push(await typed(page, timeKey, [id, key]));
     }
     if (id === "flame" || id === "table") await timeTyping(page, view, times);
     await page.close();

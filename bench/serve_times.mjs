@@ -54,7 +54,9 @@ async function timeSteps(page, requests) {
         if ((await page.locator("#matches a").count()) !== 1) throw new Error(`${search} failed`);
         // From half the run down to a ten-thousandth, with the edges that a drag gives it.
         const share = 0.5 * 0.0002 ** size;
-        const unit = share * slices.count >= 4 ? slices.slice_ns : 1;
+        const unit =
+            [slices.slice_ns, slices.step_ns].find((each) => share * (end - start) >= 4 * each) ??
+            1;
         const edge = (part) => slices.start_ns + unit * Math.round((part * (end - start)) / unit);
         const left = where * (1 - share);
         const window = `view=table&from=${edge(left)}&to=${edge(left + share) - 1}`;

@@ -23,9 +23,10 @@ ANALYZER_LIBS := -lzstd -ldw -lelf $(DEMANGLER_LIBS) -lcapstone -levent -ljson-c
 $(BUILD)/spananalyze: $(ANALYZER_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ANALYZER_LIBS) -Wl,--export-dynamic-symbol=spantrace_never_trace
 
+# A vector load of fields that were just stored one by one stalls, and the replay is full of them.
 $(BUILD)/analyzer/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) -c $< -o $@
+	$(COMPILE) -fno-tree-slp-vectorize -c $< -o $@
 
 $(DEMANGLER_OBJECT): analyze/symbols/cpp_demangler.cpp
 	@mkdir -p $(@D)

@@ -18,6 +18,8 @@ struct model {
     void (*finish)(void *context); // gets the listener's context; may be NULL
 };
 
+typedef ARRAY(struct model) model_list;
+
 // The same model, of the processes with one pid alone; 0 is all. So one pass can fill a model of
 // the whole trace and one of each process.
 static inline struct model of_pid(struct model model, uint32_t pid) {

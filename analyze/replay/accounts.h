@@ -20,10 +20,8 @@ struct weighed_block {
 };
 
 #define NOTIFY_OF_BLOCK(replay, process, callback, block, ...)                                     \
-    for (size_t each = 0; each < (process)->listeners.count; each++) {                             \
-        const struct listener *listener = &(process)->listeners.items[each];                       \
-        if (listener->callback &&                                                                  \
-            ((block)->pool == (replay)->result.pool || listener->wants_all_pools))                 \
+    FOR_AUDIENCE(process, callback) {                                                              \
+        if ((block)->pool == (replay)->result.pool || listener->wants_all_pools)                   \
             listener->callback(listener->context, block, __VA_ARGS__);                             \
     }
 

@@ -78,8 +78,8 @@ struct span_instance {
     bool stands_for_outer;
     char *label;                         // the last one given, or NULL
     ARRAY(struct span_counter) counters; // self only, one for each name
-    struct span_metrics self;
     struct span_metrics total;
+    struct span_metrics self;
     uint64_t deferred_bytes; // of its persistent total: in a recursion that outlives it
 };
 
@@ -155,7 +155,12 @@ struct listener {
     void *context;
     uint32_t pid;         // if not 0, it hears what it would if the options chose only this pid
     bool wants_all_pools; // otherwise it gets the blocks of `replay_options.pool` alone
+    // It reads nothing but what model/relay.c passes on: not the catalog, not a block's
+    // deallocation, and of a span only what comes before `label` at its begin and `self` at its
+    // end.
+    bool can_be_relayed;
 
+    // Only callbacks follow.
     // Every instance begins and ends once, roots too, and a parent begins before its children. One
     // in a task is heard of once a chosen thread has to do with it, which may be after its start.
     void (*on_span_begin)(void *context, const struct span_instance *span);

@@ -87,14 +87,30 @@ static bool process_is_counted(const struct replay *replay, const struct process
     return process->result->is_chosen && replay->is_past_from;
 }
 
-void start_process(struct replay *replay, struct process_state *process) {
-    for (size_t i = 0; i < replay->listeners.count; i++) {
-        const struct listener *listener = &replay->listeners.items[i];
-        if (listener->pid && listener->pid != process->info->pid)
-            continue;
-        ARRAY_PUSH(&process->listeners, *listener);
-        process->is_named_by_listener |= listener->pid != 0;
+static bool has_callback(const struct listener *listener, size_t index) {
+    void (*callback)(void);
+    memcpy(&callback, (const char *)listener + FIRST_CALLBACK + index * sizeof callback,
+           sizeof callback);
+    return callback;
+}
+
+static void gather_audience(const struct replay *replay, struct process_state *process) {
+    struct audience *audience = &process->audience;
+    for (size_t callback = 0; callback < CALLBACK_COUNT; callback++) {
+        for (size_t i = 0; i < replay->listeners.count; i++) {
+            const struct listener *listener = &replay->listeners.items[i];
+            if (listener->pid && listener->pid != process->info->pid)
+                continue;
+            process->is_named_by_listener |= listener->pid != 0;
+            if (has_callback(listener, callback))
+                ARRAY_PUSH(&audience->listeners, listener);
+        }
+        audience->starts[callback + 1] = (uint32_t)audience->listeners.count;
     }
+}
+
+void start_process(struct replay *replay, struct process_state *process) {
+    gather_audience(replay, process);
     process->phase = PHASE_ALIVE;
     start_cpu_account(replay, process);
     if (process_is_counted(replay, process))
@@ -156,7 +172,8 @@ void end_process(struct replay *replay, struct process_state *process, bool is_s
         free(thread);
     }
     ARRAY_RELEASE(&process->threads);
-    ARRAY_RELEASE(&process->listeners);
+    free(process->audience.listeners.items);
+    process->audience = (struct audience){0};
     id_map_release(&process->thread_ids);
     id_map_release(&process->early_names);
     id_map_release(&process->freed_inherited);

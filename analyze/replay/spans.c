@@ -50,7 +50,7 @@ struct open_span *push_entry(struct replay *replay, struct thread_state *thread,
     static const struct open_span blank;
     struct open_span *span = thread->top = &thread->spans.items[depth];
     const struct open_span *parent = depth ? span - 1 : &blank;
-    *span = blank;
+    clear_large(span, sizeof *span);
     bool is_task = kind == SPAN_TASK || kind == SPAN_REMAINDER;
     span->carried_depth = parent->carried_depth + (kind == SPAN_CARRIED || is_task);
     span->can_exit = kind == SPAN_CARRIED || (parent->can_exit && !is_task);
@@ -97,18 +97,25 @@ void add_metrics(struct span_metrics *sum, const struct span_metrics *more) {
 }
 
 // To a listener that names a pid, only the threads of that process share the time.
+static void show_corrected_time(struct open_span *span, const struct listener *listener,
+                                uint64_t self_ns, uint64_t total_ns) {
+    span->instance.self.corrected_time_ns = listener->pid ? span->own_self_corrected_ns : self_ns;
+    span->instance.total.corrected_time_ns =
+        listener->pid ? span->own_total_corrected_ns : total_ns;
+}
+
 void notify_of_end(const struct process_state *process, struct open_span *span, bool is_stretch) {
     struct span_instance *instance = &span->instance;
     uint64_t self_ns = instance->self.corrected_time_ns,
              total_ns = instance->total.corrected_time_ns;
-    for (size_t i = 0; i < process->listeners.count; i++) {
-        const struct listener *listener = &process->listeners.items[i];
-        instance->self.corrected_time_ns = listener->pid ? span->own_self_corrected_ns : self_ns;
-        instance->total.corrected_time_ns = listener->pid ? span->own_total_corrected_ns : total_ns;
-        if (is_stretch && listener->on_stretch_end)
+    FOR_AUDIENCE(process, on_stretch_end) {
+        show_corrected_time(span, listener, self_ns, total_ns);
+        if (is_stretch)
             listener->on_stretch_end(listener->context, instance);
-        if (listener->on_span_end)
-            listener->on_span_end(listener->context, instance);
+    }
+    FOR_AUDIENCE(process, on_span_end) {
+        show_corrected_time(span, listener, self_ns, total_ns);
+        listener->on_span_end(listener->context, instance);
     }
     instance->total.corrected_time_ns = total_ns;
 }

@@ -99,7 +99,15 @@ struct cpu_account {
     bool has_reading;
 };
 
-typedef ARRAY(struct listener) listener_list;
+// Those who hear of a process, sorted by callback, so that an event visits only its own.
+enum {
+    FIRST_CALLBACK = offsetof(struct listener, on_span_begin),
+    CALLBACK_COUNT = (sizeof(struct listener) - FIRST_CALLBACK) / sizeof(void (*)(void)),
+};
+struct audience {
+    ARRAY(const struct listener *) listeners;
+    uint32_t starts[CALLBACK_COUNT + 1];
+};
 
 enum process_phase { PHASE_UNBORN, PHASE_ALIVE, PHASE_ENDED };
 
@@ -107,7 +115,7 @@ struct process_state {
     struct block_table heap;
     const struct trace_process *info;
     struct process_result *result;
-    listener_list listeners; // those that hear of it
+    struct audience audience;
     bool is_named_by_listener;
     struct corrected_clock own_clock; // runs only then
     uint32_t id;
@@ -192,12 +200,11 @@ struct step {
 };
 
 struct replay {
-
     struct replay_result result;
     const struct trace *trace;
     struct catalog *catalog;
     struct replay_options options;
-    listener_list listeners;
+    ARRAY(struct listener) listeners;
     struct replay_result pid_result;
     bool has_block_listener;
 
@@ -230,10 +237,21 @@ struct replay {
     struct corrected_clock clock;
 };
 
+#define AUDIENCE_AT(process, callback, step)                                                       \
+    (process)->audience.starts[(offsetof(struct listener, callback) - FIRST_CALLBACK) /            \
+                                   sizeof(void (*)(void)) +                                        \
+                               (step)]
+
+// The statement that follows gets each `listener`.
+#define FOR_AUDIENCE(process, callback)                                                            \
+    for (uint32_t each = AUDIENCE_AT(process, callback, 0),                                        \
+                  past = AUDIENCE_AT(process, callback, 1);                                        \
+         each < past; each++)                                                                      \
+        for (const struct listener *listener = (process)->audience.listeners.items[each];          \
+             listener; listener = NULL)
+
 #define NOTIFY(process, callback, ...)                                                             \
-    for (size_t each = 0; each < (process)->listeners.count; each++)                               \
-        if ((process)->listeners.items[each].callback)                                             \
-    (process)->listeners.items[each].callback((process)->listeners.items[each].context, __VA_ARGS__)
+    FOR_AUDIENCE(process, callback) listener->callback(listener->context, __VA_ARGS__)
 
 static inline uint64_t now_ns(const struct replay *replay) {
     return replay->result.now.time_ns;

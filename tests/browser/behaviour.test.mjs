@@ -223,3 +223,74 @@ pageTest("a mangled link shows the usual view", { trace: "jobs" }, async (page) 
             assert.doesNotMatch(await page.innerText("main"), /^\s*$|NaN|undefined/);
         }
 });
+
+const sleeper = { trace: "sleeper", fragment: "view=heap" };
+
+pageTest("resident size is not drawn between distant samples", sleeper, async (page) => {
+    const lengthPx = await page.$eval(".resident", (path) => path.getTotalLength());
+    const { width } = await page.locator(".resident").boundingBox();
+    assert.ok(width > 900 && lengthPx < 400, `${lengthPx} px of ${width}`);
+});
+
+pageTest("where spans hold little, the heap is stacked by site", sleeper, async (page) => {
+    assert.equal(await page.getAttribute("#stack-site", "aria-pressed"), "true");
+    assert.match(await page.textContent("#holders tbody"), /^sleeper report_scenarios.c/);
+});
+
+pageTest(
+    "a marked instance on the last thread is in sight",
+    { trace: "labelled" },
+    async (page) => {
+        await go(page, "view=table&span=request");
+        assert.match(await page.textContent("#slowest"), /\(tid \d+\)/);
+        const { pid, tid, rows } = await page.evaluate(() =>
+            JSON.parse(document.getElementById("data").textContent).threads.lanes.at(-1),
+        );
+        const [start, length] = rows[0][0];
+        await go(page, `view=threads&mark=${[pid, tid, start, start + length].join(".")}`);
+        const hiddenBelowPx = await page.$eval("#threads", (lanes) => {
+            const scrolledPx = lanes.scrollHeight - lanes.scrollTop;
+            return lanes.getBoundingClientRect().top + scrolledPx - innerHeight;
+        });
+        assert.ok(hiddenBelowPx <= 0, `${hiddenBelowPx} px`);
+    },
+);
+
+const narrow = { viewport: { width: 800, height: 800 } };
+
+pageTest("processes are told apart at 800 px", { trace: "loop", options: narrow }, async (page) => {
+    const entries = await page.locator("#pid-choice option").allTextContents();
+    assert.match(entries.at(-1), /^\d+ +server\S* 2000$/);
+    const { x, width } = await page.locator("#processes th").last().boundingBox();
+    assert.ok(x + width <= 800);
+    await click(page, "#processes tr:has(a):nth-child(n+2) a");
+    assert.match(await page.textContent("#command"), /^pid \d+/);
+});
+
+const deep = { trace: "server", flags: ["--frames", "all"], options: narrow };
+
+pageTest("a long name loses its namespace first", deep, async (page) => {
+    await go(page, "view=table&by=stack&direction=up&search=_M_");
+    const cuts = await page.$$eval("#costs .label:has(.scope)", (labels) =>
+        labels.map(({ children }) => [...children].map((at) => at.scrollWidth - at.clientWidth)),
+    );
+    assert.ok(cuts.some(([scope]) => scope > 1));
+    for (const [scope, name] of cuts) assert.ok(name <= 1 || scope > name);
+});
+
+for (const theme of ["light", "dark"])
+    pageTest(`zeros can be read: ${theme}`, { trace: "jobs" }, async (page) => {
+        await go(page, `view=table&theme=${theme}`);
+        const colors = await page.$eval("#costs tbody .zero", (zero) => [
+            getComputedStyle(zero).color,
+            getComputedStyle(zero.closest("tr")).backgroundColor,
+        ]);
+        // Relative luminance and contrast, as WCAG defines them.
+        const linear = (byte) =>
+            byte <= 10 ? byte / 3294.6 : ((byte / 255 + 0.055) / 1.055) ** 2.4;
+        const [dark, light] = colors
+            .map((color) => color.match(/\d+/g).map(Number).map(linear))
+            .map(([red, green, blue]) => 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05)
+            .sort();
+        assert.ok(light / dark >= 4.5, `${light / dark}`);
+    });

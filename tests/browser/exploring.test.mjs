@@ -74,10 +74,15 @@ bothWays(
 
 bothWays("random windows equal the command line's", { trace: "server" }, async (page) => {
     const random = seeded(20261);
-    for (const by of ["span", "stack", "both", "span"]) {
+    for (const [by, mostShare] of [
+        ["span", 0.25],
+        ["stack", 0.25],
+        ["both", 0.25],
+        ["span", 0.005],
+    ]) {
         await go(page, "view=heap");
         const first = 0.1 + 0.6 * random();
-        await dragOver(page, "#heap-chart", first, first + 0.02 + 0.25 * random());
+        await dragOver(page, "#heap-chart", first, first + 0.02 + mostShare * random());
         const { from, to } = await routeOf(page);
         await go(page, `view=table&by=${by}&from=${from}&to=${to}`);
         const window = await shownWindow(page);

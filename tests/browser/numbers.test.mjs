@@ -177,6 +177,36 @@ pageTest("a baseline shows changes, and what came and went", compared, async (pa
     assert.ok(more.red > more.blue + 80);
 });
 
+const grown = { trace: "one-grows", flags: ["--baseline", "none-grows.zst"] };
+
+on.bothWays("of 300 spans, the one that grew comes first", grown, async (page) => {
+    await go(page, "view=table");
+    assert.equal((await tableRows(page))[1].path, "span 123");
+    assert.match(await page.textContent("#costs tbody tr:nth-child(2)"), /\+50 B \(\+50%\)/);
+    await go(page, "view=flame");
+    assert.equal(await page.inputValue("#metric-choice"), "allocated_bytes");
+});
+
+const families = { trace: "family", flags: ["--baseline", "family.zst"] };
+
+pageTest("one process is said to have no baseline", families, async (page) => {
+    await click(page, "#processes tr:last-child a");
+    assert.match(await page.textContent("#remarks"), /baseline is compared only with the whole/);
+});
+
+pageTest("bottom-up rows add up, and have details", { trace: "server" }, async (page) => {
+    await go(page, "view=table&direction=up");
+    const [root, ...rows] = await tableRows(page);
+    const tops = rows.filter(({ path }) => !path.includes(" > "));
+    assert.ok(tops.some(({ path }) => path === "[no span]"));
+    assert.equal(
+        tops.reduce((sum, { values }) => sum + values.allocated_bytes, 0),
+        root.values.allocated_bytes,
+    );
+    await click(page, '#costs [aria-level="2"] th[title="authenticate"]');
+    assert.equal(await page.textContent("#details h2"), "request > authenticate");
+});
+
 const shrunk = { ...flame, trace: "old-jobs", flags: ["--baseline", "jobs.zst"] };
 
 pageTest("what shrank is blue", shrunk, async (page) => {
@@ -190,10 +220,10 @@ pageTest("what was pruned is other, and sums hold", { trace: "names" }, async (p
         const { whole, metrics } = JSON.parse(document.getElementById("data").textContent);
         const { nodes, records } = whole.trees.span.down;
         const bytes = metrics.findIndex(({ key }) => key === "allocated_bytes");
-        const children = nodes.filter(([parent]) => parent === 0);
+        const totals = nodes.filter((_, at) => at % 5 === 4 && nodes[at - 4] === 0);
         return {
-            bytes: children.reduce((sum, node) => sum + records[node[5]][bytes], 0),
-            kept: children.length - 1,
+            bytes: totals.reduce((sum, record) => sum + records[record][bytes], 0),
+            kept: totals.length - 1,
         };
     });
     assert.equal(tree.bytes, 30000 * 10);

@@ -33,10 +33,11 @@ def record_for_the_page(directory):
     record_fresh_source(directory).path.rename(directory / "source.zst")
     record_as(directory, "pinned", build("resident_size.c"), "fragmented")
     scenario(directory, "old-jobs", "jobs", 2)
+    scenario(directory, "none-grows", "one-grows", 0)
     scenario(directory, "killed", "killed", status=-signal.SIGKILL)
     for name, count in {"jobs": 5, "hostile": 2000, "family": 3, "names": 30_000, "spans": 200_000,
                         "nested": 20_000, "nothing": 0, "labelled": 160_000,
-                        "callers": 400}.items():
+                        "callers": 400, "one-grows": 50, "sleeper": 50 << 20}.items():
         scenario(directory, name, name, count)
 
 
@@ -74,8 +75,8 @@ def page_data(trace, *options):
 def span_costs(data, scope):
     """The totals of each span, by name and metric."""
     tree, keys = scope["trees"]["span"]["down"], [metric["key"] for metric in data["metrics"]]
-    return {data["labels"][node[1]][1]: dict(zip(keys, tree["records"][node[5]]))
-            for node in tree["nodes"][1:]}
+    return {data["labels"][label][1]: dict(zip(keys, tree["records"][total]))
+            for label, total in zip(tree["nodes"][6::5], tree["nodes"][9::5])}
 
 
 @pytest.mark.parametrize("offered", [2, 12])

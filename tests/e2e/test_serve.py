@@ -134,6 +134,48 @@ def test_merged_spans_add_up(server):
     assert sum(box[4] for box in boxes) == REQUESTS // 100 * sum(range(1, 101))
 
 
+def window_sums(answer):
+    """Allocations, their bytes, spans and their time, from the cells of slices.c."""
+    cells = [answer["cells"][at + 1:at + 6] for at in range(0, len(answer["cells"]), 6)]
+    blocks = [cell for cell in cells if cell[0] <= 1 and cell[1] == 1]
+    return [sum(cell[3] for cell in blocks), sum(cell[4] for cell in blocks),
+            sum(cell[3] for cell in cells if cell[0] == 2),
+            sum(cell[4] - cell[3] for cell in cells if cell[0] == 3)]
+
+
+def test_the_sums_of_short_windows_equal_the_command_lines(server, labelled):
+    whole, chooser = server.ask("report")["whole"], random.Random(16)
+    for steps in (1, 2, 7, 100, 3000):
+        start = chooser.randrange(whole["end_ns"] // 10, whole["end_ns"] // 2)
+        answer = server.ask("window", **{
+            "from": start, "to": start + (steps - 1) * whole["slices"]["step_ns"]})
+        assert answer["slice_ns"] == steps * whole["slices"]["step_ns"]
+        start = answer["start_ns"] + answer["slice_ns"]
+        root = labelled.nodes("--from", f"{start - 1}ns",
+                              "--to", f"{start + answer['slice_ns'] - 1}ns")[()]["total"]
+        assert window_sums(answer)[:3] == [
+            root[key] for key in ("allocations", "allocated_bytes", "span_count")]
+        assert abs(window_sums(answer)[3] - root["time_ns"]) <= 2  # `graph` began 1 ns earlier
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("command", [("report_scenarios.c", "labelled", 40_000),
+                                     ("tasks/cases.c", "pool", 5000)])
+def test_statistics_from_the_second_thread_equal_those_of_stats(tmp_path, command):
+    trace = record_steadily(tmp_path, build(command[0]), *command[1:],
+                            env={"SPANTRACE_METRICS": "cpu_time"})
+    with serving(trace) as running:
+        report = running.ask("report")
+    shown = {span["span"]: span["distributions"] for span in report["whole"]["spans"]}
+    nodes = trace.json("stats")["nodes"]
+    assert nodes
+    for node in nodes:
+        for values in shown[" > ".join(node["path"])]:
+            expected = node["metrics"][report["metrics"][values["metric"]]["key"]]
+            assert all(values[key] == pytest.approx(expected[key])
+                       for key in ("min", "median", "max", "mean", "stddev"))
+
+
 def test_without_room_for_the_index_it_says_so(labelled, tmp_path):
     with serving(labelled, env={"TMPDIR": tmp_path / "absent"}) as running:
         assert "No such file" in running.ask("lanes")["index_failure"]

@@ -157,6 +157,29 @@ static void on_demand(void) {
     }
 }
 
+// Of 300 spans that allocate, the smallest is the only one that depends on the argument.
+static void one_grows(int more_bytes) {
+    for (int i = 0; i < 300; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "span %d", i);
+        SPANTRACE_SCOPE(name);
+        free(kept = malloc(i == 123 ? 100 + more_bytes : 1000));
+    }
+}
+
+// Outside its one small span it fills a block, frees it, and sleeps for a second.
+static void sleeper(size_t size_bytes) {
+    spantrace_begin("start");
+    free(kept = malloc(10));
+    spantrace_end();
+    char *block = kept = memset(malloc(size_bytes), 1, size_bytes);
+    usleep(50000);
+    free(kept = malloc(10));
+    free(block);
+    usleep(1000000);
+    free(kept = malloc(10));
+}
+
 static void nested(int count) {
     for (int i = 0; i < count; i++)
         spantrace_begin(i % 2 ? "inner" : "outer");
@@ -188,6 +211,10 @@ int main(int argc, char **argv) {
         callers(count);
     else if (strcmp(scenario, "on-demand") == 0)
         on_demand();
+    else if (strcmp(scenario, "one-grows") == 0)
+        one_grows(count);
+    else if (strcmp(scenario, "sleeper") == 0)
+        sleeper(count);
     else if (strcmp(scenario, "nested") == 0)
         nested(count);
     else if (strcmp(scenario, "killed") == 0)

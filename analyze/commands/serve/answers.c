@@ -49,6 +49,11 @@ static void write_selection(struct answer *answer) {
     json_selection(answer->json, answer->report->whole, answer->question);
 }
 
+static void write_window(struct answer *answer) {
+    json_uint(answer->json, "picture", answer->picture->number);
+    json_window_cells(answer->json, answer->report->whole, answer->question);
+}
+
 static void write_lanes(struct answer *answer) {
     json_lanes_in_range(answer->json, answer->report, answer->question);
 }
@@ -62,13 +67,10 @@ static void write_fragmentation(struct answer *answer) {
 }
 
 static const struct topic topics[] = {
-    {"state", NEEDS_NOTHING, write_state},
-    {"report", NEEDS_SCOPE, write_report},
-    {"tree", NEEDS_SCOPE, write_tree},
-    {"selection", NEEDS_SCOPE, write_selection},
-    {"lanes", NEEDS_NOTHING, write_lanes},
-    {"matches", NEEDS_NOTHING, write_matches},
-    {"fragmentation", NEEDS_REPLAY, write_fragmentation},
+    {"state", NEEDS_NOTHING, write_state},     {"report", NEEDS_SCOPE, write_report},
+    {"tree", NEEDS_SCOPE, write_tree},         {"selection", NEEDS_SCOPE, write_selection},
+    {"window", NEEDS_NOTHING, write_window},   {"lanes", NEEDS_NOTHING, write_lanes},
+    {"matches", NEEDS_NOTHING, write_matches}, {"fragmentation", NEEDS_REPLAY, write_fragmentation},
 };
 
 const struct topic *find_topic(const char *name) {

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@ enum {
     MAX_HEADER_BYTES = 64 << 10,
     PATIENCE_S = 10, // with a client that neither sends nor reads
     MAX_JOBS = 4,
+    JOB_NICENESS = 10, // the browser, and quick answers, come first
     LOOK_US = 50000,
     // When there is a newer picture, for the connections that this one has accepted.
     LINGERING_LOOKS = 20,
@@ -160,6 +162,7 @@ static void start_job(struct service *service, struct evhttp_request *request,
     pid_t pid = fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        setpriority(PRIO_PROCESS, 0, JOB_NICENESS);
         fill_file(file, service->picture, topic, question);
         close(ends[1]); // before its memory is given back, which takes a while
         _exit(STATUS_DONE);

@@ -24,6 +24,7 @@ static bool become_picture(struct picture picture, struct error *error) {
 static pid_t fork_picture(struct server *server, enum outlook outlook) {
     struct picture picture = {server, ++state->begun_pictures, outlook};
     state->is_watched = false;
+    relay_settle(server->report.relay);
     pid_t pid = fork();
     if (pid != 0)
         return pid;

@@ -1,9 +1,12 @@
 // `serve` is several processes, since a replay's models can be finished only once:
 //
-//   the first     opens the socket and the trace, and starts a reader again if it gives up
-//   the reader    replays the trace. Now and then it forks a picture, and at the end it becomes
-//   one. a picture     finishes the models, and answers requests until there is a newer picture a
-//   job         is forked by a picture, for a question that takes another replay
+//   the first:  opens the socket and the trace, and starts a reader again if it gives up.
+//
+//   the reader: replays the trace. Now and then it forks a picture, and at the end it becomes one.
+//
+//   a picture:  finishes the models, and answers requests until there is a newer picture.
+//
+//   a job:      is forked by a picture, for a question that takes another replay.
 #ifndef ANALYZE_COMMANDS_SERVE_SERVER_H
 #define ANALYZE_COMMANDS_SERVE_SERVER_H
 

@@ -55,7 +55,7 @@ static void write_values(struct json *json, const struct selection *selection,
                          const struct span_sample *sample) {
     json_begin_object(json, "values");
     for (uint32_t metric = 0; metric < FIRST_COUNTER; metric++)
-        if (sample->present >> metric & 1 && selection_wants(selection, metric))
+        if (sample_has(sample, metric) && selection_wants(selection, metric))
             json_stat_value(json, metric_info(metric)->key, metric, sample->values[metric]);
     for (size_t i = 0; i < sample->counter_count; i++) {
         uint32_t metric = FIRST_COUNTER + sample->counters[i].name;

@@ -116,7 +116,8 @@ struct model span_index_model(struct span_index *index) {
     *index = (struct span_index){.fd = -1};
     return (struct model){.listener = {.context = index,
                                        .on_stretch_begin = on_stretch_begin,
-                                       .on_stretch_end = on_stretch_end}};
+                                       .on_stretch_end = on_stretch_end,
+                                       .can_be_relayed = true}};
 }
 
 size_t span_row_find(const struct span_row *row, uint64_t time_ns) {

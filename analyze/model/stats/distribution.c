@@ -7,14 +7,14 @@
 #include <string.h>
 
 enum { FIRST_BINS = 4, VALUE_BITS = 64, LOGARITHMIC_RATIO = 20 };
+// Hints follow the bins, once those are too many to search quickly. Each is where a key with that
+// hash was found last.
+enum { HINTS_A_BIN = 4, MOST_UNHINTED_BINS = 16 };
 
 struct value_bin {
     int64_t key; // the value nearest to zero that it can hold
-    uint64_t count : 54;
-    uint64_t hint : 10; // not of this bin: where a key with this place as its hash was found last
+    uint64_t count;
 };
-
-_Static_assert(MAX_BINS <= 1 << 10, "a hint holds a place");
 
 static uint64_t magnitude_of(int64_t value) {
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
@@ -59,7 +59,7 @@ static void drop_a_bit(struct distribution *distribution) {
         if (kept && bins[kept - 1].key == key)
             bins[kept - 1].count += bins[i].count;
         else
-            bins[kept++] = (struct value_bin){key, bins[i].count, 0};
+            bins[kept++] = (struct value_bin){key, bins[i].count};
     }
     distribution->bin_count = (uint16_t)kept;
 }
@@ -75,25 +75,37 @@ static void make_room(struct distribution *distribution, size_t *spare_bins) {
         }
         *spare_bins -= can_grow ? capacity : 0;
     }
-    distribution->bins = xreallocarray(distribution->bins, 2 * capacity, sizeof(struct value_bin));
-    distribution->bin_capacity = (uint16_t)(2 * capacity);
+    capacity *= 2;
+    size_t hint_bytes = capacity > MOST_UNHINTED_BINS ? HINTS_A_BIN * sizeof(uint16_t) : 0;
+    distribution->bins =
+        xreallocarray(distribution->bins, capacity, sizeof(struct value_bin) + hint_bytes);
+    memset(distribution->bins + capacity, 0, capacity * hint_bytes);
+    distribution->bin_capacity = (uint16_t)capacity;
+}
+
+static inline size_t find_bin_by_hint(struct distribution *distribution, int64_t key) {
+    size_t capacity = distribution->bin_capacity;
+    if (capacity <= MOST_UNHINTED_BINS)
+        return find_bin(distribution, key);
+    uint64_t hash = (uint64_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    uint16_t *hint =
+        (uint16_t *)(distribution->bins + capacity) + (hash * capacity * HINTS_A_BIN >> 32);
+    if (*hint >= distribution->bin_count || distribution->bins[*hint].key != key)
+        *hint = (uint16_t)find_bin(distribution, key);
+    return *hint;
 }
 
 static void add_to_bin(struct distribution *distribution, int64_t value, uint64_t times,
                        size_t *spare_bins) {
     if (!distribution->bins) {
         distribution->bins = xcalloc(FIRST_BINS, sizeof(struct value_bin));
-        distribution->bins[0] = (struct value_bin){distribution->min, distribution->count, 0};
+        distribution->bins[0] = (struct value_bin){distribution->min, distribution->count};
         distribution->bin_count = 1;
         distribution->bin_capacity = FIRST_BINS;
     }
     for (;; make_room(distribution, spare_bins)) {
         int64_t key = key_of(value, distribution->dropped_bits);
-        uint64_t hash = (uint64_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-        struct value_bin *hinting = &distribution->bins[hash * distribution->bin_count >> 32];
-        size_t place = hinting->hint;
-        if (place >= distribution->bin_count || distribution->bins[place].key != key)
-            hinting->hint = place = find_bin(distribution, key);
+        size_t place = find_bin_by_hint(distribution, key);
         struct value_bin *bin = &distribution->bins[place];
         if (place < distribution->bin_count && bin->key == key) {
             bin->count += times;
@@ -101,7 +113,7 @@ static void add_to_bin(struct distribution *distribution, int64_t value, uint64_
         }
         if (distribution->bin_count < distribution->bin_capacity) {
             memmove(bin + 1, bin, (distribution->bin_count++ - place) * sizeof *bin);
-            *bin = (struct value_bin){key, times, 0};
+            *bin = (struct value_bin){key, times};
             return;
         }
     }
@@ -116,10 +128,9 @@ void distribution_add(struct distribution *distribution, int64_t value, uint64_t
     if (distribution->bins || value != distribution->min) {
         add_to_bin(distribution, value, times, spare_bins);
         // Welford's update, which does not cancel as a sum of squares does.
-        double deviation = (double)value - distribution_mean(distribution);
-        double before = (double)distribution->count;
-        distribution->squared_deviations +=
-            deviation * deviation * before * (double)times / (before + (double)times);
+        double before = (double)(int64_t)distribution->count, added = (double)(int64_t)times;
+        double excess = (double)value * before - distribution->sum;
+        distribution->squared_deviations += excess * excess * added / (before * (before + added));
         distribution->min = value < distribution->min ? value : distribution->min;
         distribution->max = value > distribution->max ? value : distribution->max;
     }

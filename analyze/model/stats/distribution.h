@@ -29,6 +29,15 @@ void distribution_add(struct distribution *distribution, int64_t value, uint64_t
                       size_t *spare_bins);
 void distribution_release(struct distribution *distribution);
 
+// Most metrics of most spans never vary.
+static inline void distribution_add_one(struct distribution *distribution, int64_t value,
+                                        size_t *spare_bins) {
+    if (distribution->bins || value != distribution->min || !distribution->count)
+        return distribution_add(distribution, value, 1, spare_bins);
+    distribution->count++;
+    distribution->sum += (double)value;
+}
+
 // The rest needs at least one value.
 double distribution_mean(const struct distribution *distribution);
 double distribution_stddev(const struct distribution *distribution); // of the population

@@ -68,8 +68,7 @@ static void on_metrics(void *context, const struct span_instance *span, struct b
 
 static void on_span_begin(void *context, const struct span_instance *span) {
     struct sampler *sampler = context;
-    *ARRAY_AT(&sampler->open, span->slot) =
-        (struct open_sample){.is_counted = adds_to_count(span->kind)};
+    ARRAY_AT(&sampler->open, span->slot)->is_counted = adds_to_count(span->kind);
 }
 
 static void on_outliving(void *context, uint32_t slot) {
@@ -109,6 +108,7 @@ static void pass_counters_out(struct open_sample *inner, struct open_sample *out
         outer->counters = inner->counters;
         outer->merged_count = inner->merged_count;
         inner->counters = shorter.counters;
+        inner->merged_count = shorter.merged_count;
     }
     keep_counters(outer, inner->counters.items, inner->counters.count);
 }
@@ -137,7 +137,8 @@ static void set_measured(struct span_sample *sample, const struct measured *meas
             value = times(value, 1 + (double)measured->missed_ns / (double)measured->counted_ns);
         set_value(sample, FIRST_MEASURED + metric, value);
     }
-    if (sample->values[METRIC_CYCLES] && sample->present >> METRIC_INSTRUCTIONS & 1)
+    if (sample_has(sample, METRIC_CYCLES) && sample->values[METRIC_CYCLES] &&
+        sample_has(sample, METRIC_INSTRUCTIONS))
         set_value(sample, METRIC_IPC,
                   times((uint64_t)sample->values[METRIC_INSTRUCTIONS],
                         IPC_SCALE / (double)sample->values[METRIC_CYCLES]));
@@ -147,11 +148,14 @@ static void set_measured(struct span_sample *sample, const struct measured *meas
 
 static void give_sample(struct sampler *sampler, struct open_sample *open,
                         const struct span_instance *span) {
-    struct span_sample sample = {.span = span,
-                                 .reading_cost =
-                                     ARRAY_AT(&sampler->threads, span->thread)->reading_cost,
-                                 .counters = span->counters.items,
-                                 .counter_count = span->counters.count};
+    struct span_sample sample; // to clear all its values would take as long as the rest
+    sample.span = span;
+    sample.present = 0;
+    sample.is_scaled = false;
+    sample.reading_count = 0;
+    sample.reading_cost = ARRAY_AT(&sampler->threads, span->thread)->reading_cost;
+    sample.counters = span->counters.items;
+    sample.counter_count = span->counters.count;
     set_value(&sample, METRIC_TIME, span->total.time_ns);
     if (sampler->gives_latency)
         set_value(&sample, METRIC_LATENCY, span->total.latency_ns);
@@ -184,8 +188,6 @@ static void on_span_end(void *context, const struct span_instance *span) {
     } else if (open->is_counted && !span->began_unseen) {
         give_sample(sampler, open, span);
     }
-    if (open->counters.items)
-        ARRAY_RELEASE(&open->counters);
     if (sampler->outliving.reading_count)
         sampler->outliving = (struct measured){0};
     if (span->kind == SPAN_CARRIED && span->path != ROOT_PATH) {
@@ -194,6 +196,10 @@ static void on_span_end(void *context, const struct span_instance *span) {
     }
     if (has_outer && span->kind != SPAN_CARRIED && open->measured.reading_count)
         add_measured(&outer->measured, &open->measured);
+    if (open->measured.reading_count || open->counters.items) {
+        free(open->counters.items);
+        *open = (struct open_sample){0};
+    }
 }
 
 struct model sampler_model(struct sampler *sampler) {

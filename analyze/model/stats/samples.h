@@ -9,7 +9,7 @@
 struct span_sample {
     const struct span_instance *span;
     uint32_t present;              // a bit for each metric below FIRST_COUNTER
-    int64_t values[FIRST_COUNTER]; // with all that is nested in the instance
+    int64_t values[FIRST_COUNTER]; // of those, with all that is nested in the instance
     bool is_scaled;                // its perf events are estimates
     uint64_t reading_count;        // of the recorder's measurements, each of which adds...
     const uint64_t *reading_cost;  // ...this much, by enum span_metric
@@ -17,6 +17,10 @@ struct span_sample {
     const struct span_counter *counters; // its own and its repeats', one for each name
     size_t counter_count;
 };
+
+static inline bool sample_has(const struct span_sample *sample, uint32_t metric) {
+    return sample->present >> metric & 1;
+}
 
 // What became of the metrics that were asked for, by enum span_metric.
 struct measuring {

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-// 64 MiB, for the distributions that need more than ASSURED_BINS.
+// 96 MiB, for the distributions that need more than ASSURED_BINS.
 enum { SPARE_BINS = 4 << 20 };
 
 struct span_stats {
@@ -50,15 +50,18 @@ static double reading_cost(const struct span_sample *sample, uint32_t metric) {
 
 static void add_fixed_values(struct span_stats *stats, struct node_stats *node,
                              const struct span_sample *sample) {
-    uint32_t fixed_count = place_of(32 - (uint32_t)__builtin_clz(sample->present));
-    if (fixed_count > node->fixed_count)
-        add_fixed_series(node, fixed_count);
-    for (struct series *series = node->series; series < node->series + fixed_count; series++) {
+    uint32_t last_metric = 31 - (uint32_t)__builtin_clz(sample->present);
+    if (!node->fixed_count || last_metric > node->series[node->fixed_count - 1].metric)
+        add_fixed_series(node, place_of(last_metric + 1));
+    for (struct series *series = node->series; series < node->series + node->fixed_count;
+         series++) {
         uint32_t metric = series->metric;
-        int64_t value = sample->values[metric];
-        if (!(sample->present >> metric & 1))
+        if (!sample_has(sample, metric))
             continue;
-        distribution_add(&series->distribution, value, 1, &stats->spare_bins);
+        int64_t value = sample->values[metric];
+        distribution_add_one(&series->distribution, value, &stats->spare_bins);
+        if (!sample->reading_count)
+            continue;
         series->scaled_count += sample->is_scaled && metric >= METRIC_CYCLES;
         double cost = (double)sample->reading_count * reading_cost(sample, metric);
         series->tracer_sum += cost < (double)value ? cost : (double)value;
@@ -80,8 +83,8 @@ static void add_counter(struct span_stats *stats, struct node_stats *node, uint3
 
 static bool find_value(const struct span_sample *sample, uint32_t metric, int64_t *value) {
     if (metric < FIRST_COUNTER) {
-        *value = sample->values[metric];
-        return sample->present >> metric & 1;
+        *value = sample_has(sample, metric) ? sample->values[metric] : 0;
+        return sample_has(sample, metric);
     }
     for (size_t i = 0; i < sample->counter_count; i++)
         if (FIRST_COUNTER + sample->counters[i].name == metric) {
@@ -157,7 +160,9 @@ void span_stats_destroy(struct span_stats *stats) {
 }
 
 struct model span_stats_model(struct span_stats *stats) {
-    return sampler_model(&stats->sampler);
+    struct model model = sampler_model(&stats->sampler);
+    model.listener.can_be_relayed = true;
+    return model;
 }
 
 // A counter's zeros are added all at once, when it is first looked at. One by one, every instance

@@ -23,6 +23,7 @@ __asm__(".pushsection .rodata\n"
         INCLUDE("colors.js")
         INCLUDE("canvas.js")
         INCLUDE("tree.js")
+        INCLUDE("tree_search.js")
         INCLUDE("windows.js")
         INCLUDE("parts.js")
         INCLUDE("selection.js")

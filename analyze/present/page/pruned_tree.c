@@ -244,16 +244,13 @@ uint32_t *pruned_places(const struct pruned_tree *pruned, const struct cost_tree
 }
 
 static void write_node(struct json *json, const struct pruned_node *node, size_t side_count) {
-    json_begin_array(json, NULL);
     json_int(json, NULL, node->parent == NO_ID ? -1 : (int64_t)node->parent);
     json_int(json, NULL, node->other_count ? -(int64_t)node->other_count : node->label);
-    json_int(json, NULL, node->path == NO_ID ? -1 : (int64_t)node->path);
     for (size_t i = 0; i < side_count; i++) {
         json_uint(json, NULL, node->sides[i].count);
         json_uint(json, NULL, node->sides[i].self);
         json_uint(json, NULL, node->sides[i].total);
     }
-    json_end_array(json);
 }
 
 void json_cost_record(struct json *json, const char *key, const struct costs *costs) {
@@ -268,6 +265,7 @@ void json_cost_record(struct json *json, const char *key, const struct costs *co
 void json_pruned_tree(struct json *json, const char *key, const struct pruned_tree *pruned) {
     json_begin_object(json, key);
     json_boolean(json, "is_pruned", pruned->is_pruned);
+    json_uint(json, "sides", pruned->side_count);
     JSON_ARRAY(json, "nodes", pruned->nodes.count,
                write_node(json, &pruned->nodes.items[i], pruned->side_count));
     JSON_ARRAY(json, "records", pruned->records.count,

@@ -29,7 +29,10 @@ bool json_tree_part(struct json *json, struct scope *scope, const struct questio
 // The function's sites with their source, and the span's details.
 void json_selection(struct json *json, struct scope *scope, const struct question *question);
 
-// These two are about a report that is SERVED.
+// The rest is about a report that is SERVED, and has been written.
+// The steps that the range touches as one slice, with the trees of the report's slices.
+void json_window_cells(struct json *json, const struct scope *scope,
+                       const struct question *question);
 void json_lanes_in_range(struct json *json, struct report *report, const struct question *question);
 // The first from the range's start on.
 void json_span_matches(struct json *json, struct report *report, const struct question *question);

@@ -110,15 +110,19 @@ void report_begin(struct report *report) {
     whole->labels = &report->labels;
     whole->budget = budgets[report->use];
     if (report->use != SERVED_IN_PART) {
-        ARRAY_PUSH(models, window_table_model(&report->slices, analysis->trace));
+        ARRAY_PUSH(models, window_table_model(&report->slices, analysis->trace,
+                                              report->use == SERVED ? MOST_STEPS_A_SLICE : 1));
         ARRAY_PUSH(models, report->use == SERVED ? span_index_model(&report->spans)
                                                  : lanes_model(&report->lanes, analysis->catalog));
         whole->slices = &report->slices;
     }
-    ARRAY_PUSH(models, task_lanes_model(&report->tasks));
+    if (analysis->trace->has_tasks || analysis->trace->process_room)
+        ARRAY_PUSH(models, task_lanes_model(&report->tasks));
     report->process_limit =
         analysis->options.pid ? 0 : MIN(report->process_limit, LISTED_PROCESSES);
     guess_scopes(report, models);
+    if (report->use == SERVED)
+        report->relay = relay_models(models);
     analysis_begin(analysis, models->items, models->count);
 }
 

@@ -3,6 +3,7 @@
 #ifndef ANALYZE_PRESENT_PAGE_REPORT_H
 #define ANALYZE_PRESENT_PAGE_REPORT_H
 
+#include "analyze/model/relay.h"
 #include "analyze/present/page/lanes.h"
 #include "analyze/present/page/scope.h"
 
@@ -22,7 +23,8 @@ struct report {
     size_t process_limit;          // at most so many processes get a scope of their own
 
     struct scope *whole;
-    struct span_index spans; // if it is SERVED
+    struct span_index spans; // these two if it is SERVED
+    struct relay *relay;
 
     model_list models; // the rest is private
     struct scope before;

@@ -61,6 +61,8 @@ void scope_forget(struct scope *scope) {
     ARRAY_RELEASE(&scope->lines.sites);
     free(scope->lines_of_stacks);
     scope->lines_of_stacks = NULL;
+    place_finder_destroy(scope->place_finder);
+    scope->place_finder = NULL;
 }
 
 // Each tree may take an equal part of what those before it have left.

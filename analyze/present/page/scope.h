@@ -57,6 +57,7 @@ struct scope {
     struct scope_trees trees[TREE_KINDS]; // see scope_trees
     struct top_sites lines;               // see scope_lines
     uint32_t *lines_of_stacks;
+    struct place_finder *place_finder; // once its slices have been written
 
     // The caller sets the rest before it is written. The scope owns the first.
     struct leaks *leaks;
@@ -65,8 +66,6 @@ struct scope {
     struct page_labels *labels;
     struct scope_budget budget;
 };
-
-typedef ARRAY(struct model) model_list;
 
 // Adds to `models` those that the next replay must fill.
 struct scope *scope_create(struct report_input *input, uint32_t pid, size_t heap_points,
@@ -103,6 +102,7 @@ void json_site_costs(struct json *json, const struct top_site *site);
 // With their source, if the input shows that.
 void json_sites(struct json *json, struct scope *scope, const site_choice *sites);
 void json_scope_slices(struct json *json, struct scope *scope, const site_choice *sites);
+void place_finder_destroy(struct place_finder *finder);
 // It replays the trace. Writes `fragmentation`, or `no_fragmentation` with the reason.
 void json_fragmentation(struct json *json, const struct report_input *input);
 

@@ -13,7 +13,8 @@ const CHARACTER_PX = 6.65; // of the font below
  */
 export function scrollingCanvas(id, description, paint) {
     const canvas = html("canvas");
-    const content = html("div", {}, canvas);
+    const cursor = html("div", { class: "cursor", hidden: true });
+    const content = html("div", {}, canvas, cursor);
     const attributes = { id, class: "viewport", tabindex: 0, "data-main": "", role: "application" };
     const viewport = html("div", { ...attributes, "aria-label": description }, content);
     viewport.addEventListener("scroll", paint);
@@ -30,14 +31,28 @@ export function scrollingCanvas(id, description, paint) {
             viewport.style.maxHeight = `${Math.max(innerHeight - above - below, 240)}px`;
         },
 
+        /**
+         * Outlines a box while the keyboard has the focus, which takes no painting.
+         * @param {{x: number, y: number, width: number}} box
+         */
+        showCursor({ x, y, width }) {
+            cursor.hidden = false;
+            const sizes = { left: x, top: y, width: width - 1, height: ROW_PX - 1 };
+            for (const [name, px] of Object.entries(sizes))
+                cursor.style.setProperty(name, `${px}px`);
+        },
+
         /** Clears the canvas. The pen takes the drawing's coordinates. */
         begin() {
             const { clientWidth: width, clientHeight: height, scrollTop: top } = viewport;
-            canvas.width = width * devicePixelRatio;
-            canvas.height = height * devicePixelRatio;
-            canvas.style.width = `${width}px`;
-            canvas.style.height = `${height}px`;
+            const [columns, lines] = [width, height].map((px) => Math.floor(px * devicePixelRatio));
+            if (canvas.width !== columns || canvas.height !== lines) {
+                [canvas.width, canvas.height] = [columns, lines];
+                canvas.style.width = `${width}px`;
+                canvas.style.height = `${height}px`;
+            }
             const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+            pen.reset();
             pen.scale(devicePixelRatio, devicePixelRatio);
             pen.translate(0, -top);
             pen.font = '11px ui-monospace, "DejaVu Sans Mono", monospace';
@@ -86,7 +101,9 @@ function fitName(name, room) {
  */
 export function paintBox(pen, { x, y, width }, { color, ink, name, detail }) {
     pen.fillStyle = color;
-    pen.fillRect(x, y, width > 3 ? width - 1 : width, ROW_PX - 1);
+    // Whole pixels are filled much faster, and a box keeps at least one.
+    const [left, right] = [Math.round(x), Math.round(x + width) - +(width > 3)];
+    pen.fillRect(left, y, Math.max(right - left, 1), ROW_PX - 1);
     const room = Math.floor((width - 8) / CHARACTER_PX);
     if (room < 3) return;
     pen.fillStyle = ink;

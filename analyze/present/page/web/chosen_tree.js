@@ -11,23 +11,23 @@ import {
     isSpanNode,
     lineage,
     linkTree,
-    matchingNodes,
     METRIC_NAMES,
-    outermost,
     shortName,
     spanPathOf,
 } from "./tree.js";
+import { matchingNodes, nodeSet, nodesNamed, treeIndex } from "./tree_search.js";
 import { windowTree } from "./windows.js";
 
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
 /** @typedef {import("./selection.js").PageSelection} PageSelection */
+/** @typedef {import("./tree_search.js").NodeSet} NodeSet */
 /** @typedef {ReturnType<typeof chosenTree>} ChosenTree */
 /**
  * @typedef {object} LinkedTree
  * @property {TreeNode[]} nodes
  * @property {TreeNode[]} opening the "other"s that the server is asked to open
  * @property {Record<string, string>} wanted what the server kept first
- * @property {Map<string, Set<TreeNode>>} found by search and by selection, the latest of each
+ * @property {Map<string, NodeSet>} found by search and by selection, the latest of each
  */
 
 /** @type {WeakMap<object, Map<string, LinkedTree>>} */
@@ -79,13 +79,22 @@ export function treeOf(page, by, direction) {
 /**
  * @param {LinkedTree} tree
  * @param {string} key a letter for the kind of question, and the question
- * @param {() => TreeNode[]} find
+ * @param {() => NodeSet} find
  */
 function foundOnce({ found }, key, find) {
     for (const old of found.keys()) if (old !== key && old[0] === key[0]) found.delete(old);
-    const nodes = found.get(key) ?? new Set(find());
-    found.set(key, nodes);
-    return nodes;
+    const set = found.get(key) ?? find();
+    found.set(key, set);
+    return set;
+}
+
+/**
+ * @param {TreeNode[]} nodes
+ * @param {Set<string>} functions
+ * @param {(node: TreeNode) => boolean} [isKept]
+ */
+function callsOf(nodes, functions, isKept) {
+    return nodesNamed(nodes, (label) => !label[0] && functions.has(shortName(label)), isKept);
 }
 
 /**
@@ -96,8 +105,7 @@ function foundOnce({ found }, key, find) {
 export function selectedSpans(page, { span, functions }) {
     if (span || !functions.size || !page.scope.trees.both) return new Set(span ? [span] : []);
     const { nodes } = treeOf(page, "both", "down");
-    const calls = nodes.filter(({ label }) => !label[0] && functions.has(shortName(label)));
-    return new Set(calls.map(spanPathOf).filter(Boolean));
+    return new Set(callsOf(nodes, functions).list().map(spanPathOf).filter(Boolean));
 }
 
 /**
@@ -125,23 +133,18 @@ const endsWithSpans = (path, suffix) => path === suffix || path.endsWith(` > ${s
 function selectedNodes(page, nodes, by, direction, selection) {
     const { span, functions } = selection;
     if (by === "stack" || (by === "both" && (selection.function || selection.holder)))
-        return nodes.filter(
-            (node) =>
-                !node.label[0] &&
-                functions.has(shortName(node.label)) &&
-                (by === "stack" ||
-                    direction === "up" ||
-                    !span ||
-                    selection.hasSpan(spanPathOf(node))),
-        );
+        return by === "stack" || direction === "up" || !span
+            ? callsOf(nodes, functions)
+            : callsOf(nodes, functions, (node) => selection.hasSpan(spanPathOf(node)));
     const paths = [...selectedSpans(page, selection)];
-    const named = nodes.filter(
-        (node) => isSpanNode(node) && paths.some((path) => path.includes(node.label[1])),
-    );
-    return named.filter((node) =>
-        direction === "down"
-            ? paths.includes(spanPathOf(node))
-            : paths.some((path) => endsWithSpans(path, spanSuffixOf(node))),
+    return nodesNamed(
+        nodes,
+        (label) => paths.some((path) => path.includes(label[1])),
+        (node) =>
+            isSpanNode(node) &&
+            (direction === "down"
+                ? paths.includes(spanPathOf(node))
+                : paths.some((path) => endsWithSpans(path, spanSuffixOf(node)))),
     );
 }
 
@@ -178,11 +181,13 @@ export function chosenTree(page) {
     /** @param {LinkedTree} each */
     const markedIn = (each) =>
         foundOnce(each, `m${selection.key}`, () =>
-            selection.isEmpty ? [] : selectedNodes(page, each.nodes, by, direction, selection),
+            selection.isEmpty
+                ? nodeSet(each.nodes)
+                : selectedNodes(page, each.nodes, by, direction, selection),
         );
     let tree = treeOf(page, by, direction);
     const canOpen = IS_SERVED && !isSliced(page);
-    const isLacking = !selection.isEmpty && !selection.holder && !markedIn(tree).size;
+    const isLacking = !selection.isEmpty && !selection.holder && markedIn(tree).isEmpty;
     /** @type {Record<string, string>} */
     const wanted = search ? { search } : { function: selection.function, span: selection.span };
     const answer =
@@ -193,6 +198,11 @@ export function chosenTree(page) {
     graft(page, tree, { by, direction });
 
     const { nodes } = tree;
+    const down = direction === "up" ? treeOf(page, by, "down") : tree;
+    treeIndex(down.nodes);
+    /** @param {LinkedTree} each */
+    const matchesIn = (each) =>
+        foundOnce(each, `s${search}`, () => matchingNodes(each.nodes, search));
     const metrics = report.metrics
         .map((metric, index) => ({ ...metric, index }))
         .filter((metric) => by !== "stack" || !metric.needs_spans)
@@ -215,9 +225,11 @@ export function chosenTree(page) {
         nodes,
         metrics,
         metric: metrics.find(({ key }) => key === metricKey) ?? metrics[0],
-        isPruned: nodes.some(({ isOther }) => isOther),
+        isPruned: treeIndex(nodes).isPruned,
         search,
-        matches: foundOnce(tree, `s${search}`, () => matchingNodes(nodes, search)),
+        matches: matchesIn(tree),
+        /** A bottom-up tree has only self costs, and loses callers first when it is pruned. */
+        matchesFromTop: matchesIn(down),
         /** Exact, though the tree is pruned. */
         matchedCosts: search ? answer?.matched : undefined,
         marked: markedIn(tree),
@@ -268,22 +280,15 @@ export function choosingNode(page, { by, direction }, node) {
 
 /**
  * How much the search, or else the selection, has of the metric.
- * @param {Page} page
  * @param {ChosenTree} tree
  * @returns {import("./dom.js").Child[]}
  */
-export function foundShare(page, tree) {
+export function foundShare(tree) {
     const { nodes, metric, search, matchedCosts, isPruned } = tree;
     if (!search && !tree.hasSelection) return [];
-    // A bottom-up tree has only self costs, and loses callers first when it is pruned.
-    const down = tree.direction === "up" && search ? treeOf(page, tree.by, "down").nodes : nodes;
-    const found = !search
-        ? tree.marked
-        : down === nodes
-          ? tree.matches
-          : new Set(matchingNodes(down, search));
+    const found = search ? tree.matchesFromTop : tree.marked;
     const isExact = Boolean(matchedCosts) || !isPruned;
-    if (!found.size && !matchedCosts?.some(Boolean)) {
+    if (found.isEmpty && !matchedCosts?.some(Boolean)) {
         const lack = search ? "No match" : "The selection is not here";
         if (isExact) return [lack];
         return [
@@ -292,9 +297,7 @@ export function foundShare(page, tree) {
                 html("span", {}, "; ", html("code", {}, "spananalyze serve"), " looks there"),
         ];
     }
-    const sum =
-        matchedCosts?.[metric.index] ??
-        outermost(down, found).reduce((all, { now }) => all + now.total[metric.index], 0);
+    const sum = matchedCosts?.[metric.index] ?? found.sum(metric.index);
     const whole = nodes[0].now.total[metric.index];
     return [
         `${search ? "Matched" : "Selected"}${isExact ? " " : " at least "}`,

@@ -30,18 +30,18 @@ export function themeColor(name) {
     return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
 
-function isDark() {
-    return document.documentElement.dataset.theme === "dark";
+export function themeName() {
+    return document.documentElement.dataset.theme ?? "light";
 }
 
 /**
  * Spans are cool and functions warm. The shade only tells neighbours apart.
  * @param {Label} label
  */
-export function labelColor(label) {
-    const shades = labelShades.get(label) ?? shadesOf(label);
-    labelShades.set(label, shades);
-    return isDark() ? shades.dark : shades.light;
+export function labelColor(label, theme = themeName()) {
+    let shades = labelShades.get(label);
+    if (!shades) labelShades.set(label, (shades = shadesOf(label)));
+    return theme === "dark" ? shades.dark : shades.light;
 }
 
 /** @param {Label} label */
@@ -69,6 +69,6 @@ export function changeColor(now, before) {
         Math.min((2 * Math.abs(now - before)) / (Math.max(now, before) || 1), 1),
     );
     const hue = now > before ? 24 : 210;
-    const lightness = isDark() ? 24 + 14 * strength : 89 - 23 * strength;
+    const lightness = themeName() === "dark" ? 24 + 14 * strength : 89 - 23 * strength;
     return `hsl(${hue} ${90 * strength}% ${lightness}%)`;
 }

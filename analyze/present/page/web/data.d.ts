@@ -92,11 +92,13 @@ interface Heap {
 
 interface Tree {
     is_pruned: boolean;
+    /** 2 with a baseline. */
+    sides: number;
     /**
-     * Parent, label, span path, count, self record and total record; then the last three again for
-     * the baseline. A label of -N stands for N pruned siblings.
+     * For each node its parent and label, and for each side a count, a self record and a total
+     * record. A label of -N stands for N pruned siblings.
      */
-    nodes: number[][];
+    nodes: number[];
     /** A value for each metric; in an estimate, then a standard error for each. */
     records: number[][];
     /** The nodes of spans that have an instance which did not end. */
@@ -179,6 +181,8 @@ interface Sites {
 interface Slices {
     start_ns: number;
     slice_ns: number;
+    /** A server has the sums of any run of these. */
+    step_ns: number;
     count: number;
     /** These two: parent and label, as in a Tree. */
     spans: number[];
@@ -320,6 +324,7 @@ interface Answers {
     report: ReportData;
     tree: { tree: Tree; matched: number[]; labels: Label[] };
     selection: Sites;
+    window: Omit<Slices, "step_ns" | "spans" | "stacks"> & { picture: number };
     lanes: {
         lanes: Lane[];
         omitted_threads: number;

@@ -21,7 +21,7 @@ export function fill(element, ...children) {
 function furnish(element, attributes, children) {
     for (const [name, value] of Object.entries(attributes))
         if (value !== undefined && value !== false) element.setAttribute(name, String(value));
-    fill(element, ...children);
+    for (const child of children) if (child) element.append(child);
     return element;
 }
 

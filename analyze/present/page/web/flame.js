@@ -1,7 +1,7 @@
 // The flame graph: zoom, search and breadcrumb.
-import { outlineBox, paintBox, ROW_PX, scrollingCanvas } from "./canvas.js";
+import { paintBox, ROW_PX, scrollingCanvas } from "./canvas.js";
 import { choosingNode, chosenTree, foundShare, metricName, treeControls } from "./chosen_tree.js";
-import { changeColor, labelColor, themeColor } from "./colors.js";
+import { changeColor, labelColor, themeColor, themeName } from "./colors.js";
 import { dropdown, searchBox, segmented } from "./controls.js";
 import { emptyState, fill, html, note, onKeys, swatch } from "./dom.js";
 import { flameWeights, layOutFlame } from "./flame_layout.js";
@@ -11,6 +11,7 @@ import { navigate, redrawPage, routeChoice, routeLink, routeNumber } from "./rou
 import { IS_SERVED, serveNote } from "./server.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 import { LATENCY_KEY, lineage, shortName } from "./tree.js";
+import { nodeWithKey } from "./tree_search.js";
 
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
 /** @typedef {import("./flame_layout.js").FlameBox} FlameBox */
@@ -28,7 +29,7 @@ function flameState(page, last) {
     const { nodes, metric } = tree;
     const side = routeChoice("widths", /** @type {("now" | "before")[]} */ (["now", "before"]));
     const zoom = routeNumber("zoom", 0);
-    const zoomed = nodes.find((node) => node.key === zoom) ?? nodes[0];
+    const zoomed = nodeWithKey(nodes, zoom) ?? nodes[0];
     const key = metric.key + side;
     const isSame = last?.key === key && last.nodes === nodes;
     const weights = isSame ? last.weights : flameWeights(nodes, metric, side);
@@ -68,7 +69,7 @@ function flameLegend({ tree, metric }) {
         const why = tree.matchedCosts ? "each is small, or has no match" : "each is small";
         if (tree.isPruned) entries.push([themeColor("other"), `other: ${why}`]);
     }
-    if (tree.marked.size) entries.push([themeColor("mark"), "selected"]);
+    if (!tree.marked.isEmpty) entries.push([themeColor("mark"), "selected"]);
     return [
         ...entries.map(([color, text]) => html("span", {}, swatch(color), text)),
         metric.key === "persistent_bytes" &&
@@ -92,7 +93,8 @@ function flameLook({ metric, side, tree, zoomed }, node, theme) {
     const isDimmed = tree.search ? !tree.matches.has(node) : node.depth < zoomed.depth;
     let color = theme.dimmed;
     if (!isDimmed && before !== undefined) color = changeColor(now, before);
-    else if (!isDimmed) color = node.isOther || !node.parent ? theme.other : labelColor(node.label);
+    else if (!isDimmed)
+        color = node.isOther || !node.parent ? theme.other : labelColor(node.label, theme.name);
     const detail = () =>
         formatAmount(side === "before" ? (before ?? now) : now, metric.unit) +
         (before === undefined || before === now
@@ -106,8 +108,7 @@ function flameLook({ metric, side, tree, zoomed }, node, theme) {
 /** @type {View} */
 export function flameView(parent, page) {
     let state = flameState(page);
-    /** @type {FlameBox[][]} */
-    let rows = [];
+    let layout = layOutFlame(state.nodes, state.zoomed, state.weights, 0);
     /** @type {FlameBox | undefined} */
     let cursor;
 
@@ -132,9 +133,10 @@ export function flameView(parent, page) {
         const { pen, top, bottom } = drawing.begin();
         const names = ["text", "muted", "dimmed", "other", "mark", "card"];
         const theme = Object.fromEntries(names.map((name) => [name, themeColor(name)]));
-        for (const row of rows.slice(Math.floor(top / ROW_PX), Math.ceil(bottom / ROW_PX)))
-            for (const box of row) paintBox(pen, box, flameLook(state, box.node, theme));
-        if (cursor && viewport.matches(":focus-visible")) outlineBox(pen, cursor, theme.text);
+        theme.name = themeName();
+        for (let depth = Math.floor(top / ROW_PX); depth * ROW_PX < bottom; depth++)
+            for (const box of layout.row(depth))
+                paintBox(pen, box, flameLook(state, box.node, theme));
     }
 
     /**
@@ -149,7 +151,9 @@ export function flameView(parent, page) {
     /** @param {MouseEvent} event */
     function boxAt(event) {
         const { x, y } = drawing.pointOf(event);
-        return rows[Math.floor(y / ROW_PX)]?.find((box) => box.x <= x && x < box.x + box.width);
+        return layout
+            .row(Math.floor(y / ROW_PX))
+            .find((box) => box.x <= x && x < box.x + box.width);
     }
 
     /** @param {(row: FlameBox[], from: FlameBox) => FlameBox | undefined} pick */
@@ -157,9 +161,9 @@ export function flameView(parent, page) {
         (pick, rowStep = 0) =>
         () => {
             if (!cursor) return;
-            cursor = pick(rows[cursor.node.depth + rowStep] ?? [], cursor) ?? cursor;
+            cursor = pick(layout.row(cursor.node.depth + rowStep), cursor) ?? cursor;
             describe(cursor, drawing.reveal(cursor.x + cursor.width / 2, cursor.y));
-            paint();
+            drawing.showCursor(cursor);
         };
     const zoomTo = (/** @type {TreeNode | undefined} */ node) =>
         navigate({ zoom: node?.key || null });
@@ -182,8 +186,6 @@ export function flameView(parent, page) {
         Escape: () => zoomTo(state.zoomed.parent),
         Home: () => zoomTo(undefined),
     });
-    viewport.addEventListener("focus", paint);
-    viewport.addEventListener("blur", paint);
     viewport.addEventListener("pointermove", (event) => {
         const box = boxAt(event);
         viewport.style.cursor = box ? "pointer" : "";
@@ -216,16 +218,23 @@ export function flameView(parent, page) {
         );
         search.value = tree.search;
         lack.hidden = IS_SERVED || !tree.isPruned;
-        fill(matched, ...foundShare(page, tree));
+        fill(matched, ...foundShare(tree));
         fill(crumbs, ...breadcrumb(zoomed));
         fill(legend, ...flameLegend(state));
         fill(nothing, `Nothing to draw: “${metricName(page, metric.key)}” is zero here.`);
         nothing.hidden = weights[zoomed.id] > 0;
         viewport.hidden = footer.hidden = !nothing.hidden;
-        rows = layOutFlame(zoomed, weights, viewport.clientWidth);
-        drawing.setHeight(rows.length * ROW_PX);
-        cursor = rows[zoomed.depth][0];
+        const { clientWidth } = viewport;
+        if (
+            layout.zoomed !== zoomed ||
+            layout.weights !== weights ||
+            layout.widthPx !== clientWidth
+        )
+            layout = layOutFlame(state.nodes, zoomed, weights, clientWidth);
+        drawing.setHeight(layout.rowCount * ROW_PX);
+        [cursor] = layout.row(zoomed.depth);
         if (shown !== zoomed.key) viewport.scrollTop = (zoomed.depth - 3) * ROW_PX;
+        drawing.showCursor(cursor);
         paint();
     };
 }

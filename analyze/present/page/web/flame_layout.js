@@ -1,11 +1,12 @@
 // Where the boxes of a flame graph go.
 import { ROW_PX } from "./canvas.js";
 import { LATENCY_KEY, lineage } from "./tree.js";
+import { treeIndex } from "./tree_search.js";
 
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
 /** @typedef {{node: TreeNode, x: number, y: number, width: number}} FlameBox */
 
-const NARROWEST_PX = 0.5;
+const NARROWEST_PX = 1;
 
 /**
  * Each node's width, by id. It is the node's total, except for persistent bytes: what a child
@@ -29,23 +30,33 @@ export function flameWeights(nodes, { index: metric, key }, side) {
 }
 
 /**
- * Rows of boxes, each from left to right. The zoomed node and its ancestors fill the width.
+ * The zoomed node and its ancestors fill the width. A row is laid out when it is first asked for.
+ * @param {TreeNode[]} nodes
  * @param {TreeNode} zoomed
  * @param {Float64Array} weights
  * @param {number} widthPx
  */
-export function layOutFlame(zoomed, weights, widthPx) {
+export function layOutFlame(nodes, zoomed, weights, widthPx) {
     /** @type {FlameBox[][]} */
     const rows = lineage(zoomed).map((node) => [
         { node, x: 0, y: node.depth * ROW_PX, width: widthPx },
     ]);
     const scale = widthPx / (weights[zoomed.id] || 1);
-    for (;;) {
+    const isWide = (/** @type {number} */ id) => weights[id] * scale >= NARROWEST_PX;
+
+    const { parents } = treeIndex(nodes);
+    const rowCounts = new Uint32Array(nodes.length); // down to each node that is drawn
+    let rowCount = (rowCounts[zoomed.id] = rows.length);
+    for (let id = zoomed.id + 1; id < nodes.length; id++)
+        if (rowCounts[parents[id]] && isWide(id))
+            rowCount = Math.max(rowCount, (rowCounts[id] = rowCounts[parents[id]] + 1));
+
+    function addRow() {
         const row = [];
         for (const parent of rows[rows.length - 1]) {
-            const children = parent.node.children
-                .filter((node) => weights[node.id] * scale >= NARROWEST_PX)
-                .sort((a, b) => +a.isOther - +b.isOther || weights[b.id] - weights[a.id]);
+            const children = parent.node.children.filter(({ id }) => isWide(id));
+            if (children.length > 1)
+                children.sort((a, b) => +a.isOther - +b.isOther || weights[b.id] - weights[a.id]);
             let x = parent.x;
             for (const node of children) {
                 const width = weights[node.id] * scale;
@@ -53,7 +64,21 @@ export function layOutFlame(zoomed, weights, widthPx) {
                 x += width;
             }
         }
-        if (!row.length) return rows;
         rows.push(row);
     }
+    return {
+        zoomed,
+        weights,
+        widthPx,
+        rowCount,
+
+        /**
+         * Its boxes, from left to right.
+         * @param {number} depth
+         */
+        row(depth) {
+            while (rows.length <= Math.min(depth, rowCount - 1)) addRow();
+            return rows[depth] ?? [];
+        },
+    };
 }

@@ -4,7 +4,8 @@ import { amount, changeOf, formatCount, formatMoment, formatShare } from "./form
 import { routeLink, routeText } from "./route.js";
 import { choosing, currentSelection, NO_SELECTION, siteChoice, siteLink } from "./selection.js";
 import { IS_SERVED, serveNote } from "./server.js";
-import { addNode, matchingNodes, otherLabel, ROOT_LABEL } from "./tree.js";
+import { addNode, otherLabel, ROOT_LABEL } from "./tree.js";
+import { matchingNodes, nodeSet } from "./tree_search.js";
 import { showShare, treeTable } from "./tree_table.js";
 
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
@@ -117,18 +118,21 @@ export function holdersView(parent) {
         const nodes = linkedHolders.get(rows) ?? linkHolders(rows);
         const columns = HOLDER_COLUMNS.slice(0, isCompared ? 4 : 2);
         const selection = currentSelection(page);
-        const matches = new Set(matchingNodes(nodes, routeText("search")));
-        const marked = nodes.filter(({ depth, site }) =>
+        const matches = matchingNodes(nodes, routeText("search"));
+        const isMarked = (/** @type {TreeNode} */ { depth, site }) =>
             selection.holder
                 ? depth === 1 && site?.function === selection.holder
-                : depth > 1 && selection.hasSite(site),
+                : depth > 1 && selection.hasSite(site);
+        const marked = nodeSet(
+            nodes,
+            Uint8Array.from(nodes, (node) => +isMarked(node)),
         );
         fill(title, `Holders in ${subject}`);
         fill(
             matched,
             routeText("search")
-                ? `${formatCount(matches.size)} matching`
-                : !selection.isEmpty && !marked.length && "The selection holds nothing here",
+                ? `${formatCount(matches.list().length)} matching`
+                : !selection.isEmpty && marked.isEmpty && "The selection holds nothing here",
         );
         fill(remarks, ...holderNotes(page));
         update({
@@ -139,7 +143,7 @@ export function holdersView(parent) {
             sortsByChange: false,
             cell: holderCells(nodes, columns),
             matches,
-            marked: new Set(marked),
+            marked,
             choosing: choosingHolder,
             open: undefined,
         });

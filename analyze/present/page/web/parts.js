@@ -1,9 +1,9 @@
 // Finds the data for the process, the pool and the window that the route names.
 import { routeNumber, routeRange, routeText } from "./route.js";
 import { answerTo, IS_SERVED } from "./server.js";
-import { sumWindow } from "./windows.js";
+import { sumWindow, touchedRange } from "./windows.js";
 
-/** @type {{slices: Slices, sums: import("./windows.js").WindowSums} | undefined} */
+/** @type {{source: object, sums: import("./windows.js").WindowSums} | undefined} */
 let lastSums;
 
 /** @param {ReportData} report */
@@ -54,16 +54,25 @@ function chosenRun(report, remarks) {
 }
 
 /**
+ * Until a server has sent the range's own sums, they are those of the slices that it touches.
  * @param {Part} run
  * @param {TimeRange | undefined} range
  */
 function sumsFor(run, range) {
     const { slices } = run.scope;
     if (!range || !slices) return undefined;
-    const known = lastSums?.slices === slices ? lastSums.sums : undefined;
-    const isNear = (/** @type {number} */ gap) => gap >= 0 && gap < slices.slice_ns;
-    if (!known || !isNear(range.from - known.range.from) || !isNear(known.range.to - range.to))
-        lastSums = { slices, sums: sumWindow(run, slices, range) };
+    const touched = touchedRange(run.scope, slices, range);
+    const isFitting = touched.from === range.from && touched.to === range.to;
+    const sent = IS_SERVED && !isFitting ? answerTo("window", { ...range }) : undefined;
+    // It refers to the trees of its own picture.
+    const answer = sent?.picture === run.data.picture ? sent : undefined;
+    const source = answer ?? slices;
+    const known = lastSums?.source === source ? lastSums.sums.range : undefined;
+    if (!known || (!answer && (known.from !== touched.from || known.to !== touched.to)))
+        lastSums = {
+            source,
+            sums: sumWindow(run, answer ? { ...slices, ...answer } : slices, range),
+        };
     return lastSums?.sums;
 }
 
@@ -77,7 +86,8 @@ export function chosenPage(report, needsWindow, remarks) {
     const run = chosenRun(report, remarks);
     if (!run) return undefined;
     const range = routeRange(run.scope);
-    const page = { report, run, ...run, range, isOfWindow: false, sums: sumsFor(run, range) };
+    const sums = needsWindow ? sumsFor(run, range) : undefined;
+    const page = { report, run, ...run, range, isOfWindow: false, sums };
     if (report.baseline && (range || run.scope !== report.whole))
         remarks.push(
             "The baseline is compared only with the whole run, all processes and the heap.",

@@ -7,6 +7,7 @@ const ADJUSTMENT_DELAY_MS = 120;
 
 /** @type {{link: string, timer: number} | undefined} the route, while it is ahead of the URL */
 let unwritten;
+let parsed = { link: "", route: new URLSearchParams() };
 let adjustedKeys = "";
 let redraw = () => {};
 
@@ -32,7 +33,9 @@ export function onRouteChange(listener) {
 
 /** @param {string} key */
 export function routeText(key) {
-    return new URLSearchParams(currentRoute().slice(1)).get(key) ?? "";
+    const link = currentRoute();
+    if (parsed.link !== link) parsed = { link, route: new URLSearchParams(link.slice(1)) };
+    return parsed.route.get(key) ?? "";
 }
 
 /**

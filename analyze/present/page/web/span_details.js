@@ -131,13 +131,13 @@ export function spanDetails({ report, scope, key, range, isOfWindow }, span) {
             !IS_SERVED &&
                 serveNote("This file has details only of the weightiest spans.", "has all."),
         );
+    const whole = "These details are of the whole run.";
     const unfinished = details.unfinished_count;
     return card(
         title,
         range &&
             !isOfWindow &&
-            !IS_SERVED &&
-            serveNote("These details are of the whole run.", "has those of a window."),
+            (IS_SERVED ? note(whole) : serveNote(whole, "has those of a window.")),
         unfinished > 0 && note(`${counted(unfinished, "instance")} did not end.`),
         html(
             "div",

@@ -101,7 +101,7 @@ export function tableView(parent) {
                     rank,
                 ),
         );
-        fill(matched, ...foundShare(page, tree));
+        fill(matched, ...foundShare(tree));
         lack.hidden = IS_SERVED || !tree.isPruned;
         const hasDetails =
             routeText("function") === "" &&

@@ -10,7 +10,7 @@ import {
     taskLanes,
     threadLanes,
 } from "./thread_layout.js";
-import { matchesPattern } from "./tree.js";
+import { matchesPattern } from "./tree_search.js";
 
 /** @typedef {import("./thread_layout.js").ThreadLane} ThreadLane */
 /** @typedef {import("./thread_layout.js").ThreadSpan} ThreadSpan */

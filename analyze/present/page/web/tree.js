@@ -20,6 +20,9 @@ import { formatCount } from "./format.js";
 // As in analyze/present/page/names.c.
 const MOST_PATH_NAMES = 16;
 
+/** @type {TreeNode[]} */
+const NO_CHILDREN = [];
+
 /** @type {Label} */
 export const ROOT_LABEL = [1, "all", 0];
 /** @type {Label} */
@@ -61,14 +64,15 @@ export function addNode(nodes, parent, label, now, before) {
         id: nodes.length,
         key: parent ? (Math.imul(parent.key + 1, 0x01000193) ^ label[2]) >>> 0 : 0,
         parent,
-        children: [],
+        children: NO_CHILDREN,
         depth: parent ? parent.depth + 1 : 0,
         label,
         isOther: label[2] === 1,
         now,
         before,
     };
-    parent?.children.push(node);
+    if (parent?.children.length) parent.children.push(node);
+    else if (parent) parent.children = [node]; // a push would make room for 16 more
     nodes.push(node);
     return node;
 }
@@ -89,18 +93,26 @@ export function otherLabel(count) {
  * @param {TreeNode} [root]
  */
 export function linkTree(nodes, tree, labels, root) {
-    /** @type {(fields: number[], at: number) => NodeCosts} */
-    const costs = (fields, at) => ({
-        count: fields[at],
-        self: tree.records[fields[at + 1]],
-        total: tree.records[fields[at + 2]],
-    });
+    const fields = tree.nodes;
+    /**
+     * Along a chain of callers they are the same, and every object slows the garbage collector.
+     * @type {(at: number, above?: NodeCosts) => NodeCosts}
+     */
+    const costs = (at, above) => {
+        const count = fields[at];
+        const self = tree.records[fields[at + 1]];
+        const total = tree.records[fields[at + 2]];
+        const isSame = above?.count === count && above.self === self && above.total === total;
+        return isSame ? above : { count, self, total };
+    };
     const linked = root ? [root] : [];
-    for (const fields of tree.nodes.slice(linked.length)) {
-        const [parent, id] = fields;
-        const label = parent < 0 ? ROOT_LABEL : id < 0 ? otherLabel(-id) : labels[id];
-        const before = fields.length > 6 ? costs(fields, 6) : undefined;
-        linked.push(addNode(nodes, linked[parent], label, costs(fields, 3), before));
+    const stride = 2 + 3 * tree.sides;
+    for (let at = linked.length * stride; at < fields.length; at += stride) {
+        const parent = fields[at] < 0 ? undefined : linked[fields[at]];
+        const id = fields[at + 1];
+        const label = !parent ? ROOT_LABEL : id < 0 ? otherLabel(-id) : labels[id];
+        const before = tree.sides > 1 ? costs(at + 5, parent?.before) : undefined;
+        linked.push(addNode(nodes, parent, label, costs(at + 2, parent?.now), before));
     }
     for (const index of tree.unfinished) linked[index].isUnfinished = true;
     return nodes;
@@ -148,64 +160,4 @@ export function lineage(node) {
     const nodes = [node];
     for (let above = node.parent; above; above = above.parent) nodes.push(above);
     return nodes.reverse();
-}
-
-/**
- * Whether the name matches, by the rules of analyze/support/pattern.h for a search.
- * @param {string} pattern
- * @param {string} name
- */
-export function matchesPattern(pattern, name) {
-    if (name.includes(pattern)) return true;
-    if (!/[*^$\\]/.test(pattern)) return false;
-    // The anchors become a character that no name holds.
-    const edge = "\0";
-    const pieces = pattern.replace(/^\^|(?<!\\)\$$/g, edge).split(/(?<!\\)\*/);
-    let from = 0;
-    return pieces.every((escaped) => {
-        const piece = escaped.replace(/\\([*^$])/g, "$1");
-        const found = (edge + name + edge).indexOf(piece, from);
-        from = found + piece.length;
-        return found >= 0;
-    });
-}
-
-/**
- * The nodes whose name matches the pattern, in either case.
- * @param {TreeNode[]} nodes
- * @param {string} text
- */
-export function matchingNodes(nodes, text) {
-    if (!text) return [];
-    const wanted = text.toLowerCase();
-    // Parameters are not shown, so only a text that goes on from the name into them finds them.
-    const start = wanted.split(/[(<[]/)[0];
-    /** @param {Label} label */
-    const judge = (label) => {
-        const shown = shortName(label).toLowerCase();
-        if (matchesPattern(wanted, shown)) return true;
-        if (start === "" || start === wanted || !matchesPattern(start, shown)) return false;
-        return matchesPattern(wanted, label[1].toLowerCase());
-    };
-    /** @type {Map<Label, boolean>} */
-    const verdicts = new Map();
-    return nodes.filter(({ parent, isOther, label }) => {
-        if (!parent || isOther) return false;
-        if (!verdicts.has(label)) verdicts.set(label, judge(label));
-        return verdicts.get(label);
-    });
-}
-
-/**
- * Those of the nodes that are not inside another of them.
- * @param {TreeNode[]} nodes the whole tree
- * @param {Set<TreeNode>} chosen
- */
-export function outermost(nodes, chosen) {
-    const isCovered = new Uint8Array(nodes.length);
-    return nodes.filter((node) => {
-        const isInside = Boolean(node.parent && isCovered[node.parent.id]);
-        isCovered[node.id] = +(isInside || chosen.has(node));
-        return isCovered[node.id] && !isInside;
-    });
 }

@@ -4,7 +4,8 @@ import { button, searchBox } from "./controls.js";
 import { arrange, clamp, fill, html, onKeys } from "./dom.js";
 import { placeOf } from "./format.js";
 import { adjustRoute, navigate, redrawPage, routeChoice, routeNumber, routeText } from "./route.js";
-import { lineage, METRIC_NAMES, shortName } from "./tree.js";
+import { METRIC_NAMES, shortName } from "./tree.js";
+import { nodeWithKey } from "./tree_search.js";
 
 /** @typedef {import("./tree.js").TreeNode} TreeNode */
 /** @typedef {import("./tree.js").NodeCosts} NodeCosts */
@@ -18,8 +19,8 @@ import { lineage, METRIC_NAMES, shortName } from "./tree.js";
  * @property {string} usualSort
  * @property {boolean} sortsByChange
  * @property {CellMaker} cell
- * @property {Set<TreeNode>} matches of the search
- * @property {Set<TreeNode>} marked by the selection
+ * @property {import("./tree_search.js").NodeSet} matches of the search
+ * @property {import("./tree_search.js").NodeSet} marked by the selection
  * @property {(node: TreeNode) => import("./route.js").RouteChanges} choosing
  * @property {((other: TreeNode) => unknown) | undefined} open
  */
@@ -29,34 +30,38 @@ const OPENING_ROWS = 40;
 const MOST_REVEALED = 100;
 const INDENTS_A_TURN = 12;
 const ROWS_DRAWN_WHOLE = 80;
-const SPARE_ROWS = 6;
+const SPARE_ROWS = 3;
 
 /** @type {Map<string, Set<number>>} the keys of the open nodes, by subject and search */
 const openKeys = new Map();
 
-/** @param {TableContent} content */
-function tableState(content) {
+/**
+ * @param {TableContent} content
+ * @param {{order: string, nodes: TreeNode[], weights: Float64Array}} [last]
+ */
+function tableState(content, last) {
     const { nodes, columns, usualSort } = content;
     const sort = routeChoice("sort", [usualSort, "name", ...columns.map(({ key }) => key)]);
     const column = columns.find(({ key }) => key === sort);
     /** @param {TreeNode} node */
-    const weight = ({ now, before }) =>
+    const weigh = ({ now, before }) =>
         !column
             ? 0
             : content.sortsByChange && before
               ? Math.abs(column.of(now) - column.of(before))
               : column.of(now);
-    /** @param {Set<TreeNode>} some */
-    const weightiest = (some) =>
-        [...some].sort((a, b) => weight(b) - weight(a)).slice(0, MOST_REVEALED);
-    const row = routeNumber("row", NaN);
-    const selected = nodes.find(({ key }) => key === row) ?? weightiest(content.marked)[0];
     const isReversed = routeText("order") === "reversed";
+    const order = [sort, isReversed, content.sortsByChange, routeText("costs")].join();
+    const isSame = last?.order === order && last.nodes === nodes;
+    const weights = isSame ? last.weights : Float64Array.from(nodes, weigh);
+    const row = routeNumber("row", NaN);
+    const selected = nodeWithKey(nodes, row) ?? content.marked.weightiest(weights, 1)[0];
     return {
         ...content,
         sort,
-        weight,
-        weightiest,
+        order,
+        weights,
+        weight: (/** @type {TreeNode} */ { id }) => weights[id],
         isReversed,
         selected,
         search: routeText("search"),
@@ -208,6 +213,8 @@ export function treeTable(title) {
     const table = html("table", { id: "costs", ...roles }, head, body);
     const scroller = html("div", { class: "scroll tall" }, table);
 
+    const heightPx = () => Number.parseFloat(getComputedStyle(scroller).maxHeight);
+
     function listRows() {
         const pending = [state.nodes[0]];
         shown = [];
@@ -240,7 +247,7 @@ export function treeTable(title) {
         const count =
             shown.length <= ROWS_DRAWN_WHOLE
                 ? shown.length
-                : Math.ceil(innerHeight / rowPx) + SPARE_ROWS;
+                : Math.min(Math.ceil(heightPx() / rowPx) + 2 * SPARE_ROWS, shown.length);
         const first = clamp(Math.floor(topPx / rowPx) - SPARE_ROWS, 0, shown.length - count);
         if (!hasChanged && drawnRows === `${first} ${count}`) return;
         drawnRows = `${first} ${count}`;
@@ -259,7 +266,7 @@ export function treeTable(title) {
     /** @param {TreeNode | undefined} node */
     function scrollToRow(node) {
         const index = Math.max(shown.indexOf(node ?? current()), 0);
-        const roomPx = Number.parseFloat(getComputedStyle(scroller).maxHeight) - 2.5 * rowPx;
+        const roomPx = heightPx() - 2.5 * rowPx;
         const topPx = () => clamp(scroller.scrollTop, index * rowPx - roomPx, index * rowPx);
         drawRows(topPx(), true);
         scroller.scrollTop = topPx();
@@ -267,7 +274,9 @@ export function treeTable(title) {
 
     function findOpen() {
         const key = `${state.subject} ${state.search}`;
-        revealed = new Set(state.weightiest(state.matches).flatMap(lineage));
+        revealed = new Set();
+        for (const match of state.matches.weightiest(state.weights, MOST_REVEALED))
+            for (let at = match; !revealed.has(at); at = at.parent ?? at) revealed.add(at);
         for (const old of openKeys.keys())
             if (!old.endsWith(" ") && old !== key) openKeys.delete(old);
         open = openKeys.get(key) ?? (revealed.size ? new Set() : openingKeys(state));
@@ -325,7 +334,7 @@ export function treeTable(title) {
     /** @param {TableContent} content */
     function update(content) {
         const old = /** @type {TableState | undefined} */ (state);
-        state = tableState(content);
+        state = tableState(content, old);
         const isNew = old?.nodes !== state.nodes || old.search !== state.search;
         const hasMoved =
             old?.selected?.key !== state.selected?.key || old?.subject !== state.subject;
@@ -333,9 +342,7 @@ export function treeTable(title) {
         const openCount = open.size;
         for (let above = state.selected?.parent; above && (hasMoved || isNew); above = above.parent)
             open.add(above.key);
-        const order = (/** @type {TableState | undefined} */ each) =>
-            [each?.sort, each?.isReversed, each?.sortsByChange, each?.weight(each.nodes[0])].join();
-        if (isNew || open.size !== openCount || order(old) !== order(state)) listRows();
+        if (isNew || open.size !== openCount || old?.order !== state.order) listRows();
         search.value = state.search;
         const oldLook = look;
         const choices = [routeText("costs"), document.documentElement.dataset.theme];

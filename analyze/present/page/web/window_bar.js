@@ -11,7 +11,7 @@ import { rangeOfSlices } from "./windows.js";
 const LEAST_DRAG_PX = 5;
 const SHORTEST_RANGE_NS = 100;
 // A server can tell a shorter window than this as it was dragged.
-const LEAST_SNAPPED_SLICES = 4;
+const LEAST_SNAPPED_EDGES = 4;
 
 export const WHOLE_RUN = { from: null, to: null, at: null };
 
@@ -44,21 +44,23 @@ export function zoomedRange(scope, { from, to }, time, factor) {
 }
 
 /**
- * To the nearest edges of the slices, where the window's sums are known at once.
+ * To the nearest edges of the slices, or of a server's steps, where the window's sums are known.
  * @param {Scope} scope
  * @param {number} from
  * @param {number} to
  */
 function snappedRange(scope, from, to) {
     const { slices } = scope;
-    if (!slices || (IS_SERVED && to - from < LEAST_SNAPPED_SLICES * slices.slice_ns))
-        return fittedRange(scope, from, to - from);
+    const length = [slices?.slice_ns, slices?.step_ns].find(
+        (each) => each && (!IS_SERVED || to - from >= LEAST_SNAPPED_EDGES * each),
+    );
+    if (!slices || !length) return fittedRange(scope, from, to - from);
+    const count = Math.floor((scope.end_ns - slices.start_ns) / length) + 1;
     const edgeAt = (/** @type {number} */ time) =>
-        time >= scope.end_ns
-            ? slices.count
-            : Math.round((time - slices.start_ns) / slices.slice_ns);
-    const first = Math.min(edgeAt(from), slices.count - 1);
-    return rangeOfSlices(scope, slices, first, Math.max(edgeAt(to), first + 1));
+        time >= scope.end_ns ? count : Math.round((time - slices.start_ns) / length);
+    const first = Math.min(edgeAt(from), count - 1);
+    const grid = { ...slices, slice_ns: length };
+    return rangeOfSlices(scope, grid, first, Math.max(edgeAt(to), first + 1));
 }
 
 /**

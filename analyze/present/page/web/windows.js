@@ -72,6 +72,26 @@ export function rangeOfSlices(scope, { start_ns: start, slice_ns: length }, firs
 }
 
 /**
+ * @param {Slices} slices
+ * @param {TimeRange} range
+ * @returns {[first: number, end: number]}
+ */
+function edgesAround({ start_ns: start, slice_ns: length, count }, { from, to }) {
+    const end = Math.min(Math.floor((to - start) / length) + 1, count);
+    return [Math.min(Math.floor((from - start) / length), end - 1), end];
+}
+
+/**
+ * That of the slices which the range touches.
+ * @param {Scope} scope
+ * @param {Slices} slices
+ * @param {TimeRange} range
+ */
+export function touchedRange(scope, slices, range) {
+    return rangeOfSlices(scope, slices, ...edgesAround(slices, range));
+}
+
+/**
  * The first edge at which a cell's blocks are no longer held. What a process has left as the run
  * ends stays.
  * @param {Slices} slices
@@ -89,9 +109,8 @@ function releaseEdge({ cells, count }, at) {
  * @param {TimeRange} wanted
  */
 export function sumWindow(run, slices, wanted) {
-    const { start_ns: start, slice_ns: length, cells } = slices;
-    const end = Math.min(Math.floor((wanted.to - start) / length) + 1, slices.count);
-    const first = Math.min(Math.floor((wanted.from - start) / length), end - 1);
+    const { cells } = slices;
+    const [first, end] = edgesAround(slices, wanted);
     const { metrics } = run.data;
     const [time, cpu, allocations, allocated, live, liveBlocks] = SLICED_KEYS.map((key) =>
         metrics.findIndex((metric) => metric.key === key),
