@@ -341,10 +341,6 @@ export function heapView(parent, page) {
                 note("So short a window shows only the blocks that were allocated in it."),
             isCoarse && !IS_SERVED && serveNote("This file has no finer curve.", "has."),
         );
-        fill(
-            tables,
-            page.sums && !isOfWindow && windowCard(page, page.sums),
-            holdersCard(page, state),
-        );
+        fill(tables, page.sums && windowCard(page, page.sums), holdersCard(page, state));
     };
 }

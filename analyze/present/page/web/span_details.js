@@ -4,7 +4,7 @@ import { card, html, note, numberTable } from "./dom.js";
 import { amount, counted, formatAmount, formatCount, formatMoment, formatShare } from "./format.js";
 import { routeText } from "./route.js";
 import { choosing, siteChoice, siteLink } from "./selection.js";
-import { answerTo, IS_SERVED, serveNote } from "./server.js";
+import { answerTo, IS_SERVED, isWaiting, serveNote } from "./server.js";
 import { instanceLink, threadName } from "./thread_layout.js";
 
 const STATISTICS = /** @type {const} */ (["min", "median", "p90", "p99", "max", "mean", "stddev"]);
@@ -128,8 +128,9 @@ export function spanDetails({ report, scope, key, range, isOfWindow }, span) {
     if (!details)
         return card(
             title,
-            !IS_SERVED &&
-                serveNote("This file has details only of the weightiest spans.", "has all."),
+            IS_SERVED
+                ? !isWaiting() && note("There is no such span here.")
+                : serveNote("This file has details only of the weightiest spans.", "has all."),
         );
     const whole = "These details are of the whole run.";
     const unfinished = details.unfinished_count;

@@ -49,7 +49,7 @@ function costColumns(tree, part) {
         .filter(({ key }) => key !== "span_count")
         .map((metric) => ({ ...metric, of: (costs) => costs[part][metric.index] }));
     // The sorted column must be in sight, also in a narrow window.
-    const first = columns.findIndex(({ key }) => key === routeText("metric") && !routeText("sort"));
+    const first = columns.findIndex(({ key }) => key === tree.metric.key && !routeText("sort"));
     if (first > 0) columns.unshift(...columns.splice(first, 1));
     if (tree.by !== "stack")
         columns.unshift({

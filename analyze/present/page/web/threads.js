@@ -99,7 +99,7 @@ export function threadsView(parent, page) {
         button("zoom-out", "Zoom out", zoomer(4)),
         shownRange,
     );
-    const search = searchBox("names and labels");
+    const search = searchBox("names, labels");
     const matches = html("div", { id: "matches" });
     const legend = html("div", { class: "legend" });
     const help = note(
