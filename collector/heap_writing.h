@@ -21,15 +21,12 @@ ALWAYS_INLINE void write_allocation(struct recorder *recorder, unsigned op, uint
         write_hidden(stream, op, pool, block, size);
         return;
     }
-    // Where the stream is the order, the time of a realloc's free serves its allocation too. But
-    // meanwhile a second thread may have begun to record, and have freed this address.
+    // Where the stream is the order, the time of a realloc's free serves its allocation too.
     struct heap_stamp stamp;
-    if (!earlier || !earlier->is_untimed)
-        stamp = stream_heap_stamp(stream);
-    else if (unlikely(process.has_several_streams))
-        stamp = (struct heap_stamp){read_ordered_ticks(&process.clock), false};
+    if (earlier && owner_claim(stream->owner, block))
+        stamp = (struct heap_stamp){earlier->ticks, true};
     else
-        stamp = *earlier;
+        stamp = stream_heap_stamp(stream, block);
     uint32_t stack = capture_stack(&recorder->capture, stream, hook_frame);
     put_pool(&stream->writer, op, pool);
     writer_put(&stream->writer, COLUMN_SITES, stack);
@@ -61,7 +58,7 @@ ALWAYS_INLINE void write_heap_free(const void *block, uintptr_t caller,
     if (!recorder)
         return;
     struct stream *stream = &recorder->stream;
-    struct heap_stamp stamp = stream_heap_stamp(stream);
+    struct heap_stamp stamp = stream_heap_stamp(stream, block);
     write_free(stream, OP_FREE, 0, block, capture_caller(&recorder->capture, stream, caller),
                stamp);
     recorder_give_back(recorder);

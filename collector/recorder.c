@@ -143,7 +143,7 @@ bool thread_hides_allocations(void) {
 static void catch_up_with_process(struct recorder *recorder) {
     recorder->epoch = gate.epoch | (process.ring_position ? EPOCH_OF_RING : 0);
     recorder->hides_allocations = thread_hides_allocations();
-    recorder->stream.may_be_untimed = !process.has_several_streams;
+    recorder->stream.has_company = process.has_several_streams;
     if (!capture_catch_up(&recorder->capture) ||
         (process.ring_position && recorder->generation != ring_generation(process.ring_position)))
         write_keyframe(recorder);

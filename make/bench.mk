@@ -15,6 +15,9 @@ $(BENCH)/forward.so: bench/programs/floor.c
 $(BENCH)/clock.so: bench/programs/floor.c
 	@$(BENCH_COMPILE) -shared -fPIC -fno-plt -DREAD_CLOCK
 
+$(BENCH)/idle_thread.so: bench/programs/idle_thread.c
+	@$(BENCH_COMPILE) -shared -fPIC
+
 $(BENCH)/attached_host: tests/programs/attached_host.c
 	@$(BENCH_COMPILE) -Wno-missing-prototypes
 
@@ -23,7 +26,7 @@ $(BENCH)/lookup.so: tests/programs/lookup_module.c
 
 .PHONY: bench bench-programs
 bench-programs: $(addprefix $(BENCH)/,attached_host churn heaps measure repeat shares tasks \
-	forward.so clock.so lookup.so)
+	forward.so clock.so idle_thread.so lookup.so)
 
 bench: all bench-programs ## compare with heaptrack; takes ROUNDS, SCALE, SECTIONS, WORKLOADS and EARLIER
 	@$(PYTHON) bench/run.py --build $(BUILD) --rounds $(ROUNDS) --scale $(SCALE) \

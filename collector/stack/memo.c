@@ -6,10 +6,13 @@ enum { FIRST_BYTES = 32 << 10, GROWTH = 4 };
 // Added to the hook's frame, these keep the kinds of path apart.
 enum { CAREFUL_ORIGIN = 1, SPLIT_ORIGIN = 2 };
 
+enum { FAR_TURNS = 3, MOST_JOINED_TURNS = 16 };
+
 void memo_forget(struct memo *memo) {
     if (memo->used_cells)
         memset(memo->buckets, 0, sizeof memo->buckets);
     memo->used_cells = 0;
+    memo->joined.origin = 0;
 }
 
 void memo_add(struct memo *memo, struct memo_miss miss, const struct memo_check *checks,
@@ -22,7 +25,8 @@ void memo_add(struct memo *memo, struct memo_miss miss, const struct memo_check 
     size_t size_bytes = sizeof(struct memo_path) + (count + 1) * sizeof *checks;
     uint32_t cell_count = (uint32_t)((size_bytes - 1) / MEMO_CELL_BYTES + 1);
     uint32_t cell = memo->used_cells + 1;
-    if (cell + cell_count > memo->cells.size_bytes / MEMO_CELL_BYTES) {
+    if (cell + cell_count + MEMO_COPY_BYTES / MEMO_CELL_BYTES >
+        memo->cells.size_bytes / MEMO_CELL_BYTES) {
         // Cells point at each other, so they cannot move. The stacks that matter come back at once.
         size_t grown_bytes = memo->cells.start ? GROWTH * memo->cells.size_bytes : FIRST_BYTES;
         memo_forget(memo);
@@ -36,6 +40,77 @@ void memo_add(struct memo *memo, struct memo_miss miss, const struct memo_check 
     memcpy(path->checks, checks, count * sizeof *checks);
     path->checks[count] = (struct memo_check){0, MEMO_RETURN_PLACE};
     *bucket = (uint16_t)cell;
+}
+
+// Notes the turn at the check that has failed, and finds the path that it leads to.
+ALWAYS_INLINE const struct memo_path *turn(struct memo *memo, const struct memo_path *path,
+                                           const struct memo_check *check, uintptr_t word,
+                                           struct memo_miss *miss) {
+    miss->origin = (uintptr_t)check;
+    miss->matched_bytes += (uint32_t)((const char *)check - (const char *)path->checks);
+    return memo_path_from(memo, (uintptr_t)check, word);
+}
+
+static bool memo_search(struct memo *memo, uintptr_t origin, const uintptr_t *hook_frame,
+                        struct checked_pages *checked, uint32_t *stack, struct memo_miss *miss) {
+    *miss = (struct memo_miss){origin, 0};
+    const struct memo_path *path = memo_path_from(memo, origin, hook_frame[MEMO_RETURN_PLACE]);
+    while (path) {
+        const struct memo_check *check = memo_run_checks(path->checks, hook_frame, checked);
+        if (memo_is_end(check)) {
+            *stack = path->stack;
+            return true;
+        }
+        path = turn(memo, path, check, memo_load(hook_frame + check->place, checked), miss);
+    }
+    return false;
+}
+
+// The checks of a path that have held.
+struct piece {
+    const struct memo_check *first, *end;
+};
+
+static void join(struct memo *memo, const uintptr_t *hook_frame, const struct piece *pieces,
+                 uint32_t count, uint32_t stack) {
+    char *out = (char *)memo->joined.checks, *room_end = out + MEMO_JOINED_BYTES;
+    memo->joined.origin = 0;
+    for (const struct piece *piece = pieces; piece < pieces + count; piece++) {
+        size_t size_bytes = (size_t)((const char *)piece->end - (const char *)piece->first), at = 0;
+        if (size_bytes > (size_t)(room_end - out))
+            return;
+        do
+            memcpy(out + at, (const char *)piece->first + at, MEMO_COPY_BYTES);
+        while ((at += MEMO_COPY_BYTES) < size_bytes);
+        out += size_bytes;
+    }
+    *(struct memo_check *)out = (struct memo_check){0, MEMO_RETURN_PLACE};
+    memo->joined.origin = (uintptr_t)hook_frame;
+    memo->joined.stack = stack;
+}
+
+uint32_t memo_find_turns(struct memo *memo, const uintptr_t *hook_frame,
+                         const struct memo_path *path, const struct memo_check *check,
+                         struct memo_miss *miss) {
+    struct memo_miss reached = {(uintptr_t)hook_frame, 0};
+    if (path == &memo->joined) {
+        path = memo_path_from(memo, reached.origin, hook_frame[MEMO_RETURN_PLACE]);
+        check = memo_run_checks(path->checks, hook_frame, NULL);
+    }
+    struct piece pieces[MOST_JOINED_TURNS];
+    uint32_t count = 0;
+    for (;; check = memo_run_checks(path->checks, hook_frame, NULL)) {
+        pieces[count++ % MOST_JOINED_TURNS] = (struct piece){path->checks, check};
+        if (memo_is_end(check))
+            break;
+        if (!(path = turn(memo, path, check, hook_frame[check->place], &reached))) {
+            *miss = reached;
+            return MEMO_MISSED;
+        }
+    }
+    if (count > FAR_TURNS && count <= MOST_JOINED_TURNS)
+        join(memo, hook_frame, pieces, count, path->stack);
+    return path->stack;
 }
 
 bool memo_find_carefully(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,

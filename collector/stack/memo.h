@@ -7,6 +7,8 @@
 //   stack pointer --> [a] [b] [c] [d] [end]   stack 7
 //                              '--> [x] [y] [end]   stack 9: the third word was x, not c
 //
+// The last stack that took many turns is also kept in one piece, since loops repeat it.
+//
 // Checks run in the walk's order, so none reads where the walk would not have.
 // Takes no lock. Makes system calls when it grows, and on a stack that is not the thread's own.
 #ifndef COLLECTOR_STACK_MEMO_H
@@ -18,9 +20,13 @@
 enum {
     MEMO_BUCKET_BITS = 13,
     MEMO_CELL_BYTES = 16,
+    MEMO_JOINED_BYTES = 1280,
+    MEMO_COPY_BYTES = 64,                   // at once, so it may read and write that far too much
     MEMO_MAX_BYTES = MEMO_CELL_BYTES << 16, // a cell's number fits a uint16_t
     MEMO_RETURN_PLACE = 1, // of the hook's return address, which every walk loads first
 };
+
+#define MEMO_MISSED UINT32_MAX
 
 struct __attribute__((packed)) memo_check {
     uintptr_t expected;
@@ -39,6 +45,10 @@ struct memo {
     struct growing_pages cells; // cell 0 is not used
     uint32_t used_cells;
     uint16_t buckets[1 << MEMO_BUCKET_BITS];
+    union {
+        struct memo_path joined; // its origin is 0 if there is none
+        char joined_room[sizeof(struct memo_path) + MEMO_JOINED_BYTES + MEMO_COPY_BYTES];
+    };
 };
 
 struct memo_miss {
@@ -88,41 +98,56 @@ ALWAYS_INLINE bool memo_next_holds(const struct memo_check **check, const uintpt
     return memo_load(hook_frame + (*check)->place, checked) == (*check)->expected;
 }
 
-ALWAYS_INLINE bool memo_search(struct memo *memo, uintptr_t origin, const uintptr_t *hook_frame,
-                               struct checked_pages *checked, uint32_t *stack,
-                               struct memo_miss *miss) {
-    *miss = (struct memo_miss){origin, 0};
-    uintptr_t first = hook_frame[MEMO_RETURN_PLACE];
-    for (uint16_t cell = *memo_bucket(memo, miss->origin, first); likely(cell);) {
-        const struct memo_path *path = memo_path_at(memo, cell);
-        if (unlikely(path->origin != miss->origin || path->checks[0].expected != first)) {
-            cell = path->next;
-            continue;
-        }
-        const struct memo_check *check = path->checks;
-        // NOLINTBEGIN(misc-redundant-expression): unrolled
-        while (memo_next_holds(&check, hook_frame, checked) &&
-               memo_next_holds(&check, hook_frame, checked) &&
-               memo_next_holds(&check, hook_frame, checked) &&
-               memo_next_holds(&check, hook_frame, checked)) {
-        }
-        // NOLINTEND(misc-redundant-expression)
-        if (check->place == MEMO_RETURN_PLACE && !check->expected) {
-            *stack = path->stack;
-            return true;
-        }
-        miss->origin = (uintptr_t)check;
-        miss->matched_bytes += (uint32_t)((const char *)check - (const char *)path->checks);
-        first = memo_load(hook_frame + check->place, checked);
-        cell = *memo_bucket(memo, miss->origin, first);
+// The first that fails, after the given one.
+ALWAYS_INLINE const struct memo_check *memo_run_checks(const struct memo_check *check,
+                                                       const uintptr_t *hook_frame,
+                                                       struct checked_pages *checked) {
+    // NOLINTBEGIN(misc-redundant-expression): unrolled
+    while (memo_next_holds(&check, hook_frame, checked) &&
+           memo_next_holds(&check, hook_frame, checked) &&
+           memo_next_holds(&check, hook_frame, checked) &&
+           memo_next_holds(&check, hook_frame, checked)) {
     }
-    return false;
+    // NOLINTEND(misc-redundant-expression)
+    return check;
 }
+
+ALWAYS_INLINE bool memo_is_end(const struct memo_check *check) {
+    return check->place == MEMO_RETURN_PLACE && !check->expected;
+}
+
+// NULL if none begins with that word.
+ALWAYS_INLINE const struct memo_path *memo_path_from(struct memo *memo, uintptr_t origin,
+                                                     uintptr_t first) {
+    for (uint16_t cell = *memo_bucket(memo, origin, first); likely(cell);) {
+        const struct memo_path *path = memo_path_at(memo, cell);
+        if (likely(path->origin == origin && path->checks[0].expected == first))
+            return path;
+        cell = path->next;
+    }
+    return NULL;
+}
+
+// Goes on from the check of the first path that has failed. MEMO_MISSED if the stack is new.
+uint32_t memo_find_turns(struct memo *memo, const uintptr_t *hook_frame,
+                         const struct memo_path *path, const struct memo_check *check,
+                         struct memo_miss *miss);
 
 // False if the stack is new, and then `miss` says where it left the known ones.
 ALWAYS_INLINE bool memo_find(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,
                              struct memo_miss *miss) {
-    return memo_search(memo, (uintptr_t)hook_frame, hook_frame, NULL, stack, miss);
+    uintptr_t first = hook_frame[MEMO_RETURN_PLACE];
+    const struct memo_path *path = &memo->joined;
+    if (path->origin != (uintptr_t)hook_frame || path->checks[0].expected != first)
+        path = memo_path_from(memo, (uintptr_t)hook_frame, first);
+    if (unlikely(!path)) {
+        *miss = (struct memo_miss){(uintptr_t)hook_frame, 0};
+        return false;
+    }
+    const struct memo_check *check = memo_run_checks(path->checks, hook_frame, NULL);
+    *stack =
+        memo_is_end(check) ? path->stack : memo_find_turns(memo, hook_frame, path, check, miss);
+    return *stack != MEMO_MISSED;
 }
 
 #endif

@@ -27,8 +27,8 @@ TEST(a_stack_is_found_exactly_when_it_was_added) {
     bool added[1 << BITS] = {0};
     uintptr_t frame[WORDS];
     struct memo_check checks[BITS];
-    for (uint64_t round = 0; round < 20000; round++) {
-        uint32_t number = hash_pair(round, 1) % (1 << BITS);
+    for (uint64_t round = 0; round < 60000; round++) {
+        uint32_t number = hash_pair(round / 3, 1) % (1 << BITS); // added, joined, and found again
         uint32_t count = lay_out(number, round, frame, checks);
         uint32_t stack = UINT32_MAX;
         struct memo_miss miss;
