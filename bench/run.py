@@ -14,6 +14,7 @@ import attaching
 import baselines
 import cpu_samples
 import earlier_build
+import emulated
 import function_spans
 import gate
 import languages
@@ -26,7 +27,8 @@ from report_page import process_menu, report_page, serve
 from runner import Runner
 from workload_commands import NAMES
 
-LONG_SECTIONS = ["attaches", "window", "billion"]  # the last two write traces of about 3 GB
+# `window` and `billion` write about 3 GB each, and `aarch64` needs scripts/test-aarch64 first.
+LONG_SECTIONS = ["attaches", "window", "billion", "aarch64"]
 
 
 def describe_machine() -> str:
@@ -67,6 +69,7 @@ def main() -> int:
         "attaches": attaching.repeated,
         "window": long_runs.window,
         "billion": analysis.billion,
+        "aarch64": emulated.stack_costs,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))

@@ -132,7 +132,7 @@ static void announce_process(struct fork_origin origin) {
 
 static bool start_unwinder(void) {
 #ifndef __x86_64__
-    process.settings.unwind = UNWIND_LIBUNWIND;
+    runtimes.flags |= RUNTIME_CUT_BY_LIBUNWIND; // or, to the same effect, by bare_code.c
 #endif
     if (process.settings.unwind == UNWIND_LIBUNWIND)
         runtimes.flags |= RUNTIME_CUT_BY_LIBUNWIND;

@@ -34,13 +34,14 @@ static struct walk_registers step_out(struct walk_registers registers, const voi
 
 struct scan_caller find_caller(const struct walk_registers *saved, const void *exit_function) {
     struct walk_registers registers = *saved;
-    registers.known = PRESERVED_REGISTERS | 1 << CFI_RSP | 1 << CFI_RETURN_ADDRESS;
+    registers.known =
+        PRESERVED_REGISTERS | register_bit(CFI_RSP) | register_bit(CFI_RETURN_ADDRESS);
     registers = step_out(registers, exit_function);
     struct scan_caller caller = {.tid = (uint32_t)kernel_tid(),
                                  .stack_pointer = registers.values[CFI_RSP],
                                  .thread_pointer = (uintptr_t)__builtin_thread_pointer()};
     for (unsigned number = 0, count = 0; number < CFI_REGISTER_COUNT; number++)
-        if (PRESERVED_REGISTERS >> number & 1)
+        if (PRESERVED_REGISTERS & register_bit(number))
             caller.registers[count++] = registers.values[number];
     return caller;
 }

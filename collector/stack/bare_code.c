@@ -18,6 +18,12 @@ enum {
     GO_BUILD_ID_NOTE = 4,
 };
 
+#ifdef __x86_64__
+#define KNOWS_INSTRUCTIONS true
+#else
+#define KNOWS_INSTRUCTIONS false // so a stack is cut at generated code
+#endif
+
 // Instructions.
 #define PUSH_RBP "\x55"
 #define POP_RBP "\x5d"
@@ -101,7 +107,7 @@ static bool is_return_address(uintptr_t word) {
 
 static bool set_rule(struct frame *frame, enum frame_rule rule, int base_offset, int rbp_offset) {
     *frame = (struct frame){frame->address, frame->id, (int16_t)base_offset, (int8_t)rbp_offset,
-                            (uint8_t)rule};
+                            .rule = (uint8_t)rule};
     return true;
 }
 
@@ -171,7 +177,7 @@ static bool find_rule_in_module(struct frame *frame, const struct loaded_module 
 
 bool bare_find_rule(struct frame *frame, const struct loaded_module *module) {
     struct code code;
-    const uint8_t *at = read_code(frame->address + 1, &code);
+    const uint8_t *at = KNOWS_INSTRUCTIONS ? read_code(frame->address + 1, &code) : NULL;
     if (module)
         return at && find_rule_in_module(frame, module, at);
     switch (at ? hotspot_classify(frame->address) : HOTSPOT_WITHOUT_FRAME_POINTER) {

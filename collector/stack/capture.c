@@ -16,6 +16,7 @@ struct rule_walk {
     struct stack_capture *capture;
     const uintptr_t *hook_frame; // or the first frame on a goroutine's stack: checks count from it
     const uintptr_t *stack_pointer;
+    const uintptr_t *return_place;
     const uintptr_t *rbp_place; // rbp is loaded only where a rule needs it: elsewhere it is data
     struct stack_window window;
     uint32_t depth;
@@ -79,7 +80,11 @@ bool capture_catch_up(struct stack_capture *capture) {
 
 ALWAYS_INLINE struct rule_walk walk_from(struct stack_capture *capture,
                                          const uintptr_t *hook_frame) {
-    return (struct rule_walk){capture, hook_frame, hook_frame + 2, hook_frame,
+    return (struct rule_walk){capture,
+                              hook_frame,
+                              hook_callers_rsp(hook_frame),
+                              hook_frame + MEMO_RETURN_PLACE,
+                              hook_frame,
                               .window = window_at(&capture->own_stack, hook_frame)};
 }
 
@@ -113,6 +118,7 @@ ALWAYS_INLINE bool step_by_rule(struct rule_walk *walk, const struct frame *fram
     }
     walk->rbp_place = rbp_place;
     walk->stack_pointer = base;
+    walk->return_place = base + frame_return_offset(frame);
     return true;
 }
 
@@ -168,6 +174,7 @@ ALWAYS_INLINE bool step_by_frame_pointer(struct rule_walk *walk, struct stream *
         return false;
     }
     walk->rbp_place = (const uintptr_t *)rbp;
+    walk->return_place = walk->rbp_place + 1;
     walk->stack_pointer = walk->rbp_place + 2;
     if (frame->rule != RULE_INTERPRETED)
         return true;
@@ -184,8 +191,13 @@ ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream 
     struct walked_frame *walked = capture->walks[!capture->last_walk];
     for (;;) {
         uintptr_t return_address = 0;
-        if (!load_and_note(walk, walk->stack_pointer - 1, &return_address))
+        if (!load_and_note(walk, walk->return_place, &return_address))
             return WALK_CUT;
+#ifndef __x86_64__
+        if (walk->check_count == 1) // the memo must check the caller's rsp too
+            load_and_note(walk, walk->hook_frame + 2, &(uintptr_t){0});
+        return_address = without_signature(return_address);
+#endif
         // Only unwind tables can say that 0 is a return address.
         if (unlikely(!return_address))
             return walk->depth && walked[walk->depth - 1].frame.rule > RULE_OUTERMOST ? WALK_CUT
@@ -203,7 +215,7 @@ ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream 
         if (walk->depth || !range_holds(&process.own_code, behind_thunk(return_address)))
             capture->frame_ids[walk->depth++] = frame->id;
         if (unlikely(walk->window.is_unproven) && frame->rule < RULE_NO_MODULE)
-            window_note_frame(&walk->window, (uintptr_t)(walk->stack_pointer - 1));
+            window_note_frame(&walk->window, (uintptr_t)walk->return_place);
         if (unlikely(frame->rule >= RULE_OUTERMOST)) {
             if (frame->rule == RULE_NEEDS_FULL_WALK)
                 return WALK_TOO_HARD;

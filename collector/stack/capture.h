@@ -8,10 +8,6 @@
 #include "collector/stack/memo.h"
 #include "collector/stack/stack_tree.h"
 
-// The frame of the function that this is written in, which must not end in a tail call.
-#define HOOK_FRAME ((const uintptr_t *)__builtin_frame_address(0))
-#define HOOK_CALLER ((uintptr_t)__builtin_return_address(0))
-
 struct walked_frame {
     const uintptr_t *stack_pointer;
     struct frame frame;

@@ -12,6 +12,7 @@ enum { OPERAND_MASK = 0x3f, POINTER_FORMAT_MASK = 0x0f };
 struct common_entry {
     uint64_t code_factor;
     int64_t data_factor;
+    uint64_t return_column;
     uint8_t pointer_encoding;
     bool has_augmentation;
     bool is_signal_frame;
@@ -96,7 +97,8 @@ static bool read_common_entry(const uint8_t *cursor, struct common_entry *common
     cursor = (const uint8_t *)augmentation + strlen(augmentation) + 1;
     common->code_factor = cfi_take_unsigned(&cursor);
     common->data_factor = cfi_take_signed(&cursor);
-    if (cfi_take_unsigned(&cursor) != CFI_RETURN_ADDRESS)
+    common->return_column = cfi_take_unsigned(&cursor);
+    if (common->return_column >= CFI_REGISTER_COUNT)
         return false;
     common->program = cursor;
     common->has_augmentation = augmentation[0] == 'z';
@@ -109,6 +111,8 @@ static bool read_common_entry(const uint8_t *cursor, struct common_entry *common
             common->is_signal_frame = true;
             continue;
         }
+        if (*letter == 'B' || *letter == 'G') // AArch64: the key that signs, and tagged stacks
+            continue;
         uint8_t encoding = *cursor++;
         if (*letter == 'R')
             common->pointer_encoding = encoding;
@@ -185,6 +189,7 @@ static bool run_instruction(struct interpreter *state, uint8_t code, const uint8
     }
     switch (code) {
     case DW_CFA_nop:
+    case DW_CFA_GNU_window_save: // on AArch64: the return address is signed, or no longer
     case DW_CFA_def_cfa_register:
         return true;
     case DW_CFA_def_cfa:
@@ -267,23 +272,13 @@ bool cfi_find_row(const void *eh_frame_header, uintptr_t address, struct cfi_row
     if (!run_program(&state, common.program, common.end, address))
         return false;
     row->initial = row->rules;
-    return run_program(&state, cursor, end, address);
-}
-
-bool cfi_guess_row(uintptr_t address, struct cfi_row *row) {
-    static const uint8_t push_rbp = 0x55, copy_rsp_to_rbp[] = {0x48, 0x89, 0xe5};
-    enum { SEARCHED_BYTES = 64, MAX_GAP_BYTES = 16, WORD_BYTES = 8 };
-    const uint8_t *code = (const uint8_t *)address - SEARCHED_BYTES;
-    if (!module_part_is_readable(code - MAX_GAP_BYTES, MAX_GAP_BYTES + SEARCHED_BYTES))
+    if (!run_program(&state, cursor, end, address))
         return false;
-    const uint8_t *copy = code + SEARCHED_BYTES - sizeof copy_rsp_to_rbp;
-    while (copy >= code && memcmp(copy, copy_rsp_to_rbp, sizeof copy_rsp_to_rbp) != 0)
-        copy--;
-    if (copy < code || !memchr(copy - MAX_GAP_BYTES, push_rbp, MAX_GAP_BYTES))
-        return false;
-    cfi_clear_row(row);
-    row->rules.cfa = (struct cfi_rule){CFI_IS_REGISTER_OFFSET, CFI_RBP, 2 * WORD_BYTES};
-    row->rules.registers[CFI_RBP] = (struct cfi_rule){CFI_AT_CFA_OFFSET, 0, -2 * WORD_BYTES};
-    row->rules.registers[CFI_RETURN_ADDRESS] = (struct cfi_rule){CFI_AT_CFA_OFFSET, 0, -WORD_BYTES};
+    struct cfi_rule *rules = row->rules.registers;
+    if (common.return_column != CFI_RETURN_ADDRESS)
+        rules[CFI_RETURN_ADDRESS] =
+            rules[common.return_column].place == CFI_UNCHANGED
+                ? (struct cfi_rule){CFI_IS_REGISTER_OFFSET, (uint8_t)common.return_column, 0}
+                : rules[common.return_column];
     return true;
 }

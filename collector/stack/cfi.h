@@ -1,14 +1,11 @@
-// Reads a module's .eh_frame: how to find the caller's registers at one x86-64 code address.
+// Reads a module's .eh_frame: how to find the caller's registers at one code address.
 // libunwind does this under the loader's lock, which a hook must not wait for. This reader does not
 // allocate or lock. It asks the kernel whether the tables can be read, and then trusts them as far
 // as C++ exceptions do.
 #ifndef COLLECTOR_STACK_CFI_H
 #define COLLECTOR_STACK_CFI_H
 
-#include "collector/system/compiler.h"
-
-// DWARF's numbers.
-enum { CFI_RBP = 6, CFI_RSP = 7, CFI_RETURN_ADDRESS = 16, CFI_REGISTER_COUNT };
+#include "collector/stack/machine.h"
 
 // "CFA" is DWARF's name for the frame's base: the caller's stack pointer.
 enum cfi_place {
@@ -51,9 +48,6 @@ static inline void cfi_clear_row(struct cfi_row *row) {
 
 // False if the module has no data for the address, or data of a kind that is not understood.
 bool cfi_find_row(const void *eh_frame_header, uintptr_t address, struct cfi_row *row);
-// For code without unwind data, such as the function that runs a library's destructors: true if it
-// has just set up a frame pointer.
-bool cfi_guess_row(uintptr_t address, struct cfi_row *row);
 
 static inline uint64_t cfi_take_unsigned(const uint8_t **cursor) {
     uint64_t value = 0;

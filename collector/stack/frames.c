@@ -4,6 +4,7 @@
 #include "collector/languages/known_code.h"
 #include "collector/languages/perf_map.h"
 #include "collector/stack/bare_code.h"
+#include "collector/stack/guessed_rows.h"
 #include "collector/stack/return_thunks.h"
 #include "collector/stack/v8_copies.h"
 #include "collector/system/aside.h"
@@ -78,7 +79,7 @@ static enum frame_rule simplify(const struct cfi_row *row, int64_t *base_offset,
     if (return_address.place == CFI_UNDEFINED)
         return RULE_OUTERMOST;
     if (row->is_signal_frame || row->rules.registers[CFI_RSP].place != CFI_UNCHANGED ||
-        return_address.place != CFI_AT_CFA_OFFSET || return_address.offset != -WORD_BYTES)
+        return_address.place != CFI_AT_CFA_OFFSET)
         return RULE_NEEDS_FULL_WALK;
     if (cfa.place == CFI_IS_EXPRESSION && rbp.place == CFI_AT_EXPRESSION &&
         is_near_rbp(row->expressions + cfa.offset, true, base_offset) &&
@@ -98,7 +99,7 @@ bool frame_guess_row(uintptr_t address, struct cfi_row *row) {
     enum { ENTRY_POINT_BYTES = 48 };
     if (!range_holds(&process.loader_code, address) &&
         address - getauxval(AT_ENTRY) >= ENTRY_POINT_BYTES)
-        return cfi_guess_row(address, row);
+        return guess_row(address, row);
     // The loader's entry point, under every library's constructor, has no unwind data. Nor has that
     // of a program that was linked against an old C library, as conda's are.
     cfi_clear_row(row);
@@ -125,19 +126,27 @@ static NOINLINE bool has_bare_rule(struct frame *frame, const struct loaded_modu
     return bare.has_rule;
 }
 
-static void find_rule(struct frame *frame, const struct loaded_module *module,
-                      struct cfi_row *row) {
-    if (!cfi_find_row(module->eh_frame_header, frame->address, row) &&
-        (has_bare_rule(frame, module) || !frame_guess_row(frame->address, row)))
-        return;
-    int64_t base_offset = 0;
-    int64_t rbp_offset = 0;
+static void set_rule_from_row(struct frame *frame, const struct cfi_row *row) {
+    int64_t base_offset = 0, rbp_offset = 0;
+    int64_t return_offset = row->rules.registers[CFI_RETURN_ADDRESS].offset;
     frame->rule = simplify(row, &base_offset, &rbp_offset);
     frame->base_offset = (int16_t)(base_offset / WORD_BYTES);
-    frame->rbp_offset = (int8_t)(rbp_offset / WORD_BYTES);
-    if (frame->base_offset * WORD_BYTES != base_offset ||
-        frame->rbp_offset * WORD_BYTES != rbp_offset)
+    frame->rbp_offset = (frame_offset)(rbp_offset / WORD_BYTES);
+#ifndef __x86_64__
+    frame->return_offset = (frame_offset)(return_offset / WORD_BYTES);
+#endif
+    if (frame->rule < RULE_OUTERMOST && (frame->base_offset * WORD_BYTES != base_offset ||
+                                         frame->rbp_offset * WORD_BYTES != rbp_offset ||
+                                         frame_return_offset(frame) * WORD_BYTES != return_offset))
         frame->rule = RULE_NEEDS_FULL_WALK;
+}
+
+static void find_rule(struct frame *frame, const struct loaded_module *module,
+                      struct cfi_row *row) {
+    if (cfi_find_row(module->eh_frame_header, frame->address, row) ||
+        guess_signal_row(frame->address, row) ||
+        (!has_bare_rule(frame, module) && frame_guess_row(frame->address, row)))
+        set_rule_from_row(frame, row);
 }
 
 static bool make_room(struct frame_table *table) {
@@ -216,6 +225,8 @@ static const struct frame *add(struct frame_table *table, struct stream *stream,
             find_rule(&frame, &module->loaded, &table->row);
     } else {
         run_aside(define_generated, &(struct generated_frame){table, stream, &frame});
+        if (guess_signal_row(address, &table->row)) // without a vDSO
+            frame.rule = RULE_NEEDS_FULL_WALK;
     }
     struct frame *entry = frame_locate(table, address);
     *entry = frame;

@@ -7,7 +7,7 @@
 #include "collector/stack/cfi.h"
 #include "collector/stack/modules.h"
 
-// How to find the frame's base, just above its return address.
+// How to find the frame's base, which is its caller's rsp.
 enum frame_rule {
     BASE_FROM_RSP,
     BASE_FROM_RBP,
@@ -24,13 +24,32 @@ enum frame_rule {
     RULE_INTERPRETED,
 };
 
+#ifdef __x86_64__
+typedef int8_t frame_offset;
+#else
+typedef int16_t frame_offset; // GCC saves registers at the bottom of a frame
+#endif
+
 struct frame {
     uintptr_t address; // 0 in an empty entry
     uint32_t id;
-    int16_t base_offset; // in words
-    int8_t rbp_offset;   // in words, from the base to the caller's rbp; 0 if it is unchanged
+    int16_t base_offset;     // in words
+    frame_offset rbp_offset; // in words, from the base to the caller's rbp; 0 if it is unchanged
     uint8_t rule;
+#ifndef __x86_64__
+    frame_offset return_offset;
+#endif
 };
+
+// In words, from the base to the return address.
+ALWAYS_INLINE int frame_return_offset(const struct frame *frame) {
+#ifdef __x86_64__
+    (void)frame;
+    return -1;
+#else
+    return frame->return_offset;
+#endif
+}
 
 struct watched_frame {
     struct witness witness;

@@ -2,6 +2,7 @@
 
 #include "collector/languages/hotspot.h"
 #include "collector/stack/bare_code.h"
+#include "collector/stack/guessed_rows.h"
 #include "collector/stack/return_thunks.h"
 
 #include <dwarf.h>
@@ -125,14 +126,17 @@ static bool step(const struct cfi_row *row, struct walk_registers *registers,
         return false;
     struct walk_registers caller = *registers;
     caller.values[CFI_RSP] = cfa;
-    caller.known &= ~(1U << CFI_RETURN_ADDRESS);
+    caller.known &= ~register_bit(CFI_RETURN_ADDRESS);
     for (unsigned number = 0; number < CFI_REGISTER_COUNT; number++) {
         struct cfi_rule rule = row->rules.registers[number];
         if (rule.place == CFI_UNCHANGED)
             continue;
         bool found = follow_rule(row, rule, registers, window, cfa, &caller.values[number]);
-        caller.known = (caller.known & ~(1U << number)) | (uint32_t)found << number;
+        caller.known = (caller.known & ~register_bit(number)) | (uint64_t)found << number;
     }
+    if (CFI_RETURN_COLUMN != (int)CFI_RETURN_ADDRESS && !row->is_signal_frame)
+        caller.known &= ~register_bit(CFI_RETURN_COLUMN); // the call has overwritten it
+    caller.values[CFI_RETURN_ADDRESS] = without_signature(caller.values[CFI_RETURN_ADDRESS]);
     *registers = caller;
     return caller.known >> CFI_RETURN_ADDRESS & 1;
 }
@@ -144,7 +148,7 @@ static enum step_end step_bare(struct frame frame, struct walk_registers *regist
                                struct stack_window *window, uintptr_t *address) {
     enum { WORD_BYTES = sizeof(uintptr_t) };
     uintptr_t stack_pointer = registers->values[CFI_RSP], rbp = registers->values[CFI_RBP];
-    uint32_t known = registers->known & 1U << CFI_RBP;
+    uint64_t known = registers->known & register_bit(CFI_RBP);
     if (frame.rule == RULE_OUTERMOST)
         return AT_OUTERMOST;
     if (frame.rule != BASE_FROM_RSP && !known)
@@ -165,11 +169,11 @@ static enum step_end step_bare(struct frame frame, struct walk_registers *regist
     uintptr_t base = (frame.rule == BASE_FROM_RSP ? stack_pointer : rbp) +
                      (uintptr_t)frame.base_offset * WORD_BYTES;
     if (frame.rbp_offset)
-        known = (uint32_t)window_load(window, base + (uintptr_t)frame.rbp_offset * WORD_BYTES,
+        known = (uint64_t)window_load(window, base + (uintptr_t)frame.rbp_offset * WORD_BYTES,
                                       &registers->values[CFI_RBP])
                 << CFI_RBP;
     registers->values[CFI_RSP] = base;
-    registers->known = known | 1U << CFI_RSP | 1U << CFI_RETURN_ADDRESS;
+    registers->known = known | register_bit(CFI_RSP) | register_bit(CFI_RETURN_ADDRESS);
     uintptr_t *return_address = &registers->values[CFI_RETURN_ADDRESS];
     return window_load(window, base - WORD_BYTES, return_address) && *return_address ? STEPPED
                                                                                      : STUCK;
@@ -191,7 +195,10 @@ static enum step_end step_anywhere(struct frame_table *frames, const struct load
                                    uintptr_t *address, struct cfi_row *row,
                                    struct walk_registers *registers, struct stack_window *window) {
     bool is_interrupted = row->is_signal_frame;
-    if (!module || !cfi_find_row(module->eh_frame_header, *address, row)) {
+    bool has_row = module && cfi_find_row(module->eh_frame_header, *address, row);
+    if (!has_row || row->is_signal_frame)
+        has_row |= guess_signal_row(*address, row);
+    if (!has_row) {
         struct frame frame = {.address = *address};
         if (find_bare_rule(frames, module, &frame)) {
             cfi_clear_row(row);
@@ -226,7 +233,7 @@ void full_walk_from(struct walk_registers registers, bool interrupted, struct st
         uintptr_t address = registers.values[CFI_RETURN_ADDRESS] - !row.is_signal_frame;
         calls->addresses[calls->count++] = address;
         const struct known_module *module = module_find(modules, address);
-        // After a call, the return address lay just below the stack pointer.
+        // After a call, the return address lay in the frame that has been left.
         struct cfi_rule return_rule = row.rules.registers[CFI_RETURN_ADDRESS];
         if (module && return_rule.place == CFI_AT_CFA_OFFSET &&
             row.rules.registers[CFI_RSP].place == CFI_UNCHANGED)
@@ -244,9 +251,9 @@ void full_walk(const uintptr_t *hook_frame, struct stack_window window,
                struct module_table *modules, struct call_addresses *calls) {
     struct walk_registers registers = {
         .values = {[CFI_RBP] = hook_frame[0],
-                   [CFI_RSP] = (uintptr_t)(hook_frame + 2),
+                   [CFI_RSP] = (uintptr_t)hook_callers_rsp(hook_frame),
                    [CFI_RETURN_ADDRESS] = hook_frame[1]},
-        .known = 1U << CFI_RBP | 1U << CFI_RSP | 1U << CFI_RETURN_ADDRESS,
+        .known = register_bit(CFI_RBP) | register_bit(CFI_RSP) | register_bit(CFI_RETURN_ADDRESS),
     };
     full_walk_from(registers, false, window, modules, calls);
 }

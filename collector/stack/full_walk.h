@@ -17,14 +17,17 @@ struct call_addresses {
     uintptr_t addresses[WALK_CAPACITY];
 };
 
-// `hook_frame` points at a saved frame pointer, with the return address after it.
 void full_walk(const uintptr_t *hook_frame, struct stack_window window,
                struct module_table *modules, struct call_addresses *calls);
 
 struct walk_registers {
     uintptr_t values[CFI_REGISTER_COUNT];
-    uint32_t known; // a bit for each
+    uint64_t known;
 };
+
+static inline uint64_t register_bit(unsigned number) {
+    return UINT64_C(1) << number;
+}
 
 // If `interrupted`, the registers are those of a signal's context: the first address is then an
 // instruction that has yet to run, and may lie in a prologue.

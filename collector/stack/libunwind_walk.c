@@ -30,7 +30,8 @@ void libunwind_walk(struct module_table *modules, struct call_addresses *calls) 
 
     for (int i = 0; i < count; i++)
         if (!is_in_thunk(calls->addresses[i]))
-            calls->addresses[calls->count++] = calls->addresses[i];
+            calls->addresses[calls->count++] = // on AArch64, some releases give one byte less
+                (calls->addresses[i] + INSTRUCTION_ALIGNMENT - 1) & -INSTRUCTION_ALIGNMENT;
     // libunwind does not say why it stopped, and guesses its way through code outside every module.
     for (size_t i = 0; i < calls->count; i++) {
         if (!module_find(modules, --calls->addresses[i])) {

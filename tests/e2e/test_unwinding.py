@@ -1,4 +1,6 @@
 """Stacks are right or marked as cut, and the program's own unwinding is undisturbed."""
+import platform
+
 import pytest
 
 from checks import (NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED, assert_churned, assert_healthy,
@@ -8,6 +10,7 @@ from harness import WORKLOADS, build, record, run
 pytestmark = pytest.mark.recorder
 
 PORTABLE = {"SPANTRACE_UNWIND": "libunwind", "SPANTRACE_CLOCK": "monotonic"}
+HARDENED = "-fcf-protection" if platform.machine() == "x86_64" else "-mbranch-protection=standard"
 
 
 @pytest.mark.parametrize("command", [
@@ -15,16 +18,28 @@ PORTABLE = {"SPANTRACE_UNWIND": "libunwind", "SPANTRACE_CLOCK": "monotonic"}
     lambda: [build("odd_stacks.c", "-O2"), "changing_frames"],
     lambda: [build("odd_stacks.c", "-O2", compiler="clang"), "changing_frames"],
     lambda: [build("odd_stacks.c", "-O0"), "changing_frames"],
+    lambda: [build(WORKLOADS / "server.cpp", "-O2", "-fomit-frame-pointer"), 3000],
     lambda: ["/usr/bin/python3", "-c", "import argparse, json"],
     lambda: ["lua5.4", "-e", "for i = 1, 20000 do local text = ('x'):rep(i % 90) .. i end"],
     lambda: ["sqlite3", ":memory:", "select max(hex(value)) from generate_series(1,9999)"],
     lambda: ["clang++", "-fsyntax-only", "-xc++", "-include", "utility", "/dev/null"],
-], ids=["churn", "gcc", "clang", "unoptimized", "python", "lua", "sqlite", "compiler"])
+], ids=["churn", "gcc", "clang", "unoptimized", "c++", "python", "lua", "sqlite", "compiler"])
 def test_stacks_equal_libunwinds(tmp_path, command):
     env = {"SPANTRACE_UNWIND": "check", "PYTHONMALLOC": "malloc"}
     trace = record(tmp_path, *command(), env=env)
     assert notice_count(trace, NOTICE_STACKS_CHECKED) >= 10000
     assert notice_count(trace, NOTICE_STACKS_DIFFERED) == 0
+
+
+@pytest.mark.parametrize("flag", ["-fno-omit-frame-pointer", "-fomit-frame-pointer", HARDENED])
+def test_a_handlers_stack_goes_on_through_the_interrupted_function(tmp_path, flag):
+    trace = record(tmp_path, build("odd_stacks.c", "-O2", flag), "in_handler")
+    names = {"main", "with_large_frame", "touch_page", "unlock_page", "allocate_here"}
+    assert {tuple(name for name in path if name in names)
+            for path, node in trace.nodes("--by", "stack").items()
+            if node["self"]["allocated_bytes"] == 1001} == {
+        ("main", "with_large_frame", "touch_page", "unlock_page", "allocate_here"),
+        ("main", "allocate_here")}
 
 
 def test_portable_path_gives_the_same_stacks_and_numbers(tmp_path):

@@ -2,6 +2,7 @@
 #include "testing.h"
 
 #include <alloca.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -84,10 +85,37 @@ static void changing_frames(void) {
         wander(i * 2654435761U, (int)(i % 13));
 }
 
+static char *locked_page;
+
+static void unlock_page(int signal_number) {
+    allocate_here();
+    CHECK(signal_number == SIGSEGV && mprotect(locked_page, 1, PROT_READ | PROT_WRITE) == 0);
+}
+
+// It calls nothing, so on AArch64 its return address is only in a register.
+NOINLINE static void touch_page(void) {
+    *(volatile char *)locked_page = 1;
+}
+
+NOINLINE static void with_large_frame(void) {
+    char room[20000];
+    keep(room);
+    touch_page();
+    keep(room);
+}
+
+static void in_handler(void) {
+    locked_page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(signal(SIGSEGV, unlock_page) != SIG_ERR);
+    with_large_frame();
+    allocate_here();
+}
+
 int main(int argc, char **argv) {
     SCENARIO(on_fibers);
     SCENARIO(very_deep);
     SCENARIO(generated_code);
     SCENARIO(changing_frames);
+    SCENARIO(in_handler);
     return 2;
 }

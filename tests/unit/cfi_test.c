@@ -9,8 +9,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#ifdef __x86_64__
-// libdw gives a plain rule as one DW_OP_bregx, and a saved register as the CFA plus an offset.
+// libdw gives a saved register as the CFA plus an offset.
+static bool register_agrees(const struct cfi_row *row, Dwarf_Frame *expected, int number) {
+    Dwarf_Op room[3], *ops = NULL;
+    size_t count = 0;
+    struct cfi_rule rule = row->rules.registers[number];
+    dwarf_frame_register(expected, number, room, &ops, &count);
+    if (count == 2 && ops[1].atom == DW_OP_plus_uconst)
+        return rule.place == CFI_AT_CFA_OFFSET && rule.offset == (int64_t)ops[1].number;
+    return rule.place != CFI_AT_CFA_OFFSET;
+}
+
+// It gives a plain rule as one DW_OP_bregx.
 static bool agrees(const struct cfi_row *row, Dwarf_Frame *expected) {
     Dwarf_Op *ops = NULL;
     size_t count = 0;
@@ -21,12 +31,8 @@ static bool agrees(const struct cfi_row *row, Dwarf_Frame *expected) {
         return cfa.place == CFI_IS_EXPRESSION;
     if (cfa.base_register != ops[0].number || cfa.offset != (int64_t)ops[0].number2)
         return false;
-    Dwarf_Op room[3];
-    struct cfi_rule rbp = row->rules.registers[CFI_RBP];
-    dwarf_frame_register(expected, CFI_RBP, room, &ops, &count);
-    if (count == 2 && ops[1].atom == DW_OP_plus_uconst)
-        return rbp.place == CFI_AT_CFA_OFFSET && rbp.offset == (int64_t)ops[1].number;
-    return rbp.place != CFI_AT_CFA_OFFSET;
+    return register_agrees(row, expected, CFI_RBP) &&
+           register_agrees(row, expected, CFI_RETURN_COLUMN);
 }
 
 TEST(rules_equal_those_of_libdw_throughout_the_c_library) {
@@ -54,4 +60,3 @@ TEST(rules_equal_those_of_libdw_throughout_the_c_library) {
     elf_end(elf);
     close(fd);
 }
-#endif
