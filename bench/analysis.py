@@ -26,7 +26,8 @@ def overview(runner: Runner, names: list[str], targets: Targets) -> None:
         }, MOST_ROUNDS).values()
         rows.append([name, seconds(ours), seconds(peer), mebibytes(ours.resident),
                      mebibytes(peer.resident)])
-        targets.at_most(f"{name}: overview's time over heaptrack_print's", ours.wall / peer.wall, 1)
+        targets.at_most(f"{name}: overview's time over heaptrack_print's", ours.wall / peer.wall,
+                        0.5)
     print_table("The overview", "workload | spananalyze, s | heaptrack_print, s | "
                 "spananalyze, MiB | heaptrack_print, MiB", rows)
 
@@ -50,7 +51,7 @@ def tenfold(runner: Runner, events: int, views: list[str], rounds: int,
         targets.at_most(f"{what}: time over a tenth's", large.wall / small.wall, 11)
         if view != "leaks":
             targets.at_most(f"{what}: time over the untraced run's",
-                            large.wall / runs["untraced"].wall, 2)
+                            large.wall / runs["untraced"].wall, 1)
     print_table(f"Analysis of churn: {events:,} events, untraced {seconds(runs['untraced'])} s",
                 "view | a tenth, s | all, s | a tenth, MiB | all, MiB", rows)
     return {view: runs[f"{view} whole"] for view in views}
@@ -64,6 +65,17 @@ def billion(runner: Runner, targets: Targets) -> None:
     events = runner.scaled(1_000_000_000)
     summary = tenfold(runner, events, ["summary"], 1, targets)["summary"]
     targets.at_most(f"summary, {events:,} events: MiB", summary.resident / MIB, 256)
+
+
+def variety(runner: Runner, targets: Targets) -> None:
+    rows = []
+    for kind, usual_count in {"stacks": 3_000_000, "names": 2_000_000}.items():
+        count = runner.scaled(usual_count)
+        record(runner, runner.program("repeat", kind, count), kind)
+        runs = runner.interleave(kind, {kind: runner.analyzer(kind)}, MOST_ROUNDS)[kind]
+        rows.append([f"{count:,} {kind}", seconds(runs), mebibytes(runs.resident)])
+        targets.at_most(f"overview of {rows[-1][0]}: MiB", runs.resident / MIB, 600)
+    print_table("The overview of many distinct things", "trace | s | MiB", rows)
 
 
 def live_blocks(runner: Runner, targets: Targets) -> None:

@@ -46,6 +46,7 @@ def main() -> int:
         "layer": tasks.layer,
         "function-spans": function_spans.measure,
         "floor": recording.floor,
+        "sampling": recording.sampling,
         "start-up": recording.start_up,
         "scans": lambda runner, found: scans.costs(runner, options.workloads, found),
         "cpu": lambda runner, found: cpu_samples.accuracy_and_cost(
@@ -56,6 +57,7 @@ def main() -> int:
         "overview": lambda runner, found: analysis.overview(runner, options.workloads, found),
         "scaling": analysis.scaling,
         "live-blocks": analysis.live_blocks,
+        "variety": analysis.variety,
         "many-tasks": tasks.analysis,
         "holders": analysis.holders,
         "report": report_page,

@@ -1,4 +1,5 @@
 """The programs that the benchmark traces."""
+import json
 import shutil
 import socket
 import subprocess
@@ -9,7 +10,8 @@ from pathlib import Path
 from runner import Command, Runner
 
 SOURCES = Path(__file__).resolve().parent / "workloads"
-NAMES = ["churn", "python", "lua", "sqlite", "clang", "redis", "clang-format"]
+NAMES = ["churn", "python", "lua", "sqlite", "clang", "redis", "clang-format", "scan-deps",
+         "git-grep"]
 CHURN_PAIRS = 10_000_000
 
 
@@ -59,7 +61,33 @@ def redis(scratch: Path, requests: int) -> Command:
     return replace(server.command(), client=load)
 
 
+def scan_deps(scratch: Path, files: int) -> Command:
+    """Clang's tool finds the headers of many files, on two threads."""
+    source = SOURCES / "headers.cpp"
+    (scratch / "commands.json").write_text(json.dumps(
+        [{"directory": str(scratch), "file": str(source),
+          "arguments": ["clang++", "-std=c++17", f"-DNUMBER={number}", "-c", str(source)]}
+         for number in range(files)]))
+    program = Path(shutil.which("clang") or "clang").resolve().with_name("clang-scan-deps")
+    return Command([str(program), "-j", "2", "-compilation-database", "commands.json"])
+
+
+def git_grep(scratch: Path) -> Command:
+    """Git unpacks and searches the system's headers three times, on two threads."""
+    git = ["git", f"--git-dir={scratch}/headers.git"]
+    if not (scratch / "headers.git").exists():
+        for words in (["init", "-q", "--bare"], ["--work-tree=/usr/include", "add", "-A"],
+                      ["repack", "-adq"]):
+            subprocess.run([*git, *words], check=True)
+    tree = subprocess.check_output([*git, "write-tree"], text=True).strip()
+    return Command([*git, "grep", "--threads=2", "-c", "-E", "malloc|free", tree, tree, tree])
+
+
 def workload(runner: Runner, name: str) -> Command:
+    if name == "scan-deps":
+        return scan_deps(runner.scratch, max(runner.scaled(120), 2))
+    if name == "git-grep":
+        return git_grep(runner.scratch)
     if name == "redis":
         return redis(runner.scratch, max(runner.scaled(100_000), 1000))
     formatted = sorted(SOURCES.glob("*.c*")) * 20
@@ -78,3 +106,9 @@ def under_heaptrack(command: Command, output: Path, *options: str) -> Command:
     """heaptrack adds a suffix to `output`."""
     return replace(command, arguments=["heaptrack", *options, "-o", str(output),
                                        *command.arguments])
+
+
+def with_idle_thread(runner: Runner, command: Command, program: str) -> Command:
+    """`command` may start `program` under a tracer."""
+    return replace(command, preload=f"{command.preload} {runner.build}/bench/idle_thread.so",
+                   env={**command.env, "IDLE_THREAD_IN": Path(program).name})

@@ -1,8 +1,10 @@
-// Preloaded after the tracer, it gives any program a second thread, which allocates once and
-// sleeps.
+// Preloaded, it gives the program that IDLE_THREAD_IN names a second thread, which allocates once
+// and sleeps.
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static pthread_barrier_t has_allocated;
@@ -17,6 +19,8 @@ static void *idle(void *unused) {
 }
 
 __attribute__((constructor)) static void start_idle_thread(void) {
+    if (strcmp(getenv("IDLE_THREAD_IN") ?: "", program_invocation_short_name) != 0)
+        return;
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);

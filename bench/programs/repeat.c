@@ -1,5 +1,6 @@
-// repeat spans|requests|calls|clocks|blocks COUNT: opens and closes a span, handles a request,
-// calls a function, reads the cycle counter twice, or allocates a block and keeps it, COUNT times.
+// repeat spans|names|requests|calls|clocks|stacks|blocks COUNT: does one thing COUNT times. It
+// opens and closes a span, or one with a new name; handles a request; calls a function; reads the
+// cycle counter twice; allocates from a new stack; or allocates a block and keeps it.
 #include "bench/programs/cycle_counter.h"
 
 #include <spantrace.h>
@@ -31,6 +32,33 @@ static void handle_request(long number) {
     }
 }
 
+static void named_span(long number) {
+    char name[32];
+    snprintf(name, sizeof name, "request %ld", number);
+    SPANTRACE_SCOPE(name);
+    free(last_block = malloc(16));
+}
+
+// Each digit of `path` in base 4 chooses a call, and the highest is the outermost.
+// NOLINTBEGIN(misc-no-recursion,bugprone-branch-clone)
+__attribute__((noinline)) static void branch_out(long path, long unit) {
+#define CALL_NUMBER(digit)                                                                         \
+    case digit:                                                                                    \
+        branch_out(path, unit / 4);                                                                \
+        __asm__ volatile("# " #digit);                                                             \
+        break
+    switch (unit ? path / unit % 4 : -1) {
+        CALL_NUMBER(0);
+        CALL_NUMBER(1);
+        CALL_NUMBER(2);
+        CALL_NUMBER(3);
+    default:
+        free(last_block = malloc(16));
+        __asm__ volatile("");
+    }
+}
+// NOLINTEND(misc-no-recursion,bugprone-branch-clone)
+
 int main(int argc, char **argv) {
     if (argc != 3)
         return 2;
@@ -43,6 +71,12 @@ int main(int argc, char **argv) {
     } else if (strcmp(argv[1], "requests") == 0) {
         for (long i = 0; i < count; i++)
             handle_request(i);
+    } else if (strcmp(argv[1], "names") == 0) {
+        for (long i = 0; i < count; i++)
+            named_span(i);
+    } else if (strcmp(argv[1], "stacks") == 0) {
+        for (long i = 0; i < count; i++)
+            branch_out(i, 1L << 22);
     } else if (strcmp(argv[1], "calls") == 0) {
         for (long i = 0; i < count; i++)
             called_often(i);
