@@ -28,8 +28,9 @@ def instructions(runner: Runner, tables: int, variables: dict[str, str]) -> int:
 
 def stack_costs(runner: Runner, _: Targets) -> None:
     preload = {"LD_PRELOAD": f"{runner.build}/aarch64/libspantrace.so"}
-    ways = {"untraced": {}, "cached rules and the memo": preload,
-            "libunwind": {**preload, "SPANTRACE_UNWIND": "libunwind"}}
+    ways: dict[str, dict[str, str]] = {
+        "untraced": {}, "cached rules and the memo": preload,
+        "libunwind": {**preload, "SPANTRACE_UNWIND": "libunwind"}}
     costs = {name: (instructions(runner, MANY, variables) - instructions(runner, FEW, variables))
              // (MANY - FEW) for name, variables in ways.items()}
     print_table("Lua on AArch64", "stacks by | instructions added to an allocation and its free",

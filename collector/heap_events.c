@@ -7,8 +7,7 @@ NOINLINE void write_hidden(struct stream *stream, unsigned op, uint32_t pool, co
                            size_t size) {
     put_pool(&stream->writer, op, pool);
     writer_put_address(&stream->writer, (uintptr_t)block, SIDE_ALLOCATED);
-    stream_commit_heap_event(stream, OP_HIDDEN_ALLOC | (op & OP_POOL),
-                             stream_heap_stamp(stream, block));
+    stream_commit_heap_event(stream, OP_HIDDEN_ALLOC | (op & OP_POOL), stream_heap_stamp(stream));
     // Without its size, a scan takes all up to the next block for a root. A pause stays cheap.
     if (!process.pause_depth && !(op & OP_POOL))
         STREAM_RECORD(stream, RECORD_HIDDEN_SIZE, (uintptr_t)block, size);
@@ -39,11 +38,11 @@ void record_pool_free(const char *pool, const void *block, uintptr_t caller) {
     struct stream *stream = &recorder->stream;
     uint32_t pool_id = name_find(&recorder->names, stream, pool)->id;
     uint32_t frame = capture_caller(&recorder->capture, stream, caller);
-    write_free(stream, OP_FREE | OP_POOL, pool_id, block, frame, stream_heap_stamp(stream, block));
+    write_free(stream, OP_FREE | OP_POOL, pool_id, block, frame, stream_heap_stamp(stream));
     recorder_give_back(recorder);
 }
 
-struct release release_begin(const void *block, uintptr_t caller, const uintptr_t *hook_frame) {
+struct release release_begin(uintptr_t caller, const uintptr_t *hook_frame) {
     struct release release = {.recorder = recorder_take_in_span(hook_frame)};
     if (release.recorder) {
         this_thread.realloc_depth++;
@@ -51,8 +50,7 @@ struct release release_begin(const void *block, uintptr_t caller, const uintptr_
         struct stream *stream = &release.recorder->stream;
         release.caller_frame = capture_caller(&release.recorder->capture, stream, caller);
         stream_record_start(stream);
-        release.stamp = block ? stream_heap_stamp(stream, block)
-                              : (struct heap_stamp){read_ordered_ticks(&process.clock), false};
+        release.stamp = stream_heap_stamp(stream);
     }
     return release;
 }

@@ -21,12 +21,10 @@ ALWAYS_INLINE void write_allocation(struct recorder *recorder, unsigned op, uint
         write_hidden(stream, op, pool, block, size);
         return;
     }
-    // Where the stream is the order, the time of a realloc's free serves its allocation too.
-    struct heap_stamp stamp;
-    if (earlier && owner_claim(stream->owner, block))
-        stamp = (struct heap_stamp){earlier->ticks, true};
-    else
-        stamp = stream_heap_stamp(stream, block);
+    // In a solo, the time of a realloc's free serves its allocation too.
+    struct heap_stamp stamp = earlier && solo_is_held_by(&stream->solo)
+                                  ? (struct heap_stamp){earlier->ticks, true}
+                                  : stream_heap_stamp(stream);
     uint32_t stack = capture_stack(&recorder->capture, stream, hook_frame);
     put_pool(&stream->writer, op, pool);
     writer_put(&stream->writer, COLUMN_SITES, stack);
@@ -58,7 +56,7 @@ ALWAYS_INLINE void write_heap_free(const void *block, uintptr_t caller,
     if (!recorder)
         return;
     struct stream *stream = &recorder->stream;
-    struct heap_stamp stamp = stream_heap_stamp(stream, block);
+    struct heap_stamp stamp = stream_heap_stamp(stream);
     write_free(stream, OP_FREE, 0, block, capture_caller(&recorder->capture, stream, caller),
                stamp);
     recorder_give_back(recorder);

@@ -202,7 +202,6 @@ long lifecycle_attach(const struct program *program, const char *path, struct de
     description.flags =
         (description.flags & PROCESS_COMMAND_CUT) | program->flags | PROCESS_ATTACHED;
     description.texts[2] = (struct iovec){(void *)program->allocator, strlen(program->allocator)};
-    process.has_several_streams = true;
     long result = trace_path_adopt(path, trace, pending);
     if (result < 0 || !chunk_packer_start())
         return result < 0 ? result : -ENOMEM;

@@ -30,7 +30,6 @@ __thread struct thread_state this_thread = {.epoch = EPOCH_STALE};
 
 static _Atomic(struct recorder *) recorders;
 static _Atomic(struct recorder *) last_looked_at;
-static _Atomic bool has_a_recorder;
 static _Atomic uint32_t thread_count;
 static pthread_key_t thread_end_key;
 static _Atomic bool thread_end_key_exists;
@@ -111,12 +110,7 @@ static struct recorder *acquire(void) {
         if (change_holder(recorder, HOLDER_NONE, HOLDER_BORROWER))
             return wake(recorder);
     struct recorder *recorder = take_from_dead_thread();
-    if (recorder)
-        return wake(recorder);
-    if (atomic_exchange(&has_a_recorder, true) &&
-        !atomic_exchange(&process.has_several_streams, true))
-        gate_announce_change();
-    return create_recorder();
+    return recorder ? wake(recorder) : create_recorder();
 }
 
 static void record_thread_name(struct recorder *recorder, uint32_t thread, const char *name) {
@@ -143,7 +137,6 @@ bool thread_hides_allocations(void) {
 static void catch_up_with_process(struct recorder *recorder) {
     recorder->epoch = gate.epoch | (process.ring_position ? EPOCH_OF_RING : 0);
     recorder->hides_allocations = thread_hides_allocations();
-    recorder->stream.has_company = process.has_several_streams;
     if (!capture_catch_up(&recorder->capture) ||
         (process.ring_position && recorder->generation != ring_generation(process.ring_position)))
         write_keyframe(recorder);
@@ -465,7 +458,6 @@ void recorders_after_fork(void) {
         metrics_close(&recorder->metrics);
     recorders = NULL;
     last_looked_at = NULL;
-    has_a_recorder = process.has_several_streams = false;
     thread_count = 1;
     this_thread = (struct thread_state){.epoch = EPOCH_STALE, .number = 1};
 }

@@ -102,7 +102,7 @@ void record_count(const char *name, int64_t delta) {
     uint32_t id = name_find(&recorder->names, &recorder->stream, name)->id;
     writer_put(writer, COLUMN_SITES, id);
     writer_put(writer, COLUMN_SIZES, zigzag(delta));
-    stream_commit_heap_event(&recorder->stream, OP_COUNT, stream_quick_stamp());
+    stream_commit_heap_event(&recorder->stream, OP_COUNT, stream_heap_stamp(&recorder->stream));
     recorder_give_back(recorder);
 }
 

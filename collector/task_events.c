@@ -9,8 +9,8 @@ static _Atomic uint64_t last_range;
 static _Atomic uint64_t announced_in_process;
 
 // The time of an event that may follow from what another thread did to the task.
-ALWAYS_INLINE uint64_t following_ticks(const struct stream *stream) {
-    return stream->has_company ? read_ordered_ticks(&process.clock) : read_quick_ticks();
+ALWAYS_INLINE uint64_t following_ticks(struct stream *stream) {
+    return stream_heap_stamp(stream).ticks;
 }
 
 // While one recorder alone opens and enters tasks, no enter follows from another's event.

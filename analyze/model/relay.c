@@ -48,6 +48,7 @@ struct batch {
     size_t size_bytes, capacity_bytes;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each thread has its own cache lines
 struct relay {
     struct batch filling;
     struct message *last; // of that batch, while another call may join it

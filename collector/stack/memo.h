@@ -145,8 +145,11 @@ ALWAYS_INLINE bool memo_find(struct memo *memo, const uintptr_t *hook_frame, uin
         return false;
     }
     const struct memo_check *check = memo_run_checks(path->checks, hook_frame, NULL);
-    *stack =
-        memo_is_end(check) ? path->stack : memo_find_turns(memo, hook_frame, path, check, miss);
+    if (memo_is_end(check)) {
+        *stack = path->stack;
+        return true;
+    }
+    *stack = memo_find_turns(memo, hook_frame, path, check, miss);
     return *stack != MEMO_MISSED;
 }
 

@@ -44,7 +44,6 @@ struct process_state {
     void (*end_attachment)(void); // for a hook to call once such a recording has stopped
     bool was_loaded_late;
     _Atomic bool recording;
-    _Atomic bool has_several_streams;
     // The smallest stack that a thread was given without a guard page below it, or 0.
     _Atomic size_t unguarded_stack_bytes;
     _Atomic int pause_depth;

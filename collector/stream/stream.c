@@ -23,7 +23,6 @@ bool stream_open(struct stream *stream) {
     if (!stream->writer.chunk)
         return false;
     buffer_count++;
-    stream->owner = owner_take_number();
     stream->writer.ticks = read_ordered_ticks(&process.clock);
     start_as_new_stream(stream);
     return true;
@@ -51,7 +50,6 @@ void stream_claim_exit(void) {
 
 void stream_after_fork(void) {
     stream_count = buffer_count = 0;
-    owners_after_fork();
 }
 
 // The end of the process would tear another thread's write. So that thread stands back, and

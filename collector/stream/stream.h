@@ -4,14 +4,13 @@
 #define COLLECTOR_STREAM_STREAM_H
 
 #include "collector/state/process_state.h"
-#include "collector/stream/owners.h"
+#include "collector/stream/solo.h"
 #include "collector/stream/writer.h"
 
 struct stream {
     // At this many events the hook leaves by the slow door. Other threads may set it to 0.
     _Atomic uint32_t checkpoint;
-    uint8_t owner;    // its number in owners.h
-    bool has_company; // the process has other streams
+    struct solo_bid solo;
     // Its chunk could not be written, and stays for a reader of the pending file. Recording has
     // stopped; of the hook in progress, records are dropped and a few events still fit.
     bool is_stuck;
@@ -24,9 +23,6 @@ struct stream {
 
 // A pause this long between two events is a reason to reach the checkpoint early.
 enum { LONG_PAUSE_TICKS = 1 << 20 };
-// After this long the thread may have waited for another, so its time must not lag behind that
-// one's.
-enum { WAIT_TICKS = 4 * STEP_MIN_TICKS };
 
 // False when there is no memory. Call it aside.
 bool stream_open(struct stream *stream);
@@ -63,6 +59,7 @@ ALWAYS_INLINE void stream_request_checkpoint(struct stream *stream) {
 }
 
 ALWAYS_INLINE void stream_commit_timed(struct stream *stream, unsigned op, uint64_t ticks) {
+    solo_end_others(&stream->solo);
     if (unlikely(ticks - stream->writer.ticks >= LONG_PAUSE_TICKS))
         stream_request_checkpoint(stream);
     writer_put_time(&stream->writer, ticks);
@@ -74,15 +71,12 @@ struct heap_stamp {
     bool is_untimed;
 };
 
-// For an event whose order matters only within the stream.
-ALWAYS_INLINE struct heap_stamp stream_quick_stamp(void) {
-    return (struct heap_stamp){read_quick_ticks(), true};
-}
-
-ALWAYS_INLINE struct heap_stamp stream_heap_stamp(const struct stream *stream, const void *block) {
-    if (likely(owner_claim(stream->owner, block)))
-        return stream_quick_stamp();
-    return (struct heap_stamp){read_ordered_ticks(&process.clock), false};
+ALWAYS_INLINE struct heap_stamp stream_heap_stamp(struct stream *stream) {
+    if (likely(solo_is_held_by(&stream->solo)))
+        return (struct heap_stamp){read_quick_ticks(), true};
+    struct heap_stamp stamp = {read_ordered_ticks(&process.clock), false};
+    solo_count_event(&stream->solo);
+    return stamp;
 }
 
 // Returns the bits that the event's op must have.
@@ -92,7 +86,7 @@ ALWAYS_INLINE unsigned stream_put_stamp(struct stream *stream, struct heap_stamp
         return 0;
     if (unlikely(elapsed >= LONG_PAUSE_TICKS))
         stream_request_checkpoint(stream);
-    if (stamp.is_untimed && (elapsed < WAIT_TICKS || !stream->has_company)) {
+    if (stamp.is_untimed) {
         writer_put_step(&stream->writer, stamp.ticks);
         return 0;
     }

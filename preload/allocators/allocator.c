@@ -194,7 +194,7 @@ struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t
     reallocation.old_is_known = block && (!sampler_is_on() || sampler_forget(block));
     reallocation.duty = allocation_begin(size, caller);
     if (reallocation.old_is_known || reallocation.duty == DUTY_RECORD)
-        reallocation.release = release_begin(block, caller, hook_frame);
+        reallocation.release = release_begin(caller, hook_frame);
     return reallocation;
 }
 

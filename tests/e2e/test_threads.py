@@ -99,10 +99,10 @@ def test_blocks_passed_between_threads_are_all_matched(tmp_path, count, env):
     assert heap(swap) == (count, count // 4 * (41 + 42 + 43 + 44)) * 2
 
 
-def test_the_first_block_to_pass_at_an_address_is_matched(tmp_path):
-    summary = scenario(tmp_path, "first_hand_over.c", 4000).json("summary")
-    assert (summary["complete"], summary["warnings"]) == (True, [])
-    assert 0 <= summary["totals"]["live_blocks"] - 4000 < 10  # the gaps, and the C library's own
+def test_blocks_that_threads_hold_in_turn_never_overlap(tmp_path):
+    trace = scenario(tmp_path, "taking_turns.c", 600)
+    assert 0 <= trace.json("summary")["totals"]["peak_bytes"] - 2**16 < 10_000
+    assert_healthy(trace)
 
 
 @pytest.mark.parametrize("clock", [None, "monotonic"])
