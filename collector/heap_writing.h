@@ -21,8 +21,8 @@ ALWAYS_INLINE void write_allocation(struct recorder *recorder, unsigned op, uint
         write_hidden(stream, op, pool, block, size);
         return;
     }
-    // In a solo, the time of a realloc's free serves its allocation too.
-    struct heap_stamp stamp = earlier && solo_is_held_by(&stream->solo)
+    // In the sole stream, the time of a realloc's free serves its allocation too.
+    struct heap_stamp stamp = earlier && is_sole_stream(&stream->claim)
                                   ? (struct heap_stamp){earlier->ticks, true}
                                   : stream_heap_stamp(stream);
     uint32_t stack = capture_stack(&recorder->capture, stream, hook_frame);

@@ -4,13 +4,13 @@
 #define COLLECTOR_STREAM_STREAM_H
 
 #include "collector/state/process_state.h"
-#include "collector/stream/solo.h"
+#include "collector/stream/sole_stream.h"
 #include "collector/stream/writer.h"
 
 struct stream {
     // At this many events the hook leaves by the slow door. Other threads may set it to 0.
     _Atomic uint32_t checkpoint;
-    struct solo_bid solo;
+    struct sole_claim claim;
     // Its chunk could not be written, and stays for a reader of the pending file. Recording has
     // stopped; of the hook in progress, records are dropped and a few events still fit.
     bool is_stuck;
@@ -59,7 +59,7 @@ ALWAYS_INLINE void stream_request_checkpoint(struct stream *stream) {
 }
 
 ALWAYS_INLINE void stream_commit_timed(struct stream *stream, unsigned op, uint64_t ticks) {
-    solo_end_others(&stream->solo);
+    sole_stream_revoke_others(&stream->claim);
     if (unlikely(ticks - stream->writer.ticks >= LONG_PAUSE_TICKS))
         stream_request_checkpoint(stream);
     writer_put_time(&stream->writer, ticks);
@@ -72,10 +72,10 @@ struct heap_stamp {
 };
 
 ALWAYS_INLINE struct heap_stamp stream_heap_stamp(struct stream *stream) {
-    if (likely(solo_is_held_by(&stream->solo)))
+    if (likely(is_sole_stream(&stream->claim)))
         return (struct heap_stamp){read_quick_ticks(), true};
     struct heap_stamp stamp = {read_ordered_ticks(&process.clock), false};
-    solo_count_event(&stream->solo);
+    sole_stream_count_event(&stream->claim);
     return stamp;
 }
 
