@@ -6,6 +6,9 @@
 #include <sys/mman.h>
 #include <sys/time.h>
 
+// The allocator reuses nothing, and more blocks would earn a warning about resident size.
+enum { MOST_BLOCKS = 400000 };
+
 static volatile sig_atomic_t signals;
 static sigjmp_buf landing;
 
@@ -31,7 +34,7 @@ static void handler_allocates(void) {
     handle(SIGALRM, allocate_in_handler, 0);
     spantrace_begin("work");
     set_timer(200);
-    for (; signals < 300 && blocks < 4000000; blocks++)
+    for (; signals < 300 && blocks < MOST_BLOCKS; blocks++)
         free(keep(malloc(16)));
     signal(SIGALRM, SIG_IGN);
     spantrace_end();
@@ -50,7 +53,7 @@ static void handler_jumps(void) {
     spantrace_begin("work");
     if (!sigsetjmp(landing, 1))
         set_timer(200);
-    for (; signals < 200 && blocks < 4000000; blocks++)
+    for (; signals < 200 && blocks < MOST_BLOCKS; blocks++)
         free(keep(malloc(16)));
     signal(SIGALRM, SIG_IGN);
     spantrace_end();
