@@ -194,8 +194,9 @@ static void write_samples(struct pprof *pprof, const struct cost_table *table) {
     for (size_t i = 0; i < table->sites.count; i++) {
         const struct site_costs *site = &table->sites.items[i];
         struct pprof_sample sample = {site->path, site->stack, {0}};
+        struct costs costs = costs_of_site(site);
         for (size_t type = 0; type < COUNT_OF(sample_types); type++)
-            sample.values[type] = site->costs.value[sample_types[type].metric];
+            sample.values[type] = costs.value[sample_types[type].metric];
         write_sample(pprof, &sample, &packed);
         is_cut |= pprof->labelled_paths[site->path] != site->path;
     }

@@ -2,6 +2,28 @@
 
 #include "analyze/replay/replay.h"
 
+#include <string.h>
+
+struct costs costs_of_site(const struct site_costs *site) {
+    struct costs costs = {0};
+    memcpy(&costs.value[METRIC_ALLOCATIONS], site->values, sizeof site->values);
+    if (site->variances)
+        memcpy(costs.variance, site->variances->of_metric, sizeof costs.variance);
+    return costs;
+}
+
+struct costs self_costs_of_path(const struct path_costs *path) {
+    return (struct costs){{[METRIC_TIME] = path->self.time_ns,
+                           [METRIC_CORRECTED_TIME] = path->self.corrected_time_ns,
+                           [METRIC_LATENCY] = path->self.latency_ns,
+                           [METRIC_SPANS] = path->self.span_count,
+                           [METRIC_NET_BYTES] = path->self.net_bytes,
+                           [METRIC_DEALLOCATIONS] = path->self.deallocations,
+                           [METRIC_FREED_BYTES] = path->self.freed_bytes},
+                          {[METRIC_DEALLOCATIONS] = path->self.deallocations_variance,
+                           [METRIC_FREED_BYTES] = path->self.freed_variance}};
+}
+
 __attribute__((noinline)) static struct site_costs *
 intern_site(struct cost_table *table, uint32_t path, uint32_t stack, uint32_t slot) {
     uint32_t *latest_plus_one = ARRAY_AT(&table->latest_sites, slot);
@@ -36,36 +58,50 @@ static inline void save_share_of_peak(const struct cost_table *table, struct sit
     if (site->peak_number == table->peak_number)
         return;
     site->peak_number = table->peak_number;
-    site->costs.value[METRIC_PEAK_BYTES] = site->held_bytes;
-    site->costs.variance[METRIC_PEAK_BYTES] = site->held_variance > 0 ? site->held_variance : 0;
+    SITE_VALUE(site, METRIC_PEAK_BYTES) = site->held_bytes;
+    struct site_variances *variances = site->variances;
+    if (variances)
+        variances->of_metric[METRIC_PEAK_BYTES] = variances->held > 0 ? variances->held : 0;
 }
 
 static inline bool is_sampled(const struct block *block) {
     return block->bytes != block->size_bytes || block->count > 1;
 }
 
-static inline void add_bytes(struct costs *costs, enum metric metric, const struct block *block) {
-    add_saturating(&costs->value[metric], block->bytes);
-    if (is_sampled(block))
-        costs->variance[metric] += block_bytes_variance(block);
+static double count_variance(const struct block *block) {
+    return block->count > 1 ? (double)block->count * (double)(block->count - 1) : 0;
 }
 
-static inline void add_count(struct costs *costs, enum metric metric, const struct block *block) {
-    costs->value[metric] += block->count;
+static struct site_variances *variances_of(struct site_costs *site) {
+    if (!site->variances)
+        site->variances = xcalloc(1, sizeof *site->variances);
+    return site->variances;
+}
+
+static inline void add_bytes(struct site_costs *site, enum metric metric,
+                             const struct block *block) {
+    add_saturating(&SITE_VALUE(site, metric), block->bytes);
+    if (is_sampled(block))
+        variances_of(site)->of_metric[metric] += block_bytes_variance(block);
+}
+
+static inline void add_count(struct site_costs *site, enum metric metric,
+                             const struct block *block) {
+    SITE_VALUE(site, metric) += block->count;
     if (block->count > 1)
-        costs->variance[metric] += (double)block->count * (double)(block->count - 1);
+        variances_of(site)->of_metric[metric] += count_variance(block);
 }
 
 static void on_alloc(void *context, const struct block *block, bool is_realloc) {
     (void)is_realloc;
     struct cost_table *table = context;
     struct site_costs *site = site_of(table, block);
-    add_count(&site->costs, METRIC_ALLOCATIONS, block);
-    add_bytes(&site->costs, METRIC_ALLOCATED_BYTES, block);
+    add_count(site, METRIC_ALLOCATIONS, block);
+    add_bytes(site, METRIC_ALLOCATED_BYTES, block);
     save_share_of_peak(table, site);
     site->held_bytes += block->bytes;
     if (is_sampled(block))
-        site->held_variance += block_bytes_variance(block);
+        variances_of(site)->held += block_bytes_variance(block);
     table->held_bytes += block->bytes;
     if (table->held_bytes > table->peak_bytes) {
         table->peak_bytes = table->held_bytes;
@@ -75,14 +111,18 @@ static void on_alloc(void *context, const struct block *block, bool is_realloc) 
 
 static void on_free(void *context, const struct block *block, const struct deallocation *freed) {
     struct cost_table *table = context;
-    struct costs *costs = &site_of(table, block)->costs;
-    add_count(costs, METRIC_DEALLOCATIONS, block);
-    add_bytes(costs, METRIC_FREED_BYTES, block);
+    struct site_costs *site = site_of(table, block);
+    add_count(site, METRIC_DEALLOCATIONS, block);
+    add_bytes(site, METRIC_FREED_BYTES, block);
     if (freed->is_temporary)
-        add_count(costs, METRIC_TEMPORARY_ALLOCATIONS, block);
-    struct costs *span = &ARRAY_AT(&table->paths, freed->path)->self;
-    add_count(span, METRIC_DEALLOCATIONS, block);
-    add_bytes(span, METRIC_FREED_BYTES, block);
+        add_count(site, METRIC_TEMPORARY_ALLOCATIONS, block);
+    struct path_costs *path = ARRAY_AT(&table->paths, freed->path);
+    path->self.deallocations += block->count;
+    add_saturating(&path->self.freed_bytes, block->bytes);
+    if (is_sampled(block)) {
+        path->self.deallocations_variance += count_variance(block);
+        path->self.freed_variance += block_bytes_variance(block);
+    }
 }
 
 static void on_block_end(void *context, const struct block *block, const struct block_end *end) {
@@ -91,13 +131,13 @@ static void on_block_end(void *context, const struct block *block, const struct 
     save_share_of_peak(table, site);
     site->held_bytes -= block->bytes;
     if (is_sampled(block))
-        site->held_variance -= block_bytes_variance(block);
+        variances_of(site)->held -= block_bytes_variance(block);
     table->held_bytes -= block->bytes;
     if (end->is_persistent)
-        add_bytes(&site->costs, METRIC_PERSISTENT_BYTES, block);
+        add_bytes(site, METRIC_PERSISTENT_BYTES, block);
     if ((end->fate == BLOCK_LIVE && !table->live_means_held) || end->fate == BLOCK_LIVE_AT_STOP) {
-        add_bytes(&site->costs, METRIC_LIVE_BYTES, block);
-        add_count(&site->costs, METRIC_LIVE_BLOCKS, block);
+        add_bytes(site, METRIC_LIVE_BYTES, block);
+        add_count(site, METRIC_LIVE_BLOCKS, block);
     }
 }
 
@@ -129,11 +169,11 @@ static void on_span_end(void *context, const struct span_instance *span) {
     table->has_tasks |= span->kind == SPAN_TASK;
     path->count += adds_to_count(span->kind);
     path->unfinished_count += adds_to_count(span->kind) && span->is_unfinished;
-    path->self.value[METRIC_TIME] += span->self.time_ns;
-    path->self.value[METRIC_CORRECTED_TIME] += span->self.corrected_time_ns;
-    add_saturating(&path->self.value[METRIC_LATENCY], span->self.latency_ns);
-    path->self.value[METRIC_SPANS] += span->self.span_count;
-    add_saturating(&path->self.value[METRIC_NET_BYTES], span->self.net_bytes);
+    path->self.time_ns += span->self.time_ns;
+    path->self.corrected_time_ns += span->self.corrected_time_ns;
+    add_saturating(&path->self.latency_ns, span->self.latency_ns);
+    path->self.span_count += span->self.span_count;
+    add_saturating(&path->self.net_bytes, span->self.net_bytes);
     if (!span->is_recursion)
         add_saturating(&path->total_persistent_bytes,
                        span->total.persistent_bytes - span->deferred_bytes);
@@ -162,7 +202,7 @@ static void finish(void *context) {
         save_share_of_peak(table, site);
         // A site may have frees alone, of blocks from a process or thread that was not chosen.
         ARRAY_AT(&table->paths, site->path)->is_used |=
-            site->costs.value[METRIC_ALLOCATIONS] || site->costs.value[METRIC_ALLOCATED_BYTES];
+            SITE_VALUE(site, METRIC_ALLOCATIONS) || SITE_VALUE(site, METRIC_ALLOCATED_BYTES);
     }
     if (table->sites.count && table->has_spans)
         qsort(table->sites.items, table->sites.count, sizeof *table->sites.items, compare_sites);
@@ -186,6 +226,8 @@ void cost_table_release(struct cost_table *table) {
     for (size_t i = 0; i < table->paths.count; i++)
         free(table->paths.items[i].counters.items);
     free(table->paths.items);
+    for (size_t i = 0; i < table->sites.count; i++)
+        free(table->sites.items[i].variances);
     free(table->sites.items);
     free(table->cpu_sites.items);
     free(table->latest_sites.items);

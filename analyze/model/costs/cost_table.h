@@ -6,16 +6,24 @@
 #include "analyze/model/costs/costs.h"
 #include "analyze/model/model.h"
 
+struct site_variances {
+    double held; // serves the collecting
+    double of_metric[METRIC_COUNT];
+};
+
 // The blocks from one stack in one span path. Its deallocations are those of its own blocks,
-// wherever they were freed.
+// wherever they were freed. There can be millions, so it has only the heap's metrics.
 struct site_costs {
     uint32_t path;
     uint32_t stack;
-    uint64_t held_bytes; // these three serve the collecting
-    uint64_t peak_number;
-    double held_variance;
-    struct costs costs;
+    uint64_t held_bytes, peak_number;                   // these serve the collecting
+    struct site_variances *variances;                   // NULL unless a block was sampled
+    uint64_t values[METRIC_COUNT - METRIC_ALLOCATIONS]; // see SITE_VALUE
 };
+
+#define SITE_VALUE(site, metric) ((site)->values[(metric)-METRIC_ALLOCATIONS])
+
+struct costs costs_of_site(const struct site_costs *site);
 
 // The CPU samples with one stack in one span path.
 struct cpu_site {
@@ -32,9 +40,15 @@ struct path_costs {
     uint64_t unfinished_count;
     uint64_t total_persistent_bytes;
     uint64_t outer_persistent_bytes; // a part of the total of each span above it too
-    struct costs self; // times, spans, net bytes, and the deallocations made in the span
+    struct {
+        uint64_t time_ns, corrected_time_ns, latency_ns, span_count, net_bytes;
+        uint64_t deallocations, freed_bytes; // made in the span
+        double deallocations_variance, freed_variance;
+    } self;
     ARRAY(struct span_counter) counters;
 };
+
+struct costs self_costs_of_path(const struct path_costs *path);
 
 // All zero is an empty table.
 struct cost_table {

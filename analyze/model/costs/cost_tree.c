@@ -2,6 +2,8 @@
 
 #include "analyze/model/naming/library_names.h"
 
+#include <string.h>
+
 // The node that a stack leads to from the span node `base_plus_one - 1`.
 struct stack_place {
     uint32_t base_plus_one;
@@ -79,7 +81,8 @@ static void add_spans(struct builder *builder) {
         builder->path_nodes[path] = node;
         tree->nodes.items[node].path = path;
         tree->nodes.items[node].count = tree->table->paths.items[path].count;
-        add_self(tree, node, &tree->table->paths.items[path].self);
+        struct costs self = self_costs_of_path(&tree->table->paths.items[path]);
+        add_self(tree, node, &self);
     }
     free(is_needed);
 }
@@ -120,7 +123,7 @@ static uint32_t place_stack(struct builder *builder, uint32_t base, uint32_t sta
 
 static void add_site(struct builder *builder, const struct site_costs *site) {
     struct cost_tree *tree = builder->tree;
-    struct costs costs = site->costs;
+    struct costs costs = costs_of_site(site);
     if (tree->kind != BY_STACK) { // then a deallocation belongs to the span that made it
         costs.value[METRIC_DEALLOCATIONS] = costs.value[METRIC_FREED_BYTES] = 0;
         costs.variance[METRIC_DEALLOCATIONS] = costs.variance[METRIC_FREED_BYTES] = 0;
@@ -165,7 +168,7 @@ static void add_cpu_site(struct builder *builder, const struct cpu_site *site) {
     add_self(builder->tree, node, &(struct costs){.value[METRIC_CPU] = site->cpu_ns});
 }
 
-// The children's totals are ready. A function that only passes one record up shares it.
+// The children's totals are ready. A node that only passes one record up shares it.
 static void sum_node(const struct builder *builder, uint32_t id) {
     struct cost_tree *tree = builder->tree;
     struct cost_node *nodes = tree->nodes.items;
@@ -188,14 +191,16 @@ static void sum_node(const struct builder *builder, uint32_t id) {
         node->count = id == ROOT_NODE ? 0 : node_total(tree, id)->value[METRIC_ALLOCATIONS];
         return;
     }
-    if (is_shared)
-        node->total = cost_tree_add_record(tree, *node_total(tree, id));
-    tree->records.items[node->total].value[METRIC_LATENCY] =
-        node_self(tree, id)->value[METRIC_LATENCY];
+    struct costs total = *node_total(tree, id);
+    total.value[METRIC_LATENCY] = node_self(tree, id)->value[METRIC_LATENCY];
     // The variance stays that of all the persistent bytes below, which is an upper bound.
-    tree->records.items[node->total].value[METRIC_PERSISTENT_BYTES] =
+    total.value[METRIC_PERSISTENT_BYTES] =
         saturating_sum(node_path_costs(tree, id)->total_persistent_bytes,
                        builder->persistent_from_below[node->path]);
+    if (!is_shared)
+        tree->records.items[node->total] = total;
+    else if (memcmp(total.value, node_total(tree, id)->value, sizeof total.value) != 0)
+        node->total = cost_tree_add_record(tree, total);
 }
 
 struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_table *table,

@@ -24,7 +24,8 @@ struct top_sites sum_by_line(struct analysis *analysis, struct blame *blame,
         site->source = blamed.source;
         site->stack = blamed.stack;
         site->is_own = blamed.is_own;
-        costs_add(&site->costs, &table->sites.items[i].costs);
+        struct costs costs = costs_of_site(&table->sites.items[i]);
+        costs_add(&site->costs, &costs);
     }
     labels_destroy(labels);
     id_map_release(&indexes);

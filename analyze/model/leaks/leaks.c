@@ -282,8 +282,9 @@ struct cost_table finding_stacks(const struct leaks *leaks, const struct finding
         uint64_t bytes = is_lost(finding)      ? lost_bytes
                          : finding->live_bytes ? group->sums.live_bytes - group_lost_bytes(group)
                                                : group->sums.peak_bytes;
-        ARRAY_PUSH(&table.sites, (struct site_costs){ROOT_PATH, group->stack,
-                                                     .costs.value[METRIC_LIVE_BYTES] = bytes});
+        struct site_costs site = {.path = ROOT_PATH, .stack = group->stack};
+        SITE_VALUE(&site, METRIC_LIVE_BYTES) = bytes;
+        ARRAY_PUSH(&table.sites, site);
     }
     return table;
 }

@@ -96,8 +96,10 @@ static void write_sites(struct json *json, const struct scope *scope, uint32_t p
     struct cost_table within = sites_within(scope, path);
     struct top_sites top = find_top_sites(input->analysis, input->blame, &within, LISTED_SITES);
     struct costs rest = {0};
-    for (size_t i = 0; i < within.sites.count; i++)
-        costs_add(&rest, &within.sites.items[i].costs);
+    for (size_t i = 0; i < within.sites.count; i++) {
+        struct costs costs = costs_of_site(&within.sites.items[i]);
+        costs_add(&rest, &costs);
+    }
     json_begin_array(json, "sites");
     for (size_t i = 0; i < top.sites.count; i++) {
         const struct top_site *site = &top.sites.items[i];
