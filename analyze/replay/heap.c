@@ -69,7 +69,7 @@ RARE void add_variance(struct replay *replay, struct process_state *owner,
                                   process_totals(replay, owner, HEAP_POOL)};
     for (size_t i = 0; i < COUNT_OF(sums) && sums[i]; i++) {
         sums[i]->sample_count++;
-        sums[i]->allocations_variance += (double)shown.count * (double)(shown.count - 1);
+        sums[i]->allocations_variance += block_count_variance(&shown);
         sums[i]->allocated_bytes_variance += block_bytes_variance(&shown);
     }
 }

@@ -182,4 +182,9 @@ static inline double block_bytes_variance(const struct block *block) {
     return (double)block->bytes * (double)(block->bytes - block->size_bytes);
 }
 
+// The same for a sum of `count`.
+static inline double block_count_variance(const struct block *block) {
+    return block->count > 1 ? (double)block->count * (double)(block->count - 1) : 0;
+}
+
 #endif

@@ -52,16 +52,10 @@ __attribute__((returns_nonnull)) void *array_extend(void *items, size_t *count, 
                  sizeof *(array)->items))) +                                                       \
      (index))
 
-// These two are for a few hundred bytes, for which GCC would use an instruction that is slow to
-// start.
+// For a few hundred bytes, for which GCC would use an instruction that is slow to start.
 static inline void clear_large(void *bytes, size_t size) {
     __asm__("" : "+r"(size));
     memset(bytes, 0, size);
-}
-
-static inline void copy_large(void *to, const void *from, size_t size) {
-    __asm__("" : "+r"(size));
-    memcpy(to, from, size);
 }
 
 // Frees an array and leaves it empty.

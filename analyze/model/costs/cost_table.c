@@ -68,10 +68,6 @@ static inline bool is_sampled(const struct block *block) {
     return block->bytes != block->size_bytes || block->count > 1;
 }
 
-static double count_variance(const struct block *block) {
-    return block->count > 1 ? (double)block->count * (double)(block->count - 1) : 0;
-}
-
 static struct site_variances *variances_of(struct site_costs *site) {
     if (!site->variances)
         site->variances = xcalloc(1, sizeof *site->variances);
@@ -89,7 +85,7 @@ static inline void add_count(struct site_costs *site, enum metric metric,
                              const struct block *block) {
     SITE_VALUE(site, metric) += block->count;
     if (block->count > 1)
-        variances_of(site)->of_metric[metric] += count_variance(block);
+        variances_of(site)->of_metric[metric] += block_count_variance(block);
 }
 
 static void on_alloc(void *context, const struct block *block, bool is_realloc) {
@@ -120,7 +116,7 @@ static void on_free(void *context, const struct block *block, const struct deall
     path->self.deallocations += block->count;
     add_saturating(&path->self.freed_bytes, block->bytes);
     if (is_sampled(block)) {
-        path->self.deallocations_variance += count_variance(block);
+        path->self.deallocations_variance += block_count_variance(block);
         path->self.freed_variance += block_bytes_variance(block);
     }
 }
