@@ -14,11 +14,22 @@ NOINLINE void write_hidden(struct stream *stream, unsigned op, uint32_t pool, co
 }
 
 void record_allocation(const void *block, size_t size, const uintptr_t *hook_frame) {
-    write_heap_allocation(block, size, hook_frame);
+    struct recorder *recorder = recorder_take_in_span(hook_frame);
+    if (!recorder)
+        return;
+    write_allocation(recorder, OP_ALLOC, 0, block, size, hook_frame, NULL);
+    recorder_give_back(recorder);
 }
 
 void record_free(const void *block, uintptr_t caller, const uintptr_t *hook_frame) {
-    write_heap_free(block, caller, hook_frame);
+    struct recorder *recorder = recorder_take_in_span(hook_frame);
+    if (!recorder)
+        return;
+    struct stream *stream = &recorder->stream;
+    struct heap_stamp stamp = stream_heap_stamp(stream);
+    write_free(stream, OP_FREE, 0, block, capture_caller(&recorder->capture, stream, caller),
+               stamp);
+    recorder_give_back(recorder);
 }
 
 void record_pool_allocation(const char *pool, const void *block, size_t size,
@@ -42,17 +53,16 @@ void record_pool_free(const char *pool, const void *block, uintptr_t caller) {
     recorder_give_back(recorder);
 }
 
-struct release release_begin(uintptr_t caller, const uintptr_t *hook_frame) {
-    struct release release = {.recorder = recorder_take_in_span(hook_frame)};
-    if (release.recorder) {
-        this_thread.realloc_depth++;
-        // First, because defining the frame may flush, which moves the stream's time on.
-        struct stream *stream = &release.recorder->stream;
-        release.caller_frame = capture_caller(&release.recorder->capture, stream, caller);
-        stream_record_start(stream);
-        release.stamp = stream_heap_stamp(stream);
-    }
-    return release;
+void release_begin(struct release *release, uintptr_t caller, const uintptr_t *hook_frame) {
+    struct recorder *recorder = release->recorder = recorder_take_in_span(hook_frame);
+    if (!recorder)
+        return;
+    this_thread.realloc_depth++;
+    // First, because defining the frame may flush, which moves the stream's time on.
+    struct stream *stream = &recorder->stream;
+    release->caller_frame = capture_caller(&recorder->capture, stream, caller);
+    stream_record_start(stream);
+    release->stamp = stream_heap_stamp(stream);
 }
 
 ALWAYS_INLINE void release_end(struct recorder *recorder) {
@@ -92,6 +102,7 @@ static void write_mapping(void *context) {
     uint32_t stack = capture_stack(&recorder->capture, &recorder->stream, mapping->hook_frame);
     STREAM_RECORD(&recorder->stream, RECORD_MAP, mapping->range.start, mapping->range.size, stack,
                   mapping->flags);
+    stream_request_checkpoint(&recorder->stream); // the resident size may be about to grow
 }
 
 void release_end_unmap(const struct release *release, struct address_range unmapped,

@@ -20,7 +20,7 @@ struct release {
     struct heap_stamp stamp;
 };
 
-struct release release_begin(uintptr_t caller, const uintptr_t *hook_frame);
+void release_begin(struct release *release, uintptr_t caller, const uintptr_t *hook_frame);
 // Either block may be NULL: it was not freed or allocated, or not sampled.
 void release_end_realloc(const struct release *release, const void *freed, const void *allocated,
                          size_t size, const uintptr_t *hook_frame);

@@ -15,6 +15,7 @@
 #include "collector/system/complain.h"
 #include "collector/system/descriptor_numbers.h"
 #include "collector/system/host_memory.h"
+#include "collector/system/spare_memory.h"
 #include "collector/system/text.h"
 #include "collector/title.h"
 
@@ -184,6 +185,7 @@ bool lifecycle_start_dormant(struct program *program) {
 // What starts anew in a forked child, and in another recording of the same process.
 static void forget_own_recording(void) {
     stream_after_fork();
+    spare_memory_reset();
     chunk_packer_after_fork();
     capture_after_fork();
     resident_after_fork();

@@ -14,6 +14,7 @@
 #include "collector/system/text.h"
 
 #include <pthread.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 
 enum {
@@ -276,11 +277,13 @@ static void pass_checkpoint(struct recorder *recorder) {
     resident_record_if_due(stream);
     perf_map_checkpoint(stream->writer.ticks);
     // A record may have flushed the chunk in the middle of a hook, where no keyframe can be.
-    if (writer_room(&stream->writer) == 0 || process.exit_phase != NOT_EXITING ||
+    if (stream_room(stream) == 0 || process.exit_phase != NOT_EXITING ||
         keyframe_is_cheap(recorder))
         run_aside(flush, recorder);
-    uint32_t room = writer_room(&stream->writer);
-    room = room < MAX_EVENTS_BETWEEN_CHECKPOINTS ? room : MAX_EVENTS_BETWEEN_CHECKPOINTS;
+    uint32_t until_claim = sole_stream_claim_if_due(
+        &stream->claim, (uint32_t)stream->flushed_events + writer_event_count(&stream->writer));
+    uint32_t room = stream_room(stream);
+    room = MIN(MIN(room, until_claim), MAX_EVENTS_BETWEEN_CHECKPOINTS);
     // The exiting thread sets the phase and then zeroes this, so one of the two takes effect.
     stream->checkpoint = writer_event_count(&stream->writer) + room;
     if (process.exit_phase != NOT_EXITING)

@@ -100,6 +100,26 @@ ALWAYS_INLINE struct recorder *recorder_take(void) {
     return this_thread.recorder;
 }
 
+// NULL, with nothing changed, if recorder_take_in_span would call anything or return NULL, or if
+// the clock is not QUICK_CLOCK.
+ALWAYS_INLINE struct recorder *recorder_take_quickly(void) {
+    uint64_t epoch = this_thread.epoch;
+    this_thread.epoch = EPOCH_IN_HOOK;
+    signal_fence();
+    struct recorder *recorder = this_thread.recorder;
+    if (likely(epoch == atomic_load_explicit(&gate.epoch, memory_order_relaxed) && recorder &&
+               !recorder->functions.count && process.clock.kind == QUICK_CLOCK->kind))
+        return recorder;
+    this_thread.epoch = epoch;
+    return NULL;
+}
+
+// Undoes recorder_take_quickly, when nothing has been written. Returns NULL.
+ALWAYS_INLINE struct recorder *recorder_put_back(const struct recorder *recorder) {
+    this_thread.epoch = recorder->epoch;
+    return NULL;
+}
+
 // For a hook whose event belongs to the innermost span.
 ALWAYS_INLINE struct recorder *recorder_take_in_span(const uintptr_t *hook_frame) {
     struct recorder *recorder = recorder_take();

@@ -3,6 +3,7 @@
 #include "collector/system/aside.h"
 #include "collector/system/descriptor.h"
 #include "collector/system/pages.h"
+#include "collector/system/spare_memory.h"
 #include "collector/system/text.h"
 #include "collector/title.h"
 
@@ -57,11 +58,14 @@ void resident_record(struct stream *stream) {
     struct process_size size;
     bool known = resident_read(&size);
     sampling = false;
+    if (!known)
+        return;
+    uint64_t others_bytes = size.file_backed_bytes + pages_touched_bytes();
+    spare_memory_note_resident(
+        size.resident_bytes > others_bytes ? size.resident_bytes - others_bytes : 0);
     // CPU time tells a program that computes without allocating from one that waits.
-    if (known)
-        STREAM_RECORD(stream, RECORD_RESIDENT, size.resident_bytes, size.file_backed_bytes,
-                      pages_touched_bytes(),
-                      read_clock_ns(&process.clock, CLOCK_PROCESS_CPUTIME_ID));
+    STREAM_RECORD(stream, RECORD_RESIDENT, size.resident_bytes, size.file_backed_bytes,
+                  pages_touched_bytes(), read_clock_ns(&process.clock, CLOCK_PROCESS_CPUTIME_ID));
 }
 
 static void record_aside(void *stream) {

@@ -15,9 +15,9 @@ typedef _Atomic(const void *) set_slot;
 
 __thread uint64_t bytes_until_sample;
 __thread const void *just_sampled;
-_Atomic uint8_t sample_filter[1 << SAMPLE_FILTER_BITS] LARGE;
 
 static __thread uint64_t random_state;
+static __thread uint64_t bytes_after_sample; // `bytes_until_sample`, when `just_sampled` was set
 static _Atomic uint64_t seeded_threads;
 static uint64_t lineage; // which fork of which fork this process is
 static _Atomic(set_slot *) levels[LEVEL_COUNT];
@@ -37,12 +37,12 @@ static double natural_log(double value) {
     return 2 * ratio * sum + exponent * 0.6931471805599453;
 }
 
-// Rounded up, so a block of s bytes is reached with probability exactly 1 - exp(-s / interval).
+// Rounded down, so a block of s bytes is reached with probability exactly 1 - exp(-s / interval).
 static void draw_distance(void) {
     random_state += 0x9e3779b97f4a7c15U;
     double uniform = (double)((hash_pair(random_state, 0) >> 11) + 1) * 0x1p-53;
     double distance = -natural_log(uniform) * (double)process.settings.sample_interval_bytes;
-    bytes_until_sample = (distance > 0 ? (uint64_t)distance : 0) + 1;
+    bytes_until_sample = distance > 0 ? (uint64_t)distance : 0;
 }
 
 bool sampler_takes(size_t size) {
@@ -50,9 +50,9 @@ bool sampler_takes(size_t size) {
         uint64_t seed = process.settings.sample_seed ? process.settings.sample_seed : process.key;
         random_state = hash_pair(seed, lineage + ++seeded_threads) | 1;
         draw_distance();
-        if (sampler_skips(size))
-            return false;
     }
+    if (sampler_counts_down(size))
+        return false;
     draw_distance();
     return true;
 }
@@ -88,18 +88,9 @@ static bool replace_in_level(set_slot *table, size_t level, const void *block,
     return false;
 }
 
-// A count that reaches the maximum stays there, which only costs a look at the set.
-static void adjust_filter(const void *block, int change) {
-    _Atomic uint8_t *count = sample_filter_of(block);
-    uint8_t seen = *count;
-    while (seen != UINT8_MAX &&
-           !atomic_compare_exchange_weak(count, &seen, (uint8_t)(seen + change))) {
-    }
-}
-
 void sampler_forget_all(void) {
     if (levels[0])
-        memset((void *)sample_filter, 0, sizeof sample_filter);
+        free_filter_clear();
     for (size_t level = 0; level < LEVEL_COUNT && levels[level]; level++)
         KERNEL(madvise, levels[level], sizeof(set_slot) * BUCKET_SLOTS << level_bits(level),
                MADV_DONTNEED);
@@ -108,7 +99,8 @@ void sampler_forget_all(void) {
 void sampler_remember(const void *block) {
     for (size_t level = 0; level < LEVEL_COUNT && level_table(level); level++) {
         if (replace_in_level(levels[level], level, block, NULL, block)) {
-            adjust_filter(block, 1);
+            free_filter_add(block);
+            bytes_after_sample = bytes_until_sample;
             just_sampled = block;
             return;
         }
@@ -125,12 +117,12 @@ static void record_unsampled_events(void) {
 }
 
 bool sampler_forget(const void *block) {
-    bool is_temporary = just_sampled == block;
+    bool is_temporary = just_sampled == block && bytes_until_sample == bytes_after_sample;
     just_sampled = NULL;
-    for (size_t level = 0; sampler_may_know(block) && level < LEVEL_COUNT && levels[level];
+    for (size_t level = 0; free_filter_may_have(block) && level < LEVEL_COUNT && levels[level];
          level++) {
         if (replace_in_level(levels[level], level, block, block, NULL)) {
-            adjust_filter(block, -1);
+            free_filter_remove(block);
             if (!is_temporary)
                 record_unsampled_events();
             return true;

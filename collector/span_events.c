@@ -37,8 +37,8 @@ ALWAYS_INLINE size_t known_depth(const struct recorder *recorder) {
     return recorder->borrowed || recorder->path.entered_tasks ? 0 : recorder->path.depth;
 }
 
-ALWAYS_INLINE size_t take_and_begin(const char *name, const uintptr_t *hook_frame) {
-    struct recorder *recorder = recorder_take_in_span(hook_frame);
+static NOINLINE size_t begin_slowly(const char *name) {
+    struct recorder *recorder = recorder_take_in_span(HOOK_FRAME);
     if (!recorder)
         return 0;
     begin_span(recorder, name_find(&recorder->names, &recorder->stream, name));
@@ -47,15 +47,45 @@ ALWAYS_INLINE size_t take_and_begin(const char *name, const uintptr_t *hook_fram
     return depth;
 }
 
+ALWAYS_INLINE struct recorder *take_for_quick_edge(void) {
+    return unlikely(process.settings.metrics) ? NULL : recorder_take_quickly();
+}
+
+// Calls nothing, so the caller gives the recorder back. NULL if begin_slowly is needed.
+ALWAYS_INLINE struct recorder *begin_quickly(const char *text) {
+    struct recorder *recorder = take_for_quick_edge();
+    if (unlikely(!recorder))
+        return NULL;
+    const struct name *name = *name_guess(&recorder->names, text);
+    if (unlikely(!name || !text || name->literal != text))
+        return recorder_put_back(recorder);
+    put_span_begin(recorder, name->id, name->hash, read_unordered_ticks(QUICK_CLOCK));
+    return recorder;
+}
+
 void record_span_begin(const char *name) {
-    take_and_begin(name, HOOK_FRAME);
+    struct recorder *recorder = begin_quickly(name);
+    if (likely(recorder))
+        recorder_give_back(recorder);
+    else
+        begin_slowly(name);
 }
 
 size_t record_scope_begin(const char *name) {
-    return take_and_begin(name, HOOK_FRAME);
+    struct recorder *recorder = begin_quickly(name);
+    if (unlikely(!recorder))
+        return begin_slowly(name);
+    size_t depth = known_depth(recorder);
+    recorder_give_back(recorder);
+    return depth;
 }
 
-void record_scope_end(size_t depth) {
+ALWAYS_INLINE void end_quickly(struct recorder *recorder) {
+    put_span_end(recorder, read_unordered_ticks(QUICK_CLOCK));
+    recorder_give_back(recorder);
+}
+
+static NOINLINE void end_scope_slowly(size_t depth) {
     struct recorder *recorder = recorder_take_in_span(HOOK_FRAME);
     if (!recorder)
         return;
@@ -65,12 +95,29 @@ void record_scope_end(size_t depth) {
     recorder_give_back(recorder);
 }
 
-void record_span_end(void) {
+void record_scope_end(size_t depth) {
+    struct recorder *recorder = take_for_quick_edge();
+    if (likely(recorder && depth == known_depth(recorder)))
+        return end_quickly(recorder);
+    if (recorder)
+        recorder_put_back(recorder);
+    end_scope_slowly(depth);
+}
+
+static NOINLINE void end_slowly(void) {
     struct recorder *recorder = recorder_take();
     if (!recorder)
         return;
     end_span(recorder);
     recorder_give_back(recorder);
+}
+
+void record_span_end(void) {
+    struct recorder *recorder = take_for_quick_edge();
+    if (likely(recorder))
+        end_quickly(recorder);
+    else
+        end_slowly();
 }
 
 void write_text(struct recorder *recorder, enum record_kind kind, const char *text) {

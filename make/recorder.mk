@@ -32,4 +32,4 @@ $(BUILD)/recorder/%.o: %.c
 
 # The parts that stand alone are also tested alone.
 UNIT_EXTRA_SOURCES += collector/stream/writer.c collector/stack/cfi.c collector/stack/memo.c \
-	$(addprefix collector/system/,host_memory.c kernel.c pages.c range_list.c)
+	$(addprefix collector/system/,host_memory.c kernel.c pages.c range_list.c spare_memory.c)

@@ -44,6 +44,10 @@ static bool change_mode(enum hook_mode from, enum hook_mode to) {
     return __sync_bool_compare_and_swap(&control.page.mode, from, to);
 }
 
+static enum hook_mode settled_mode(void) {
+    return process.recording ? recording_mode() : HOOKS_DORMANT;
+}
+
 // After vfork, or a fork that bypassed the C library, the state is another process's.
 static bool is_own_process(void) {
     return kernel_pid() == process.pid;
@@ -70,7 +74,7 @@ static void wait_for_module_changes(void) {
 
 static void let_go(void *unused) {
     (void)unused;
-    change_mode(HOOKS_RECORD, HOOKS_DORMANT);
+    change_mode(recording_mode(), HOOKS_DORMANT);
     process.recording = false;
     inheritance_set(NULL);
     wait_for_module_changes();
@@ -157,7 +161,7 @@ static void accept_invitation(void *invitation) {
         struct invitation earlier = questions_swap_invitation(*(struct invitation *)invitation);
         tell_start((struct failure){"another attach is recording it", 0});
         questions_swap_invitation(earlier);
-        change_mode(HOOKS_ANSWERING, process.recording ? HOOKS_RECORD : HOOKS_DORMANT);
+        change_mode(HOOKS_ANSWERING, settled_mode());
         return;
     }
     questions_swap_invitation(*(struct invitation *)invitation);
@@ -166,7 +170,7 @@ static void accept_invitation(void *invitation) {
                               0};
     if (!has_leftovers && (failure = begin_recording()).cause)
         let_go(NULL);
-    __atomic_store_n(&control.page.mode, failure.cause ? HOOKS_DORMANT : HOOKS_RECORD,
+    __atomic_store_n(&control.page.mode, failure.cause ? HOOKS_DORMANT : recording_mode(),
                      __ATOMIC_RELEASE);
     phase = failure.cause ? PHASE_IDLE : PHASE_ATTACHED;
     tell_start(failure);
@@ -187,7 +191,7 @@ bool attachment_answer(bool may_scan) {
         errno = saved_errno;
     } else if (mode == HOOKS_ASKED_TO_SCAN && is_free_to && may_scan && begin_answering(mode)) {
         scan_self(SCAN_BY_CALL, NULL);
-        change_mode(HOOKS_ANSWERING, process.recording ? HOOKS_RECORD : HOOKS_DORMANT);
+        change_mode(HOOKS_ANSWERING, settled_mode());
     }
     while (hook_mode() == HOOKS_ANSWERING && phase != PHASE_ATTACHED && is_free_to &&
            read_machine_ns(&process.clock) - answering_since_ns < START_PATIENCE_NS)
@@ -203,7 +207,7 @@ void spantrace_attach(struct invitation *invitation) {
 }
 
 static void share_control_page(void *is_first) {
-    enum hook_mode mode = process.recording ? HOOKS_RECORD : HOOKS_DORMANT;
+    enum hook_mode mode = settled_mode();
     control.page.mode = process.was_loaded_late || is_first ? mode : control.page.mode;
     long result = process.was_loaded_late ? 0 : control_page_share(mode);
     if (result < 0 && is_first)

@@ -37,7 +37,7 @@ ALWAYS_INLINE void *traced_mmap(__typeof__(mmap) *next, void *hint, size_t size,
     guard_mapping(hint, size, flags);
     struct release release = {0};
     if (traced && !is_memory && flags & MAP_FIXED)
-        release = release_begin(HOOK_CALLER, HOOK_FRAME);
+        release_begin(&release, HOOK_CALLER, HOOK_FRAME);
     void *start = next(hint, size, protection, flags, fd, offset);
     if (start == MAP_FAILED && errno == ENOMEM && traced && give_way_for(size))
         start = next(hint, size, protection, flags, fd, offset);
@@ -67,7 +67,7 @@ EXPORT int munmap(void *start, size_t size) {
     scans_note_unmapping(range_of(start, size));
     struct release release = {0};
     if (is_the_programs(HOOK_CALLER))
-        release = release_begin(HOOK_CALLER, HOOK_FRAME);
+        release_begin(&release, HOOK_CALLER, HOOK_FRAME);
     int result = NEXT(munmap)(start, size);
     release_end_unmap(&release, range_of(start, result ? 0 : size), range_of(NULL, 0), HOOK_FRAME);
     return result;
@@ -83,7 +83,7 @@ EXPORT void *mremap(void *start, size_t old_size, size_t size, int flags, ...) {
     scans_note_unmapping(range_of(start, old_size));
     struct release release = {0};
     if (is_the_programs(HOOK_CALLER))
-        release = release_begin(HOOK_CALLER, HOOK_FRAME);
+        release_begin(&release, HOOK_CALLER, HOOK_FRAME);
     void *moved_to = NEXT(mremap)(start, old_size, size, flags, target);
     release_end_unmap(&release, range_of(start, moved_to == MAP_FAILED ? 0 : old_size),
                       range_of(moved_to, size), HOOK_FRAME);

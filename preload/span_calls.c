@@ -16,14 +16,32 @@ ALWAYS_INLINE bool may_record(void) {
     return !is_dormant();
 }
 
+// The usual case of may_record, which needs no frame.
+ALWAYS_INLINE bool surely_records(void) {
+    return likely(library_is_started && is_recording_mode(hook_mode()));
+}
+
+static NOINLINE size_t begin_if_awake(const char *name) {
+    return may_record() ? record_scope_begin(name) : 0;
+}
+
+static NOINLINE void end_if_awake(void) {
+    if (!is_dormant())
+        record_span_end();
+}
+
 void spantrace_begin(const char *name) {
-    if (may_record())
+    if (surely_records())
         record_span_begin(name);
+    else
+        begin_if_awake(name);
 }
 
 void spantrace_end(void) {
-    if (!is_dormant())
+    if (surely_records())
         record_span_end();
+    else
+        end_if_awake();
 }
 
 void spantrace_label(const char *text) {
@@ -81,7 +99,7 @@ void spantrace_resume_thread(void) {
 }
 
 static size_t begin_scope(const char *name) {
-    return may_record() ? record_scope_begin(name) : 0;
+    return surely_records() ? record_scope_begin(name) : begin_if_awake(name);
 }
 
 _Static_assert(SPANTRACE_ROOT == TASK_ROOT && SPANTRACE_HERE == TASK_HERE, "they are passed on");

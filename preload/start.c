@@ -58,6 +58,7 @@ static void start_tracing(struct program *program) {
         lifecycle_start(program);
         patching_start();
         unseen_start(hook_is_in_effect("malloc"));
+        control.page.mode = recording_mode();
     }
     if (setting != START_ON && (gate.epoch || lifecycle_start_dormant(program)))
         attachment_start(&unpatched);

@@ -25,11 +25,16 @@ enum {
 struct compressor {
     struct pool_item item;
     ZSTD_CCtx *context;
-    _Alignas(64) uint8_t packed[PACKED_CAPACITY];
     _Alignas(64) uint8_t workspace[];
 };
 
-static struct pool compressors;
+// Apart from the compressor, since many threads may be waiting for the file at once.
+struct packed_bytes {
+    struct pool_item item;
+    uint8_t bytes[PACKED_CAPACITY];
+};
+
+static struct pool compressors, packed_buffers;
 static _Atomic bool has_failed;
 static _Atomic uint64_t own_event_count;
 
@@ -56,18 +61,29 @@ static void set_up(struct compressor *compressor) {
     compressor->item.is_set_up = true;
 }
 
-static struct compressor *take_compressor(void) {
-    struct compressor *compressor = pool_take(&compressors, compressor_bytes());
-    if (compressor && !compressor->item.is_set_up)
-        set_up(compressor);
+// Both, or NULL and neither.
+static struct compressor *take_both(struct packed_bytes **buffer) {
+    *buffer = pool_take(&packed_buffers, sizeof **buffer);
+    struct compressor *compressor = *buffer ? pool_take(&compressors, compressor_bytes()) : NULL;
+    if (*buffer && !compressor)
+        pool_give_back(&(*buffer)->item);
     return compressor;
 }
 
+static ZSTD_CCtx *context_of(struct compressor *compressor) {
+    if (!compressor->item.is_set_up)
+        set_up(compressor);
+    return compressor->context;
+}
+
 bool chunk_packer_start(void) {
-    struct pool_item *item = pool_take(&compressors, compressor_bytes());
-    if (item)
-        pool_give_back(item);
-    return item;
+    struct packed_bytes *buffer = NULL;
+    struct compressor *compressor = take_both(&buffer);
+    if (!compressor)
+        return false;
+    pool_give_back(&compressor->item);
+    pool_give_back(&buffer->item);
+    return true;
 }
 
 uint64_t chunk_packer_event_count(void) {
@@ -80,14 +96,17 @@ bool chunk_packer_has_failed(void) {
 
 void chunk_packer_shrink(void) {
     pool_shrink(&compressors, compressor_bytes());
+    pool_shrink(&packed_buffers, sizeof(struct packed_bytes));
 }
 
 void chunk_packer_unlock(void) {
     pool_unlock(&compressors, compressor_bytes());
+    pool_unlock(&packed_buffers, sizeof(struct packed_bytes));
 }
 
 void chunk_packer_after_fork(void) {
     pool_after_fork(&compressors);
+    pool_after_fork(&packed_buffers);
     has_failed = false;
     own_event_count = 0;
 }
@@ -145,14 +164,16 @@ static bool compress_and_append(const struct slot_chunk *chunk) {
     struct slot_chunk copy = *chunk;
     copy.length[COLUMN_OPS] = event_count;
 
-    struct compressor *compressor = take_compressor();
+    struct packed_bytes *buffer = NULL;
+    struct compressor *compressor = take_both(&buffer);
     if (!compressor) {
         trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
         return false;
     }
-    ZSTD_outBuffer output = {compressor->packed, sizeof compressor->packed, 0};
+    ZSTD_outBuffer output = {buffer->bytes, sizeof buffer->bytes, 0};
     size_t plain_bytes =
-        compress_chunk(compressor->context, &copy, (const uint8_t *)chunk, &output);
+        compress_chunk(context_of(compressor), &copy, (const uint8_t *)chunk, &output);
+    pool_give_back(&compressor->item);
     atomic_thread_fence(memory_order_acquire);
     bool appended = chunk->sequence != sequence || chunk->stream != stream; // by its own thread
     if (!appended && plain_bytes)
@@ -162,7 +183,7 @@ static bool compress_and_append(const struct slot_chunk *chunk) {
             .packed = {output.dst, output.pos}});
     else if (!appended)
         trace_file_stop(LOSS_WRITE_FAILED, EIO);
-    pool_give_back(&compressor->item);
+    pool_give_back(&buffer->item);
     return appended;
 }
 
@@ -186,14 +207,16 @@ static bool has_room(const struct entry *entry) {
 }
 
 int pack_and_append(struct entry *entry, const struct iovec *columns, size_t count) {
-    struct compressor *compressor = take_compressor();
+    struct packed_bytes *buffer = NULL;
+    struct compressor *compressor = take_both(&buffer);
     if (!compressor)
         return ENOMEM;
-    ZSTD_outBuffer output = {compressor->packed, sizeof compressor->packed, 0};
+    ZSTD_outBuffer output = {buffer->bytes, sizeof buffer->bytes, 0};
     bool fits = !columns->iov_len ||
-                compress(compressor->context, columns, count, HURRIED_SEARCH_STRIDE, &output);
+                compress(context_of(compressor), columns, count, HURRIED_SEARCH_STRIDE, &output);
+    pool_give_back(&compressor->item);
     entry->packed = (struct iovec){output.dst, output.pos};
     int error = !fits ? E2BIG : !has_room(entry) ? EFBIG : !trace_file_append(entry) ? EIO : 0;
-    pool_give_back(&compressor->item);
+    pool_give_back(&buffer->item);
     return error;
 }

@@ -277,7 +277,7 @@ bool trace_path_has_session(void) {
 char *trace_path_session_assignment(void) {
     struct text text = text_in(session_assignment, sizeof session_assignment);
     text_add(&text, SESSION_VARIABLE "=");
-    if (hook_mode() != HOOKS_RECORD && !process.recording) {
+    if (!is_recording_mode(hook_mode()) && !process.recording) {
         text_add(&text, "dormant"); // spantrace.h only asks whether there is one
         return session_assignment;
     }

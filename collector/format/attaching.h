@@ -39,7 +39,12 @@ enum hook_mode {
     HOOKS_INVITED,       // attach sets this one and the next
     HOOKS_ASKED_TO_SCAN, // where it cannot use ptrace
     HOOKS_ANSWERING,
+    HOOKS_SAMPLE,
 };
+
+static inline bool is_recording_mode(enum hook_mode mode) {
+    return mode == HOOKS_RECORD || mode == HOOKS_SAMPLE;
+}
 
 struct control_page {
     uint32_t mode; // enum hook_mode

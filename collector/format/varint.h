@@ -22,10 +22,16 @@ __attribute__((always_inline)) static inline uint32_t store_varint(uint8_t *out,
         return (uint32_t)(put_varint(out, value) - out);
     uint32_t bytes = (uint32_t)value + ((uint32_t)value & ~0x7fU);
     bytes += bytes & ~0x7fffU;
-    uint32_t more_bits = (31 - (uint32_t)__builtin_clz(bytes | 1)) & ~7U;
-    bytes |= 0x8080 >> (16 - more_bits);
+#define SEVEN(...)                                                                                 \
+    __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
+    static const struct {
+        uint32_t marks, length;
+    } by_top_bit[] = {SEVEN({0, 1}), SEVEN({0x80, 2}), SEVEN({0x8080, 3})};
+#undef SEVEN
+    size_t top_bit = 63 ^ (unsigned)__builtin_clzll(value | 1);
+    bytes |= by_top_bit[top_bit].marks;
     memcpy(out, &bytes, sizeof bytes);
-    return 1 + more_bits / 8;
+    return by_top_bit[top_bit].length;
 }
 
 static inline uint8_t *put_text(uint8_t *out, const void *bytes, size_t size) {

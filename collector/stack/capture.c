@@ -7,7 +7,7 @@
 #include "collector/stack/return_thunks.h"
 #include "collector/system/aside.h"
 
-enum { FIRST_DEPTH_CAPACITY = 360 }; // what fits 32 KiB with ease
+enum { FIRST_DEPTH_CAPACITY = 110 }; // what fits 8 KiB
 
 enum walk_end { WALK_WHOLE, WALK_CUT, WALK_TOO_DEEP, WALK_TOO_HARD };
 
@@ -31,7 +31,7 @@ static bool make_room(struct stack_capture *capture, uint32_t depth_capacity) {
     size_t count = depth_capacity + 1;
     size_t bytes_per_frame =
         2 * sizeof(struct walked_frame) + sizeof(uint32_t) + 2 * sizeof(struct memo_check);
-    if (!pages_reserve(&capture->room, count * bytes_per_frame))
+    if (!pages_reserve(&capture->room, count * bytes_per_frame + MEMO_COPY_BYTES))
         return false;
     capture->depth_capacity = depth_capacity;
     capture->walks[0] = capture->room.start;
@@ -314,6 +314,9 @@ uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
     if (unlikely(walk.hook_frame != hook_frame))
         memo_add_split(&capture->memo, hook_frame, capture->split, capture->checks,
                        walk.check_count, stack);
+    else if (walk.window.is_own_stack && began_on_own_stack)
+        memo_add_and_join(&capture->memo, hook_frame, miss, capture->checks, walk.check_count,
+                          stack);
     else if (walk.window.is_own_stack == began_on_own_stack)
         memo_add(&capture->memo, miss, capture->checks, walk.check_count, stack);
     return stack;

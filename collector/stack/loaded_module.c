@@ -1,5 +1,6 @@
 #include "collector/stack/loaded_module.h"
 
+#include "collector/state/free_filter.h"
 #include "collector/state/process_state.h"
 #include "collector/system/aside.h"
 #include "collector/system/kernel.h"
@@ -117,12 +118,14 @@ static void search_until_sure(void *context) {
     for (int i = 0; i < SEARCH_TRIES; i++) {
         uint64_t frees_before = loader_free_count;
         search->is_found = search_loaders_list(search->address, search->module);
-        if (search->is_found || loader_free_count == frees_before)
+        // A sampled process does not see all of the loader's frees.
+        if (search->is_found ||
+            (loader_free_count == frees_before && !process.settings.sample_interval_bytes))
             break;
     }
 }
 
-bool module_locate(uintptr_t address, struct loaded_module *module) {
+static bool ask_loader(uintptr_t address, struct loaded_module *module) {
     if (find_object) {
         struct found_object found = {0};
         bool is_found = find_object(address, &found) == 0;
@@ -136,6 +139,13 @@ bool module_locate(uintptr_t address, struct loaded_module *module) {
     struct search search = {address, module, false};
     run_aside(search_until_sure, &search);
     return search.is_found;
+}
+
+bool module_locate(uintptr_t address, struct loaded_module *module) {
+    bool is_found = ask_loader(address, module);
+    if (is_found && process.settings.sample_interval_bytes)
+        free_filter_pin(module->link_map);
+    return is_found;
 }
 
 struct address_range module_range_of(const void *address) {

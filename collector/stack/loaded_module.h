@@ -33,7 +33,8 @@ size_t module_build_id(const struct link_map *module, const uint8_t **build_id);
 size_t module_path(const struct link_map *module, char *path, size_t capacity);
 
 // The loader frees a module's link_map when it unloads it, whether dlclose asked for that or the C
-// library did. So the free hook reports every block that the loader frees.
+// library did. So the free hook reports every block that the loader frees; in a sampled process, at
+// least the link_maps that module_locate has returned.
 void modules_note_loader_free(const void *block);
 uint64_t modules_loader_free_count(void);
 // The block of that number, or NULL if it is not known any more, or not yet.

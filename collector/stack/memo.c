@@ -1,8 +1,10 @@
 #include "collector/stack/memo.h"
 
+#include "collector/system/spare_memory.h"
+
 #include <string.h>
 
-enum { FIRST_BYTES = 32 << 10, GROWTH = 4 };
+enum { FIRST_BYTES = 32 << 10, BYTES_PER_BUCKET = 32 };
 // Added to the hook's frame, these keep the kinds of path apart.
 enum { CAREFUL_ORIGIN = 1, SPLIT_ORIGIN = 2 };
 
@@ -10,9 +12,22 @@ enum { FAR_TURNS = 3, MOST_JOINED_TURNS = 16 };
 
 void memo_forget(struct memo *memo) {
     if (memo->used_cells)
-        memset(memo->buckets, 0, sizeof memo->buckets);
+        memset(memo->buckets, 0, (memo->bucket_mask + 1) * sizeof *memo->buckets);
     memo->used_cells = 0;
     memo->joined.origin = 0;
+}
+
+// Cells point at each other, so they cannot move. The stacks that matter come back at once.
+static void start_again(struct memo *memo) {
+    size_t size_bytes = memo->cells.size_bytes;
+    memo_forget(memo);
+    if (!size_bytes)
+        pages_reserve(&memo->cells, FIRST_BYTES);
+    else if (size_bytes < MEMO_MAX_BYTES && spare_memory_take(size_bytes))
+        pages_reserve(&memo->cells, 2 * size_bytes);
+    if (memo->cells.start)
+        memo->bucket_mask =
+            (memo->cells.size_bytes / BYTES_PER_BUCKET - 1) % (1 << MEMO_BUCKET_BITS);
 }
 
 void memo_add(struct memo *memo, struct memo_miss miss, const struct memo_check *checks,
@@ -26,13 +41,8 @@ void memo_add(struct memo *memo, struct memo_miss miss, const struct memo_check 
     uint32_t cell_count = (uint32_t)((size_bytes - 1) / MEMO_CELL_BYTES + 1);
     uint32_t cell = memo->used_cells + 1;
     if (cell + cell_count + MEMO_COPY_BYTES / MEMO_CELL_BYTES >
-        memo->cells.size_bytes / MEMO_CELL_BYTES) {
-        // Cells point at each other, so they cannot move. The stacks that matter come back at once.
-        size_t grown_bytes = memo->cells.start ? GROWTH * memo->cells.size_bytes : FIRST_BYTES;
-        memo_forget(memo);
-        pages_reserve(&memo->cells, grown_bytes < MEMO_MAX_BYTES ? grown_bytes : MEMO_MAX_BYTES);
-        return;
-    }
+        memo->cells.size_bytes / MEMO_CELL_BYTES)
+        return start_again(memo);
     memo->used_cells += cell_count;
     struct memo_path *path = memo_path_at(memo, cell);
     uint16_t *bucket = memo_bucket(memo, miss.origin, checks[0].expected);
@@ -87,6 +97,14 @@ static void join(struct memo *memo, const uintptr_t *hook_frame, const struct pi
     *(struct memo_check *)out = (struct memo_check){0, MEMO_RETURN_PLACE};
     memo->joined.origin = (uintptr_t)hook_frame;
     memo->joined.stack = stack;
+}
+
+void memo_add_and_join(struct memo *memo, const uintptr_t *hook_frame, struct memo_miss miss,
+                       const struct memo_check *checks, uint32_t count, uint32_t stack) {
+    uint32_t used_cells = memo->used_cells;
+    memo_add(memo, miss, checks, count, stack);
+    if (memo->used_cells > used_cells)
+        join(memo, hook_frame, &(struct piece){checks, checks + count}, 1, stack);
 }
 
 uint32_t memo_find_turns(struct memo *memo, const uintptr_t *hook_frame,

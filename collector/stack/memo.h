@@ -44,11 +44,12 @@ struct memo_path {
 struct memo {
     struct growing_pages cells; // cell 0 is not used
     uint32_t used_cells;
-    uint16_t buckets[1 << MEMO_BUCKET_BITS];
+    uint32_t bucket_mask; // a small memo leaves the other buckets' pages untouched
     union {
         struct memo_path joined; // its origin is 0 if there is none
         char joined_room[sizeof(struct memo_path) + MEMO_JOINED_BYTES + MEMO_COPY_BYTES];
     };
+    uint16_t buckets[1 << MEMO_BUCKET_BITS];
 };
 
 struct memo_miss {
@@ -59,6 +60,10 @@ struct memo_miss {
 // `checks` are those of the whole walk that followed the miss.
 void memo_add(struct memo *memo, struct memo_miss miss, const struct memo_check *checks,
               uint32_t count, uint32_t stack);
+// The same after a miss of memo_find, so that a repetition takes no turns. It reads up to
+// MEMO_COPY_BYTES past the checks.
+void memo_add_and_join(struct memo *memo, const uintptr_t *hook_frame, struct memo_miss miss,
+                       const struct memo_check *checks, uint32_t count, uint32_t stack);
 void memo_forget(struct memo *memo);
 // As memo_find, for a stack whose surroundings may have been unmapped since the walk: asks the
 // kernel about each further page. What is added after its misses, memo_find never sees.
@@ -77,7 +82,7 @@ void memo_add_split(struct memo *memo, const uintptr_t *hook_frame, struct memo_
 bool memo_find_split(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack);
 
 ALWAYS_INLINE uint16_t *memo_bucket(struct memo *memo, uintptr_t origin, uintptr_t first) {
-    return &memo->buckets[hash_to_bits(origin << 16 ^ first, MEMO_BUCKET_BITS)];
+    return &memo->buckets[hash_to_bits(origin << 16 ^ first, MEMO_BUCKET_BITS) & memo->bucket_mask];
 }
 
 ALWAYS_INLINE struct memo_path *memo_path_at(const struct memo *memo, uint32_t cell) {
@@ -109,6 +114,7 @@ ALWAYS_INLINE const struct memo_check *memo_run_checks(const struct memo_check *
            memo_next_holds(&check, hook_frame, checked)) {
     }
     // NOLINTEND(misc-redundant-expression)
+    __asm__("" : "+r"(check)); // or each round copies what the caller will read of the last
     return check;
 }
 

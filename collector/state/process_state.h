@@ -73,19 +73,34 @@ ALWAYS_INLINE enum hook_mode hook_mode(void) {
     return __atomic_load_n(&control.page.mode, __ATOMIC_ACQUIRE);
 }
 
+static inline enum hook_mode recording_mode(void) {
+    return process.settings.sample_interval_bytes ? HOOKS_SAMPLE : HOOKS_RECORD;
+}
+
 static inline void gate_announce_change(void) {
     uint64_t epoch = gate.epoch;
     while (epoch && !atomic_compare_exchange_weak(&gate.epoch, &epoch, epoch + 1)) {
     }
 }
 
-// May run ahead of earlier loads: right for durations, not for the order between threads.
-ALWAYS_INLINE uint64_t read_quick_ticks(void) {
+// The clock that the quickest paths are compiled for.
 #ifdef __x86_64__
-    if (likely(process.clock.kind == TRACE_CLOCK_CYCLES))
+#define QUICK_CLOCK (&(const struct clock_source){.kind = TRACE_CLOCK_CYCLES})
+#else
+#define QUICK_CLOCK (&process.clock)
+#endif
+
+// May run ahead of earlier loads: right for durations, not for the order between threads.
+ALWAYS_INLINE uint64_t read_unordered_ticks(const struct clock_source *clock) {
+#ifdef __x86_64__
+    if (likely(clock->kind == TRACE_CLOCK_CYCLES))
         return __builtin_ia32_rdtsc();
 #endif
-    return read_machine_ns(&process.clock);
+    return read_machine_ns(clock);
+}
+
+ALWAYS_INLINE uint64_t read_quick_ticks(void) {
+    return read_unordered_ticks(&process.clock);
 }
 
 #endif

@@ -5,9 +5,8 @@ enum { MAX_EXTRA_EVENTS = 1 << 14 };
 
 struct sole_stream sole_stream;
 
-void sole_stream_claim(struct sole_claim *claim) {
+static void make_claim(struct sole_claim *claim) {
     uintptr_t once = (uintptr_t)claim | CLAIMED_ONCE;
-    claim->event_count = 0;
     if (atomic_compare_exchange_strong(&sole_stream.claim, &once, (uintptr_t)claim)) {
         claim->extra_events = 0;
         return;
@@ -15,4 +14,13 @@ void sole_stream_claim(struct sole_claim *claim) {
     sole_stream.claim = (uintptr_t)claim | CLAIMED_ONCE;
     if (claim->extra_events < MAX_EXTRA_EVENTS)
         claim->extra_events = 2 * claim->extra_events + 1;
+}
+
+uint32_t sole_stream_claim_if_due(struct sole_claim *claim, uint32_t event_count) {
+    if (!is_sole_stream(claim) &&
+        event_count - claim->event_count >= EVENTS_BETWEEN_CLAIMS + claim->extra_events) {
+        claim->event_count = event_count;
+        make_claim(claim);
+    }
+    return is_sole_stream(claim) ? UINT32_MAX : EVENTS_BETWEEN_CLAIMS + claim->extra_events;
 }

@@ -11,7 +11,7 @@
 
 // Each stream has one, all zero at first.
 struct sole_claim {
-    uint32_t event_count;  // with exact times, since its last claim
+    uint32_t event_count;  // of the stream at its last claim; it may wrap
     uint32_t extra_events; // to wait for the next; it grows while other streams are busy
 };
 
@@ -21,7 +21,9 @@ enum { EVENTS_BETWEEN_CLAIMS = 256, CLAIMED_ONCE = 1 };
 // it, so it has a cache line of its own.
 extern HIDDEN struct sole_stream { _Alignas(64) _Atomic uintptr_t claim; } sole_stream;
 
-void sole_stream_claim(struct sole_claim *claim);
+// Claims it, if the stream has had enough events since its last claim. Returns in how many more it
+// is worth calling again.
+uint32_t sole_stream_claim_if_due(struct sole_claim *claim, uint32_t event_count);
 
 ALWAYS_INLINE bool is_sole_stream(const struct sole_claim *claim) {
     return atomic_load_explicit(&sole_stream.claim, memory_order_relaxed) == (uintptr_t)claim;
@@ -31,12 +33,6 @@ ALWAYS_INLINE void sole_stream_revoke_others(const struct sole_claim *own) {
     uintptr_t other = atomic_load_explicit(&sole_stream.claim, memory_order_relaxed);
     if (unlikely(other && (other & ~(uintptr_t)CLAIMED_ONCE) != (uintptr_t)own))
         atomic_store_explicit(&sole_stream.claim, 0, memory_order_relaxed);
-}
-
-ALWAYS_INLINE void sole_stream_count_event(struct sole_claim *claim) {
-    sole_stream_revoke_others(claim);
-    if (unlikely(++claim->event_count >= EVENTS_BETWEEN_CLAIMS + claim->extra_events))
-        sole_stream_claim(claim);
 }
 
 #endif

@@ -5,7 +5,9 @@
 #include "collector/file/trace_file.h"
 #include "collector/system/aside.h"
 #include "collector/system/pages.h"
+#include "collector/system/spare_memory.h"
 
+enum { SHORT_CHUNK_EVENTS = 3072 };
 enum { EXIT_GRACE_US = 50000, EXIT_GRACE_ROUNDS = 40 };
 
 static _Atomic uint32_t stream_count, buffer_count;
@@ -42,6 +44,14 @@ void stream_serve(struct stream *stream, uint32_t thread, uint32_t tid) {
     struct slot_chunk *chunk = stream->writer.chunk;
     stream->writer.ticks = read_ordered_ticks(&process.clock);
     writer_start_chunk(&stream->writer, chunk->stream, chunk->sequence, thread, tid);
+}
+
+uint32_t stream_room(struct stream *stream) {
+    uint32_t room = writer_room(&stream->writer), count = writer_event_count(&stream->writer);
+    if (!stream->has_long_chunks && count >= SHORT_CHUNK_EVENTS)
+        stream->has_long_chunks = spare_memory_take(SLOT_BYTES);
+    uint32_t short_room = count < SHORT_CHUNK_EVENTS ? SHORT_CHUNK_EVENTS - count : 0;
+    return stream->has_long_chunks || room < short_room ? room : short_room;
 }
 
 void stream_claim_exit(void) {

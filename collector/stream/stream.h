@@ -14,6 +14,7 @@ struct stream {
     // Its chunk could not be written, and stays for a reader of the pending file. Recording has
     // stopped; of the hook in progress, records are dropped and a few events still fit.
     bool is_stuck;
+    bool has_long_chunks; // it may fill its whole buffer
     _Atomic bool flushing;
     uint32_t thread;
     uint32_t tid;
@@ -31,6 +32,8 @@ bool stream_open(struct stream *stream);
 bool stream_close(struct stream *stream);
 // The events that follow are this thread's.
 void stream_serve(struct stream *stream, uint32_t thread, uint32_t tid);
+// How many more events the chunk takes. 0 means that it is time to flush.
+uint32_t stream_room(struct stream *stream);
 void stream_flush(struct stream *stream);
 // Flushes, and goes on from the time of its last event as a new stream, in which no id is defined.
 // Returns the old one's number plus 1, or 0 if that had no event and is kept. Call it aside.
@@ -71,16 +74,22 @@ struct heap_stamp {
     bool is_untimed;
 };
 
-ALWAYS_INLINE struct heap_stamp stream_heap_stamp(struct stream *stream) {
+ALWAYS_INLINE struct heap_stamp stream_stamp_by(struct stream *stream,
+                                                const struct clock_source *clock) {
     if (likely(is_sole_stream(&stream->claim)))
-        return (struct heap_stamp){read_quick_ticks(), true};
-    struct heap_stamp stamp = {read_ordered_ticks(&process.clock), false};
-    sole_stream_count_event(&stream->claim);
+        return (struct heap_stamp){read_unordered_ticks(clock), true};
+    struct heap_stamp stamp = {read_ordered_ticks(clock), false};
+    sole_stream_revoke_others(&stream->claim);
     return stamp;
 }
 
+ALWAYS_INLINE struct heap_stamp stream_heap_stamp(struct stream *stream) {
+    return stream_stamp_by(stream, &process.clock);
+}
+
 // Returns the bits that the event's op must have.
-ALWAYS_INLINE unsigned stream_put_stamp(struct stream *stream, struct heap_stamp stamp) {
+ALWAYS_INLINE unsigned stream_put_stamp(struct stream *stream, struct heap_stamp stamp,
+                                        const struct clock_source *clock) {
     int64_t elapsed = (int64_t)(stamp.ticks - stream->writer.ticks);
     if (stamp.is_untimed && likely(elapsed < STEP_MIN_TICKS))
         return 0;
@@ -90,7 +99,7 @@ ALWAYS_INLINE unsigned stream_put_stamp(struct stream *stream, struct heap_stamp
         writer_put_step(&stream->writer, stamp.ticks);
         return 0;
     }
-    if (unlikely(process.clock.kind != TRACE_CLOCK_CYCLES)) {
+    if (unlikely(clock->kind != TRACE_CLOCK_CYCLES)) {
         writer_put_time(&stream->writer, stamp.ticks);
         return OP_TIMED;
     }
@@ -102,7 +111,13 @@ ALWAYS_INLINE unsigned stream_put_stamp(struct stream *stream, struct heap_stamp
 
 ALWAYS_INLINE void stream_commit_heap_event(struct stream *stream, unsigned op,
                                             struct heap_stamp stamp) {
-    writer_commit(&stream->writer, op | stream_put_stamp(stream, stamp));
+    writer_commit(&stream->writer, op | stream_put_stamp(stream, stamp, &process.clock));
+}
+
+// The same with a stamp of this moment, for a process that has QUICK_CLOCK.
+ALWAYS_INLINE void stream_commit_quickly(struct stream *stream, unsigned op) {
+    writer_commit(&stream->writer,
+                  op | stream_put_stamp(stream, stream_stamp_by(stream, QUICK_CLOCK), QUICK_CLOCK));
 }
 
 #endif

@@ -23,6 +23,7 @@ static void *bootstrap_allocate(size_t size) {
         return NULL;
     void *block = bootstrap_memory + bootstrap_used_bytes;
     bootstrap_used_bytes += (size + BOOTSTRAP_ALIGNMENT) & -BOOTSTRAP_ALIGNMENT;
+    free_filter_pin(block);
     return block;
 }
 
@@ -76,9 +77,9 @@ static void *first_pvalloc(size_t size) {
 }
 
 struct allocator real = {
-    first_malloc,         first_calloc,        first_realloc,  first_free,
-    first_posix_memalign, first_aligned_alloc, first_memalign, first_valloc,
-    first_pvalloc,        first_malloc,        first_realloc,  false,
+    first_malloc,        first_calloc,   first_realloc, first_free,    first_posix_memalign,
+    first_aligned_alloc, first_memalign, first_valloc,  first_pvalloc, first_malloc,
+    first_realloc,       first_free,     false,
 };
 
 bool is_allocator_code(uintptr_t address) {
@@ -102,7 +103,7 @@ bool is_allocators_request(uintptr_t caller) {
     return has_mark && name && strstr(name, "malloc");
 }
 
-// An allocator may build malloc on another of its functions, whose hook must not sample it again.
+// An allocator may build malloc on another of its functions, whose hook must not record it again.
 static void *guarded_malloc(size_t size) {
     bool was_in_allocator = in_allocator;
     in_allocator = true;
@@ -119,6 +120,13 @@ static void *guarded_realloc(void *block, size_t size) {
     return block;
 }
 
+static void guarded_free(void *block) {
+    bool was_in_allocator = in_allocator;
+    in_allocator = true;
+    real.free(block);
+    in_allocator = was_in_allocator;
+}
+
 const char *allocator_find(void) {
     for (size_t i = 0; i < sizeof allocator_marks / sizeof *allocator_marks; i++) {
         void *mark = next_symbol(allocator_marks[i], NULL);
@@ -130,19 +138,22 @@ const char *allocator_find(void) {
         FIND(malloc),        FIND(calloc),   FIND(realloc), FIND(free),    FIND(posix_memalign),
         FIND(aligned_alloc), FIND(memalign), FIND(valloc),  FIND(pvalloc),
     };
-    found.unsampled_malloc = is_in_libc(found.malloc) ? found.malloc : guarded_malloc;
-    found.unsampled_realloc = is_in_libc(found.realloc) ? found.realloc : guarded_realloc;
+    found.guarded_malloc = is_in_libc(found.malloc) ? found.malloc : guarded_malloc;
+    found.guarded_realloc = is_in_libc(found.realloc) ? found.realloc : guarded_realloc;
+    found.guarded_free = is_in_libc(found.free) ? found.free : guarded_free;
     struct loaded_module module;
     return module_locate((uintptr_t)found.malloc, &module) ? module.link_map->l_name : "";
 }
 
 void allocator_publish(void) {
     found.records_every_block = !sampler_is_on();
+    if (sampler_is_on())
+        free_filter_pin(NULL); // its free is no event, so it must not end a temporary block
     real = found;
 }
 
 static NOINLINE void *unusual_malloc(size_t size, uintptr_t caller) {
-    enum hook_duty duty = allocation_begin_unskipped(size, caller);
+    enum hook_duty duty = allocation_begin(size, caller);
     void *block = real.malloc(size);
     if (unlikely(!block) && gives_way(duty, size))
         block = real.malloc(size);
@@ -163,39 +174,51 @@ static NOINLINE void unusual_free(void *block, uintptr_t caller) {
     TRACE_FREE(block, caller, real.free(block));
 }
 
+static NOINLINE void free_at_checkpoint(void *block, struct recorder *recorder) {
+    recorder_give_back_slowly(recorder);
+    real.guarded_free(block);
+}
+
+// Every call here is the last thing that it does, so it needs no frame.
 NOINLINE void traced_free(void *block, uintptr_t caller) {
-    if (is_unusual_call() ||
-        unlikely(is_bootstrap_block(block) || range_holds(&process.loader_code, caller))) {
-        unusual_free(block, caller);
+    if (!block)
         return;
-    }
-    write_heap_free(block, caller, HOOK_FRAME);
-    in_allocator = true;
-    real.free(block);
-    in_allocator = false;
+    if (is_unusual_call() ||
+        unlikely(is_bootstrap_block(block) || range_holds(&process.loader_code, caller)))
+        return unusual_free(block, caller);
+    struct recorder *recorder = write_free_quickly(block, caller);
+    if (unlikely(!recorder))
+        return unusual_free(block, caller);
+    if (unlikely(recorder_is_at_checkpoint(recorder)))
+        return free_at_checkpoint(block, recorder);
+    this_thread.epoch = recorder->epoch;
+    real.guarded_free(block);
 }
 
-NOINLINE void *malloc_when_asked(size_t size, uintptr_t caller) {
-    return attachment_answer(!in_allocator) ? real.malloc(size) : wakeful_malloc(size, caller);
+NOINLINE void *malloc_in_other_mode(size_t size, uintptr_t caller) {
+    enum hook_mode mode = hook_mode();
+    if (likely(mode == HOOKS_DORMANT) || (mode != HOOKS_SAMPLE && attachment_answer(!in_allocator)))
+        return real.malloc(size);
+    return traced_malloc(size, caller);
 }
 
-NOINLINE void free_when_asked(void *block, uintptr_t caller) {
+NOINLINE void free_in_other_mode(void *block, uintptr_t caller) {
     if (!is_dormant())
-        wakeful_free(block, caller);
+        traced_free(block, caller);
     else if (!is_bootstrap_block(block))
         real.free(block);
 }
 
-struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t caller,
-                                       const uintptr_t *hook_frame) {
-    struct reallocation reallocation = {.duty = DUTY_NESTED};
+void reallocation_begin(struct reallocation *reallocation, const void *block, size_t size,
+                        uintptr_t caller, const uintptr_t *hook_frame) {
+    reallocation->duty = DUTY_NESTED;
+    reallocation->release.recorder = NULL;
     if (is_nested_call(caller) || is_dormant())
-        return reallocation;
-    reallocation.old_is_known = block && (!sampler_is_on() || sampler_forget(block));
-    reallocation.duty = allocation_begin(size, caller);
-    if (reallocation.old_is_known || reallocation.duty == DUTY_RECORD)
-        reallocation.release = release_begin(caller, hook_frame);
-    return reallocation;
+        return;
+    reallocation->old_is_known = block && (!sampler_is_on() || sampler_forget(block));
+    reallocation->duty = allocation_begin(size, caller);
+    if (reallocation->old_is_known || reallocation->duty == DUTY_RECORD)
+        release_begin(&reallocation->release, caller, hook_frame);
 }
 
 void reallocation_end(const struct reallocation *reallocation, const void *block, bool freed,

@@ -22,9 +22,10 @@ struct allocator {
     void *(*memalign)(size_t alignment, size_t size);
     void *(*valloc)(size_t size);
     void *(*pvalloc)(size_t size);
-    // For the calls that a sample leaves out, where nothing else marks the thread as in_allocator.
-    void *(*unsampled_malloc)(size_t size);
-    void *(*unsampled_realloc)(void *block, size_t size);
+    // For calls around which nothing else marks the thread as in_allocator.
+    void *(*guarded_malloc)(size_t size);
+    void *(*guarded_realloc)(void *block, size_t size);
+    void (*guarded_free)(void *block);
     bool records_every_block; // the library has started, and does not sample
 };
 
@@ -70,23 +71,15 @@ ALWAYS_INLINE bool is_nested_call(uintptr_t caller) {
 
 enum hook_duty { DUTY_NESTED, DUTY_UNSAMPLED, DUTY_RECORD };
 
-// Before the real call of an allocation that sampler_skips has not skipped.
-ALWAYS_INLINE enum hook_duty allocation_begin_unskipped(size_t size, uintptr_t caller) {
-    library_start(); // only then is it known whether the process samples
-    bool taken = likely(!sampler_is_on()) || sampler_takes(size);
-    if (is_nested_call(caller))
-        return DUTY_NESTED;
-    in_allocator = true;
-    return taken ? DUTY_RECORD : DUTY_UNSAMPLED;
-}
-
+// Before the real call of an allocation.
 ALWAYS_INLINE enum hook_duty allocation_begin(size_t size, uintptr_t caller) {
-    if (!sampler_skips(size))
-        return allocation_begin_unskipped(size, caller);
+    library_start(); // only then is it known whether the process samples
     if (is_nested_call(caller))
         return DUTY_NESTED;
     in_allocator = true;
-    return DUTY_UNSAMPLED;
+    bool is_skipped =
+        unlikely(sampler_is_on()) && (sampler_counts_down(size) || !sampler_takes(size));
+    return is_skipped ? DUTY_UNSAMPLED : DUTY_RECORD;
 }
 
 ALWAYS_INLINE void *allocation_end(enum hook_duty duty, void *block, size_t size,
@@ -131,8 +124,8 @@ ALWAYS_INLINE bool is_unusual_call(void) {
         while (unlikely(!(block_ = (call))) && give_way_for(size)) {                               \
         }                                                                                          \
         in_allocator = false;                                                                      \
-        if (likely(block_))                                                                        \
-            write_heap_allocation(block_, size, HOOK_FRAME);                                       \
+        if (likely(block_) && unlikely(!write_allocation_quickly(block_, size, HOOK_FRAME)))       \
+            record_allocation(block_, size, HOOK_FRAME);                                           \
         block_;                                                                                    \
     })
 
@@ -160,8 +153,8 @@ struct reallocation {
     struct release release;
 };
 
-struct reallocation reallocation_begin(const void *block, size_t size, uintptr_t caller,
-                                       const uintptr_t *hook_frame);
+void reallocation_begin(struct reallocation *reallocation, const void *block, size_t size,
+                        uintptr_t caller, const uintptr_t *hook_frame);
 // `freed` says whether the old block is gone; `moved_to` is the new one, or NULL.
 void reallocation_end(const struct reallocation *reallocation, const void *block, bool freed,
                       const void *moved_to, size_t size, const uintptr_t *hook_frame);
@@ -170,7 +163,8 @@ void reallocation_end(const struct reallocation *reallocation, const void *block
 // failure the old block is gone if `freed_anyway`.
 #define TRACE_REALLOCATION(block, size, freed_anyway, call)                                        \
     __extension__({                                                                                \
-        struct reallocation change_ = reallocation_begin(block, size, HOOK_CALLER, HOOK_FRAME);    \
+        struct reallocation change_;                                                               \
+        reallocation_begin(&change_, block, size, HOOK_CALLER, HOOK_FRAME);                        \
         void *moved_to_ = (call);                                                                  \
         reallocation_end(&change_, block, moved_to_ || (freed_anyway), moved_to_, size,            \
                          HOOK_FRAME);                                                              \
@@ -228,40 +222,28 @@ void reallocation_end(const struct reallocation *reallocation, const void *block
 void *traced_malloc(size_t size, uintptr_t caller);
 void traced_free(void *block, uintptr_t caller);
 // The same in any mode but HOOKS_RECORD.
-void *malloc_when_asked(size_t size, uintptr_t caller);
-void free_when_asked(void *block, uintptr_t caller);
+void *malloc_in_other_mode(size_t size, uintptr_t caller);
+void free_in_other_mode(void *block, uintptr_t caller);
 
-ALWAYS_INLINE void *wakeful_malloc(size_t size, uintptr_t caller) {
-    return sampler_skips(size) ? real.unsampled_malloc(size) : traced_malloc(size, caller);
+// The load is plain, so that it is part of the comparison. Only the slower paths read settings.
+ALWAYS_INLINE bool hooks_sample(void) {
+    return control.page.mode == HOOKS_SAMPLE;
 }
 
-ALWAYS_INLINE void wakeful_free(void *block, uintptr_t caller) {
-    if (!block)
-        return;
-    if (sampler_is_on() && likely(!sampler_may_know(block) && !is_bootstrap_block(block) &&
-                                  !range_holds(&process.loader_code, caller))) {
-        just_sampled = NULL;
-        real.free(block);
-    } else {
-        traced_free(block, caller);
-    }
+ALWAYS_INLINE bool sample_skips(size_t size) {
+    return likely(hooks_sample()) && sampler_counts_down(size);
 }
 
-ALWAYS_INLINE void *hooked_malloc(size_t size, uintptr_t caller) {
-    enum hook_mode mode = hook_mode();
-    if (likely(mode == HOOKS_RECORD))
-        return wakeful_malloc(size, caller);
-    return likely(mode == HOOKS_DORMANT) ? real.malloc(size) : malloc_when_asked(size, caller);
-}
+// These two are macros, so that the paths that need no caller do not load it.
+#define HOOKED_MALLOC(size)                                                                        \
+    (sample_skips(size)                    ? real.guarded_malloc(size)                             \
+     : likely(hook_mode() == HOOKS_RECORD) ? traced_malloc(size, HOOK_CALLER)                      \
+                                           : malloc_in_other_mode(size, HOOK_CALLER))
 
-ALWAYS_INLINE void hooked_free(void *block, uintptr_t caller) {
-    enum hook_mode mode = hook_mode();
-    if (likely(mode == HOOKS_RECORD))
-        wakeful_free(block, caller);
-    else if (likely(mode == HOOKS_DORMANT && !is_bootstrap_block(block)))
-        real.free(block);
-    else
-        free_when_asked(block, caller);
-}
+#define HOOKED_FREE(block)                                                                         \
+    (likely(hooks_sample() && !free_filter_may_have(block))                                        \
+         ? (just_sampled = NULL, real.free(block))                                                 \
+     : likely(hook_mode() == HOOKS_RECORD) ? traced_free(block, HOOK_CALLER)                       \
+                                           : free_in_other_mode(block, HOOK_CALLER))
 
 #endif

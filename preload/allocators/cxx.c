@@ -65,8 +65,7 @@ ALWAYS_INLINE enum treatment treatment_of(enum form form) {
     EXPORT void *name parameters {                                                                 \
         enum treatment treatment = treatment_of(FORM##name);                                       \
         if (likely(treatment == AS_MALLOC)) {                                                      \
-            void *block = (alignment) ? traced_aligned_new(size, alignment)                        \
-                                      : hooked_malloc(size, HOOK_CALLER);                          \
+            void *block = (alignment) ? traced_aligned_new(size, alignment) : HOOKED_MALLOC(size); \
             if (likely(block))                                                                     \
                 return block;                                                                      \
             /* Only the runtime can run the new-handler, and throw bad_alloc. */                   \
@@ -81,7 +80,7 @@ ALWAYS_INLINE enum treatment treatment_of(enum form form) {
     EXPORT void name parameters {                                                                  \
         enum treatment treatment = treatment_of(FORM##name);                                       \
         if (likely(treatment == AS_MALLOC)) {                                                      \
-            hooked_free(block, HOOK_CALLER);                                                       \
+            HOOKED_FREE(block);                                                                    \
             return;                                                                                \
         }                                                                                          \
         void(*original) parameters = forms[FORM##name].next;                                       \

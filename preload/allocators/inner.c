@@ -83,7 +83,8 @@ static uintptr_t copy_text(const struct patched_function *function, const uintpt
 static uintptr_t reallocate(const struct patched_function *function, const uintptr_t *arguments,
                             void *block, size_t size, const uintptr_t *hook_frame) {
     enum patch_role role = function->use.role;
-    struct reallocation reallocation = reallocation_begin(block, size, hook_frame[1], hook_frame);
+    struct reallocation reallocation;
+    reallocation_begin(&reallocation, block, size, hook_frame[1], hook_frame);
     uintptr_t result = call_original(function, arguments);
     void *moved_to = role != ROLE_RESIZE ? (void *)result : result >= size ? block : NULL;
     bool freed = moved_to || role == ROLE_REALLOCATE_OR_FREE || (role == ROLE_REALLOCATE && !size);

@@ -14,7 +14,8 @@ EXPORT size_t xallocx(void *block, size_t size, size_t extra, int flags);
 // has.
 size_t xallocx(void *block, size_t size, size_t extra, int flags) {
     size_t old_size = NEXT(sallocx)(block, flags);
-    struct reallocation reallocation = reallocation_begin(block, size, HOOK_CALLER, HOOK_FRAME);
+    struct reallocation reallocation;
+    reallocation_begin(&reallocation, block, size, HOOK_CALLER, HOOK_FRAME);
     size_t new_size = NEXT(xallocx)(block, size, extra, flags);
     bool resized = new_size >= size && (new_size != old_size || old_size - size <= extra);
     size_t granted = resized && new_size - size < extra ? new_size : size + extra;

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 EXPORT void *malloc(size_t size) {
-    return hooked_malloc(size, HOOK_CALLER);
+    return HOOKED_MALLOC(size);
 }
 
 EXPORT void free(void *block) {
-    hooked_free(block, HOOK_CALLER);
+    HOOKED_FREE(block);
 }
 
 // If the product overflows, the real call fails and nothing is recorded.
@@ -22,7 +22,7 @@ EXPORT void *calloc(size_t count, size_t size) {
 }
 
 static NOINLINE void *unusual_first_realloc(size_t size, uintptr_t caller) {
-    enum hook_duty duty = allocation_begin_unskipped(size, caller);
+    enum hook_duty duty = allocation_begin(size, caller);
     void *block = real.realloc(NULL, size);
     if (unlikely(!block) && gives_way(duty, size))
         block = real.realloc(NULL, size);
@@ -42,23 +42,25 @@ static NOINLINE void *traced_realloc(void *block, size_t size, uintptr_t caller)
             bootstrap_copy(fresh, block, size);
         return fresh;
     }
-    struct reallocation reallocation = reallocation_begin(block, size, caller, HOOK_FRAME);
+    struct reallocation reallocation;
+    reallocation_begin(&reallocation, block, size, caller, HOOK_FRAME);
     void *moved_to = real.realloc(block, size);
     reallocation_end(&reallocation, block, moved_to || size == 0, moved_to, size, HOOK_FRAME);
     if (unlikely(!moved_to) && gives_way(reallocation.duty, size))
-        return real.unsampled_realloc(block, size);
+        return real.guarded_realloc(block, size);
     return moved_to;
 }
 
 EXPORT void *realloc(void *block, size_t size) {
+    // Some interpreters allocate everything this way.
+    if (!block && sample_skips(size))
+        return real.guarded_realloc(NULL, size);
     enum hook_mode mode = hook_mode();
+    if (!block && likely(mode == HOOKS_RECORD))
+        return traced_first_realloc(size, HOOK_CALLER);
     if (unlikely(mode == HOOKS_DORMANT) && !is_bootstrap_block(block))
         return real.realloc(block, size);
-    if (block || unlikely(mode != HOOKS_RECORD))
-        return traced_realloc(block, size, HOOK_CALLER);
-    // Some interpreters allocate everything this way.
-    return sampler_skips(size) ? real.unsampled_realloc(NULL, size)
-                               : traced_first_realloc(size, HOOK_CALLER);
+    return traced_realloc(block, size, HOOK_CALLER);
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
@@ -132,7 +134,7 @@ REALPATH_HOOK(versioned_realpath, "@@", FIRST_GLIBC_VERSION)
         if (is_the_allocators(next))                                                               \
             TRACE_FREE(block, HOOK_CALLER, next arguments);                                        \
         else                                                                                       \
-            hooked_free(block, HOOK_CALLER);                                                       \
+            HOOKED_FREE(block);                                                                    \
     }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parameter lists

@@ -12,7 +12,8 @@ bool attachment_answer(bool may_scan);
 // True if the hook is only to make the real call.
 ALWAYS_INLINE bool is_dormant(void) {
     enum hook_mode mode = hook_mode();
-    return unlikely(mode != HOOKS_RECORD) && (mode == HOOKS_DORMANT || attachment_answer(false));
+    return unlikely(mode != HOOKS_RECORD) && mode != HOOKS_SAMPLE &&
+           (mode == HOOKS_DORMANT || attachment_answer(false));
 }
 
 // Around unloading a module, or patching a new one. Neither may meet the start or the end of an

@@ -56,10 +56,12 @@ def test_deepbind_plugin_gives_a_report_of_unmatched_events(tmp_path):
     assert trace.node("after")["self"]["allocated_bytes"] == 900
 
 
-def test_plugins_at_one_address_are_each_blamed_for_their_own(tmp_path):
+@pytest.mark.parametrize("env, size", [
+    ({}, 1000), ({"SPANTRACE_SAMPLE": "256K", "HUGE": 1}, 10_000_000)], ids=["whole", "sampled"])
+def test_plugins_at_one_address_are_each_blamed_for_their_own(tmp_path, env, size):
     plugins = [library("loader_plugin.c", f"-DOWNER=owner_{letter}") for letter in "abc"]
-    trace = scenario(tmp_path, "loader_host.c", "same_address", *plugins)
+    trace = scenario(tmp_path, "loader_host.c", "same_address", *plugins, env=env)
     assert len(set(trace.result.stdout.split())) < 3, "no address was used twice"
     rows = trace.json("flat", "--by", "stack")["rows"]
     assert {row["name"]: row["self"]["live_bytes"] for row in rows if "owner_" in row["name"]} == {
-        "owner_a": 1000, "owner_b": 2000, "owner_c": 3000}
+        "owner_a": size, "owner_b": 2 * size, "owner_c": 3 * size}

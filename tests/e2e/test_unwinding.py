@@ -15,6 +15,7 @@ HARDENED = "-fcf-protection" if platform.machine() == "x86_64" else "-mbranch-pr
 
 @pytest.mark.parametrize("command", [
     lambda: [build(WORKLOADS / "churn.c", "-O2"), 2, 20000],
+    lambda: [build(WORKLOADS / "churn.c", "-O2"), 32, 6000],  # too many for each memo to grow
     lambda: [build("odd_stacks.c", "-O2"), "changing_frames"],
     lambda: [build("odd_stacks.c", "-O2", compiler="clang"), "changing_frames"],
     lambda: [build("odd_stacks.c", "-O0"), "changing_frames"],
@@ -23,7 +24,8 @@ HARDENED = "-fcf-protection" if platform.machine() == "x86_64" else "-mbranch-pr
     lambda: ["lua5.4", "-e", "for i = 1, 20000 do local text = ('x'):rep(i % 90) .. i end"],
     lambda: ["sqlite3", ":memory:", "select max(hex(value)) from generate_series(1,9999)"],
     lambda: ["clang++", "-fsyntax-only", "-xc++", "-include", "utility", "/dev/null"],
-], ids=["churn", "gcc", "clang", "unoptimized", "c++", "python", "lua", "sqlite", "compiler"])
+], ids=["churn", "many threads", "gcc", "clang", "unoptimized", "c++", "python", "lua", "sqlite",
+        "compiler"])
 def test_stacks_equal_libunwinds(tmp_path, command):
     env = {"SPANTRACE_UNWIND": "check", "PYTHONMALLOC": "malloc"}
     trace = record(tmp_path, *command(), env=env)

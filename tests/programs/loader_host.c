@@ -78,7 +78,7 @@ static void same_address(void) {
     for (int i = 0; plugins[i]; i++) {
         void *library = load(plugins[i], 0);
         printf("%p\n", dlsym(library, "plugin_allocate"));
-        allocate_in(library, 1000 * ((size_t)i + 1));
+        allocate_in(library, (getenv("HUGE") ? 10000000 : 1000) * ((size_t)i + 1));
         CHECK(dlclose(library) == 0);
     }
 }

@@ -24,9 +24,10 @@ static uint32_t lay_out(uint32_t number, uint64_t noise, uintptr_t *frame,
 TEST(a_stack_is_found_exactly_when_it_was_added) {
     struct memo *memo = calloc(1, sizeof *memo);
     CU_ASSERT_FATAL(memo && pages_reserve(&memo->cells, MEMO_MAX_BYTES));
+    memo->bucket_mask = 0xff;
     bool added[1 << BITS] = {0};
     uintptr_t frame[WORDS];
-    struct memo_check checks[BITS];
+    struct memo_check checks[BITS + MEMO_COPY_BYTES / sizeof(struct memo_check) + 1];
     for (uint64_t round = 0; round < 60000; round++) {
         uint32_t number = hash_pair(round / 3, 1) % (1 << BITS); // added, joined, and found again
         uint32_t count = lay_out(number, round, frame, checks);
@@ -34,7 +35,9 @@ TEST(a_stack_is_found_exactly_when_it_was_added) {
         struct memo_miss miss;
         bool found = memo_find(memo, frame, &stack, &miss);
         CU_ASSERT(found == added[number] && (!found || stack == number));
-        if (!found)
+        if (!found && round % 2)
+            memo_add_and_join(memo, frame, miss, checks, count, number);
+        else if (!found)
             memo_add(memo, miss, checks, count, number);
         added[number] = true;
     }

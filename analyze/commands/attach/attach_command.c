@@ -99,8 +99,8 @@ static bool invite(struct attachment *attachment, uint32_t pid, struct way_in *w
         return inject_invitation(pid, invitation, attachment->library, way->entry, error);
     // An attach that was killed may have left its invitation.
     way->page->invitation = *invitation;
-    way->mode = way->page->mode == HOOKS_RECORD ? HOOKS_RECORD : HOOKS_DORMANT;
-    uint32_t mode = way->page->mode;
+    enum hook_mode mode = way->page->mode;
+    way->mode = is_recording_mode(mode) ? mode : HOOKS_DORMANT;
     return (mode != HOOKS_ANSWERING && replace_mode(way->page, mode, HOOKS_INVITED)) ||
            FAIL(error, "process %u is busy with another attach; try again", pid);
 }
@@ -189,10 +189,11 @@ static void ask_for_own_scan(uint32_t pid) {
     struct control_page *page = map_control_page(pid);
     if (!page)
         return;
-    bool is_asked = replace_mode(page, HOOKS_RECORD, HOOKS_ASKED_TO_SCAN);
+    enum hook_mode mode = page->mode;
+    bool is_asked = is_recording_mode(mode) && replace_mode(page, mode, HOOKS_ASKED_TO_SCAN);
     for (int ms = 0; ms < QUIET_PATIENCE_MS && page->mode == HOOKS_ASKED_TO_SCAN; ms++)
         usleep(1000);
-    if (is_asked && replace_mode(page, HOOKS_ASKED_TO_SCAN, HOOKS_RECORD))
+    if (is_asked && replace_mode(page, HOOKS_ASKED_TO_SCAN, mode))
         print_to_stderr("spananalyze: warning: process %u has no scan: it cannot be stopped from "
                         "outside, and did not allocate",
                         pid);
