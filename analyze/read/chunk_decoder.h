@@ -6,8 +6,6 @@
 #include "analyze/read/trace.h"
 #include "collector/format/events.h"
 
-#define HOT_INLINE static inline __attribute__((always_inline))
-
 enum { BATCH_EVENTS = 64 };
 
 struct event {

@@ -18,6 +18,14 @@ static void close_chunk(struct chunk_reader *reader, struct chunk_source *source
     reader->next_event = reader->events_end = NULL;
 }
 
+// They are in the other core's cache.
+static void prefetch_bytes(const void *start, size_t size_bytes) {
+    enum { LINE_BYTES = 64 };
+    __asm__ volatile(""); // or GCC drops the call, as it sees no effect in a prefetch
+    for (size_t at = 0; at < size_bytes; at += LINE_BYTES)
+        __builtin_prefetch((const char *)start + at);
+}
+
 bool reader_next_batch(struct chunk_reader *reader, struct chunk_source *source) {
     size_t count = 0;
     bool failed = false;
@@ -31,6 +39,7 @@ bool reader_next_batch(struct chunk_reader *reader, struct chunk_source *source)
             reader->decoded->event_count - (size_t)(reader->next_event - reader->decoded->events);
         count = count < BATCH_EVENTS ? count : BATCH_EVENTS;
         failed = count == 0 && reader->decoded->failed;
+        prefetch_bytes(reader->next_event + count, BATCH_EVENTS * sizeof(struct event));
     }
     reader->events_end = reader->next_event + count;
     reader->passed_count += count;

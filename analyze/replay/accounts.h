@@ -123,25 +123,28 @@ HOT_INLINE struct open_span *surviving_span(const struct thread_state *thread, u
     return low;
 }
 
-// Takes a counted block out of the live bytes. True if it has outlived its instance.
+// Takes `bytes` out of the live bytes of the block's spans. True if it has outlived its instance.
+HOT_INLINE bool depart_from_spans(const struct replay *replay, struct process_state *owner,
+                                  const struct live_block *live, uint64_t bytes) {
+    if (__builtin_expect((live->instance & SERIAL_IN_TASK) != 0, 0))
+        return depart_from_task(owner, live->instance, bytes);
+    struct open_span *span = surviving_span(replay->threads.items[live->thread], live->instance);
+    bool is_persistent = span->instance.serial != live->instance;
+    if (!is_persistent)
+        span->self_live_bytes -= bytes;
+    else if (span->carried_depth == live->carried_depth)
+        span->below_live_bytes -= bytes;
+    return is_persistent;
+}
+
+// The same for a counted block, and for the totals too.
 HOT_INLINE bool account_departure(struct replay *replay, struct weighed_block block) {
     pool_totals(replay, block.pool)->held_bytes -= block.weight.bytes;
     struct heap_totals *own = process_totals(replay, block.owner, block.pool);
     if (own)
         own->held_bytes -= block.weight.bytes;
-    if (__builtin_expect((block.live->instance & SERIAL_IN_TASK) != 0, 0))
-        return depart_from_task(block.owner, block.live->instance,
-                                block.pool == replay->result.pool ? block.weight.bytes : 0);
-    struct open_span *span =
-        surviving_span(replay->threads.items[block.live->thread], block.live->instance);
-    bool is_persistent = span->instance.serial != block.live->instance;
-    if (block.pool == replay->result.pool) {
-        if (!is_persistent)
-            span->self_live_bytes -= block.weight.bytes;
-        else if (span->carried_depth == block.live->carried_depth)
-            span->below_live_bytes -= block.weight.bytes;
-    }
-    return is_persistent;
+    return depart_from_spans(replay, block.owner, block.live,
+                             block.pool == replay->result.pool ? block.weight.bytes : 0);
 }
 
 // `freed` comes with its caller and its flags, and the rest is filled in if anyone listens.

@@ -20,32 +20,34 @@ struct live_block {
     uint32_t stack;
     uint32_t path;
     uint32_t thread;
-    uint32_t next; // in its bucket, or among the vacant; 0 for none
+    uint32_t next; // in its bucket; 0 for none
 };
 
 struct block_store {
     ARRAY(struct live_block) blocks; // the first is unused
-    uint32_t first_vacant;
+    ARRAY(uint32_t) vacant;          // not a list, whose links would each miss the cache
 };
 
 struct block_table {
     uint32_t *buckets;
     size_t bucket_count; // a power of two
+    unsigned shift;      // leaves as many bits as a bucket's index has
     size_t count;
     size_t capacity; // the count at which it grows
 };
 
 void block_table_grow(struct block_table *table, struct block_store *store);
-// Adds a vacant block. This moves the blocks.
+// Adds vacant blocks. This moves the blocks.
 void block_store_grow(struct block_store *store);
 void block_table_release(struct block_table *table, struct block_store *store);
+void block_store_release(struct block_store *store);
 
 // Neighbours in a page get neighbouring buckets, so the program's locality becomes ours.
 // The table must have buckets.
 static inline uint32_t *block_bucket(const struct block_table *table, uint64_t address) {
-    uint64_t scattered = ((address >> 12) + (address % 16 << 36)) * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t page = address & ~UINT64_C(0xff0); // with the bits that tell unaligned blocks apart
     // The product's top bits: only those spread consecutive pages evenly.
-    uint64_t first = (scattered >> 32) * table->bucket_count >> 32;
+    uint64_t first = (page >> 12 | page << 52) * UINT64_C(0x9e3779b97f4a7c15) >> table->shift;
     return &table->buckets[(first + (address >> 4 & 0xff)) & (table->bucket_count - 1)];
 }
 
@@ -71,19 +73,22 @@ __attribute__((always_inline)) static inline void block_prefetch(const struct bl
     __builtin_prefetch(&store->blocks.items[index].next);
 }
 
-// Makes room for one more block, after which adding it moves nothing.
-static inline void block_reserve(struct block_table *table, struct block_store *store) {
+// Makes room for `count` more blocks, after which adding them moves nothing. The table may get
+// fuller than its capacity by that many.
+static inline void block_reserve(struct block_table *table, struct block_store *store,
+                                 uint32_t count) {
     if (__builtin_expect(table->count >= table->capacity, 0))
         block_table_grow(table, store);
-    if (!store->first_vacant)
+    while (__builtin_expect(store->vacant.count < count, 0))
         block_store_grow(store);
 }
 
 // `link` holds 0. The caller fills in the block, with a `next` of 0.
 static inline void block_add(struct block_table *table, struct block_store *store, uint32_t *link) {
-    *link = store->first_vacant;
-    store->first_vacant = store->blocks.items[*link].next;
-    block_prefetch(store, store->first_vacant);
+    enum { AHEAD = 8 };
+    size_t place = --store->vacant.count;
+    *link = store->vacant.items[place];
+    block_prefetch(store, store->vacant.items[place < AHEAD ? 0 : place - AHEAD]);
     table->count++;
 }
 
@@ -91,8 +96,7 @@ static inline void block_remove(struct block_table *table, struct block_store *s
                                 uint32_t *link) {
     uint32_t index = *link;
     *link = store->blocks.items[index].next;
-    store->blocks.items[index].next = store->first_vacant;
-    store->first_vacant = index;
+    store->vacant.items[store->vacant.count++] = index; // it has room for all
     table->count--;
 }
 

@@ -86,7 +86,7 @@ HOT_INLINE void allocate(struct replay *replay, struct stream *stream, const str
                          struct block_table *table, uint32_t pool) {
     struct thread_state *thread = stream->thread;
     struct block_store *store = &replay->store;
-    block_reserve(table, store);
+    block_reserve(table, store, 1);
     uint32_t *link = block_link(table, store, event->address);
     if (__builtin_expect(*link != 0, 0)) {
         overwrite_block(replay, stream->process, &store->blocks.items[*link], pool);
@@ -168,9 +168,9 @@ HOT_INLINE void deallocate(struct replay *replay, struct stream *stream, const s
     account_free(replay, thread, weigh(live, process, pool), freed);
 }
 
-const struct event *play_heap_run(struct replay *replay, struct stream *stream,
-                                  const struct event *event, const struct event *end,
-                                  uint64_t limit_ns) {
+const struct event *play_each_heap_event(struct replay *replay, struct stream *stream,
+                                         const struct event *event, const struct event *end,
+                                         uint64_t limit_ns) {
     struct block_table *heap = &stream->process->heap;
     for (; event < end && event->op <= OP_HIDDEN_ALLOC && event->time_ns < limit_ns; event++) {
         advance_to(replay, event);

@@ -125,6 +125,23 @@ struct block_end {
     const struct deallocation *deallocation; // for BLOCK_FREED, else NULL
 };
 
+// An allocation, or the free of a block that the listener has heard of.
+struct run_event {
+    uint64_t address, size_bytes, time_ns, instance; // these and the next three are the block's
+    uint32_t stack, path, thread;
+    uint32_t caller; // the rest is about a free, but for `is_realloc`
+    uint64_t freed_ns;
+    bool is_free, is_realloc, is_temporary, is_persistent;
+};
+
+// Events of the heap that one thread had in a row, in one instance, and that were not sampled.
+struct heap_run {
+    const struct run_event *events;
+    size_t count;
+    uint64_t instance;
+    uint32_t slot, path, thread, process;
+};
+
 // Its name is not in the catalog, as each may have its own.
 struct mark {
     struct moment at;
@@ -180,6 +197,10 @@ struct listener {
     void (*on_alloc)(void *context, const struct block *block, bool is_realloc);
     void (*on_block_end)(void *context, const struct block *block, const struct block_end *end);
     void (*on_free)(void *context, const struct block *block, const struct deallocation *freed);
+    // If every listener of those three has this too, most of their calls come in runs instead,
+    // which is quicker. The totals then include the whole run, and the listeners before have heard
+    // all of it. See tell_heap_run.
+    void (*on_heap_run)(void *context, const struct heap_run *run);
     // Of a block from before a late start, by any thread. Nothing else is known of it.
     void (*on_earlier_free)(void *context, uint32_t process);
 
@@ -200,5 +221,37 @@ struct listener {
     void (*on_process_begin)(void *context, uint32_t process, uint64_t time_ns);
     void (*on_process_end)(void *context, uint32_t process, uint64_t time_ns);
 };
+
+// Makes the calls that a run stands for. With a constant listener they are inlined into the loop.
+HOT_INLINE void tell_heap_run(const struct heap_run *run, const struct listener listener) {
+    const struct heap_run in = *run;
+    for (const struct run_event *event = in.events; event < in.events + in.count; event++) {
+        struct block block = {.address = event->address,
+                              .size_bytes = event->size_bytes,
+                              .count = 1,
+                              .bytes = event->size_bytes,
+                              .time_ns = event->time_ns,
+                              .instance = event->instance,
+                              .stack = event->stack,
+                              .path = event->path,
+                              .thread = event->thread,
+                              .process = in.process,
+                              .pool = HEAP_POOL,
+                              .slot = in.slot};
+        if (!event->is_free) {
+            if (listener.on_alloc)
+                listener.on_alloc(listener.context, &block, event->is_realloc);
+            continue;
+        }
+        struct deallocation freed = {event->freed_ns,   in.instance,         in.path,
+                                     in.thread,         in.process,          event->caller,
+                                     event->is_realloc, event->is_temporary, false};
+        if (listener.on_free)
+            listener.on_free(listener.context, &block, &freed);
+        listener.on_block_end(
+            listener.context, &block,
+            &(struct block_end){BLOCK_FREED, event->freed_ns, event->is_persistent, &freed});
+    }
+}
 
 #endif

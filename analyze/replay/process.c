@@ -102,6 +102,7 @@ static void gather_audience(const struct replay *replay, struct process_state *p
             if (listener->pid && listener->pid != process->info->pid)
                 continue;
             process->is_named_by_listener |= listener->pid != 0;
+            process->needs_each_block |= hears_of_blocks(listener) && !listener->on_heap_run;
             if (has_callback(listener, callback))
                 ARRAY_PUSH(&audience->listeners, listener);
         }

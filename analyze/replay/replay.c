@@ -35,7 +35,7 @@ struct replay *replay_create(const struct trace *trace, struct catalog *catalog,
 
 void replay_listen(struct replay *replay, const struct listener *listener) {
     ARRAY_PUSH(&replay->listeners, *listener);
-    replay->has_block_listener |= listener->on_alloc || listener->on_free || listener->on_block_end;
+    replay->has_block_listener |= hears_of_blocks(listener);
 }
 
 // A thread can get its name after its events, and a pool can appear at any time.
@@ -111,7 +111,7 @@ bool replay_run(struct replay *replay, struct error *error) {
     if (!check_options(replay, error) || !run_schedule(replay, error))
         return false;
     conclude_result(replay, &replay->result);
-    ARRAY_RELEASE(&replay->store.blocks); // a caller may keep the result during another replay
+    block_store_release(&replay->store); // a caller may keep the result during another replay
     return true;
 }
 
@@ -133,7 +133,7 @@ void replay_destroy(struct replay *replay) {
     free(replay->streams.items);
     id_map_release(&replay->stream_indexes);
     free(replay->threads.items);
-    free(replay->store.blocks.items);
+    block_store_release(&replay->store);
     id_map_release(&replay->handle_paths);
     free(replay->vacant_slots.items);
     id_map_release(&replay->counter_indexes);

@@ -4,6 +4,7 @@
 //   schedule.c  what happens next        stream.c    hands each event to its handler
 //   records.c   definitions and the like spans.c     each thread's open spans, and time
 //   heap.c      blocks                   mappings.c  mmap's ranges
+//   heap_runs.c the usual events of the heap, many at once
 //   process.c   processes and threads    fork.c      the spans that a child inherits
 //   inherited_blocks.c  the blocks that it inherits
 //   tasks.c     the calls for tasks      loose_spans.c  instances that no thread's stack holds
@@ -117,6 +118,7 @@ struct process_state {
     struct process_result *result;
     struct audience audience;
     bool is_named_by_listener;
+    bool needs_each_block;            // a listener does, as it takes no runs
     struct corrected_clock own_clock; // runs only then
     uint32_t id;
     enum process_phase phase;
@@ -253,6 +255,10 @@ struct replay {
 #define NOTIFY(process, callback, ...)                                                             \
     FOR_AUDIENCE(process, callback) listener->callback(listener->context, __VA_ARGS__)
 
+static inline bool hears_of_blocks(const struct listener *listener) {
+    return listener->on_alloc || listener->on_free || listener->on_block_end;
+}
+
 static inline uint64_t now_ns(const struct replay *replay) {
     return replay->result.now.time_ns;
 }
@@ -353,11 +359,17 @@ bool depart_from_task(struct process_state *process, uint64_t serial, uint64_t b
 // Returns the live bytes of tasks that no thread's root has.
 uint64_t release_tasks(struct process_state *process);
 
-// heap.c
+// heap_runs.c
 // Plays the heap's events that are before `limit_ns`, and returns the first event of another sort.
-const struct event *play_heap_run(struct replay *replay, struct stream *stream,
-                                  const struct event *event, const struct event *end,
-                                  uint64_t limit_ns);
+const struct event *play_heap_events(struct replay *replay, struct stream *stream,
+                                     const struct event *event, const struct event *end,
+                                     uint64_t limit_ns);
+
+// heap.c
+// As play_heap_events, one at a time.
+const struct event *play_each_heap_event(struct replay *replay, struct stream *stream,
+                                         const struct event *event, const struct event *end,
+                                         uint64_t limit_ns);
 // Any one allocation or free, in the heap or in a pool.
 void play_block_event(struct replay *replay, struct stream *stream, const struct event *event);
 // NULL if the process has never used the pool.

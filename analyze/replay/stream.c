@@ -20,14 +20,14 @@ static void prefetch_blocks(const struct replay *replay, const struct stream *st
     const struct block_table *heap = &stream->process->heap;
     if (heap->count < PREFETCHED_TABLE_BLOCKS)
         return;
+    const uint32_t *buckets[BATCH_EVENTS];
+    size_t count = 0;
     for (const struct event *event = stream->reader.next_event; event < stream->reader.events_end;
          event++)
         if (event->op <= OP_HIDDEN_ALLOC)
-            __builtin_prefetch(block_bucket(heap, event->address));
-    for (const struct event *event = stream->reader.next_event; event < stream->reader.events_end;
-         event++)
-        if (event->op <= OP_HIDDEN_ALLOC)
-            block_prefetch(&replay->store, *block_bucket(heap, event->address));
+            __builtin_prefetch(buckets[count++] = block_bucket(heap, event->address));
+    for (size_t i = 0; i < count; i++)
+        block_prefetch(&replay->store, *buckets[i]);
 }
 
 static void accept_batch(struct replay *replay, struct stream *stream, bool is_sound) {
@@ -125,7 +125,7 @@ static bool play_batch(struct replay *replay, struct stream *stream, uint64_t li
             (event = skip_early_blocks(replay, event, end, limit_ns)) == end)
             break;
         if (event->op <= OP_HIDDEN_ALLOC && event->time_ns < limit_ns) {
-            event = play_heap_run(replay, stream, event, end, limit_ns);
+            event = play_heap_events(replay, stream, event, end, limit_ns);
             continue;
         }
         if (__builtin_expect(event->time_ns >= limit_ns, 0) &&

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define HOT_INLINE static inline __attribute__((always_inline))
+
 __attribute__((noreturn)) void exit_out_of_memory(void);
 
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);

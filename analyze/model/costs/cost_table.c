@@ -41,7 +41,7 @@ intern_site(struct cost_table *table, uint32_t path, uint32_t stack, uint32_t sl
 }
 
 // A stack is nearly always seen in the same span as last time, which saves the hashing.
-static inline struct site_costs *site_of(struct cost_table *table, const struct block *block) {
+HOT_INLINE struct site_costs *site_of(struct cost_table *table, const struct block *block) {
     uint32_t stack = table->ignores_stacks ? ROOT_STACK : block->stack;
     uint32_t slot = table->ignores_stacks ? block->path : stack;
     if (slot < table->latest_sites.count && table->latest_sites.items[slot]) {
@@ -54,7 +54,7 @@ static inline struct site_costs *site_of(struct cost_table *table, const struct 
 
 // A site that has not changed since the latest peak still holds what it held then. So its share of
 // the peak is saved just before its first change, and a new peak costs nothing.
-static inline void save_share_of_peak(const struct cost_table *table, struct site_costs *site) {
+HOT_INLINE void save_share_of_peak(const struct cost_table *table, struct site_costs *site) {
     if (site->peak_number == table->peak_number)
         return;
     site->peak_number = table->peak_number;
@@ -64,7 +64,7 @@ static inline void save_share_of_peak(const struct cost_table *table, struct sit
         variances->of_metric[METRIC_PEAK_BYTES] = variances->held > 0 ? variances->held : 0;
 }
 
-static inline bool is_sampled(const struct block *block) {
+HOT_INLINE bool is_sampled(const struct block *block) {
     return block->bytes != block->size_bytes || block->count > 1;
 }
 
@@ -74,21 +74,19 @@ static struct site_variances *variances_of(struct site_costs *site) {
     return site->variances;
 }
 
-static inline void add_bytes(struct site_costs *site, enum metric metric,
-                             const struct block *block) {
+HOT_INLINE void add_bytes(struct site_costs *site, enum metric metric, const struct block *block) {
     add_saturating(&SITE_VALUE(site, metric), block->bytes);
     if (is_sampled(block))
         variances_of(site)->of_metric[metric] += block_bytes_variance(block);
 }
 
-static inline void add_count(struct site_costs *site, enum metric metric,
-                             const struct block *block) {
+HOT_INLINE void add_count(struct site_costs *site, enum metric metric, const struct block *block) {
     SITE_VALUE(site, metric) += block->count;
     if (block->count > 1)
         variances_of(site)->of_metric[metric] += block_count_variance(block);
 }
 
-static void on_alloc(void *context, const struct block *block, bool is_realloc) {
+HOT_INLINE void on_alloc(void *context, const struct block *block, bool is_realloc) {
     (void)is_realloc;
     struct cost_table *table = context;
     struct site_costs *site = site_of(table, block);
@@ -105,7 +103,8 @@ static void on_alloc(void *context, const struct block *block, bool is_realloc) 
     }
 }
 
-static void on_free(void *context, const struct block *block, const struct deallocation *freed) {
+HOT_INLINE void on_free(void *context, const struct block *block,
+                        const struct deallocation *freed) {
     struct cost_table *table = context;
     struct site_costs *site = site_of(table, block);
     add_count(site, METRIC_DEALLOCATIONS, block);
@@ -121,7 +120,8 @@ static void on_free(void *context, const struct block *block, const struct deall
     }
 }
 
-static void on_block_end(void *context, const struct block *block, const struct block_end *end) {
+HOT_INLINE void on_block_end(void *context, const struct block *block,
+                             const struct block_end *end) {
     struct cost_table *table = context;
     struct site_costs *site = site_of(table, block);
     save_share_of_peak(table, site);
@@ -135,6 +135,11 @@ static void on_block_end(void *context, const struct block *block, const struct 
         add_bytes(site, METRIC_LIVE_BYTES, block);
         add_count(site, METRIC_LIVE_BLOCKS, block);
     }
+}
+
+static void on_heap_run(void *context, const struct heap_run *run) {
+    tell_heap_run(run, (struct listener){context, .on_alloc = on_alloc, .on_free = on_free,
+                                         .on_block_end = on_block_end});
 }
 
 static void on_cpu_sample(void *context, const struct cpu_sample *sample) {
@@ -210,6 +215,7 @@ struct model cost_table_model(struct cost_table *table) {
                            .on_alloc = on_alloc,
                            .on_free = on_free,
                            .on_block_end = on_block_end,
+                           .on_heap_run = on_heap_run,
                            .on_cpu_sample = on_cpu_sample,
                            .on_span_end = on_span_end},
                           finish};

@@ -93,7 +93,7 @@ static __attribute__((noinline)) struct group *intern_group(struct history *hist
     return &history->groups.items[id];
 }
 
-static inline struct group *group_of(struct history *history, const struct block *block) {
+HOT_INLINE struct group *group_of(struct history *history, const struct block *block) {
     if (block->stack < history->latest_groups.count && history->latest_groups.items[block->stack]) {
         struct group *group =
             &history->groups.items[history->latest_groups.items[block->stack] - 1];
@@ -117,8 +117,8 @@ static __attribute__((noinline)) void sample_progress(struct process_history *pr
     }
 }
 
-static inline void add_work(struct process_history *process, struct activity *activity,
-                            uint64_t count, uint64_t size_bytes) {
+HOT_INLINE void add_work(struct process_history *process, struct activity *activity, uint64_t count,
+                         uint64_t size_bytes) {
     if (process->now.work >= process->next_sample_work)
         sample_progress(process);
     activity->last_work = process->now.work;
@@ -128,13 +128,13 @@ static inline void add_work(struct process_history *process, struct activity *ac
         1 + MIN(size_bytes / leak_rules.bytes_per_work, leak_rules.most_extra_work);
 }
 
-static inline void add_event(struct group *group, uint64_t work, uint64_t time_ns) {
+HOT_INLINE void add_event(struct group *group, uint64_t work, uint64_t time_ns) {
     if (work >= group->slice_end_work)
         group_enter_slice(group, work);
     group->latest_ns = time_ns;
 }
 
-static void add_block(void *context, const struct block *block, bool is_realloc) {
+HOT_INLINE void add_block(void *context, const struct block *block, bool is_realloc) {
     (void)is_realloc;
     struct history *history = context;
     struct process_history *process = &history->processes[block->process];
@@ -217,7 +217,7 @@ static __attribute__((noinline)) void add_live_block(struct history *history, st
                                    is_unreached});
 }
 
-static void end_block(void *context, const struct block *block, const struct block_end *end) {
+HOT_INLINE void end_block(void *context, const struct block *block, const struct block_end *end) {
     struct history *history = context;
     struct process_history *process = &history->processes[block->process];
     struct group *group = group_of(history, block);
@@ -243,6 +243,11 @@ static void end_block(void *context, const struct block *block, const struct blo
     group->floor_bytes = MIN(group->floor_bytes, sums->live_bytes);
     if (end->deallocation && history->notes_places)
         count_place(history, group, end->deallocation, block->count);
+}
+
+static void on_heap_run(void *context, const struct heap_run *run) {
+    tell_heap_run(run,
+                  (struct listener){context, .on_alloc = add_block, .on_block_end = end_block});
 }
 
 static void begin_span(void *context, const struct span_instance *span) {
@@ -279,6 +284,7 @@ struct listener history_listener(struct history *history) {
                              .on_span_begin = begin_span,
                              .on_alloc = add_block,
                              .on_block_end = end_block,
+                             .on_heap_run = on_heap_run,
                              .on_process_end = end_process};
 }
 

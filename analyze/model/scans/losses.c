@@ -203,6 +203,11 @@ static void on_block_end(void *context, const struct block *block, const struct 
     }
 }
 
+static void on_heap_run(void *context, const struct heap_run *run) {
+    if (((struct losses *)context)->processes[run->process].graph)
+        tell_heap_run(run, (struct listener){context, .on_block_end = on_block_end});
+}
+
 static void on_process_end(void *context, uint32_t process, uint64_t time_ns) {
     (void)time_ns;
     forget_graph(&((struct losses *)context)->processes[process]);
@@ -227,6 +232,7 @@ struct model losses_model(struct losses *losses) {
                                            .wants_all_pools = true,
                                            .on_scan = on_scan,
                                            .on_block_end = on_block_end,
+                                           .on_heap_run = on_heap_run,
                                            .on_process_end = on_process_end,
                                            .on_trace_growth = survey_trace};
     return model;
