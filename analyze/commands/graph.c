@@ -12,16 +12,16 @@ static void write_json(const struct cost_view *view, const struct outline *outli
         uint32_t node = outline->rows.items[i].node;
         if (node == NO_ID)
             continue;
-        const struct path_costs *path = node_path_costs(tree, node);
+        struct path_costs path = node_path_costs(tree, node);
         json_begin_object(json, NULL);
         json_path(json, "path", tree, cost_tree_step, node);
         json_label_details(json, node_label(tree, node));
         json_uint(json, "count", tree->nodes.items[node].count);
-        json_uint(json, "unfinished", path->unfinished_count);
+        json_uint(json, "unfinished", path.unfinished_count);
         json_uint(json, "max_depth", tree->nodes.items[node].height);
         json_costs(json, "self", node_self(tree, node), METRIC_COUNT);
         json_costs(json, "total", node_total(tree, node), METRIC_COUNT);
-        json_counters(json, view->analysis->catalog, path->counters.items, path->counters.count);
+        json_counters(json, view->analysis->catalog, path.counters.items, path.counters.count);
         json_end_object(json);
     }
     json_end_array(json);

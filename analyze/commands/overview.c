@@ -14,6 +14,7 @@
 
 enum {
     SPAN_ROWS = 10,
+    SPANS_WITH_NODES = 1000, // more than the rows, since names decide among equal times
     CALL_ROWS = 12,
     SITE_ROWS = 8,
     CPU_ROWS = 8,
@@ -67,7 +68,7 @@ static void print_gap(const struct resident_gap *gap) {
 static void print_graph(struct overview *overview, struct costs *whole) {
     bool has_spans = overview->table.has_spans;
     struct tree_settings settings = {has_spans ? BY_SPAN : BY_STACK, overview->blame,
-                                     .with_lines = false};
+                                     .most_spans = SPANS_WITH_NODES};
     struct cost_tree *tree = cost_tree_build(overview->analysis, &overview->table, &settings);
     struct sort_key sort = {.metric = has_spans ? METRIC_TIME : METRIC_ALLOCATED_BYTES};
     struct outline_limits limits = outline_unlimited(sort);

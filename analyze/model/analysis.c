@@ -67,6 +67,7 @@ void analysis_close(struct analysis *analysis) {
     health_release(&analysis->health);
     health_release(&analysis->symbol_health);
     free(analysis->symbol_modules.items);
+    free(analysis->frame_symbols.items);
     free(analysis->debug_dirs.items);
     free(analysis);
 }
@@ -78,6 +79,7 @@ void analysis_keep_window(struct analysis *analysis, uint64_t from_ns, uint64_t 
     catalog_destroy(analysis->catalog);
     analysis->catalog = catalog_create();
     ARRAY_RELEASE(&analysis->symbol_modules);
+    ARRAY_RELEASE(&analysis->frame_symbols);
     trace_narrow(analysis->trace, from_ns, to_ns);
 }
 
@@ -175,14 +177,23 @@ static struct frame symbol_frame(struct analysis *analysis, uint32_t frame) {
 }
 
 const struct function *analysis_function(struct analysis *analysis, uint32_t frame) {
-    struct frame at = symbol_frame(analysis, frame);
-    return symbolizer_function(analysis->symbolizer, symbol_module(analysis, at.module),
-                               at.address);
+    struct frame_symbols *known = ARRAY_AT(&analysis->frame_symbols, frame);
+    if (!known->function) {
+        struct frame at = symbol_frame(analysis, frame);
+        known->function = symbolizer_function(analysis->symbolizer,
+                                              symbol_module(analysis, at.module), at.address);
+    }
+    return known->function;
 }
 
 struct source_frames analysis_frames(struct analysis *analysis, uint32_t frame) {
-    struct frame at = symbol_frame(analysis, frame);
-    return symbolizer_frames(analysis->symbolizer, symbol_module(analysis, at.module), at.address);
+    struct frame_symbols *known = ARRAY_AT(&analysis->frame_symbols, frame);
+    if (!known->sources.count) {
+        struct frame at = symbol_frame(analysis, frame);
+        known->sources =
+            symbolizer_frames(analysis->symbolizer, symbol_module(analysis, at.module), at.address);
+    }
+    return known->sources;
 }
 
 const char *analysis_module_path(const struct analysis *analysis, uint32_t frame) {

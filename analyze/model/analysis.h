@@ -16,6 +16,12 @@ struct analysis_settings {
     struct user_pattern *function_patterns;
 };
 
+// What has been asked of a frame so far.
+struct frame_symbols {
+    const struct function *function;
+    struct source_frames sources;
+};
+
 struct analysis {
     struct trace *trace;
     struct catalog *catalog;
@@ -32,6 +38,7 @@ struct analysis {
     struct health symbol_health; // the rest is private
     bool has_function_spans;
     ARRAY(uint32_t) symbol_modules;
+    ARRAY(struct frame_symbols) frame_symbols;
     struct user_pattern *function_patterns;
     ARRAY(const char *) debug_dirs;
 };

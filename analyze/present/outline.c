@@ -57,7 +57,7 @@ void add_outline_name_cells(struct table *table, const struct cost_tree *tree,
     }
     const struct label *label = node_label(tree, row->node);
     char *text = xasprintf("%s%s%s", row->node == ROOT_NODE ? root_name : label->short_name,
-                           node_path_costs(tree, row->node)->unfinished_count ? " [open]" : "",
+                           node_path_costs(tree, row->node).unfinished_count ? " [open]" : "",
                            row->left_out ? " …" : "");
     (row->is_folded ? table_folded_name : table_tree_name)(table, row->depth, text);
     free(text);
@@ -85,8 +85,8 @@ static void add_node_row(struct table *table, const struct cost_tree *tree,
 
 static void add_span_details(struct table *table, const struct catalog *catalog,
                              const struct cost_tree *tree, uint32_t node) {
-    const struct path_costs *path = node_path_costs(tree, node);
-    char *counters = format_counters(catalog, path->counters.items, path->counters.count);
+    struct path_costs path = node_path_costs(tree, node);
+    char *counters = format_counters(catalog, path.counters.items, path.counters.count);
     table_number(table, format_count(tree->nodes.items[node].height));
     table_text(table, counters);
     free(counters);

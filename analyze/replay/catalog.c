@@ -34,7 +34,7 @@ void catalog_destroy(struct catalog *catalog) {
     string_table_release(&catalog->module_keys);
     id_map_release(&catalog->frame_ids);
     id_map_release(&catalog->stack_ids);
-    id_map_release(&catalog->path_ids);
+    pair_index_release(&catalog->path_ids);
     id_map_release(&catalog->pool_ids);
     id_map_release(&catalog->thread_ids);
     free(catalog);
@@ -98,8 +98,7 @@ uint32_t catalog_path(struct catalog *catalog, uint32_t parent, uint32_t name) {
     struct span_path above = catalog->paths.items[parent];
     if (parent != ROOT_PATH && above.name == name)
         return parent;
-    uint32_t id =
-        id_map_intern(&catalog->path_ids, id_pair(parent, name), (uint32_t)catalog->paths.count);
+    uint32_t id = 1 + pair_intern(&catalog->path_ids, name, parent);
     if (id == catalog->paths.count)
         ARRAY_PUSH(&catalog->paths, (struct span_path){parent, name, above.depth + 1});
     return id;

@@ -4,6 +4,7 @@
 #ifndef ANALYZE_REPLAY_CATALOG_H
 #define ANALYZE_REPLAY_CATALOG_H
 
+#include "analyze/support/pair_index.h"
 #include "analyze/support/string_table.h"
 
 #include <stdbool.h>
@@ -85,7 +86,8 @@ struct catalog {
     bool is_whole; // a replay has reached the end of the trace
 
     struct string_table module_keys; // the rest is for interning
-    struct id_map frame_ids, stack_ids, path_ids, pool_ids, thread_ids;
+    struct id_map frame_ids, stack_ids, pool_ids, thread_ids;
+    struct pair_index path_ids; // by name and parent, without the root
 };
 
 struct catalog *catalog_create(void);

@@ -5,13 +5,10 @@
 #include "analyze/support/id_map.h"
 #include "analyze/support/memory.h"
 
-struct interned_string {
-    char *text; // NUL-terminated; it never moves
-    size_t length;
-};
-
 struct string_table {
-    ARRAY(struct interned_string) strings;
+    ARRAY(char *) strings; // NUL-terminated, with their length before them; they never move
+    ARRAY(char *) slabs;   // that hold those
+    char *room, *room_end; // in the last slab
     struct id_map ids_by_hash;
 };
 
@@ -22,7 +19,7 @@ uint32_t string_find(const struct string_table *table, const char *text);
 void string_table_release(struct string_table *table);
 
 static inline const char *string_text(const struct string_table *table, uint32_t id) {
-    return table->strings.items[id].text;
+    return table->strings.items[id];
 }
 
 #endif

@@ -192,13 +192,13 @@ static void write_samples(struct pprof *pprof, const struct cost_table *table) {
     struct message packed = {0};
     bool is_cut = false;
     for (size_t i = 0; i < table->sites.count; i++) {
-        const struct site_costs *site = &table->sites.items[i];
-        struct pprof_sample sample = {site->path, site->stack, {0}};
-        struct costs costs = costs_of_site(site);
+        struct site_costs site = table_site(table, i);
+        struct pprof_sample sample = {site.path, site.stack, {0}};
+        struct costs costs = costs_of_site(&site);
         for (size_t type = 0; type < COUNT_OF(sample_types); type++)
             sample.values[type] = costs.value[sample_types[type].metric];
         write_sample(pprof, &sample, &packed);
-        is_cut |= pprof->labelled_paths[site->path] != site->path;
+        is_cut |= pprof->labelled_paths[site.path] != site.path;
     }
     for (size_t i = 0; i < table->cpu_sites.count; i++) {
         const struct cpu_site *site = &table->cpu_sites.items[i];

@@ -1,6 +1,7 @@
 #include "analyze/model/costs/cost_table.h"
 
 #include "analyze/replay/replay.h"
+#include "analyze/support/ordering.h"
 
 #include <string.h>
 
@@ -24,32 +25,27 @@ struct costs self_costs_of_path(const struct path_costs *path) {
                            [METRIC_FREED_BYTES] = path->self.freed_variance}};
 }
 
-__attribute__((noinline)) static struct site_costs *
-intern_site(struct cost_table *table, uint32_t path, uint32_t stack, uint32_t slot) {
-    uint32_t *latest_plus_one = ARRAY_AT(&table->latest_sites, slot);
-    uint32_t id = table->sites.count;
-    // A site enters the hash table only when another takes its slot.
-    if (*latest_plus_one) {
-        const struct site_costs *latest = &table->sites.items[*latest_plus_one - 1];
-        id_map_set(&table->site_ids, id_pair(latest->path, latest->stack), *latest_plus_one - 1);
-        id = id_map_intern(&table->site_ids, id_pair(path, stack), id);
-    }
-    if (id == table->sites.count)
-        ARRAY_PUSH(&table->sites, (struct site_costs){.path = path, .stack = stack});
-    *latest_plus_one = id + 1;
-    return &table->sites.items[id];
+HOT_INLINE struct path_costs *path_at(struct cost_table *table, uint32_t path) {
+    return PACKED_AT(&table->paths, struct path_costs, path);
 }
 
-// A stack is nearly always seen in the same span as last time, which saves the hashing.
+struct path_costs table_path(const struct cost_table *table, uint32_t path) {
+    return PACKED_VALUE(&table->paths, struct path_costs, path);
+}
+
+HOT_INLINE struct site_costs *site_at(struct cost_table *table, size_t id) {
+    return PACKED_AT(&table->sites, struct site_costs, id);
+}
+
 HOT_INLINE struct site_costs *site_of(struct cost_table *table, const struct block *block) {
-    uint32_t stack = table->ignores_stacks ? ROOT_STACK : block->stack;
-    uint32_t slot = table->ignores_stacks ? block->path : stack;
-    if (slot < table->latest_sites.count && table->latest_sites.items[slot]) {
-        struct site_costs *site = &table->sites.items[table->latest_sites.items[slot] - 1];
-        if (site->path == block->path)
-            return site;
+    uint32_t id = table->ignores_stacks ? pair_intern(&table->site_ids, block->path, ROOT_STACK)
+                                        : pair_intern(&table->site_ids, block->stack, block->path);
+    if (__builtin_expect(id == table->sites.count, 0)) {
+        table->has_sites_in_spans |= block->path != ROOT_PATH;
+        *site_at(table, id) = (struct site_costs){
+            block->path, .stack = table->ignores_stacks ? ROOT_STACK : block->stack};
     }
-    return intern_site(table, block->path, stack, slot);
+    return site_at(table, id);
 }
 
 // A site that has not changed since the latest peak still holds what it held then. So its share of
@@ -64,38 +60,54 @@ HOT_INLINE void save_share_of_peak(const struct cost_table *table, struct site_c
         variances->of_metric[METRIC_PEAK_BYTES] = variances->held > 0 ? variances->held : 0;
 }
 
+struct site_costs table_site(const struct cost_table *table, size_t index) {
+    size_t id = table->site_order ? table->site_order[index] : index;
+    struct site_costs site = PACKED_VALUE(&table->sites, struct site_costs, id);
+    save_share_of_peak(table, &site);
+    return site;
+}
+
+void cost_table_add_site(struct cost_table *table, struct site_costs site) {
+    site.peak_number = table->peak_number;
+    size_t id = table->sites.count;
+    *site_at(table, id) = site;
+    path_at(table, ROOT_PATH)->is_used = true;
+}
+
 HOT_INLINE bool is_sampled(const struct block *block) {
     return block->bytes != block->size_bytes || block->count > 1;
 }
 
-static struct site_variances *variances_of(struct site_costs *site) {
+static struct site_variances *variances_of(struct cost_table *table, struct site_costs *site) {
     if (!site->variances)
-        site->variances = xcalloc(1, sizeof *site->variances);
+        ARRAY_PUSH(&table->variances, site->variances = xcalloc(1, sizeof *site->variances));
     return site->variances;
 }
 
-HOT_INLINE void add_bytes(struct site_costs *site, enum metric metric, const struct block *block) {
+HOT_INLINE void add_bytes(struct cost_table *table, struct site_costs *site, enum metric metric,
+                          const struct block *block) {
     add_saturating(&SITE_VALUE(site, metric), block->bytes);
     if (is_sampled(block))
-        variances_of(site)->of_metric[metric] += block_bytes_variance(block);
+        variances_of(table, site)->of_metric[metric] += block_bytes_variance(block);
 }
 
-HOT_INLINE void add_count(struct site_costs *site, enum metric metric, const struct block *block) {
+HOT_INLINE void add_count(struct cost_table *table, struct site_costs *site, enum metric metric,
+                          const struct block *block) {
     SITE_VALUE(site, metric) += block->count;
     if (block->count > 1)
-        variances_of(site)->of_metric[metric] += block_count_variance(block);
+        variances_of(table, site)->of_metric[metric] += block_count_variance(block);
 }
 
 HOT_INLINE void on_alloc(void *context, const struct block *block, bool is_realloc) {
     (void)is_realloc;
     struct cost_table *table = context;
     struct site_costs *site = site_of(table, block);
-    add_count(site, METRIC_ALLOCATIONS, block);
-    add_bytes(site, METRIC_ALLOCATED_BYTES, block);
+    add_count(table, site, METRIC_ALLOCATIONS, block);
+    add_bytes(table, site, METRIC_ALLOCATED_BYTES, block);
     save_share_of_peak(table, site);
     site->held_bytes += block->bytes;
     if (is_sampled(block))
-        variances_of(site)->held += block_bytes_variance(block);
+        variances_of(table, site)->held += block_bytes_variance(block);
     table->held_bytes += block->bytes;
     if (table->held_bytes > table->peak_bytes) {
         table->peak_bytes = table->held_bytes;
@@ -107,11 +119,11 @@ HOT_INLINE void on_free(void *context, const struct block *block,
                         const struct deallocation *freed) {
     struct cost_table *table = context;
     struct site_costs *site = site_of(table, block);
-    add_count(site, METRIC_DEALLOCATIONS, block);
-    add_bytes(site, METRIC_FREED_BYTES, block);
+    add_count(table, site, METRIC_DEALLOCATIONS, block);
+    add_bytes(table, site, METRIC_FREED_BYTES, block);
     if (freed->is_temporary)
-        add_count(site, METRIC_TEMPORARY_ALLOCATIONS, block);
-    struct path_costs *path = ARRAY_AT(&table->paths, freed->path);
+        add_count(table, site, METRIC_TEMPORARY_ALLOCATIONS, block);
+    struct path_costs *path = path_at(table, freed->path);
     path->self.deallocations += block->count;
     add_saturating(&path->self.freed_bytes, block->bytes);
     if (is_sampled(block)) {
@@ -127,13 +139,13 @@ HOT_INLINE void on_block_end(void *context, const struct block *block,
     save_share_of_peak(table, site);
     site->held_bytes -= block->bytes;
     if (is_sampled(block))
-        variances_of(site)->held -= block_bytes_variance(block);
+        variances_of(table, site)->held -= block_bytes_variance(block);
     table->held_bytes -= block->bytes;
     if (end->is_persistent)
-        add_bytes(site, METRIC_PERSISTENT_BYTES, block);
+        add_bytes(table, site, METRIC_PERSISTENT_BYTES, block);
     if ((end->fate == BLOCK_LIVE && !table->live_means_held) || end->fate == BLOCK_LIVE_AT_STOP) {
-        add_bytes(site, METRIC_LIVE_BYTES, block);
-        add_count(site, METRIC_LIVE_BLOCKS, block);
+        add_bytes(table, site, METRIC_LIVE_BYTES, block);
+        add_count(table, site, METRIC_LIVE_BLOCKS, block);
     }
 }
 
@@ -164,7 +176,7 @@ static void add_counters(struct cost_table *table, struct path_costs *path,
 
 static void on_span_end(void *context, const struct span_instance *span) {
     struct cost_table *table = context;
-    struct path_costs *path = ARRAY_AT(&table->paths, span->path);
+    struct path_costs *path = path_at(table, span->path);
     path->is_used = true;
     table->has_spans |= span->path != ROOT_PATH;
     table->has_tasks |= span->kind == SPAN_TASK;
@@ -183,31 +195,39 @@ static void on_span_end(void *context, const struct span_instance *span) {
     add_counters(table, path, span);
 }
 
-static int compare_sites(const void *left, const void *right) {
-    const struct site_costs *a = left, *b = right;
-    return compare_numbers(id_pair(a->path, a->stack), id_pair(b->path, b->stack));
-}
-
 static int compare_cpu_sites(const void *left, const void *right) {
     const struct cpu_site *a = left, *b = right;
     return compare_numbers(id_pair(a->path, a->stack), id_pair(b->path, b->stack));
+}
+
+static void order_sites(struct cost_table *table) {
+    uint32_t *paths = xcalloc(table->sites.count, sizeof *paths);
+    uint32_t *stacks = xcalloc(table->sites.count, sizeof *stacks);
+    for (size_t i = 0; i < table->sites.count; i++) {
+        struct site_costs site = table_site(table, i);
+        paths[i] = site.path;
+        stacks[i] = site.stack;
+        // A site may have frees alone, of blocks from a process or thread that was not chosen.
+        bool is_used =
+            SITE_VALUE(&site, METRIC_ALLOCATIONS) || SITE_VALUE(&site, METRIC_ALLOCATED_BYTES);
+        if (site.path >= table->paths.count || (is_used && !table_path(table, site.path).is_used))
+            path_at(table, site.path)->is_used |= is_used;
+    }
+    if (table->has_spans)
+        table->site_order = order_by_keys(order_by_keys(NULL, table->sites.count, stacks),
+                                          table->sites.count, paths);
+    free(paths);
+    free(stacks);
 }
 
 static void finish(void *context) {
     struct cost_table *table = context;
     id_map_release(&table->cpu_site_ids);
     ARRAY_SORT(&table->cpu_sites, compare_cpu_sites);
-    id_map_release(&table->site_ids);
-    for (size_t i = 0; i < table->sites.count; i++) {
-        struct site_costs *site = &table->sites.items[i];
-        save_share_of_peak(table, site);
-        // A site may have frees alone, of blocks from a process or thread that was not chosen.
-        ARRAY_AT(&table->paths, site->path)->is_used |=
-            SITE_VALUE(site, METRIC_ALLOCATIONS) || SITE_VALUE(site, METRIC_ALLOCATED_BYTES);
-    }
-    if (table->sites.count && table->has_spans)
-        qsort(table->sites.items, table->sites.count, sizeof *table->sites.items, compare_sites);
-    ARRAY_AT(&table->paths, ROOT_PATH)->is_used = true;
+    pair_index_release(&table->site_ids);
+    path_at(table, ROOT_PATH)->is_used = true;
+    if (table->has_spans || table->has_sites_in_spans)
+        order_sites(table);
 }
 
 struct model cost_table_model(struct cost_table *table) {
@@ -222,16 +242,17 @@ struct model cost_table_model(struct cost_table *table) {
 }
 
 void cost_table_release(struct cost_table *table) {
-    id_map_release(&table->site_ids);
+    pair_index_release(&table->site_ids);
     id_map_release(&table->cpu_site_ids);
+    for (size_t i = 0; table->counter_indexes.count && i < table->paths.count; i++)
+        free(table_path(table, i).counters.items);
     id_map_release(&table->counter_indexes);
-    for (size_t i = 0; i < table->paths.count; i++)
-        free(table->paths.items[i].counters.items);
-    free(table->paths.items);
-    for (size_t i = 0; i < table->sites.count; i++)
-        free(table->sites.items[i].variances);
-    free(table->sites.items);
+    packed_array_release(&table->paths);
+    for (size_t i = 0; i < table->variances.count; i++)
+        free(table->variances.items[i]);
+    free(table->variances.items);
+    packed_array_release(&table->sites);
+    free(table->site_order);
     free(table->cpu_sites.items);
-    free(table->latest_sites.items);
     *table = (struct cost_table){0};
 }

@@ -5,6 +5,7 @@
 
 #include "analyze/model/costs/costs.h"
 #include "analyze/model/model.h"
+#include "analyze/support/packed_array.h"
 
 struct site_variances {
     double held; // serves the collecting
@@ -52,18 +53,27 @@ struct costs self_costs_of_path(const struct path_costs *path);
 
 // All zero is an empty table.
 struct cost_table {
-    bool ignores_stacks;  // set it first to keep one site a path, with ROOT_STACK
-    bool live_means_held; // set it first to leave out of `live` the blocks of ended processes
-    ARRAY(struct site_costs) sites;   // once finished, in order of path
-    ARRAY(struct cpu_site) cpu_sites; // likewise
-    ARRAY(struct path_costs) paths;   // by path id; it may be shorter than the catalog's
+    bool ignores_stacks;       // set it first to keep one site a path, with ROOT_STACK
+    bool live_means_held;      // set it first to leave out of `live` the blocks of ended processes
+    struct packed_array sites; // see table_site
+    ARRAY(struct cpu_site) cpu_sites; // once finished, in order of path
+    struct packed_array paths;        // see table_path; it may be shorter than the catalog's
     bool has_spans;
     bool has_tasks;
 
-    ARRAY(uint32_t) latest_sites; // the rest is private
-    struct id_map site_ids, cpu_site_ids, counter_indexes;
+    struct pair_index site_ids; // the rest is private
+    uint32_t *site_order;
+    ARRAY(struct site_variances *) variances;
+    bool has_sites_in_spans;
+    struct id_map cpu_site_ids, counter_indexes;
     uint64_t held_bytes, peak_bytes, peak_number;
 };
+
+// Once the table is finished, in order of path.
+struct site_costs table_site(const struct cost_table *table, size_t index);
+struct path_costs table_path(const struct cost_table *table, uint32_t path);
+// For a table that no replay fills. It borrows the site's variances.
+void cost_table_add_site(struct cost_table *table, struct site_costs site);
 
 struct model cost_table_model(struct cost_table *table);
 void cost_table_release(struct cost_table *table);

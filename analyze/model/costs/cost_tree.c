@@ -55,36 +55,100 @@ static void add_self(struct cost_tree *tree, uint32_t node, const struct costs *
         *self = cost_tree_add_record(tree, *costs);
 }
 
+enum path_need { PATH_UNUSED, PATH_SHOWN, PATH_LEFT_OUT };
+
 // A carried span can be used by a thread that never was in the spans above it.
-static void add_spans(struct builder *builder) {
-    struct cost_tree *tree = builder->tree;
-    const struct span_path *paths = builder->catalog->paths.items;
-    size_t count = tree->table->paths.count;
-    bool *is_needed = xcalloc(count, sizeof *is_needed);
-    for (size_t path = count; path-- > 1;) {
-        const struct path_costs *costs = &tree->table->paths.items[path];
-        uint32_t parent = paths[path].parent;
-        if (is_needed[path] || costs->is_used)
-            is_needed[path] = is_needed[parent] = true;
+static uint8_t *find_needed_paths(struct builder *builder) {
+    const struct cost_table *table = builder->tree->table;
+    uint8_t *needs = xcalloc(table->paths.count, sizeof *needs);
+    needs[ROOT_PATH] = PATH_SHOWN;
+    for (size_t path = table->paths.count; path-- > 1;) {
+        struct path_costs costs = table_path(table, path);
+        uint32_t parent = builder->catalog->paths.items[path].parent;
+        if (needs[path] || costs.is_used)
+            needs[path] = needs[parent] = PATH_SHOWN;
         if (parent != ROOT_PATH)
-            add_saturating(&builder->persistent_from_below[parent],
-                           saturating_sum(builder->persistent_from_below[path],
-                                          costs->outer_persistent_bytes));
+            add_saturating(
+                &builder->persistent_from_below[parent],
+                saturating_sum(builder->persistent_from_below[path], costs.outer_persistent_bytes));
     }
-    for (uint32_t path = ROOT_PATH; path < count; path++) {
-        uint32_t node = ROOT_NODE;
-        if (path != ROOT_PATH && !is_needed[path])
-            continue;
-        if (path != ROOT_PATH)
-            node = cost_tree_add_node(tree, builder->path_nodes[paths[path].parent],
-                                      label_of_span(tree->labels, paths[path].name));
-        builder->path_nodes[path] = node;
+    return needs;
+}
+
+static int compare_longer_first(const void *left, const void *right, void *total_times_ns) {
+    const uint64_t *times_ns = total_times_ns;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return compare_numbers(times_ns[b], times_ns[a]) ?: compare_numbers(a, b);
+}
+
+// A parent sorts before its children, so it is not left out without them.
+static void leave_out_short_paths(const struct builder *builder, uint8_t *needs, size_t most) {
+    const struct cost_table *table = builder->tree->table;
+    uint64_t *times_ns = xcalloc(table->paths.count, sizeof *times_ns);
+    ARRAY(uint32_t) used = {0};
+    for (size_t path = table->paths.count; path-- > 1;) {
+        add_saturating(&times_ns[path], table_path(table, path).self.time_ns);
+        add_saturating(&times_ns[builder->catalog->paths.items[path].parent], times_ns[path]);
+        if (needs[path])
+            ARRAY_PUSH(&used, (uint32_t)path);
+    }
+    if (used.count > most)
+        qsort_r(used.items, used.count, sizeof *used.items, compare_longer_first, times_ns);
+    for (size_t i = most; i < used.count; i++)
+        needs[used.items[i]] = PATH_LEFT_OUT;
+    free(used.items);
+    free(times_ns);
+}
+
+static void add_shown_path(struct builder *builder, uint32_t path) {
+    struct cost_tree *tree = builder->tree;
+    struct span_path place = builder->catalog->paths.items[path];
+    uint32_t node = builder->path_nodes[path] =
+        path == ROOT_PATH ? ROOT_NODE
+                          : cost_tree_add_node(tree, builder->path_nodes[place.parent],
+                                               label_of_span(tree->labels, place.name));
+    struct path_costs costs = table_path(tree->table, path);
+    tree->nodes.items[node].path = path;
+    tree->nodes.items[node].count = costs.count;
+    struct costs self = self_costs_of_path(&costs);
+    add_self(tree, node, &self);
+}
+
+// Their node gets the sum of the totals that the outermost ones would have had.
+static void add_left_out_path(struct builder *builder, uint32_t path, bool is_outermost) {
+    struct cost_tree *tree = builder->tree;
+    struct path_costs costs = table_path(tree->table, path);
+    struct costs self = self_costs_of_path(&costs);
+    uint32_t above = builder->path_nodes[builder->catalog->paths.items[path].parent];
+    uint32_t node = is_outermost ? left_out_node(tree, above) : above;
+    if (node == NO_ID) {
+        node = cost_tree_add_node(tree, above, NO_ID);
         tree->nodes.items[node].path = path;
-        tree->nodes.items[node].count = tree->table->paths.items[path].count;
-        struct costs self = self_costs_of_path(&tree->table->paths.items[path]);
-        add_self(tree, node, &self);
+    } else if (is_outermost) {
+        add_saturating(
+            &builder->persistent_from_below[tree->nodes.items[node].path],
+            saturating_sum(costs.total_persistent_bytes, builder->persistent_from_below[path]));
+    } else {
+        self.value[METRIC_LATENCY] = 0;
     }
-    free(is_needed);
+    tree->nodes.items[node].count += is_outermost;
+    builder->path_nodes[path] = node;
+    add_self(tree, node, &self);
+}
+
+static void add_spans(struct builder *builder, size_t most_spans) {
+    size_t count = builder->tree->table->paths.count;
+    uint8_t *needs = find_needed_paths(builder);
+    if (most_spans)
+        leave_out_short_paths(builder, needs, most_spans);
+    for (uint32_t path = ROOT_PATH; path < count; path++)
+        if (needs[path] == PATH_SHOWN)
+            add_shown_path(builder, path);
+    for (uint32_t path = ROOT_PATH; path < count; path++)
+        if (needs[path] == PATH_LEFT_OUT)
+            add_left_out_path(builder, path,
+                              needs[builder->catalog->paths.items[path].parent] == PATH_SHOWN);
+    free(needs);
 }
 
 static uint32_t function_below(struct builder *builder, uint32_t parent, uint32_t label) {
@@ -121,20 +185,20 @@ static uint32_t place_stack(struct builder *builder, uint32_t base, uint32_t sta
     return node;
 }
 
-static void add_site(struct builder *builder, const struct site_costs *site) {
+static void add_site(struct builder *builder, struct site_costs site) {
     struct cost_tree *tree = builder->tree;
-    struct costs costs = costs_of_site(site);
+    struct costs costs = costs_of_site(&site);
     if (tree->kind != BY_STACK) { // then a deallocation belongs to the span that made it
         costs.value[METRIC_DEALLOCATIONS] = costs.value[METRIC_FREED_BYTES] = 0;
         costs.variance[METRIC_DEALLOCATIONS] = costs.variance[METRIC_FREED_BYTES] = 0;
     }
     if (costs_are_zero(&costs))
         return;
-    uint32_t base = builder->path_nodes[site->path], node = base;
-    if (tree->kind != BY_SPAN && (node = place_stack(builder, base, site->stack)) == base)
+    uint32_t base = builder->path_nodes[site.path], node = base;
+    if (tree->kind != BY_SPAN && (node = place_stack(builder, base, site.stack)) == base)
         node = function_below(builder, base, LIBRARY_LABEL);
     if (tree->block_nodes)
-        tree->block_nodes[site->stack] = node;
+        tree->block_nodes[site.stack] = node;
     add_self(tree, node, &costs);
 }
 
@@ -195,7 +259,7 @@ static void sum_node(const struct builder *builder, uint32_t id) {
     total.value[METRIC_LATENCY] = node_self(tree, id)->value[METRIC_LATENCY];
     // The variance stays that of all the persistent bytes below, which is an upper bound.
     total.value[METRIC_PERSISTENT_BYTES] =
-        saturating_sum(node_path_costs(tree, id)->total_persistent_bytes,
+        saturating_sum(node_path_costs(tree, id).total_persistent_bytes,
                        builder->persistent_from_below[node->path]);
     if (!is_shared)
         tree->records.items[node->total] = total;
@@ -220,9 +284,9 @@ struct cost_tree *cost_tree_build(struct analysis *analysis, const struct cost_t
         tree->sample_nodes = xcalloc(analysis->catalog->stacks.count, sizeof(uint32_t));
     }
     if (tree->kind != BY_STACK)
-        add_spans(&builder);
+        add_spans(&builder, settings->most_spans);
     for (size_t i = 0; i < table->sites.count; i++)
-        add_site(&builder, &table->sites.items[i]);
+        add_site(&builder, table_site(table, i));
     for (size_t i = 0; i < table->cpu_sites.count; i++)
         add_cpu_site(&builder, &table->cpu_sites.items[i]);
     id_map_release(&builder.children);
@@ -261,8 +325,7 @@ const char *cost_tree_step(const void *tree, uint32_t *node) {
     return name;
 }
 
-const struct path_costs *node_path_costs(const struct cost_tree *tree, uint32_t node) {
-    static const struct path_costs none;
+struct path_costs node_path_costs(const struct cost_tree *tree, uint32_t node) {
     uint32_t path = tree->nodes.items[node].path;
-    return path == NO_ID ? &none : &tree->table->paths.items[path];
+    return path == NO_ID ? (struct path_costs){0} : table_path(tree->table, path);
 }

@@ -45,6 +45,9 @@ struct tree_settings {
     bool with_lines;     // a node is a function at one line
     bool hides_wrappers; // allocator wrappers are left out like library frames
     bool notes_stacks;   // only by stack
+    // Only by span, and for an outline of fewer rows that is sorted by time. If not 0, the spans
+    // after so many of the longest get no nodes of their own: see left_out_node.
+    uint32_t most_spans;
 };
 
 // Top-down, with direct recursion folded. The finished table must outlive the tree.
@@ -68,11 +71,18 @@ static inline const struct costs *node_total(const struct cost_tree *tree, uint3
     return &tree->records.items[tree->nodes.items[node].total];
 }
 
+// The child that stands for those without a node of their own, or NO_ID. It has no label, and its
+// `count` is their number.
+static inline uint32_t left_out_node(const struct cost_tree *tree, uint32_t node) {
+    uint32_t child = tree->nodes.items[node].first_child;
+    return child != NO_ID && tree->nodes.items[child].label == NO_ID ? child : NO_ID;
+}
+
 // A path_step.
 const char *cost_tree_step(const void *tree, uint32_t *node);
 
 // A span's counters and unfinished instances. All zero for any other node.
-const struct path_costs *node_path_costs(const struct cost_tree *tree, uint32_t node);
+struct path_costs node_path_costs(const struct cost_tree *tree, uint32_t node);
 
 // For those who build trees: one with a root alone, a node below `parent`, and a copy of a record.
 struct cost_tree *cost_tree_create(enum tree_kind kind, const struct cost_table *table,

@@ -11,9 +11,9 @@ struct builder {
 static void add_counters(struct builder *builder, uint32_t node) {
     uint32_t label = builder->tree->nodes.items[node].label;
     struct flat_row *row = &builder->rows[label];
-    const struct path_costs *path = node_path_costs(builder->tree, node);
-    for (size_t i = 0; i < path->counters.count; i++) {
-        struct span_counter counter = path->counters.items[i];
+    struct path_costs path = node_path_costs(builder->tree, node);
+    for (size_t i = 0; i < path.counters.count; i++) {
+        struct span_counter counter = path.counters.items[i];
         uint32_t index = id_map_intern(&builder->counter_indexes, id_pair(label, counter.name),
                                        row->counters.count);
         counter_add(ARRAY_AT(&row->counters, index), &counter);

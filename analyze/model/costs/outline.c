@@ -40,7 +40,7 @@ static void consider(struct builder *builder, uint32_t node) {
     // A top-down span's total of persistent bytes can be zero when its children's are not.
     bool may_hide =
         limits->hides_zeros && node != ROOT_NODE && tree->nodes.items[node].path == NO_ID;
-    if ((limits->is_kept && !limits->is_kept[node]) ||
+    if (tree->nodes.items[node].label == NO_ID || (limits->is_kept && !limits->is_kept[node]) ||
         (may_hide && !node_total(tree, node)->value[limits->sort.metric]))
         return;
     ARRAY_PUSH(&builder->pruner.children,
@@ -118,17 +118,26 @@ static bool choose_rows(struct builder *builder) {
     return true;
 }
 
+// The children that are not kept, with those that have no node.
+static uint32_t count_left_out(const struct builder *builder, const struct branch *parent) {
+    uint32_t node = parent->level ? left_out_node(builder->tree, parent->node) : NO_ID;
+    return parent->child_count - parent->kept_children +
+           (node == NO_ID ? 0 : (uint32_t)builder->tree->nodes.items[node].count);
+}
+
 static void add_left_out_row(struct outline *outline, const struct builder *builder,
                              const struct branch *parent) {
-    if (parent->kept_children == parent->child_count)
+    uint32_t count = count_left_out(builder, parent);
+    if (!count)
         return;
     struct costs sum = {0};
+    if (count > parent->child_count - parent->kept_children)
+        sum = *node_total(builder->tree, left_out_node(builder->tree, parent->node));
     for (uint32_t i = parent->kept_children; i < parent->child_count; i++)
         costs_add(&sum, node_total(builder->tree,
                                    builder->pruner.branches.items[parent->first_child + i].node));
     ARRAY_PUSH(&outline->rows,
-               (struct outline_row){NO_ID, parent->level,
-                                    parent->child_count - parent->kept_children,
+               (struct outline_row){NO_ID, parent->level, count,
                                     cost_tree_add_record(builder->tree, sum), false});
     outline->is_cut = true;
 }
@@ -138,7 +147,7 @@ static void list_rows(struct outline *outline, const struct builder *builder) {
     const struct chain *chains = builder->chains.items;
     for (uint32_t id = pruner_walk(&builder->pruner, 0), next; id; id = next) {
         const struct branch *branch = &branches[id];
-        uint32_t hidden = branch->kept_children ? 0 : branch->child_count;
+        uint32_t hidden = branch->kept_children ? 0 : count_left_out(builder, branch);
         bool is_folded = chains[id].shown != branch->node ||
                          chains[branch->parent].shown != chains[branch->parent].last;
         ARRAY_PUSH(&outline->rows, (struct outline_row){chains[id].shown, branch->level - 1, hidden,

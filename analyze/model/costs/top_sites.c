@@ -15,16 +15,17 @@ struct top_sites sum_by_line(struct analysis *analysis, struct blame *blame,
     struct id_map indexes = {0};
     struct labels *labels = labels_create(analysis, NULL, true);
     for (size_t i = 0; i < table->sites.count; i++) {
-        struct blamed_frame blamed = blame_stack(blame, table->sites.items[i].stack);
+        struct site_costs part = table_site(table, i);
+        struct blamed_frame blamed = blame_stack(blame, part.stack);
         uint32_t label = label_of_site(labels, &blamed);
         uint32_t index = id_map_intern(&indexes, label, all.sites.count);
         struct top_site *site = ARRAY_AT(&all.sites, index);
         if (indexes_by_stack)
-            indexes_by_stack[table->sites.items[i].stack] = index;
+            indexes_by_stack[part.stack] = index;
         site->source = blamed.source;
         site->stack = blamed.stack;
         site->is_own = blamed.is_own;
-        struct costs costs = costs_of_site(&table->sites.items[i]);
+        struct costs costs = costs_of_site(&part);
         costs_add(&site->costs, &costs);
     }
     labels_destroy(labels);

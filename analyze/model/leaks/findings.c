@@ -1,7 +1,6 @@
 #include "analyze/model/leaks/findings.h"
 
 #include "analyze/model/leaks/rules.h"
-#include "analyze/model/leaks/runtime_blocks.h"
 #include "analyze/model/leaks/verdict.h"
 
 #include <math.h>
@@ -100,16 +99,18 @@ static uint64_t weight(const struct group *group, bool of_losses) {
 }
 
 // The stack of the callers of the function that is blamed.
-static uint32_t callers_of(const struct leaks *leaks, const struct group *group) {
-    return leaks->analysis->catalog->stacks.items[blame_stack(leaks->blame, group->stack).stack]
-        .parent;
+static uint32_t callers_of(const struct leaks *leaks, const struct blamed_frame *site) {
+    return leaks->analysis->catalog->stacks.items[site->stack].parent;
 }
 
 // Returns the path of the span that repeats around it.
 static uint32_t profile_part(const struct line *line, struct part part, struct profile *profile) {
     const struct history *history = line->leaks->history;
-    uint32_t process = line->keyed->key[KEY_PROCESS];
-    profile_build(history, part.groups, part.count, profile);
+    uint32_t process = line->process;
+    if (part.count == line->count)
+        *profile = line->whole;
+    else
+        profile_build(history, part.groups, part.count, profile);
     const struct span_activity *span = history_span(history, process, part.path);
     if (!span || span->unit_path == ROOT_PATH)
         return ROOT_PATH;
@@ -120,25 +121,30 @@ static uint32_t profile_part(const struct line *line, struct part part, struct p
 // Fills in what all kinds of finding have. It has its verdict already.
 static void describe_site(const struct line *line, struct part part, const struct profile *profile,
                           struct finding *finding) {
-    const struct group *all = line->leaks->history->groups.items, *chief = &all[part.groups[0]];
+    const struct history *history = line->leaks->history;
+    uint64_t greatest = 0;
     for (size_t i = 0; i < part.count; i++) {
-        const struct group *group = &all[part.groups[i]];
-        if (weight(group, is_lost(finding)) > weight(chief, is_lost(finding)))
-            chief = group;
+        struct group group = history_group(history, part.groups[i]);
+        if (i == 0 || weight(&group, is_lost(finding)) > greatest) {
+            greatest = weight(&group, is_lost(finding));
+            finding->stack = group.stack;
+        }
         if (is_accusation(finding->verdict))
-            add_places_of(line->leaks, group, finding);
-        ARRAY_PUSH(&finding->groups, part.groups[i]);
+            add_places_of(line->leaks, &group, finding);
     }
-    finding->process = chief->process;
-    finding->pool = chief->pool;
+    (void)ARRAY_AT(&finding->groups, part.count - 1);
+    memcpy(finding->groups.items, part.groups, part.count * sizeof *part.groups);
+    finding->process = line->process;
+    finding->pool = line->pool;
     finding->path = part.path;
-    finding->stack = chief->stack;
-    finding->site = blame_stack(line->leaks->blame, chief->stack);
-    finding->callers = callers_of(line->leaks, chief);
-    for (size_t i = 0; is_accusation(finding->verdict) && i < part.count; i++)
-        if (weight(&all[part.groups[i]], is_lost(finding)))
-            finding->has_other_callers |=
-                callers_of(line->leaks, &all[part.groups[i]]) != finding->callers;
+    finding->site = blame_stack(line->leaks->blame, finding->stack);
+    finding->callers = callers_of(line->leaks, &finding->site);
+    for (size_t i = 0; is_accusation(finding->verdict) && i < part.count; i++) {
+        struct group group = history_group(history, part.groups[i]);
+        struct blamed_frame site = blame_stack(line->leaks->blame, group.stack);
+        finding->has_other_callers |=
+            weight(&group, is_lost(finding)) && callers_of(line->leaks, &site) != finding->callers;
+    }
     finding->has_ended = profile->process->has_ended;
     finding->allocations = profile->sums.allocations.count;
     finding->freed_blocks = profile->sums.freed_blocks;
@@ -167,7 +173,7 @@ struct finding make_lost_finding(const struct line *line, struct part part) {
     finding.is_early = is_early(&profile, &rise);
     describe_site(line, part, &profile, &finding);
     // What a runtime loses once, as an allocator may when it starts, is not the program's to mend.
-    if (line->keyed->key[KEY_OWNER] == OWNER_RUNTIME && loss_count(&profile.lost) == 1) {
+    if (line->owner == OWNER_RUNTIME && loss_count(&profile.lost) == 1) {
         finding.verdict = VERDICT_ONE_TIME;
         finding.certainty = CERTAINTY_LIKELY;
         finding.is_runtime = true;
@@ -199,16 +205,15 @@ static void describe_growth(const struct profile *profile, const struct rise *ri
 bool make_finding(const struct line *line, struct part part, bool only_accused,
                   struct finding *finding) {
     const struct leaks *leaks = line->leaks;
-    const uint32_t *key = line->keyed->key;
     struct profile profile;
     uint32_t unit_path = profile_part(line, part, &profile);
     struct site site = {
         .profile = &profile,
         .line = &line->whole,
-        .is_scanned = losses_of_process(leaks->losses, key[KEY_PROCESS])->proof != NULL,
-        .starts_late = leaks->analysis->trace->processes.items[key[KEY_PROCESS]].starts_late,
-        .is_in_heap = key[KEY_POOL] == HEAP_POOL,
-        .is_runtime = key[KEY_OWNER] == OWNER_RUNTIME,
+        .is_scanned = losses_of_process(leaks->losses, line->process)->proof != NULL,
+        .starts_late = leaks->analysis->trace->processes.items[line->process].starts_late,
+        .is_in_heap = line->pool == HEAP_POOL,
+        .is_runtime = line->owner == OWNER_RUNTIME,
         .peak_bytes = leaks->peak_bytes};
     struct judgement judgement = judge(&site);
     bool is_accused = is_accusation(judgement.verdict);
@@ -216,7 +221,7 @@ bool make_finding(const struct line *line, struct part part, bool only_accused,
         return false;
     *finding = (struct finding){.verdict = judgement.verdict,
                                 .certainty = judgement.certainty,
-                                .is_runtime = key[KEY_OWNER] != OWNER_PROGRAM && !is_accused,
+                                .is_runtime = line->owner != OWNER_PROGRAM && !is_accused,
                                 .is_container = judgement.is_container,
                                 .is_gathered = judgement.is_gathered,
                                 .may_replace = judgement.may_replace,

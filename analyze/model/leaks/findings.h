@@ -3,30 +3,17 @@
 #define ANALYZE_MODEL_LEAKS_FINDINGS_H
 
 #include "analyze/model/leaks/profile.h"
-
-// Groups sort by these, so those of one line are together, and within it those of one path.
-enum {
-    KEY_PROCESS,
-    KEY_POOL,
-    KEY_SUPPRESSION,
-    KEY_OWNER,
-    KEY_FUNCTION,
-    KEY_LINE,
-    KEY_PATH,
-    KEY_GROUP,
-    KEY_COUNT
-};
-
-struct keyed_group {
-    uint32_t key[KEY_COUNT];
-};
+#include "analyze/model/leaks/runtime_blocks.h"
 
 // The groups of one line of the user's code, in one process and pool.
 struct line {
     struct leaks *leaks;
-    const struct keyed_group *keyed;
-    const uint32_t *groups;
+    uint32_t process, pool;
+    uint32_t suppression; // the index of the line that hides it, or NO_ID
+    enum block_owner owner;
+    const uint32_t *groups; // in order of path
     size_t count;
+    const uint32_t *paths; // by group
     struct profile whole;
 };
 

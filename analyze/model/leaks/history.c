@@ -22,9 +22,18 @@ struct history *history_create(struct leaks *leaks) {
     history->notes_keepers = leaks->settings.will_explain;
     history->notes_places = !leaks->settings.ignores_frees;
     history->processes = xcalloc(process_room(trace), sizeof *history->processes);
+    history->context.process = NO_ID;
     note_exits(history);
     ARRAY_PUSH(&history->places, (struct listed_place){0});
     return history;
+}
+
+static void release_group_indexes(struct history *history) {
+    ARRAY_RELEASE(&history->latest_processes);
+    pair_index_release(&history->seen_frames);
+    pair_index_release(&history->scope_ids);
+    pair_index_release(&history->context_ids);
+    pair_index_release(&history->group_ids);
 }
 
 void history_destroy(struct history *history) {
@@ -32,31 +41,23 @@ void history_destroy(struct history *history) {
         free(history->processes[i].samples.items);
     free(history->processes);
     for (size_t i = 0; i < history->groups.count; i++) {
-        free(history->groups.items[i].levels);
-        free(history->groups.items[i].remnants);
+        struct group group = history_group(history, i);
+        free(group.levels);
+        free(group.remnants);
     }
-    free(history->groups.items);
+    packed_array_release(&history->groups);
     free(history->places.items);
     free(history->keepers.items);
     free(history->spans.items);
-    free(history->latest_groups.items);
-    free(history->latest_spans.items);
-    free(history->latest_processes.items);
-    struct id_map *maps[] = {&history->seen_frames, &history->scope_ids, &history->context_ids,
-                             &history->group_ids, &history->span_ids};
-    for (size_t i = 0; i < COUNT_OF(maps); i++)
-        id_map_release(maps[i]);
+    release_group_indexes(history);
+    pair_index_release(&history->span_ids);
     free(history);
 }
 
-static uint32_t intern_pair(struct id_map *map, uint32_t first, uint32_t second) {
-    return id_map_intern(map, id_pair(first, second), (uint32_t)map->count);
-}
-
 uint32_t history_find_group(const struct history *history, const struct block *block) {
-    uint32_t scope = id_map_find(&history->scope_ids, id_pair(block->process, block->pool));
-    uint32_t context = id_map_find(&history->context_ids, id_pair(scope, block->path));
-    return id_map_find(&history->group_ids, id_pair(context, block->stack));
+    uint32_t scope = pair_find(&history->scope_ids, block->process, block->pool);
+    uint32_t context = pair_find(&history->context_ids, block->path, scope);
+    return pair_find(&history->group_ids, block->stack, context);
 }
 
 // Samples come upon the code of a loop bit by bit, so they cannot tell what is new.
@@ -72,36 +73,42 @@ static void count_new_frames(struct history *history, const struct block *block)
         size_t known = history->seen_frames.count;
         // Code that a JIT compiler makes is new for as long as it runs.
         if (history->catalog->frames.items[stacks[at].frame].module != UNKNOWN_MODULE)
-            intern_pair(&history->seen_frames, block->process, stacks[at].frame);
+            pair_intern(&history->seen_frames, stacks[at].frame, block->process);
         history->processes[block->process].now.frames += history->seen_frames.count - known;
     }
 }
 
-static __attribute__((noinline)) struct group *intern_group(struct history *history,
-                                                            const struct block *block) {
-    uint32_t scope = intern_pair(&history->scope_ids, block->process, block->pool);
-    uint32_t context = intern_pair(&history->context_ids, scope, block->path);
-    uint32_t id = intern_pair(&history->group_ids, context, block->stack);
-    if (id == history->groups.count) {
-        uint64_t work = history->processes[block->process].now.work;
-        ARRAY_PUSH(&history->groups,
-                   (struct group){block->stack, block->path, block->process, block->pool,
-                                  .first_ns = block->time_ns, .sums.allocations.first_work = work});
-        count_new_frames(history, block);
-    }
-    *ARRAY_AT(&history->latest_groups, block->stack) = id + 1;
-    return &history->groups.items[id];
+HOT_INLINE struct group *group_at(struct history *history, uint32_t id) {
+    return PACKED_AT(&history->groups, struct group, id);
 }
 
-HOT_INLINE struct group *group_of(struct history *history, const struct block *block) {
-    if (block->stack < history->latest_groups.count && history->latest_groups.items[block->stack]) {
-        struct group *group =
-            &history->groups.items[history->latest_groups.items[block->stack] - 1];
-        if (group->path == block->path && group->process == block->process &&
-            group->pool == block->pool)
-            return group;
-    }
-    return intern_group(history, block);
+static __attribute__((noinline)) void add_group(struct history *history, struct block block) {
+    uint64_t work = history->processes[block.process].now.work;
+    uint32_t id = history->groups.count;
+    *group_at(history, id) = (struct group){block.stack,
+                                            block.path,
+                                            block.process,
+                                            block.pool,
+                                            .first_ns = block.time_ns,
+                                            .sums.allocations.first_work = work};
+    count_new_frames(history, &block);
+}
+
+static __attribute__((noinline)) void find_context(struct history *history, uint32_t process,
+                                                   uint32_t pool, uint32_t path) {
+    uint32_t scope = pair_intern(&history->scope_ids, process, pool);
+    history->context =
+        (struct context){process, pool, path, pair_intern(&history->context_ids, path, scope)};
+}
+
+HOT_INLINE uint32_t group_of(struct history *history, const struct block *block) {
+    const struct context *last = &history->context;
+    if (last->process != block->process || last->pool != block->pool || last->path != block->path)
+        find_context(history, block->process, block->pool, block->path);
+    uint32_t id = pair_intern(&history->group_ids, block->stack, last->id);
+    if (__builtin_expect(id == history->groups.count, 0))
+        add_group(history, *block);
+    return id;
 }
 
 static __attribute__((noinline)) void sample_progress(struct process_history *process) {
@@ -138,7 +145,8 @@ HOT_INLINE void add_block(void *context, const struct block *block, bool is_real
     (void)is_realloc;
     struct history *history = context;
     struct process_history *process = &history->processes[block->process];
-    struct group *group = group_of(history, block);
+    uint32_t id = group_of(history, block);
+    struct group *group = group_at(history, id);
     struct block_sums *sums = &group->sums;
     add_event(group, process->now.work, block->time_ns);
     add_work(process, &sums->allocations, block->count, block->size_bytes);
@@ -171,8 +179,8 @@ static void count_place(struct history *history, struct group *group,
 
 // The group under which a lost block is reported. That is its own if its leader is a pool's slab,
 // which names no culprit, or was not followed, as another thread's may be.
-static struct group *leading_group(struct history *history, struct group *own,
-                                   const struct block *block, struct block_reach reach) {
+static uint32_t leading_group(struct history *history, uint32_t own, const struct block *block,
+                              struct block_reach reach) {
     if (reach.reach == REACH_LOST || blame_pool(history->leaks->blame, reach.leader_stack))
         return own;
     struct block leader = {.process = block->process,
@@ -180,17 +188,18 @@ static struct group *leading_group(struct history *history, struct group *own,
                            .stack = reach.leader_stack,
                            .path = reach.leader_path};
     uint32_t id = history_find_group(history, &leader);
-    return id == NO_ID ? own : &history->groups.items[id];
+    return id == NO_ID ? own : id;
 }
 
-static void add_lost_block(struct history *history, struct group *own, const struct block *block,
+static void add_lost_block(struct history *history, uint32_t id, const struct block *block,
                            struct block_reach reach) {
+    struct group *own = group_at(history, id);
     group_remnant_bytes(own, block->time_ns)[REMNANT_LOST] += block->bytes;
     own->remnants->lost_blocks += block->count;
     own->remnants->lost_bytes += block->bytes;
     own->remnants->lost_variance += block_bytes_variance(block);
 
-    struct group *leader = leading_group(history, own, block, reach);
+    struct group *leader = group_at(history, leading_group(history, id, block, reach));
     group_remnant_bytes(leader, block->time_ns)[REMNANT_LED] += block->bytes;
     struct remnants *remnants = leader->remnants;
     bool is_first = !has_losses(&remnants->led);
@@ -202,30 +211,30 @@ static void add_lost_block(struct history *history, struct group *own, const str
     add_losses(&remnants->led, reach.reach == REACH_LOST ? &direct : &indirect);
 }
 
-static __attribute__((noinline)) void add_live_block(struct history *history, struct group *group,
+static __attribute__((noinline)) void add_live_block(struct history *history, uint32_t id,
                                                      const struct block *block) {
+    struct group *group = group_at(history, id);
     struct block_reach reach = losses_reach(history->leaks->losses, block);
     bool is_unreached = reach.reach == REACH_LOST || reach.reach == REACH_INDIRECTLY_LOST;
     group->sums.live_variance += block_bytes_variance(block);
     if (reach.reach == REACH_UNKNOWN)
         group_remnant_bytes(group, block->time_ns)[REMNANT_UNJUDGED] += block->bytes;
     else if (is_unreached)
-        add_lost_block(history, group, block, reach);
+        add_lost_block(history, id, block, reach);
     if (history->notes_keepers && block->path != ROOT_PATH)
-        ARRAY_PUSH(&history->keepers,
-                   (struct keeper){block->instance, (uint32_t)(group - history->groups.items),
-                                   is_unreached});
+        ARRAY_PUSH(&history->keepers, (struct keeper){block->instance, id, is_unreached});
 }
 
 HOT_INLINE void end_block(void *context, const struct block *block, const struct block_end *end) {
     struct history *history = context;
     struct process_history *process = &history->processes[block->process];
-    struct group *group = group_of(history, block);
+    uint32_t id = group_of(history, block);
+    struct group *group = group_at(history, id);
     struct block_sums *sums = &group->sums;
     if (end->fate != BLOCK_FREED && end->fate != BLOCK_OVERWRITTEN) {
         process->has_ended &= end->fate == BLOCK_LIVE;
         if (end->fate != BLOCK_LOST_IN_EXEC)
-            add_live_block(history, group, block);
+            add_live_block(history, id, block);
         return;
     }
     add_event(group, process->now.work, end->time_ns);
@@ -255,15 +264,12 @@ static void begin_span(void *context, const struct span_instance *span) {
     if (!adds_to_count(span->kind) && span->kind != SPAN_CARRIED)
         return;
     struct process_history *process = &history->processes[span->process];
-    uint32_t *latest = ARRAY_AT(&history->latest_spans, span->path);
-    if (!*latest || history->spans.items[*latest - 1].process != span->process) {
-        *latest = 1 + intern_pair(&history->span_ids, span->process, span->path);
-        if (*latest > history->spans.count)
-            ARRAY_PUSH(&history->spans,
-                       (struct span_activity){span->process, span->path,
-                                              .instances.first_work = process->now.work});
-    }
-    add_work(process, &history->spans.items[*latest - 1].instances,
+    uint32_t id = pair_intern(&history->span_ids, span->path, span->process);
+    if (id == history->spans.count)
+        ARRAY_PUSH(&history->spans,
+                   (struct span_activity){span->process, span->path,
+                                          .instances.first_work = process->now.work});
+    add_work(process, &history->spans.items[id].instances,
              adds_to_count(span->kind) && !span->is_recursion, 0);
 }
 
@@ -289,8 +295,13 @@ struct listener history_listener(struct history *history) {
 }
 
 void history_finish(struct history *history) {
-    for (size_t i = 0; i < history->groups.count; i++)
-        group_close_levels(&history->groups.items[i]);
+    if (!history->notes_keepers)
+        release_group_indexes(history);
+    for (size_t i = 0; i < history->groups.count; i++) {
+        struct group group = history_group(history, i);
+        if (group_has_open_level(&group))
+            group_close_levels(group_at(history, i));
+    }
     for (size_t i = 0; i < history->spans.count; i++) {
         struct span_activity *span = &history->spans.items[i];
         const struct span_activity *parent =
@@ -304,6 +315,6 @@ void history_finish(struct history *history) {
 
 const struct span_activity *history_span(const struct history *history, uint32_t process,
                                          uint32_t path) {
-    uint32_t id = id_map_find(&history->span_ids, id_pair(process, path));
+    uint32_t id = pair_find(&history->span_ids, path, process);
     return id == NO_ID ? NULL : &history->spans.items[id];
 }

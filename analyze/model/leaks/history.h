@@ -111,21 +111,30 @@ struct span_activity {
     struct activity instances;
 };
 
+// What the blocks of a group have in common, but for their stack.
+struct context {
+    uint32_t process, pool, path;
+    uint32_t id;
+};
+
 struct history {
     struct leaks *leaks;
     const struct trace *trace;
     const struct catalog *catalog;
     bool notes_keepers, notes_places;
     struct process_history *processes;
-    ARRAY(struct group) groups;
+    struct packed_array groups; // see history_group
     ARRAY(struct listed_place) places;
     ARRAY(struct keeper) keepers;
 
     ARRAY(struct span_activity) spans; // the rest is private
-    ARRAY(uint32_t) latest_groups;     // by stack, plus one
-    ARRAY(uint32_t) latest_spans;      // by path, plus one
     ARRAY(uint32_t) latest_processes;  // by stack, plus one: its frames are in `seen_frames`
-    struct id_map seen_frames, scope_ids, context_ids, group_ids, span_ids;
+    struct pair_index seen_frames;     // and a process
+    struct pair_index scope_ids;       // a process and a pool
+    struct pair_index context_ids;     // a path and a scope
+    struct pair_index group_ids;       // a stack and a context
+    struct context context;            // of the latest block
+    struct pair_index span_ids;        // a path and a process
 };
 
 struct history *history_create(struct leaks *leaks);
@@ -133,7 +142,11 @@ void history_destroy(struct history *history);
 struct listener history_listener(struct history *history);
 void history_finish(struct history *history);
 
-// NO_ID if there is none.
+static inline struct group history_group(const struct history *history, uint32_t id) {
+    return PACKED_VALUE(&history->groups, struct group, id);
+}
+
+// NO_ID if there is none. After the replay it needs `notes_keepers`.
 uint32_t history_find_group(const struct history *history, const struct block *block);
 // NULL if no instance began in that process.
 const struct span_activity *history_span(const struct history *history, uint32_t process,
@@ -141,6 +154,7 @@ const struct span_activity *history_span(const struct history *history, uint32_t
 
 // For history.c: levels.c keeps a group's levels.
 void group_enter_slice(struct group *group, uint64_t work);
+bool group_has_open_level(const struct group *group);
 void group_close_levels(struct group *group); // after its last event; it may be called again
 // These two close the levels. The second gives the level in which a block was allocated.
 struct remnants *group_remnants(struct group *group);

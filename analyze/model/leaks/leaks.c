@@ -76,7 +76,9 @@ static int compare_findings(const void *left_finding, const void *right_finding)
     int order = (int)standing(left) - (int)standing(right);
     order = order ? order : compare_numbers(ranked_bytes(right), ranked_bytes(left));
     order = order ? order : compare_numbers(right->held_bytes, left->held_bytes);
-    return order ? order : compare_numbers(left->groups.items[0], right->groups.items[0]);
+    return order ? order
+                 : compare_numbers(id_pair(left->process, left->groups.items[0]),
+                                   id_pair(right->process, right->groups.items[0]));
 }
 
 static int compare_places(const void *left_place, const void *right_place) {
@@ -87,13 +89,13 @@ static int compare_places(const void *left_place, const void *right_place) {
                                    id_pair(right->source.line, right->path));
 }
 
-static void rank(struct leaks *leaks) {
+// The first `count` findings, which include all suspects.
+static void rank(struct leaks *leaks, size_t count) {
     struct finding *findings = leaks->findings.items;
     leaks->suspect_count = 0;
     if (!findings)
         return;
-    for (struct finding *finding = findings; finding < findings + leaks->findings.count;
-         finding++) {
+    for (struct finding *finding = findings; finding < findings + count; finding++) {
         bool is_suspect = is_accusation(finding->verdict);
         bool rose = is_lost(finding) ? loss_count(&finding->lost) > 1
                                      : is_suspect || finding->allocations >= leak_rules.least_steps;
@@ -101,7 +103,7 @@ static void rank(struct leaks *leaks) {
                             is_large((double)finding->held_bytes, leaks->peak_bytes);
         leaks->suspect_count += is_suspect;
     }
-    qsort(findings, leaks->findings.count, sizeof *findings, compare_findings);
+    qsort(findings, count, sizeof *findings, compare_findings);
 }
 
 // The call of the function that holds the finding's line, or 0 if the user's code made none.
@@ -201,9 +203,10 @@ static void finish(void *context) {
     history_finish(history);
     leaks->peak_bytes = greatest_peak(leaks->analysis);
     gather_findings(leaks);
-    rank(leaks);
+    rank(leaks, leaks->findings.count);
+    size_t healthy_count = leaks->findings.count - leaks->suspect_count;
     join_suspects(leaks);
-    rank(leaks);
+    rank(leaks, leaks->findings.count - healthy_count);
     for (size_t i = 0; i < leaks->suspect_count; i++) {
         struct finding *suspect = &leaks->findings.items[i];
         if (suspect->free_places.count)
@@ -245,8 +248,8 @@ struct holder_chains finding_holders(const struct leaks *leaks, const struct fin
         return (struct holder_chains){.count = 0};
     struct block_origin *origins = xcalloc(finding->groups.count, sizeof *origins);
     for (size_t i = 0; i < finding->groups.count; i++) {
-        const struct group *group = &leaks->history->groups.items[finding->groups.items[i]];
-        origins[i] = (struct block_origin){group->stack, group->path};
+        struct group group = history_group(leaks->history, finding->groups.items[i]);
+        origins[i] = (struct block_origin){group.stack, group.path};
     }
     struct holder_chains chains =
         held_by_find(leaks->held_by, finding->process, origins, finding->groups.count);
@@ -275,16 +278,15 @@ size_t claim_twins(const struct leaks *leaks, size_t index, bool *is_claimed) {
 
 struct cost_table finding_stacks(const struct leaks *leaks, const struct finding *finding) {
     struct cost_table table = {0};
-    ARRAY_AT(&table.paths, ROOT_PATH)->is_used = true;
     for (size_t i = 0; i < finding->groups.count; i++) {
-        const struct group *group = &leaks->history->groups.items[finding->groups.items[i]];
-        uint64_t lost_bytes = group->remnants ? all_lost_bytes(&group->remnants->led) : 0;
+        struct group group = history_group(leaks->history, finding->groups.items[i]);
+        uint64_t lost_bytes = group.remnants ? all_lost_bytes(&group.remnants->led) : 0;
         uint64_t bytes = is_lost(finding)      ? lost_bytes
-                         : finding->live_bytes ? group->sums.live_bytes - group_lost_bytes(group)
-                                               : group->sums.peak_bytes;
-        struct site_costs site = {.path = ROOT_PATH, .stack = group->stack};
+                         : finding->live_bytes ? group.sums.live_bytes - group_lost_bytes(&group)
+                                               : group.sums.peak_bytes;
+        struct site_costs site = {.path = ROOT_PATH, .stack = group.stack};
         SITE_VALUE(&site, METRIC_LIVE_BYTES) = bytes;
-        ARRAY_PUSH(&table.sites, site);
+        cost_table_add_site(&table, site);
     }
     return table;
 }

@@ -60,8 +60,12 @@ void group_enter_slice(struct group *group, uint64_t work) {
         group->floor_bytes = group->levels[--group->level_count].floor_bytes;
 }
 
+bool group_has_open_level(const struct group *group) {
+    return group->slice_end_work != UINT64_MAX && (has_changed(group) || group->sums.live_bytes);
+}
+
 void group_close_levels(struct group *group) {
-    if (group->slice_end_work != UINT64_MAX && (has_changed(group) || group->sums.live_bytes))
+    if (group_has_open_level(group))
         add_level(group);
     group->slice_end_work = UINT64_MAX;
 }

@@ -2,8 +2,8 @@
 #include "analyze/model/leaks/findings.h"
 
 #include "analyze/model/leaks/rules.h"
-#include "analyze/model/leaks/runtime_blocks.h"
 #include "analyze/model/leaks/suppressions.h"
+#include "analyze/support/ordering.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -15,14 +15,14 @@ static void borrow_frees(const struct line *line, struct finding *suspect) {
         suspect->allocations < leak_rules.least_steps)
         return;
     for (size_t i = 0; i < line->count; i++) {
-        const struct group *group = &history->groups.items[line->groups[i]];
-        if (!group->sums.live_bytes && group->sums.freed_blocks >= leak_rules.least_steps)
-            add_places_of(line->leaks, group, suspect);
+        struct group group = history_group(history, line->groups[i]);
+        if (!group.sums.live_bytes && group.sums.freed_blocks >= leak_rules.least_steps)
+            add_places_of(line->leaks, &group, suspect);
     }
 }
 
 static void keep_finding(const struct line *line, struct finding finding) {
-    uint32_t hider = line->keyed->key[KEY_SUPPRESSION];
+    uint32_t hider = line->suppression;
     if (hider == NO_ID) {
         borrow_frees(line, &finding);
         ARRAY_PUSH(&line->leaks->findings, finding);
@@ -65,14 +65,14 @@ static void prefer_whole(const struct line *line, struct part part, struct findi
 // Each stack is judged alone, so that a healthy caller does not hide a leaking one; then the rest
 // together, as a leak may be spread thinly over many stacks. True if there is a suspect.
 static bool judge_path(const struct line *line, size_t first, size_t count, finding_list *found) {
-    const struct group *all = line->leaks->history->groups.items;
-    uint32_t path = line->keyed[first].key[KEY_PATH];
+    uint32_t path = line->paths[line->groups[first]];
     struct finding suspects[VERDICT_GROWING + 1] = {0}, finding;
     ARRAY(uint32_t) rest = {0};
     size_t first_found = found->count;
     for (const uint32_t *group = &line->groups[first]; group < &line->groups[first + count];
          group++) {
-        bool may_grow = count > 1 && all[*group].level_count >= leak_rules.least_doublings;
+        bool may_grow = count > 1 && history_group(line->leaks->history, *group).level_count >=
+                                         leak_rules.least_doublings;
         if (may_grow && make_finding(line, (struct part){group, 1, path}, true, &finding))
             finding_absorb(&suspects[finding.verdict], &finding);
         else
@@ -101,10 +101,9 @@ static bool judge_path(const struct line *line, size_t first, size_t count, find
 // recursion they are close.
 static struct part across_paths(const struct line *line, const uint32_t *groups, size_t count) {
     const struct span_path *paths = line->leaks->analysis->catalog->paths.items;
-    const struct group *all = line->leaks->history->groups.items;
-    uint32_t common = all[groups[0]].path;
+    uint32_t common = line->paths[groups[0]];
     for (size_t i = 1; i < count && common != ROOT_PATH; i++) {
-        uint32_t one = all[groups[i - 1]].path, other = all[groups[i]].path;
+        uint32_t one = line->paths[groups[i - 1]], other = line->paths[groups[i]];
         while (one != other) {
             uint32_t *later = other > one ? &other : &one;
             *later = paths[*later].parent;
@@ -114,26 +113,38 @@ static struct part across_paths(const struct line *line, const uint32_t *groups,
     return (struct part){groups, count, common};
 }
 
-static size_t count_alike(const struct keyed_group *keyed, size_t count, size_t keys) {
+static size_t count_alike(const uint32_t *groups, size_t count, const uint32_t *keys) {
     size_t alike = 1;
-    while (alike < count && memcmp(keyed[0].key, keyed[alike].key, keys * sizeof(uint32_t)) == 0)
+    while (alike < count && keys[groups[alike]] == keys[groups[0]])
         alike++;
     return alike;
 }
 
+static struct lost_sums losses_led_by(const struct line *line, uint32_t id) {
+    const struct remnants *remnants = history_group(line->leaks->history, id).remnants;
+    return remnants ? remnants->led : (struct lost_sums){0};
+}
+
 // One finding for each span path that loses blocks, but one for all if many lose a few each.
 static void report_losses(const struct line *line) {
-    const struct group *all = line->leaks->history->groups.items;
+    if (!has_losses(&line->whole.lost))
+        return;
     ARRAY(uint32_t) losers = {0}, thin = {0};
     ARRAY(struct part) parts = {0};
-    for (size_t i = 0; i < line->count; i++)
-        if (all[line->groups[i]].remnants && has_losses(&all[line->groups[i]].remnants->led))
+    for (size_t i = 0; i < line->count; i++) {
+        struct lost_sums led = losses_led_by(line, line->groups[i]);
+        if (has_losses(&led))
             ARRAY_PUSH(&losers, line->groups[i]);
+    }
     for (size_t first = 0, end = 0; first < losers.count; first = end) {
-        struct part part = {&losers.items[first], 0, all[losers.items[first]].path};
+        struct part part = {&losers.items[first],
+                            count_alike(&losers.items[first], losers.count - first, line->paths),
+                            line->paths[losers.items[first]]};
         uint64_t losses = 0;
-        for (; end < losers.count && all[losers.items[end]].path == part.path; end++, part.count++)
-            losses += loss_count(&all[losers.items[end]].remnants->led);
+        for (; end < first + part.count; end++) {
+            struct lost_sums led = losses_led_by(line, losers.items[end]);
+            losses += loss_count(&led);
+        }
         if (losses >= leak_rules.least_steps) {
             keep_finding(line, make_lost_finding(line, part));
             continue;
@@ -154,11 +165,12 @@ static void report_losses(const struct line *line) {
 
 static void judge_line(struct line *line) {
     profile_build(line->leaks->history, line->groups, line->count, &line->whole);
+    report_losses(line);
     finding_list found = {0};
     bool has_suspect = false;
     size_t path_count = 0;
     for (size_t first = 0, count; first < line->count; first += count, path_count++) {
-        count = count_alike(&line->keyed[first], line->count - first, KEY_PATH + 1);
+        count = count_alike(&line->groups[first], line->count - first, line->paths);
         has_suspect |= judge_path(line, first, count, &found);
     }
     // A leak may be spread thinly over many span paths, too.
@@ -176,52 +188,103 @@ static void judge_line(struct line *line) {
     free(found.items);
 }
 
-static int compare_keys(const void *left_group, const void *right_group) {
-    const struct keyed_group *left = left_group, *right = right_group;
-    for (size_t i = 0; i < KEY_COUNT; i++)
-        if (left->key[i] != right->key[i])
-            return left->key[i] < right->key[i] ? -1 : 1;
-    return 0;
+// What the groups of a line have in common, in whichever process.
+struct line_kind {
+    uint32_t pool, suppression;
+    enum block_owner owner;
+};
+
+// All but the last are by group.
+struct group_keys {
+    uint32_t *processes, *lines, *paths;
+    ARRAY(struct line_kind) kinds; // by line
+};
+
+struct line_finder {
+    struct leaks *leaks;
+    struct owner_cache owners;
+    struct id_map places, scopes, lines;
+    uint32_t *places_by_stack; // plus one
+};
+
+static uint32_t number_of(struct id_map *map, uint32_t first, uint32_t second) {
+    return id_map_intern(map, id_pair(first, second), map->count);
 }
 
-static size_t key_groups(struct leaks *leaks, struct keyed_group *keyed) {
-    const struct history *history = leaks->history;
-    struct suppressions *suppressions = leaks->settings.suppressions;
-    struct owner_cache owners = {.analysis = leaks->analysis};
-    size_t count = 0;
-    for (uint32_t id = 0; id < history->groups.count; id++) {
-        const struct group *group = &history->groups.items[id];
-        // What an image held when it called exec is neither freed nor leaked.
-        if (history->trace->processes.items[group->process].end == PROCESS_EXECED)
-            continue;
+static uint32_t line_of(struct line_finder *finder, const struct group *group,
+                        struct group_keys *keys) {
+    struct leaks *leaks = finder->leaks;
+    uint32_t *place = &finder->places_by_stack[group->stack];
+    if (!*place) {
         struct source_frame source = blame_stack(leaks->blame, group->stack).source;
-        uint32_t hider =
-            suppressions && suppressions->lines.count
-                ? suppressions_match(suppressions, leaks->analysis, group->stack, group->path)
-                : NO_ID;
-        keyed[count++] = (struct keyed_group){{group->process, group->pool, hider,
-                                               stack_owner(&owners, group->stack),
-                                               source.function->id, source.line, group->path, id}};
+        *place = 1 + stack_owner(&finder->owners, group->stack) +
+                 OWNER_COUNT * number_of(&finder->places, source.function->id, source.line);
     }
-    free(owners.frames.items);
-    return count;
+    struct suppressions *suppressions = leaks->settings.suppressions;
+    uint32_t hider =
+        suppressions && suppressions->lines.count
+            ? suppressions_match(suppressions, leaks->analysis, group->stack, group->path)
+            : NO_ID;
+    uint32_t line =
+        number_of(&finder->lines, *place, number_of(&finder->scopes, group->pool, hider));
+    *ARRAY_AT(&keys->kinds, line) =
+        (struct line_kind){group->pool, hider, (*place - 1) % OWNER_COUNT};
+    return line;
+}
+
+// Returns the groups that are to be judged, in order of process, line and path.
+static uint32_t *order_groups(struct leaks *leaks, struct group_keys *keys, size_t *count) {
+    const struct history *history = leaks->history;
+    uint32_t *groups = xcalloc(history->groups.count, sizeof *groups);
+    uint32_t **all_keys[] = {&keys->paths, &keys->lines, &keys->processes};
+    for (size_t i = 0; i < COUNT_OF(all_keys); i++)
+        *all_keys[i] = xcalloc(history->groups.count, sizeof(uint32_t));
+    struct line_finder finder = {leaks,
+                                 {.analysis = leaks->analysis},
+                                 .places_by_stack =
+                                     xcalloc(history->catalog->stacks.count, sizeof(uint32_t))};
+    for (uint32_t id = 0; id < history->groups.count; id++) {
+        struct group group = history_group(history, id);
+        // What an image held when it called exec is neither freed nor leaked.
+        if (history->trace->processes.items[group.process].end == PROCESS_EXECED)
+            continue;
+        groups[(*count)++] = id;
+        keys->lines[id] = line_of(&finder, &group, keys);
+        if (group.process) // the pages of zeros stay untouched
+            keys->processes[id] = group.process;
+        if (group.path)
+            keys->paths[id] = group.path;
+    }
+    free(finder.owners.frames.items);
+    free(finder.places_by_stack);
+    id_map_release(&finder.places);
+    id_map_release(&finder.scopes);
+    id_map_release(&finder.lines);
+    for (size_t i = 0; i < COUNT_OF(all_keys); i++)
+        groups = order_by_keys(groups, *count, *all_keys[i]);
+    return groups;
 }
 
 void gather_findings(struct leaks *leaks) {
-    struct keyed_group *keyed = xcalloc(leaks->history->groups.count + 1, sizeof *keyed);
-    size_t count = key_groups(leaks, keyed);
-    qsort(keyed, count, sizeof *keyed, compare_keys);
-    uint32_t *groups = xcalloc(count + 1, sizeof *groups);
-    for (size_t i = 0; i < count; i++)
-        groups[i] = keyed[i].key[KEY_GROUP];
-    struct line line = {.leaks = leaks};
-    for (size_t first = 0; first < count; first += line.count) {
-        line.keyed = &keyed[first];
+    struct group_keys keys = {0};
+    size_t count = 0;
+    uint32_t *groups = order_groups(leaks, &keys, &count);
+    struct line line = {.leaks = leaks, .paths = keys.paths};
+    for (size_t first = 0, process_end = 0; first < count; first += line.count) {
+        if (first == process_end)
+            process_end += count_alike(&groups[first], count - first, keys.processes);
+        struct line_kind kind = keys.kinds.items[keys.lines[groups[first]]];
+        line.process = keys.processes[groups[first]];
+        line.pool = kind.pool;
+        line.suppression = kind.suppression;
+        line.owner = kind.owner;
         line.groups = &groups[first];
-        line.count = count_alike(line.keyed, count - first, KEY_LINE + 1);
-        report_losses(&line);
+        line.count = count_alike(line.groups, process_end - first, keys.lines);
         judge_line(&line);
     }
     free(groups);
-    free(keyed);
+    free(keys.processes);
+    free(keys.lines);
+    free(keys.paths);
+    free(keys.kinds.items);
 }

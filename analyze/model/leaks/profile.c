@@ -32,7 +32,7 @@ static void add_levels(struct profile *profile, const struct group *group) {
         uint32_t slice = slice_at(profile, level->work);
         double floor = before;
         for (; level < end && slice_at(profile, level->work) == slice; level++)
-            floor = fmin(floor, (double)level->floor_bytes);
+            floor = MIN(floor, (double)level->floor_bytes);
         profile->held[slice] += floor - before;
         before = (double)level[-1].end_bytes;
         profile->held[slice + 1] += before - floor;
@@ -62,27 +62,27 @@ static void add_remnants(struct profile *profile, const struct group *group) {
 
 void profile_build(const struct history *history, const uint32_t *groups, size_t count,
                    struct profile *profile) {
-    const struct group *all = history->groups.items;
-    const struct process_history *process = &history->processes[all[groups[0]].process];
+    struct group group = history_group(history, groups[0]);
+    const struct process_history *process = &history->processes[group.process];
     *profile = (struct profile){
         .process = process, .sums.allocations.first_work = UINT64_MAX, .first_loss_ns = UINT64_MAX};
     uint64_t first_ns = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
-        add_sums(&profile->sums, &all[groups[i]].sums);
-        first_ns = MIN(first_ns, all[groups[i]].first_ns);
+        group = i ? history_group(history, groups[i]) : group;
+        add_sums(&profile->sums, &group.sums);
+        first_ns = MIN(first_ns, group.first_ns);
     }
     profile->live_blocks = profile->sums.allocations.count;
     subtract_saturating(&profile->live_blocks, profile->sums.freed_blocks);
     profile->shift = slice_shift(profile->sums.allocations.first_work, process->now.work);
     profile->end = slice_at(profile, process->now.work) + 1;
     for (size_t i = 0; i < count; i++) {
-        const struct group *group = &all[groups[i]];
-        add_levels(profile, group);
-        if (group->remnants)
-            add_remnants(profile, group);
-        profile->greatest_pile_bytes =
-            fmax(profile->greatest_pile_bytes,
-                 (double)(group->sums.peak_bytes - group_lost_bytes(group)));
+        group = count > 1 ? history_group(history, groups[i]) : group;
+        add_levels(profile, &group);
+        if (group.remnants)
+            add_remnants(profile, &group);
+        double pile_bytes = (double)(group.sums.peak_bytes - group_lost_bytes(&group));
+        profile->greatest_pile_bytes = MAX(profile->greatest_pile_bytes, pile_bytes);
     }
     profile->time_ns[0] = first_ns;
     for (uint32_t b = 1; b <= profile->end; b++) {
@@ -92,7 +92,7 @@ void profile_build(const struct history *history, const uint32_t *groups, size_t
         profile->time_ns[b] = MAX(profile->time_ns[b], profile->time_ns[b - 1]);
     }
     for (uint32_t b = 0; b <= profile->end; b++)
-        profile->held[b] = fmax(profile->held[b], 0);
+        profile->held[b] = MAX(profile->held[b], 0);
 }
 
 double profile_work(const struct profile *profile, uint32_t boundary) {

@@ -11,7 +11,7 @@ uint32_t find_top(const struct profile *profile, const double *curve) {
     uint32_t top = profile->end;
     double highest = 0;
     for (uint32_t b = 0; b <= profile->end; b++)
-        highest = fmax(highest, curve[b]);
+        highest = MAX(highest, curve[b]);
     for (uint32_t b = top; b-- > 0 && curve[top] - curve[b] <= leak_rules.dip * highest;)
         top = curve[b] >= curve[top] ? b : top;
     return top;
@@ -21,7 +21,7 @@ uint32_t find_last_trough(const double *curve, uint32_t top) {
     uint32_t trough = 0;
     double peak = 0;
     for (uint32_t b = 1; b < top; b++) {
-        peak = fmax(peak, curve[b]);
+        peak = MAX(peak, curve[b]);
         if (curve[b] <= curve[b + 1] && peak - curve[b] > leak_rules.tooth * curve[top]) {
             trough = b;
             peak = curve[b];
@@ -40,8 +40,8 @@ uint32_t find_onset(const double *curve, uint32_t top) {
 static double greatest_fall(const double *curve, uint32_t end) {
     double peak = 0, fall = 0;
     for (uint32_t b = 0; b <= end; b++) {
-        peak = fmax(peak, curve[b]);
-        fall = fmax(fall, peak - curve[b]);
+        peak = MAX(peak, curve[b]);
+        fall = MAX(fall, peak - curve[b]);
     }
     return fall;
 }
@@ -63,7 +63,7 @@ struct rise measure_rise(const struct profile *profile, const double *curve, uin
     double kept[MAX_SLICES + 1]; // what the curve never went below again
     kept[top] = curve[top];
     for (uint32_t b = top; b-- > 0;)
-        kept[b] = fmin(curve[b], kept[b + 1]);
+        kept[b] = MIN(curve[b], kept[b + 1]);
     struct rise rise = {.end = top};
     while (rise.end && kept[rise.end - 1] >= kept[top])
         rise.end--;

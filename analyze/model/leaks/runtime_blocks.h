@@ -9,6 +9,7 @@ enum block_owner {
     OWNER_PROGRAM,
     OWNER_RUNTIME,
     OWNER_RUNTIME_FOR_PROGRAM, // the runtime's, but they pile up only by the program's doing
+    OWNER_COUNT,
 };
 
 // All zero but `analysis` is ready for use.

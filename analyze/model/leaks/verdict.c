@@ -99,6 +99,8 @@ static bool find_steady_rise(const struct profile *profile, const double *curve,
 enum shape { SHAPE_NONE, SHAPE_STEADY, SHAPE_STEPPED };
 
 static enum shape find_growth(const struct profile *profile, struct rise *rise) {
+    if (profile->sums.allocations.count < leak_rules.least_doublings) // each step takes one
+        return SHAPE_NONE;
     uint32_t top = find_top(profile, profile->held), trough = find_last_trough(profile->held, top);
     uint32_t onset = trough ? find_onset(profile->held, top) : 0;
     // A rise that begins in the last teeth of a saw may be a tooth itself.

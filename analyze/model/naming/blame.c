@@ -18,11 +18,6 @@ struct clue {
     uint8_t origin; // the highest that the frame can have
 };
 
-struct stack_pool {
-    bool is_known;
-    const struct known_pool *pool;
-};
-
 struct blame {
     struct analysis *analysis;
     struct user_pattern *skip_patterns, *own_patterns;
@@ -34,7 +29,7 @@ struct blame {
     ARRAY(struct clue) code_names;  // by id
     struct id_map file_indexes;     // by the address of the interned text
     ARRAY(uint8_t) highest_origins; // among each stack's modules
-    ARRAY(struct stack_pool) pools;
+    ARRAY(uint8_t) is_in_no_pool;   // by stack: as far as it is known
     struct id_map groups;
 };
 
@@ -59,7 +54,7 @@ void blame_destroy(struct blame *blame) {
     free(blame->functions.items);
     free(blame->files.items);
     free(blame->code_names.items);
-    free(blame->pools.items);
+    free(blame->is_in_no_pool.items);
     free(blame->highest_origins.items);
     id_map_release(&blame->file_indexes);
     id_map_release(&blame->groups);
@@ -196,10 +191,10 @@ static enum origin stack_bound(struct blame *blame, uint32_t stack) {
 }
 
 const struct known_pool *blame_pool(struct blame *blame, uint32_t stack) {
-    struct stack_pool *known = ARRAY_AT(&blame->pools, stack);
-    if (!known->is_known)
-        *known = (struct stack_pool){true, find_known_pool(blame->analysis, stack)};
-    return known->pool;
+    uint8_t *is_in_none = ARRAY_AT(&blame->is_in_no_pool, stack);
+    const struct known_pool *pool = *is_in_none ? NULL : find_known_pool(blame->analysis, stack);
+    *is_in_none = !pool;
+    return pool;
 }
 
 // In a stripped binary only its place tells: Go calls each C function through one.

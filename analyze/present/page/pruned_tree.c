@@ -144,7 +144,7 @@ static void keep(struct fitter *fitter, uint32_t id) {
         struct cost_node source = side->tree->nodes.items[pair.nodes[i]];
         if (i == THIS_TRACE && source.path != NO_ID) {
             node.path = source.path;
-            node.is_unfinished = node_path_costs(side->tree, pair.nodes[i])->unfinished_count;
+            node.is_unfinished = node_path_costs(side->tree, pair.nodes[i]).unfinished_count;
         }
         node.sides[i].count = source.count;
         node.sides[i].self = keep_record(pruned, side, source.self);

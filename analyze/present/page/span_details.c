@@ -74,7 +74,7 @@ static void write_counters(struct json *json, const struct catalog *catalog,
     json_end_array(json);
 }
 
-// A table of the sites in the path and below it. Free `sites.items`.
+// A table of the sites in the path and below it.
 static struct cost_table sites_within(const struct scope *scope, uint32_t path) {
     const struct report_input *input = scope->input;
     const struct span_path *paths = input->analysis->catalog->paths.items;
@@ -84,9 +84,11 @@ static struct cost_table sites_within(const struct scope *scope, uint32_t path) 
     for (size_t id = path + 1; id < table->paths.count; id++)
         is_within[id] = is_within[paths[id].parent];
     struct cost_table within = {0};
-    for (size_t i = 0; i < table->sites.count; i++)
-        if (is_within[table->sites.items[i].path])
-            ARRAY_PUSH(&within.sites, table->sites.items[i]);
+    for (size_t i = 0; i < table->sites.count; i++) {
+        struct site_costs site = table_site(table, i);
+        if (is_within[site.path])
+            cost_table_add_site(&within, site);
+    }
     free(is_within);
     return within;
 }
@@ -97,7 +99,8 @@ static void write_sites(struct json *json, const struct scope *scope, uint32_t p
     struct top_sites top = find_top_sites(input->analysis, input->blame, &within, LISTED_SITES);
     struct costs rest = {0};
     for (size_t i = 0; i < within.sites.count; i++) {
-        struct costs costs = costs_of_site(&within.sites.items[i]);
+        struct site_costs site = table_site(&within, i);
+        struct costs costs = costs_of_site(&site);
         costs_add(&rest, &costs);
     }
     json_begin_array(json, "sites");
@@ -111,15 +114,16 @@ static void write_sites(struct json *json, const struct scope *scope, uint32_t p
         json_site_costs(json, &(struct top_site){.is_own = true, .costs = rest});
     json_end_array(json);
     free(top.sites.items);
-    free(within.sites.items);
+    cost_table_release(&within);
 }
 
 void json_span_details(struct json *json, const struct scope *scope, uint32_t path) {
     const struct analysis *analysis = scope->input->analysis;
     json_begin_object(json, NULL);
     json_page_path(json, "span", analysis->catalog, path);
-    json_uint(json, "unfinished_count", scope->table.paths.items[path].unfinished_count);
-    write_counters(json, analysis->catalog, &scope->table.paths.items[path]);
+    struct path_costs costs = table_path(&scope->table, path);
+    json_uint(json, "unfinished_count", costs.unfinished_count);
+    write_counters(json, analysis->catalog, &costs);
     write_distributions(json, scope->stats, path);
     write_slowest(json, analysis, span_stats_node(scope->stats, path));
     write_sites(json, scope, path);

@@ -79,7 +79,7 @@ static uint32_t find_path(const struct scope *scope, const char *text) {
     const struct catalog *catalog = scope->input->analysis->catalog;
     uint32_t name = string_find(&catalog->names, innermost_name(text)), found = NO_ID;
     for (uint32_t path = ROOT_PATH + 1; path < scope->table.paths.count && found == NO_ID; path++) {
-        if (!scope->table.paths.items[path].is_used ||
+        if (!table_path(&scope->table, path).is_used ||
             (name != NO_ID && catalog->paths.items[path].name != name))
             continue;
         char *own = page_path_text(catalog, path);
