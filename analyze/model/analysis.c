@@ -1,8 +1,21 @@
 #include "analyze/model/analysis.h"
 
+#include "analyze/model/parallel_replay.h"
 #include "analyze/symbols/function_pattern.h"
 
+#include <pthread.h>
 #include <string.h>
+
+// The parts of a trace share a symbolizer.
+static pthread_mutex_t symbols_lock = PTHREAD_MUTEX_INITIALIZER;
+
+#define WITH_SYMBOLS(question)                                                                     \
+    __extension__({                                                                                \
+        pthread_mutex_lock(&symbols_lock);                                                         \
+        __auto_type answer_ = (question);                                                          \
+        pthread_mutex_unlock(&symbols_lock);                                                       \
+        answer_;                                                                                   \
+    })
 
 static void add_packed_symbols(struct analysis *analysis, const struct trace_entry *entry) {
     size_t plain_bytes = 0;
@@ -57,13 +70,29 @@ struct analysis *analysis_open(const char *path, const struct analysis_settings 
     return analysis;
 }
 
+struct analysis *analysis_of_part(struct analysis *whole, const uint8_t *roles) {
+    struct analysis *part = xcalloc(1, sizeof *part);
+    *part = (struct analysis){xcalloc(1, sizeof *part->trace),
+                              catalog_create(),
+                              whole->symbolizer,
+                              {.roles = roles},
+                              .whole = whole};
+    *part->trace = trace_for_thread(whole->trace);
+    return part;
+}
+
 void analysis_close(struct analysis *analysis) {
     if (!analysis)
         return;
     replay_destroy(analysis->replay);
-    symbolizer_destroy(analysis->symbolizer);
     catalog_destroy(analysis->catalog);
-    trace_close(analysis->trace);
+    if (analysis->whole) {
+        trace_leave_thread(analysis->trace);
+        free(analysis->trace);
+    } else {
+        symbolizer_destroy(analysis->symbolizer);
+        trace_close(analysis->trace);
+    }
     health_release(&analysis->health);
     health_release(&analysis->symbol_health);
     free(analysis->symbol_modules.items);
@@ -130,21 +159,34 @@ void analysis_begin(struct analysis *analysis, const struct model *models, size_
             replay_listen(analysis->replay, &models[i].listener);
 }
 
-bool analysis_finish(struct analysis *analysis, const struct model *models, size_t count,
-                     struct error *error) {
-    if (!replay_run(analysis->replay, error))
-        return false;
+static void finish_models(struct analysis *analysis, const struct model *models, size_t count) {
+    replay_conclude(analysis->replay);
     gather_health(analysis);
     for (size_t i = 0; i < count; i++)
         if (models[i].finish)
             models[i].finish(models[i].listener.context);
-    return true;
+}
+
+bool analysis_finish(struct analysis *analysis, const struct model *models, size_t count,
+                     struct error *error) {
+    bool is_played = replay_play(analysis->replay, error);
+    if (is_played)
+        finish_models(analysis, models, count);
+    return is_played;
 }
 
 bool analysis_replay(struct analysis *analysis, const struct model *models, size_t count,
                      struct error *error) {
+    struct trace_parts parts = parts_for_models(analysis, models, count);
+    analysis->options.roles = parts.roles[0];
     analysis_begin(analysis, models, count);
-    return analysis_finish(analysis, models, count, error);
+    analysis->options.roles = NULL;
+    bool is_played = parts.count ? play_parts(analysis, &parts, models, count, error)
+                                 : replay_play(analysis->replay, error);
+    trace_parts_release(&parts);
+    if (is_played)
+        finish_models(analysis, models, count);
+    return is_played;
 }
 
 void analysis_narrow(struct analysis *analysis, uint32_t pid) {
@@ -167,32 +209,30 @@ const struct code_name *analysis_code_name(const struct analysis *analysis, uint
                : NULL;
 }
 
-// Tells the symbolizer the frame's name, if the trace has one.
-static struct frame symbol_frame(struct analysis *analysis, uint32_t frame) {
+// Tells the symbolizer the frame's name, if the trace has one. Returns its number for the module.
+static uint32_t introduce_frame(struct analysis *analysis, uint32_t frame) {
     struct frame at = analysis->catalog->frames.items[frame];
     const struct code_name *name = analysis_code_name(analysis, frame);
     if (name)
         symbolizer_add_generated(analysis->symbolizer, at.address, name);
-    return at;
+    return symbol_module(analysis, at.module);
 }
 
 const struct function *analysis_function(struct analysis *analysis, uint32_t frame) {
     struct frame_symbols *known = ARRAY_AT(&analysis->frame_symbols, frame);
-    if (!known->function) {
-        struct frame at = symbol_frame(analysis, frame);
-        known->function = symbolizer_function(analysis->symbolizer,
-                                              symbol_module(analysis, at.module), at.address);
-    }
+    if (!known->function)
+        known->function =
+            WITH_SYMBOLS(symbolizer_function(analysis->symbolizer, introduce_frame(analysis, frame),
+                                             analysis->catalog->frames.items[frame].address));
     return known->function;
 }
 
 struct source_frames analysis_frames(struct analysis *analysis, uint32_t frame) {
     struct frame_symbols *known = ARRAY_AT(&analysis->frame_symbols, frame);
-    if (!known->sources.count) {
-        struct frame at = symbol_frame(analysis, frame);
+    if (!known->sources.count)
         known->sources =
-            symbolizer_frames(analysis->symbolizer, symbol_module(analysis, at.module), at.address);
-    }
+            WITH_SYMBOLS(symbolizer_frames(analysis->symbolizer, introduce_frame(analysis, frame),
+                                           analysis->catalog->frames.items[frame].address));
     return known->sources;
 }
 
@@ -202,7 +242,8 @@ const char *analysis_module_path(const struct analysis *analysis, uint32_t frame
 }
 
 struct variable analysis_variable(struct analysis *analysis, uint32_t module, uint64_t address) {
-    return symbolizer_variable(analysis->symbolizer, symbol_module(analysis, module), address);
+    return WITH_SYMBOLS(
+        symbolizer_variable(analysis->symbolizer, symbol_module(analysis, module), address));
 }
 
 struct declaration analysis_declaration(struct analysis *analysis, uint32_t module,

@@ -12,18 +12,45 @@
 #define ANALYZE_MODEL_MODEL_H
 
 #include "analyze/replay/listener.h"
+#include "analyze/replay/parts.h"
+
+struct analysis;
+typedef struct model_list model_list;
+
+// How a part of the trace (replay/parts.h) fits into the whole.
+struct part_in_whole {
+    struct catalog_mapping ids;
+    const uint8_t *roles;
+    bool has_peak; // of the heap, among the parts so far
+};
 
 struct model {
     struct listener listener;
-    void (*finish)(void *context); // gets the listener's context; may be NULL
+    void (*finish)(void *context); // gets the listener's context, as do the next; may be NULL
+
+    // If all models of a pass have these two, a trace of many processes is replayed in parallel.
+    // The first adds empty models for a part, and returns their state. The second takes that in, in
+    // place of finishing it, and releases it. Different models are merged at the same time.
+    void *(*split)(void *context, struct analysis *part, model_list *models);
+    void (*merge)(void *context, void *part, const struct part_in_whole *place);
+    bool is_split_by_owner;
 };
 
-typedef ARRAY(struct model) model_list;
+struct model_list {
+    struct model *items;
+    size_t count, capacity;
+};
 
 // The same model, of the processes with one pid alone; 0 is all. So one pass can fill a model of
 // the whole trace and one of each process.
 static inline struct model of_pid(struct model model, uint32_t pid) {
     model.listener.pid = pid;
+    return model;
+}
+
+// For a model that another one of the pass splits and merges.
+static inline struct model split_with_owner(struct model model) {
+    model.is_split_by_owner = true;
     return model;
 }
 

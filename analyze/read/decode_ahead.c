@@ -1,7 +1,6 @@
 #include "analyze/read/decode_ahead.h"
 
 #include <pthread.h>
-#include <zstd.h>
 
 enum {
     MAX_JOBS = 8, // two for each of the busiest streams
@@ -21,9 +20,9 @@ struct decode_job {
 };
 
 struct decode_ahead {
-    struct trace trace; // a shallow copy, with an unpacker of its own
+    struct trace trace; // the worker's
     pthread_t worker;
-    bool has_worker;
+    bool has_tried_worker, has_worker;
     uint64_t turn_count;
 
     pthread_mutex_t lock; // for `is_closing` and the jobs' states
@@ -71,10 +70,10 @@ static void *work(void *argument) {
     return NULL;
 }
 
-struct decode_ahead *decode_ahead_create(const struct trace *trace) {
+struct decode_ahead *decode_ahead_create(const struct trace *trace, bool has_spare_core) {
     struct decode_ahead *ahead = xcalloc(1, sizeof *ahead);
-    ahead->trace = *trace;
-    ahead->trace.unpacker = NULL;
+    ahead->trace = trace_for_thread(trace);
+    ahead->has_tried_worker = !has_spare_core;
     pthread_mutex_init(&ahead->lock, NULL);
     pthread_cond_init(&ahead->changed, NULL);
     return ahead;
@@ -82,8 +81,9 @@ struct decode_ahead *decode_ahead_create(const struct trace *trace) {
 
 // It is tried once. Without a worker the caller decodes everything.
 static bool start_worker(struct decode_ahead *ahead) {
-    if (ahead->trace.unpacker || !(ahead->trace.unpacker = ZSTD_createDCtx()))
+    if (ahead->has_tried_worker)
         return ahead->has_worker;
+    ahead->has_tried_worker = true;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
@@ -143,7 +143,7 @@ void decode_ahead_destroy(struct decode_ahead *ahead) {
         free(ahead->jobs[i].plain);
         free(ahead->jobs[i].result.events);
     }
-    ZSTD_freeDCtx(ahead->trace.unpacker);
+    trace_leave_thread(&ahead->trace);
     pthread_cond_destroy(&ahead->changed);
     pthread_mutex_destroy(&ahead->lock);
     free(ahead);

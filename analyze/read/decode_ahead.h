@@ -13,8 +13,8 @@ struct decoded_chunk {
     bool failed; // after those events
 };
 
-// No thread starts until a chunk is worth it.
-struct decode_ahead *decode_ahead_create(const struct trace *trace);
+// No thread starts until a chunk is worth it, and none without a spare core.
+struct decode_ahead *decode_ahead_create(const struct trace *trace, bool has_spare_core);
 // Every job must have been released.
 void decode_ahead_destroy(struct decode_ahead *ahead);
 

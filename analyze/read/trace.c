@@ -143,6 +143,17 @@ void trace_narrow(struct trace *trace, uint64_t from_ns, uint64_t to_ns) {
     describe_processes(opening);
 }
 
+struct trace trace_for_thread(const struct trace *trace) {
+    struct trace copy = *trace;
+    if (!(copy.unpacker = ZSTD_createDCtx()))
+        exit_out_of_memory();
+    return copy;
+}
+
+void trace_leave_thread(struct trace *copy) {
+    ZSTD_freeDCtx(copy->unpacker);
+}
+
 void trace_close(struct trace *trace) {
     if (!trace)
         return;

@@ -153,6 +153,10 @@ struct trace {
 struct trace *trace_open(const char *path, struct error *error);
 void trace_close(struct trace *trace);
 
+// A copy that another thread can read from. It shares all but the unpacker.
+struct trace trace_for_thread(const struct trace *trace);
+void trace_leave_thread(struct trace *copy);
+
 // Makes it the trace that a recording from `from_ns` would be, if opened at `to_ns`. Chunks that
 // are not needed for that are dropped, and ids of processes may change.
 void trace_narrow(struct trace *trace, uint64_t from_ns, uint64_t to_ns);

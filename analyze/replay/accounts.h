@@ -71,7 +71,9 @@ HOT_INLINE struct heap_totals *process_totals(const struct replay *replay,
                                               struct process_state *process, uint32_t pool) {
     if (pool == replay->result.pool)
         return &process->result->totals;
-    return process->is_named_by_listener ? ARRAY_AT(&process->result->other_pools, pool) : NULL;
+    return pool == MMAP_POOL || process->is_named_by_listener
+               ? ARRAY_AT(&process->result->other_pools, pool)
+               : NULL;
 }
 
 HOT_INLINE void total_allocation(struct heap_totals *totals, struct weight weight,

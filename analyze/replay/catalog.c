@@ -115,6 +115,37 @@ uint32_t catalog_thread(struct catalog *catalog, uint32_t process, uint32_t numb
     uint32_t id = id_map_intern(&catalog->thread_ids, id_pair(process, number),
                                 (uint32_t)catalog->threads.count);
     if (id == catalog->threads.count)
-        ARRAY_PUSH(&catalog->threads, (struct thread_info){process, tid, EMPTY_NAME});
+        ARRAY_PUSH(&catalog->threads, (struct thread_info){process, tid, EMPTY_NAME, number});
     return id;
+}
+
+struct catalog_mapping catalog_absorb(struct catalog *catalog, const struct catalog *other) {
+    struct catalog_mapping to = {xcalloc(other->modules.count, sizeof *to.modules),
+                                 xcalloc(other->frames.count, sizeof *to.frames),
+                                 xcalloc(other->stacks.count, sizeof *to.stacks)};
+    for (size_t id = 0; id < other->modules.count; id++)
+        to.modules[id] = catalog_module(catalog, &other->modules.items[id]);
+    for (size_t id = 0; id < other->frames.count; id++)
+        to.frames[id] = catalog_frame(catalog, to.modules[other->frames.items[id].module],
+                                      other->frames.items[id].address);
+    for (size_t id = 0; id < other->stacks.count; id++) {
+        struct stack_node node = other->stacks.items[id];
+        struct stack_traits traits = other->stack_traits.items[id];
+        if (id != ROOT_STACK)
+            to.stacks[id] = catalog_stack(catalog, to.stacks[node.parent], to.frames[node.frame]);
+        catalog_note_use(catalog, to.stacks[id], traits.use, traits.first_bytes);
+    }
+    for (const struct thread_info *thread = other->threads.items;
+         thread < other->threads.items + other->threads.count; thread++) {
+        uint32_t id = catalog_thread(catalog, thread->process, thread->number, thread->tid);
+        catalog->threads.items[id].name =
+            string_intern(&catalog->names, catalog_name(other, thread->name));
+    }
+    return to;
+}
+
+void catalog_mapping_release(struct catalog_mapping *mapping) {
+    free(mapping->modules);
+    free(mapping->frames);
+    free(mapping->stacks);
 }

@@ -55,7 +55,8 @@ struct span_path {
 struct thread_info {
     uint32_t process;
     uint32_t tid;
-    uint32_t name; // its last, or EMPTY_NAME
+    uint32_t name;   // its last, or EMPTY_NAME
+    uint32_t number; // unique in the process
 };
 
 // A point in a replay. Many events can share a time, so `event` tells them apart.
@@ -117,7 +118,15 @@ uint32_t catalog_stack(struct catalog *catalog, uint32_t parent, uint32_t frame)
 // `parent` itself if that has the same name: direct recursion makes no new level.
 uint32_t catalog_path(struct catalog *catalog, uint32_t parent, uint32_t name);
 uint32_t catalog_pool(struct catalog *catalog, uint32_t name);
-// `number` is unique in the process.
 uint32_t catalog_thread(struct catalog *catalog, uint32_t process, uint32_t number, uint32_t tid);
+
+// By the ids of one catalog, those of another.
+struct catalog_mapping {
+    uint32_t *modules, *frames, *stacks;
+};
+
+// Adds what another catalog has, which must be no paths and no pools.
+struct catalog_mapping catalog_absorb(struct catalog *catalog, const struct catalog *other);
+void catalog_mapping_release(struct catalog_mapping *mapping);
 
 #endif

@@ -3,11 +3,15 @@
 
 void count_family_events(struct replay *replay) {
     const struct trace *trace = replay->trace;
+    replay->event_count = 0;
     for (size_t id = 0; id < trace->processes.count; id++)
         replay->processes[id].family_event_count = replay->may_go_on ? MAX_SPAN_DEPTH : 0;
-    for (size_t i = 0; i < trace->chunks.count; i++)
-        replay->processes[trace->chunks.items[i].process].family_event_count +=
-            trace->chunks.items[i].event_count;
+    for (size_t i = 0; i < trace->chunks.count; i++) {
+        struct process_state *process = &replay->processes[trace->chunks.items[i].process];
+        process->family_event_count += trace->chunks.items[i].event_count;
+        if (process->role != PROCESS_ABSENT)
+            replay->event_count += trace->chunks.items[i].event_count;
+    }
     for (size_t id = trace->processes.count; id-- > 0;)
         if (trace->processes.items[id].is_fork)
             replay->processes[trace->processes.items[id].parent].family_event_count +=

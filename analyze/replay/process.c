@@ -99,7 +99,8 @@ static void gather_audience(const struct replay *replay, struct process_state *p
     for (size_t callback = 0; callback < CALLBACK_COUNT; callback++) {
         for (size_t i = 0; i < replay->listeners.count; i++) {
             const struct listener *listener = &replay->listeners.items[i];
-            if (listener->pid && listener->pid != process->info->pid)
+            if ((listener->pid && listener->pid != process->info->pid) ||
+                listener->wants_bystanders != (process->role == PROCESS_BYSTANDER))
                 continue;
             process->is_named_by_listener |= listener->pid != 0;
             process->needs_each_block |= hears_of_blocks(listener) && !listener->on_heap_run;

@@ -280,5 +280,6 @@ static void dispatch_record(struct replay *replay, struct stream *stream, uint32
 void play_record(struct replay *replay, struct stream *stream, const struct event *event) {
     struct cursor payload = cursor_over(event->payload, event->value);
     dispatch_record(replay, stream, event->site, &payload);
-    replay->result.faults.malformed_records += payload.failed;
+    replay->result.faults.malformed_records +=
+        payload.failed && stream->process->role == PROCESS_OWNED;
 }

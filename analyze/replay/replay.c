@@ -13,6 +13,8 @@ void adopt_processes(struct replay *replay) {
         process->result = &replay->result.processes[id];
         process->result->is_chosen =
             !process->info->is_outside && (!pid || pid == process->info->pid);
+        process->role = replay->options.roles ? replay->options.roles[id] : PROCESS_OWNED;
+        process->phase = process->role == PROCESS_ABSENT ? PHASE_ENDED : process->phase;
         process->has_unknown_blocks |= process->info->starts_late;
     }
 }
@@ -107,11 +109,21 @@ bool check_options(struct replay *replay, struct error *error) {
            choose_pool(replay, error);
 }
 
-bool replay_run(struct replay *replay, struct error *error) {
+bool replay_play(struct replay *replay, struct error *error) {
     if (!check_options(replay, error) || !run_schedule(replay, error))
         return false;
-    conclude_result(replay, &replay->result);
     block_store_release(&replay->store); // a caller may keep the result during another replay
+    return true;
+}
+
+void replay_conclude(struct replay *replay) {
+    conclude_result(replay, &replay->result);
+}
+
+bool replay_run(struct replay *replay, struct error *error) {
+    if (!replay_play(replay, error))
+        return false;
+    replay_conclude(replay);
     return true;
 }
 

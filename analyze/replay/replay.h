@@ -45,6 +45,8 @@ struct replay_options {
     const char *(*name_function)(void *context, uint32_t frame);
     void *name_function_context;
 
+    const uint8_t *roles; // of one part of the trace: see parts.h
+
     // Called now and then, with counts of events.
     void (*on_progress)(uint64_t done, uint64_t total);
 };
@@ -63,7 +65,7 @@ struct heap_totals {
     uint32_t last_leaver;
     uint64_t held_bytes; // at this point of the replay, by processes that have not ended
     uint64_t peak_bytes; // the greatest `held_bytes`
-    struct moment peak;  // the earliest on a tie
+    struct moment peak;  // the earliest on a tie; only its time, if the replay was in parts
 
     uint64_t sample_interval_bytes; // set after the run; 0 if these totals are exact
     uint64_t sample_count;
@@ -133,7 +135,7 @@ struct process_result {
     uint64_t end_ns;
     uint64_t peak_resident_bytes;
     struct replay_faults faults;
-    ARRAY(struct heap_totals) other_pools; // by id; kept only if a listener names its pid
+    ARRAY(struct heap_totals) other_pools; // by id; past mmap's only if a listener names its pid
 };
 
 // It covers what the options chose. Listeners may read the totals and the processes as they grow.
@@ -163,6 +165,11 @@ void replay_listen(struct replay *replay, const struct listener *listener);
 // Call it once. It fails if the options name a process, thread or pool that the trace lacks, or if
 // the trace is past a limit. Damage is only a warning.
 bool replay_run(struct replay *replay, struct error *error);
+// The two halves of replay_run, between which the first part of a trace takes in the others.
+bool replay_play(struct replay *replay, struct error *error);
+void replay_conclude(struct replay *replay);
+// Adds what `part` found in the processes that it owns. True if it has the heap's peak so far.
+bool replay_absorb(struct replay *replay, struct replay *part);
 // Before replay_run: plays about so many more events, and ends nothing that may go on. Of a growing
 // trace it leaves the part that later news is likely to change. It fails as replay_run does.
 bool replay_advance(struct replay *replay, uint64_t most_events, struct error *error);

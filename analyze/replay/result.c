@@ -1,5 +1,6 @@
-// The sums at the end of a replay: of all the chosen processes, or of those with one pid.
-#include "analyze/replay/state.h"
+// The sums at the end of a replay: of all the chosen processes, or of those with one pid, and
+// of the parts of a trace.
+#include "analyze/replay/accounts.h"
 
 static void add_faults(struct replay_faults *sum, const struct replay_faults *part) {
     enum { COUNT = sizeof *sum / sizeof(uint64_t) };
@@ -45,7 +46,7 @@ void conclude_result(const struct replay *replay, struct replay_result *result) 
     describe_cpu_totals(&result->cpu, &result->health);
 }
 
-// The processes of one pid run one after another, so their peaks do not add up.
+// The peak is the greater one, which is right for processes that run one after another.
 static void add_later_totals(struct heap_totals *sum, const struct heap_totals *part) {
     sum->allocations += part->allocations;
     add_saturating(&sum->allocated_bytes, part->allocated_bytes);
@@ -90,6 +91,46 @@ struct replay_result *replay_result_of_pid(struct replay *replay, uint32_t pid) 
     }
     conclude_result(replay, result);
     return result;
+}
+
+static bool has_earlier_peak(const struct heap_totals *totals, const struct heap_totals *than) {
+    return totals->peak_bytes > than->peak_bytes ||
+           (totals->peak_bytes == than->peak_bytes && totals->peak.time_ns < than->peak.time_ns);
+}
+
+// The part's own totals have its bystanders too, so only their peak is of use.
+static bool absorb_pool(struct replay *replay, struct replay *part, uint32_t pool) {
+    struct heap_totals *sum = pool_totals(replay, pool), peak = *pool_totals(part, pool);
+    bool has_peak = has_earlier_peak(&peak, sum);
+    peak = has_peak ? peak : *sum;
+    for (size_t id = 0; id < part->process_count; id++) {
+        const struct process_result *process = part->processes[id].result;
+        if (part->processes[id].role != PROCESS_OWNED)
+            continue;
+        if (pool == HEAP_POOL)
+            add_later_totals(sum, &process->totals);
+        else if (pool < process->other_pools.count)
+            add_later_totals(sum, &process->other_pools.items[pool]);
+    }
+    sum->peak_bytes = peak.peak_bytes;
+    sum->peak = (struct moment){peak.peak.time_ns, 0};
+    return has_peak;
+}
+
+bool replay_absorb(struct replay *replay, struct replay *part) {
+    struct replay_result *result = &replay->result;
+    absorb_pool(replay, part, MMAP_POOL);
+    bool has_peak = absorb_pool(replay, part, HEAP_POOL);
+    for (size_t id = 0; id < part->process_count; id++) {
+        if (part->processes[id].role == PROCESS_OWNED) {
+            result->processes[id] = part->result.processes[id];
+            part->result.processes[id] = (struct process_result){0};
+        }
+    }
+    result->now = (struct moment){later_of(now_ns(replay), now_ns(part)), 0};
+    result->longest_flush_ns = later_of(result->longest_flush_ns, part->result.longest_flush_ns);
+    add_faults(&result->faults, &part->result.faults);
+    return has_peak;
 }
 
 void release_result(struct replay_result *result) {

@@ -69,6 +69,8 @@ void seek_streams(struct replay *replay) {
         while (end < replay->trace->chunks.count && chunks[end].process == process->id &&
                chunks[end].stream == chunks[first].stream)
             end++;
+        if (process->role == PROCESS_ABSENT)
+            continue;
         uint32_t index =
             id_map_intern(&replay->stream_indexes, id_pair(process->id, chunks[first].stream),
                           (uint32_t)replay->streams.count);
@@ -84,7 +86,8 @@ static void plan_processes(struct replay *replay) {
         const struct trace_process *info = &trace->processes.items[id];
         if (replay->processes[id].phase == PHASE_UNBORN)
             schedule(replay, info->start_ns, STEP_START, id);
-        if (info->is_fork && !replay->processes[id].has_forked) {
+        if (info->is_fork && !replay->processes[id].has_forked &&
+            replay->processes[id].role != PROCESS_ABSENT) {
             schedule(replay, info->fork_ns, STEP_FORK, id);
             struct process_state *parent = &replay->processes[info->parent];
             parent->last_event_ns = later_of(parent->last_event_ns, info->fork_ns);
@@ -92,8 +95,9 @@ static void plan_processes(struct replay *replay) {
     }
     for (size_t id = replay->played_scan_count; id < trace->scans.count; id++) {
         const struct trace_scan *scan = &trace->scans.items[id];
-        schedule(replay, scan->time_ns, STEP_SCAN, (uint32_t)id);
         struct process_state *process = &replay->processes[scan->process];
+        if (process->role != PROCESS_ABSENT)
+            schedule(replay, scan->time_ns, STEP_SCAN, (uint32_t)id);
         process->last_scan_ns = later_of(process->last_scan_ns, scan->time_ns);
     }
     for (uint32_t id = 0; id < trace->processes.count; id++) {
@@ -175,7 +179,7 @@ static bool pass_pause(struct replay *replay) {
     if (event > 0 && options->has_to && event == options->to.event)
         return false;
     if (event > 0 && options->on_progress)
-        options->on_progress(event, replay->trace->event_count);
+        options->on_progress(event, replay->event_count);
     replay->pause_at_event = event + PROGRESS_EVENTS;
     uint64_t wanted[] = {options->from.event, options->has_to ? options->to.event : 0};
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
@@ -205,16 +209,19 @@ static bool take_steps(struct replay *replay) {
         if (step.kind == STEP_FROM)
             start_window(replay);
         else if (step.kind == STEP_SCAN)
-            play_scan(replay, &replay->trace->scans.items[replay->played_scan_count++]);
+            play_scan(replay, &replay->trace->scans.items[step.subject]);
         else
             take_process_step(replay, step);
+        replay->played_scan_count += step.kind == STEP_SCAN;
         processes_left -= step.kind == STEP_END;
     }
     return true;
 }
 
 bool run_schedule(struct replay *replay, struct error *error) {
-    replay->chunks = (struct chunk_source){replay->trace, decode_ahead_create(replay->trace), 0};
+    replay->chunks = (struct chunk_source){
+        replay->trace,
+        decode_ahead_create(replay->trace, !replay->options.roles && usable_cores() > 1), 0};
     count_family_events(replay);
     plan(replay);
     replay->catalog->is_whole |= take_steps(replay);

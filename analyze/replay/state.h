@@ -9,13 +9,14 @@
 //   inherited_blocks.c  the blocks that it inherits
 //   tasks.c     the calls for tasks      loose_spans.c  instances that no thread's stack holds
 //   cpu_samples.c  sampled CPU time      late_start.c  what was open when the trace started
-//   growth.c    going on when the trace has grown
+//   growth.c    going on when the trace has grown      parts.c  what can be played at once
 //   result.c    the sums at the end      faults.c    what was wrong, in words
 #ifndef ANALYZE_REPLAY_STATE_H
 #define ANALYZE_REPLAY_STATE_H
 
 #include "analyze/read/chunk_reader.h"
 #include "analyze/replay/block_table.h"
+#include "analyze/replay/parts.h"
 #include "analyze/replay/replay.h"
 
 // Corrected time: the integral of time over the number of threads in spans.
@@ -121,6 +122,7 @@ struct process_state {
     bool needs_each_block;            // a listener does, as it takes no runs
     struct corrected_clock own_clock; // runs only then
     uint32_t id;
+    enum process_role role;
     enum process_phase phase;
     bool has_forked;          // its STEP_FORK is past,
     bool is_idle;             // and its STEP_IDLE
@@ -212,6 +214,7 @@ struct replay {
 
     ARRAY(struct step) steps; // a binary heap
     uint64_t turn_count;
+    uint64_t event_count;    // that it is to play
     uint64_t pause_at_event; // where a stream must hand back to the schedule
     bool is_past_from;
     struct chunk_source chunks;

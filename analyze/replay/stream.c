@@ -32,7 +32,7 @@ static void prefetch_blocks(const struct replay *replay, const struct stream *st
 
 static void accept_batch(struct replay *replay, struct stream *stream, bool is_sound) {
     if (!is_sound) {
-        replay->result.faults.damaged_chunks++;
+        replay->result.faults.damaged_chunks += stream->process->role == PROCESS_OWNED;
         note_lost_events(replay, stream);
     } else if (stream->reader.next_event) {
         prefetch_blocks(replay, stream);

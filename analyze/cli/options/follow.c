@@ -28,13 +28,9 @@ bool prepare_to_follow(const struct arguments *arguments, struct trace *trace,
     return true;
 }
 
-static bool finish(struct analysis *analysis, const struct view *view, struct error *error) {
-    return analysis_finish(analysis, view->models, view->model_count, error);
-}
-
 static int draw(struct analysis *analysis, const struct view *view, bool is_text) {
     struct error error;
-    if (!finish(analysis, view, &error)) {
+    if (!analysis_finish(analysis, view->models, view->model_count, &error)) {
         print_to_stderr("spananalyze: %s", error.message);
         return STATUS_FAILED;
     }
@@ -81,7 +77,8 @@ static bool start_over(const struct arguments *arguments, struct error *error) {
 bool build_and_show(const struct arguments *arguments, struct analysis *analysis,
                     const struct view *view, struct error *error) {
     bool is_followed = analysis->trace->process_room, is_text = !option_given(arguments, "json");
-    analysis_begin(analysis, view->models, view->model_count);
+    if (is_followed)
+        analysis_begin(analysis, view->models, view->model_count);
     while (is_followed && trace_is_growing(analysis->trace)) {
         if (!replay_advance(analysis->replay, UINT64_MAX, error) ||
             !draw_in_copy(analysis, view, is_text, error))
@@ -90,7 +87,8 @@ bool build_and_show(const struct arguments *arguments, struct analysis *analysis
         if (!trace_refresh(analysis->trace) || !replay_take_news(analysis->replay))
             return start_over(arguments, error);
     }
-    if (!finish(analysis, view, error))
+    if (!(is_followed ? analysis_finish : analysis_replay)(analysis, view->models,
+                                                           view->model_count, error))
         return false;
     if (option_given(arguments, "follow") && is_text)
         screen_clear();

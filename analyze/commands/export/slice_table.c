@@ -110,7 +110,7 @@ static void add_mark(void *context, const struct mark *mark) {
 }
 
 struct model mark_table_model(struct mark_table *table) {
-    return (struct model){{.context = table, .on_mark = add_mark}, NULL};
+    return (struct model){{.context = table, .on_mark = add_mark}, .finish = NULL};
 }
 
 void mark_table_release(struct mark_table *table) {

@@ -98,12 +98,7 @@ HOT_INLINE void add_count(struct cost_table *table, struct site_costs *site, enu
         variances_of(table, site)->of_metric[metric] += block_count_variance(block);
 }
 
-HOT_INLINE void on_alloc(void *context, const struct block *block, bool is_realloc) {
-    (void)is_realloc;
-    struct cost_table *table = context;
-    struct site_costs *site = site_of(table, block);
-    add_count(table, site, METRIC_ALLOCATIONS, block);
-    add_bytes(table, site, METRIC_ALLOCATED_BYTES, block);
+HOT_INLINE void hold(struct cost_table *table, struct site_costs *site, const struct block *block) {
     save_share_of_peak(table, site);
     site->held_bytes += block->bytes;
     if (is_sampled(block))
@@ -113,6 +108,24 @@ HOT_INLINE void on_alloc(void *context, const struct block *block, bool is_reall
         table->peak_bytes = table->held_bytes;
         table->peak_number++;
     }
+}
+
+HOT_INLINE void let_go(struct cost_table *table, struct site_costs *site,
+                       const struct block *block) {
+    save_share_of_peak(table, site);
+    site->held_bytes -= block->bytes;
+    if (is_sampled(block))
+        variances_of(table, site)->held -= block_bytes_variance(block);
+    table->held_bytes -= block->bytes;
+}
+
+HOT_INLINE void on_alloc(void *context, const struct block *block, bool is_realloc) {
+    (void)is_realloc;
+    struct cost_table *table = context;
+    struct site_costs *site = site_of(table, block);
+    add_count(table, site, METRIC_ALLOCATIONS, block);
+    add_bytes(table, site, METRIC_ALLOCATED_BYTES, block);
+    hold(table, site, block);
 }
 
 HOT_INLINE void on_free(void *context, const struct block *block,
@@ -136,11 +149,7 @@ HOT_INLINE void on_block_end(void *context, const struct block *block,
                              const struct block_end *end) {
     struct cost_table *table = context;
     struct site_costs *site = site_of(table, block);
-    save_share_of_peak(table, site);
-    site->held_bytes -= block->bytes;
-    if (is_sampled(block))
-        variances_of(table, site)->held -= block_bytes_variance(block);
-    table->held_bytes -= block->bytes;
+    let_go(table, site, block);
     if (end->is_persistent)
         add_bytes(table, site, METRIC_PERSISTENT_BYTES, block);
     if ((end->fate == BLOCK_LIVE && !table->live_means_held) || end->fate == BLOCK_LIVE_AT_STOP) {
@@ -154,14 +163,19 @@ static void on_heap_run(void *context, const struct heap_run *run) {
                                          .on_block_end = on_block_end});
 }
 
+static void add_samples(struct cost_table *table, struct cpu_site added) {
+    uint32_t id = id_map_intern(&table->cpu_site_ids, id_pair(added.path, added.stack),
+                                table->cpu_sites.count);
+    struct cpu_site *site = ARRAY_AT(&table->cpu_sites, id);
+    *site = (struct cpu_site){added.path, added.stack, site->sample_count + added.sample_count,
+                              saturating_sum(site->cpu_ns, added.cpu_ns)};
+}
+
 static void on_cpu_sample(void *context, const struct cpu_sample *sample) {
     struct cost_table *table = context;
-    uint32_t stack = table->ignores_stacks ? ROOT_STACK : sample->stack;
-    uint32_t id =
-        id_map_intern(&table->cpu_site_ids, id_pair(sample->path, stack), table->cpu_sites.count);
-    struct cpu_site *site = ARRAY_AT(&table->cpu_sites, id);
-    *site = (struct cpu_site){sample->path, stack, site->sample_count + 1,
-                              saturating_sum(site->cpu_ns, sample->cpu_ns)};
+    add_samples(table,
+                (struct cpu_site){sample->path, table->ignores_stacks ? ROOT_STACK : sample->stack,
+                                  1, sample->cpu_ns});
 }
 
 static void add_counters(struct cost_table *table, struct path_costs *path,
@@ -230,6 +244,69 @@ static void finish(void *context) {
         order_sites(table);
 }
 
+// A bystander's blocks count only towards the peak.
+static void on_bystanders_alloc(void *table, const struct block *block, bool is_realloc) {
+    (void)is_realloc;
+    hold(table, site_of(table, block), block);
+}
+
+static void on_bystanders_block_end(void *table, const struct block *block,
+                                    const struct block_end *end) {
+    (void)end;
+    let_go(table, site_of(table, block), block);
+}
+
+static void *split(void *context, struct analysis *analysis, model_list *models) {
+    (void)analysis;
+    const struct cost_table *table = context;
+    struct cost_table *part = xcalloc(1, sizeof *part);
+    part->ignores_stacks = table->ignores_stacks;
+    part->live_means_held = table->live_means_held;
+    ARRAY_PUSH(models, cost_table_model(part));
+    ARRAY_PUSH(models, (struct model){.listener = {part, .wants_bystanders = true,
+                                                   .on_alloc = on_bystanders_alloc,
+                                                   .on_block_end = on_bystanders_block_end}});
+    return part;
+}
+
+static void merge_site(struct cost_table *table, const struct site_costs *added,
+                       const struct part_in_whole *place) {
+    struct site_costs *site =
+        site_of(table, &(struct block){.stack = place->ids.stacks[added->stack]});
+    save_share_of_peak(table, site);
+    for (enum metric metric = METRIC_ALLOCATIONS; metric < METRIC_COUNT; metric++) {
+        if (metric == METRIC_PEAK_BYTES && !place->has_peak)
+            continue;
+        add_saturating(&SITE_VALUE(site, metric), SITE_VALUE(added, metric));
+        if (added->variances)
+            variances_of(table, site)->of_metric[metric] += added->variances->of_metric[metric];
+    }
+}
+
+// A part has no spans, so the root is its only path.
+static void merge(void *context, void *state, const struct part_in_whole *place) {
+    struct cost_table *table = context, *part = state;
+    table->peak_number += place->has_peak; // nothing is held now, so all earlier shares become 0
+    for (size_t i = 0; i < part->sites.count; i++) {
+        struct site_costs site = table_site(part, i);
+        merge_site(table, &site, place);
+    }
+    for (size_t i = 0; i < part->cpu_sites.count; i++) {
+        struct cpu_site site = part->cpu_sites.items[i];
+        site.stack = place->ids.stacks[site.stack];
+        add_samples(table, site);
+    }
+    struct path_costs *root = path_at(table, ROOT_PATH), added = *path_at(part, ROOT_PATH);
+    add_saturating(&root->total_persistent_bytes, added.total_persistent_bytes);
+    add_saturating(&root->self.net_bytes, added.self.net_bytes);
+    root->self.deallocations += added.self.deallocations;
+    add_saturating(&root->self.freed_bytes, added.self.freed_bytes);
+    root->self.deallocations_variance += added.self.deallocations_variance;
+    root->self.freed_variance += added.self.freed_variance;
+    cost_table_release(part);
+    free(part);
+}
+
 struct model cost_table_model(struct cost_table *table) {
     return (struct model){{.context = table,
                            .on_alloc = on_alloc,
@@ -238,7 +315,9 @@ struct model cost_table_model(struct cost_table *table) {
                            .on_heap_run = on_heap_run,
                            .on_cpu_sample = on_cpu_sample,
                            .on_span_end = on_span_end},
-                          finish};
+                          .finish = finish,
+                          .split = split,
+                          .merge = merge};
 }
 
 void cost_table_release(struct cost_table *table) {

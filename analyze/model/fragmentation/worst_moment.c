@@ -128,7 +128,7 @@ struct model moment_search_model(struct moment_search *search) {
                            .on_block_end = on_block_end,
                            .on_resident = on_resident,
                            .on_process_end = on_process_end},
-                          finish};
+                          .finish = finish};
 }
 
 void moment_search_release(struct moment_search *search) {

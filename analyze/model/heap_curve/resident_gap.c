@@ -14,6 +14,7 @@ enum {
     MIN_WAIT_NS = 20 * 1000 * 1000,
     WAIT_SHARE_OF_AGE = 8,
     SAMPLING_MARGIN = 4, // in standard errors
+    MOST_GENERATIONS = 64,
 };
 
 struct process_gap {
@@ -70,19 +71,30 @@ struct resident_reading watch_resident(struct resident_watch *watch,
     return reading;
 }
 
+// With those of the processes that it was forked from, which it may be using. Too much hides a gap,
+// but never makes one.
+static struct heap_totals mappings_of(const struct resident_gaps *gaps, uint32_t id) {
+    struct heap_totals sum = {0};
+    for (int generation = 0; generation < MOST_GENERATIONS; generation++) {
+        const struct process_result *result = &gaps->analysis->result->processes[id];
+        if (result->other_pools.count > MMAP_POOL) {
+            sum.held_bytes += result->other_pools.items[MMAP_POOL].held_bytes;
+            sum.peak_bytes += result->other_pools.items[MMAP_POOL].peak_bytes;
+        }
+        const struct trace_process *process = &gaps->analysis->trace->processes.items[id];
+        if (!process->is_fork || gaps->pid)
+            break;
+        id = process->parent;
+    }
+    return sum;
+}
+
 static void on_resident(void *context, const struct resident_sample *sample) {
     struct resident_gaps *gaps = context;
     struct process_gap *gap = ARRAY_AT(&gaps->processes, sample->process);
     const struct trace_process *process = &gaps->analysis->trace->processes.items[sample->process];
-    const struct replay_result *result = gaps->analysis->result;
-    const struct process_result *own_result = &result->processes[sample->process];
-    const struct heap_totals *heap = &own_result->totals;
-    // Without a pid, those of all processes: too much hides a gap, but never makes one.
-    struct heap_totals mapped = {0};
-    if (gaps->pid && own_result->other_pools.count > MMAP_POOL)
-        mapped = own_result->other_pools.items[MMAP_POOL];
-    else if (!gaps->pid && result->pools.count > MMAP_POOL)
-        mapped = result->pools.items[MMAP_POOL];
+    const struct heap_totals *heap = &gaps->analysis->result->processes[sample->process].totals;
+    struct heap_totals mapped = mappings_of(gaps, sample->process);
 
     struct resident_reading reading = watch_resident(&gap->watch, gaps->analysis, sample);
     uint64_t own = reading.own_bytes;
@@ -256,10 +268,30 @@ static void finish(void *context) {
         warn_of_resident_gap(gaps);
 }
 
+static void *split(void *context, struct analysis *analysis, model_list *models) {
+    (void)context;
+    struct resident_gaps *part = xcalloc(1, sizeof *part);
+    part->analysis = analysis;
+    ARRAY_PUSH(models, resident_gaps_model(part));
+    return part;
+}
+
+static void merge(void *context, void *state, const struct part_in_whole *place) {
+    struct resident_gaps *gaps = context, *part = state;
+    for (size_t id = 0; id < part->processes.count; id++)
+        if (place->roles[id] == PROCESS_OWNED)
+            *ARRAY_AT(&gaps->processes, id) = part->processes.items[id];
+    free(part->processes.items);
+    free(part);
+}
+
 struct model resident_gaps_model(struct resident_gaps *gaps) {
     const struct replay_options *options = &gaps->analysis->options;
     if (options->thread || (options->pool && strcmp(options->pool, "heap") != 0) ||
         options->from.time_ns || options->from.event || gaps->analysis->trace->late_cause)
         return NO_MODEL;
-    return (struct model){{.context = gaps, .pid = gaps->pid, .on_resident = on_resident}, finish};
+    return (struct model){{.context = gaps, .pid = gaps->pid, .on_resident = on_resident},
+                          .finish = finish,
+                          .split = split,
+                          .merge = merge};
 }

@@ -447,7 +447,7 @@ struct model timeline_model(struct timeline *timeline) {
                            .on_process_end = on_process_end,
                            .on_trace_growth = follow_end,
                            .on_mark = on_mark},
-                          finish};
+                          .finish = finish};
 }
 
 void timeline_destroy(struct timeline *timeline) {

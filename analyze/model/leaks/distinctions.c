@@ -247,5 +247,5 @@ struct model distinctions_model(struct leaks *leaks) {
                            .on_span_end = end_instance,
                            .on_outliving = note_outliving,
                            .on_alloc = note_allocation},
-                          finish};
+                          .finish = finish};
 }

@@ -38,10 +38,12 @@ static struct source_frame freeing_source(const struct leaks *leaks, uint32_t ca
     return (struct source_frame){0};
 }
 
-void add_places_of(const struct leaks *leaks, const struct group *group, struct finding *finding) {
-    const struct listed_place *places = leaks->history->places.items;
+void add_places_of(const struct line *line, const struct group *group, struct finding *finding) {
+    const struct listed_place *places = line->leaks->history->places.items;
     for (uint32_t at = group->places; at; at = places[at].next) {
-        struct source_frame source = freeing_source(leaks, places[at].caller);
+        pthread_mutex_lock(line->lock);
+        struct source_frame source = freeing_source(line->leaks, places[at].caller);
+        pthread_mutex_unlock(line->lock);
         if (source.function || places[at].path != ROOT_PATH)
             add_place(finding, (struct free_place){source, places[at].path, places[at].blocks});
     }
@@ -98,6 +100,13 @@ static uint64_t weight(const struct group *group, bool of_losses) {
     return MAX(group->sums.live_bytes - lost_bytes, (group->sums.peak_bytes - lost_bytes) / 2);
 }
 
+static struct blamed_frame site_of(const struct line *line, uint32_t stack) {
+    pthread_mutex_lock(line->lock);
+    struct blamed_frame site = blame_stack(line->leaks->blame, stack);
+    pthread_mutex_unlock(line->lock);
+    return site;
+}
+
 // The stack of the callers of the function that is blamed.
 static uint32_t callers_of(const struct leaks *leaks, const struct blamed_frame *site) {
     return leaks->analysis->catalog->stacks.items[site->stack].parent;
@@ -130,18 +139,18 @@ static void describe_site(const struct line *line, struct part part, const struc
             finding->stack = group.stack;
         }
         if (is_accusation(finding->verdict))
-            add_places_of(line->leaks, &group, finding);
+            add_places_of(line, &group, finding);
     }
     (void)ARRAY_AT(&finding->groups, part.count - 1);
     memcpy(finding->groups.items, part.groups, part.count * sizeof *part.groups);
     finding->process = line->process;
     finding->pool = line->pool;
     finding->path = part.path;
-    finding->site = blame_stack(line->leaks->blame, finding->stack);
+    finding->site = site_of(line, finding->stack);
     finding->callers = callers_of(line->leaks, &finding->site);
     for (size_t i = 0; is_accusation(finding->verdict) && i < part.count; i++) {
         struct group group = history_group(history, part.groups[i]);
-        struct blamed_frame site = blame_stack(line->leaks->blame, group.stack);
+        struct blamed_frame site = site_of(line, group.stack);
         finding->has_other_callers |=
             weight(&group, is_lost(finding)) && callers_of(line->leaks, &site) != finding->callers;
     }

@@ -1,9 +1,12 @@
-// Makes findings of a history's groups: lines.c chooses the groups, and findings.c has them judged.
+// Makes findings of a history's groups: gathering.c finds each line's groups, lines.c divides them,
+// and findings.c has them judged.
 #ifndef ANALYZE_MODEL_LEAKS_FINDINGS_H
 #define ANALYZE_MODEL_LEAKS_FINDINGS_H
 
 #include "analyze/model/leaks/profile.h"
 #include "analyze/model/leaks/runtime_blocks.h"
+
+#include <pthread.h>
 
 // The groups of one line of the user's code, in one process and pool.
 struct line {
@@ -15,6 +18,9 @@ struct line {
     size_t count;
     const uint32_t *paths; // by group
     struct profile whole;
+    finding_list *findings; // of this thread
+    // Lines are judged on several threads. This is for the blame, the symbols and the suppressions.
+    pthread_mutex_t *lock;
 };
 
 // Some groups of a line, and the span path that they have in common.
@@ -30,8 +36,10 @@ struct finding make_lost_finding(const struct line *line, struct part part);
 bool make_finding(const struct line *line, struct part part, bool only_accused,
                   struct finding *finding);
 // Adds the places where the group's blocks were freed.
-void add_places_of(const struct leaks *leaks, const struct group *group, struct finding *finding);
+void add_places_of(const struct line *line, const struct group *group, struct finding *finding);
 
+// Adds its findings to `line->findings`. The caller fills in all but `whole`.
+void judge_line(struct line *line);
 // Fills `leaks->findings`, in no order.
 void gather_findings(struct leaks *leaks);
 // Adds the blocks and the growth of `part` to `whole`, and releases `part`.

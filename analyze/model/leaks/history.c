@@ -294,6 +294,30 @@ struct listener history_listener(struct history *history) {
                              .on_process_end = end_process};
 }
 
+void history_absorb(struct history *history, struct history *part,
+                    const struct part_in_whole *place) {
+    for (size_t id = 0; id < history->trace->processes.count; id++) {
+        if (place->roles[id] == PROCESS_OWNED) {
+            history->processes[id] = part->processes[id];
+            part->processes[id] = (struct process_history){0};
+        }
+    }
+    uint32_t shift = (uint32_t)history->places.count - 1;
+    for (size_t i = 1; i < part->places.count; i++) {
+        struct listed_place listed = part->places.items[i];
+        listed.next += listed.next ? shift : 0;
+        listed.caller = place->ids.frames[listed.caller];
+        ARRAY_PUSH(&history->places, listed);
+    }
+    for (uint32_t i = 0, first = history->groups.count; i < part->groups.count; i++) {
+        struct group group = history_group(part, i);
+        group.stack = place->ids.stacks[group.stack];
+        group.places += group.places ? shift : 0;
+        *group_at(history, first + i) = group;
+    }
+    packed_array_release(&part->groups);
+}
+
 void history_finish(struct history *history) {
     if (!history->notes_keepers)
         release_group_indexes(history);

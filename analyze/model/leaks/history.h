@@ -140,6 +140,9 @@ struct history {
 struct history *history_create(struct leaks *leaks);
 void history_destroy(struct history *history);
 struct listener history_listener(struct history *history);
+// Takes the processes that a part owns. history_find_group will not find their groups.
+void history_absorb(struct history *history, struct history *part,
+                    const struct part_in_whole *place);
 void history_finish(struct history *history);
 
 static inline struct group history_group(const struct history *history, uint32_t id) {

@@ -216,8 +216,30 @@ static void finish(void *context) {
     note_limits(leaks);
 }
 
+static void *split(void *context, struct analysis *analysis, model_list *models) {
+    const struct history *history = context;
+    // During a replay it is asked only about pools, which no pattern changes.
+    struct blame *blame = blame_create(analysis, NULL, NULL);
+    struct leaks *part = leaks_create(analysis, blame, &history->leaks->settings);
+    struct model all[] = {LEAK_MODELS(part)};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        ARRAY_PUSH(models, all[i]);
+    return part;
+}
+
+static void merge(void *context, void *state, const struct part_in_whole *place) {
+    struct leaks *leaks = ((struct history *)context)->leaks, *part = state;
+    losses_absorb(leaks->losses, part->losses, place);
+    held_by_absorb(leaks->held_by, part->held_by, place);
+    history_absorb(leaks->history, part->history, place);
+    struct blame *blame = part->blame;
+    leaks_destroy(part);
+    blame_destroy(blame);
+}
+
 struct model leaks_model(struct leaks *leaks) {
-    struct model model = {history_listener(leaks->history), finish};
+    struct model model = {history_listener(leaks->history), .finish = finish, .split = split,
+                          .merge = merge};
     model.listener.wants_all_pools = !leaks->analysis->options.pool;
     return model;
 }

@@ -113,6 +113,8 @@ static inline double finding_bytes_per_second(const struct finding *finding) {
     return (double)finding->growth_bytes * 1e9 / (double)(time_ns ? time_ns : 1);
 }
 
+typedef ARRAY(struct finding) finding_list;
+
 struct suppressions;
 
 // All zero is every pool, with nothing suppressed.
@@ -129,7 +131,7 @@ struct leaks {
 
     // The rest is set when it is finished. The suspects, `leaked` and `growing`, come first, the
     // worst first; then the others by bytes held, with the runtime's last.
-    ARRAY(struct finding) findings;
+    finding_list findings;
     size_t suspect_count;
     size_t suppressed_suspects;
     bool hides_losses;     // some of those are proven
@@ -162,7 +164,8 @@ void leaks_destroy(struct leaks *leaks); // takes NULL
 // For one replay, as in BUILD_MODELS(analysis, error, LEAK_MODELS(leaks)). They hear of every pool,
 // unless the replay's options name one.
 #define LEAK_MODELS(leaks)                                                                         \
-    losses_model((leaks)->losses), held_by_model((leaks)->held_by), leaks_model(leaks)
+    split_with_owner(losses_model((leaks)->losses)),                                               \
+        split_with_owner(held_by_model((leaks)->held_by)), leaks_model(leaks)
 struct model leaks_model(struct leaks *leaks);
 // The findings in the processes with one pid, without their distinctions. It borrows from `whole`.
 struct leaks *leaks_of_pid(const struct leaks *whole, uint32_t pid);

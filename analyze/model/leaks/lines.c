@@ -1,9 +1,8 @@
-// Sorts a history's groups by the user's line, and divides each line's groups among findings.
+// Divides a line's groups among findings.
 #include "analyze/model/leaks/findings.h"
 
 #include "analyze/model/leaks/rules.h"
 #include "analyze/model/leaks/suppressions.h"
-#include "analyze/support/ordering.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -17,7 +16,7 @@ static void borrow_frees(const struct line *line, struct finding *suspect) {
     for (size_t i = 0; i < line->count; i++) {
         struct group group = history_group(history, line->groups[i]);
         if (!group.sums.live_bytes && group.sums.freed_blocks >= leak_rules.least_steps)
-            add_places_of(line->leaks, &group, suspect);
+            add_places_of(line, &group, suspect);
     }
 }
 
@@ -25,9 +24,10 @@ static void keep_finding(const struct line *line, struct finding finding) {
     uint32_t hider = line->suppression;
     if (hider == NO_ID) {
         borrow_frees(line, &finding);
-        ARRAY_PUSH(&line->leaks->findings, finding);
+        ARRAY_PUSH(line->findings, finding);
         return;
     }
+    pthread_mutex_lock(line->lock);
     struct suppression *suppression = &line->leaks->settings.suppressions->lines.items[hider];
     suppression->findings++;
     suppression->suspects += is_accusation(finding.verdict);
@@ -37,10 +37,9 @@ static void keep_finding(const struct line *line, struct finding finding) {
     add_saturating(&suppression->held_bytes, finding.held_bytes);
     line->leaks->hides_losses |= is_lost(&finding);
     add_losses(&suppression->lost, &finding.lost);
+    pthread_mutex_unlock(line->lock);
     finding_release(&finding);
 }
-
-typedef ARRAY(struct finding) finding_list;
 
 // Growth can move from one stack to another, as when a JIT compiler replaces a caller. Then only
 // all stacks together show its size, and replace what was found from `first_found` on.
@@ -163,7 +162,7 @@ static void report_losses(const struct line *line) {
     free(parts.items);
 }
 
-static void judge_line(struct line *line) {
+void judge_line(struct line *line) {
     profile_build(line->leaks->history, line->groups, line->count, &line->whole);
     report_losses(line);
     finding_list found = {0};
@@ -186,105 +185,4 @@ static void judge_line(struct line *line) {
             keep_finding(line, found.items[i]);
     }
     free(found.items);
-}
-
-// What the groups of a line have in common, in whichever process.
-struct line_kind {
-    uint32_t pool, suppression;
-    enum block_owner owner;
-};
-
-// All but the last are by group.
-struct group_keys {
-    uint32_t *processes, *lines, *paths;
-    ARRAY(struct line_kind) kinds; // by line
-};
-
-struct line_finder {
-    struct leaks *leaks;
-    struct owner_cache owners;
-    struct id_map places, scopes, lines;
-    uint32_t *places_by_stack; // plus one
-};
-
-static uint32_t number_of(struct id_map *map, uint32_t first, uint32_t second) {
-    return id_map_intern(map, id_pair(first, second), map->count);
-}
-
-static uint32_t line_of(struct line_finder *finder, const struct group *group,
-                        struct group_keys *keys) {
-    struct leaks *leaks = finder->leaks;
-    uint32_t *place = &finder->places_by_stack[group->stack];
-    if (!*place) {
-        struct source_frame source = blame_stack(leaks->blame, group->stack).source;
-        *place = 1 + stack_owner(&finder->owners, group->stack) +
-                 OWNER_COUNT * number_of(&finder->places, source.function->id, source.line);
-    }
-    struct suppressions *suppressions = leaks->settings.suppressions;
-    uint32_t hider =
-        suppressions && suppressions->lines.count
-            ? suppressions_match(suppressions, leaks->analysis, group->stack, group->path)
-            : NO_ID;
-    uint32_t line =
-        number_of(&finder->lines, *place, number_of(&finder->scopes, group->pool, hider));
-    *ARRAY_AT(&keys->kinds, line) =
-        (struct line_kind){group->pool, hider, (*place - 1) % OWNER_COUNT};
-    return line;
-}
-
-// Returns the groups that are to be judged, in order of process, line and path.
-static uint32_t *order_groups(struct leaks *leaks, struct group_keys *keys, size_t *count) {
-    const struct history *history = leaks->history;
-    uint32_t *groups = xcalloc(history->groups.count, sizeof *groups);
-    uint32_t **all_keys[] = {&keys->paths, &keys->lines, &keys->processes};
-    for (size_t i = 0; i < COUNT_OF(all_keys); i++)
-        *all_keys[i] = xcalloc(history->groups.count, sizeof(uint32_t));
-    struct line_finder finder = {leaks,
-                                 {.analysis = leaks->analysis},
-                                 .places_by_stack =
-                                     xcalloc(history->catalog->stacks.count, sizeof(uint32_t))};
-    for (uint32_t id = 0; id < history->groups.count; id++) {
-        struct group group = history_group(history, id);
-        // What an image held when it called exec is neither freed nor leaked.
-        if (history->trace->processes.items[group.process].end == PROCESS_EXECED)
-            continue;
-        groups[(*count)++] = id;
-        keys->lines[id] = line_of(&finder, &group, keys);
-        if (group.process) // the pages of zeros stay untouched
-            keys->processes[id] = group.process;
-        if (group.path)
-            keys->paths[id] = group.path;
-    }
-    free(finder.owners.frames.items);
-    free(finder.places_by_stack);
-    id_map_release(&finder.places);
-    id_map_release(&finder.scopes);
-    id_map_release(&finder.lines);
-    for (size_t i = 0; i < COUNT_OF(all_keys); i++)
-        groups = order_by_keys(groups, *count, *all_keys[i]);
-    return groups;
-}
-
-void gather_findings(struct leaks *leaks) {
-    struct group_keys keys = {0};
-    size_t count = 0;
-    uint32_t *groups = order_groups(leaks, &keys, &count);
-    struct line line = {.leaks = leaks, .paths = keys.paths};
-    for (size_t first = 0, process_end = 0; first < count; first += line.count) {
-        if (first == process_end)
-            process_end += count_alike(&groups[first], count - first, keys.processes);
-        struct line_kind kind = keys.kinds.items[keys.lines[groups[first]]];
-        line.process = keys.processes[groups[first]];
-        line.pool = kind.pool;
-        line.suppression = kind.suppression;
-        line.owner = kind.owner;
-        line.groups = &groups[first];
-        line.count = count_alike(line.groups, process_end - first, keys.lines);
-        judge_line(&line);
-    }
-    free(groups);
-    free(keys.processes);
-    free(keys.lines);
-    free(keys.paths);
-    free(keys.kinds.items);
 }

@@ -84,6 +84,17 @@ void held_by_destroy(struct held_by *held_by) {
     free(held_by);
 }
 
+// `ids` is NULL if the catalog is the same.
+static void adopt_nodes(struct held_by *held_by, const struct roots *from, block_tree nodes,
+                        const struct catalog_mapping *ids) {
+    for (struct block_node *node = nodes.items; node < nodes.items + nodes.count; node++) {
+        if (node->parent == NO_ID)
+            node->root = adopt_root(held_by->roots, from, node->root, ids);
+        else if (ids)
+            node->stack = ids->stacks[node->stack];
+    }
+}
+
 static void take_scan(void *context, const struct trace_scan *scan) {
     struct held_by *held_by = context;
     struct scanned_heap *heap =
@@ -91,12 +102,27 @@ static void take_scan(void *context, const struct trace_scan *scan) {
     if (heap->scan != scan)
         return;
     free(heap->nodes.items); // of a scan that was the best until the trace grew
-    heap->nodes = block_tree_of_scan(held_by->analysis, held_by->roots, BY_SHORTEST_CHAIN);
+    // With roots of its own, it does not depend on which scans were played before.
+    struct roots *roots = roots_create(held_by->analysis);
+    heap->nodes = block_tree_of_scan(held_by->analysis, roots, BY_SHORTEST_CHAIN);
+    adopt_nodes(held_by, roots, heap->nodes, NULL);
+    roots_destroy(roots);
 }
 
 struct model held_by_model(struct held_by *held_by) {
     return (struct model){
         .listener = {.context = held_by, .on_scan = take_scan, .on_trace_growth = pick_scans}};
+}
+
+void held_by_absorb(struct held_by *held_by, struct held_by *part,
+                    const struct part_in_whole *place) {
+    for (size_t process = 0; process < held_by->analysis->trace->processes.count; process++) {
+        for (size_t i = 0; i < SCANS_OF_A_PROCESS && place->roles[process] == PROCESS_OWNED; i++) {
+            adopt_nodes(held_by, part->roots, part->heaps[process][i].nodes, &place->ids);
+            held_by->heaps[process][i] = part->heaps[process][i];
+            part->heaps[process][i] = (struct scanned_heap){0};
+        }
+    }
 }
 
 static void index_origins(struct scanned_heap *heap) {

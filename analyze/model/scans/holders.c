@@ -254,5 +254,6 @@ static void choose_again(void *context) {
 
 struct model holders_model(struct holders *holders) {
     return (struct model){
-        {.context = holders, .on_scan = take_scan, .on_trace_growth = choose_again}, finish};
+        {.context = holders, .on_scan = take_scan, .on_trace_growth = choose_again},
+        .finish = finish};
 }

@@ -226,7 +226,7 @@ static void finish(void *context) {
 }
 
 struct model losses_model(struct losses *losses) {
-    struct model model = {{.context = losses}, finish};
+    struct model model = {{.context = losses}, .finish = finish};
     if (losses->analysis->trace->scans.count || losses->analysis->trace->process_room)
         model.listener = (struct listener){losses,
                                            .wants_all_pools = true,
@@ -236,6 +236,15 @@ struct model losses_model(struct losses *losses) {
                                            .on_process_end = on_process_end,
                                            .on_trace_growth = survey_trace};
     return model;
+}
+
+void losses_absorb(struct losses *losses, struct losses *part, const struct part_in_whole *place) {
+    for (size_t id = 0; id < losses->process_count; id++) {
+        if (place->roles[id] == PROCESS_OWNED) {
+            losses->processes[id] = part->processes[id];
+            part->processes[id].reason = NULL;
+        }
+    }
 }
 
 const struct process_losses *losses_of_process(const struct losses *losses, uint32_t process) {

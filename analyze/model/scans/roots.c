@@ -80,6 +80,16 @@ uint32_t shared_root(struct roots *roots, uint32_t nearest, uint32_t other) {
                            : root_for(roots, SHARED, other, nearest);
 }
 
+uint32_t adopt_root(struct roots *roots, const struct roots *other, uint32_t root,
+                    const struct catalog_mapping *ids) {
+    struct root_key key = other->all.items[root].key;
+    if (ids && (key.holder == IN_GLOBAL || key.holder == IN_THREAD_LOCAL))
+        key.owner = ids->modules[key.owner];
+    else if (ids && key.holder == IN_MAPPING)
+        key.owner = ids->frames[key.owner];
+    return root_for(roots, key.holder, key.owner, key.place);
+}
+
 // The innermost frame that is not the runtime's, if there is one.
 static uint32_t mapping_frame(const struct analysis *analysis, uint32_t stack) {
     const struct stack_node *stacks = analysis->catalog->stacks.items;

@@ -23,6 +23,11 @@ struct rooted_graph roots_of_heap(struct roots *roots, const struct heap_graph *
 // several.
 uint32_t shared_root(struct roots *roots, uint32_t nearest, uint32_t other);
 
+// The id of a root of `other`, which must be no shared one. `ids` is NULL if the catalog is the
+// same.
+uint32_t adopt_root(struct roots *roots, const struct roots *other, uint32_t root,
+                    const struct catalog_mapping *ids);
+
 // After the replay. It reads debug information.
 struct root_name name_root(struct roots *roots, uint32_t root);
 

@@ -66,7 +66,7 @@ static bool survey(struct collector *collector, struct analysis *analysis, struc
         return true;
     struct model spans = {
         {.context = collector, .on_span_end = survey_span, .on_block_end = survey_block},
-        finish_survey};
+        .finish = finish_survey};
     if (!choice->focus)
         return BUILD_MODELS(analysis, error, spans);
     return (collector->is_in_focus = focus_span_paths(analysis, spans, choice->focus, error));
@@ -187,7 +187,7 @@ bool instances_collect(struct instances *instances, struct analysis *analysis,
                            .on_outliving = on_outliving,
                            .on_alloc = analysis->trace->has_tasks ? on_alloc : NULL,
                            .on_block_end = on_block_end},
-                          sum_live_bytes};
+                          .finish = sum_live_bytes};
     bool done = survey(&collector, analysis, error) && BUILD_MODELS(analysis, error, model);
     analysis_limit_warnings(analysis, true, false);
     for (size_t i = 0; i < collector.threads.count; i++)

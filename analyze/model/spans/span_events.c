@@ -286,7 +286,7 @@ struct model span_events_model(struct span_events *spans) {
                            .on_stretch_begin = spans->limit ? on_stretch_begin : NULL,
                            .on_stretch_end = on_stretch_end,
                            .on_flush = spans->merging == MERGE_BY_PATH ? on_flush : NULL},
-                          finish};
+                          .finish = finish};
 }
 
 void span_events_release(struct span_events *spans) {

@@ -139,7 +139,7 @@ struct model task_lives_model(struct task_lives *tasks) {
                            .on_span_end = on_span_end,
                            .on_stretch_begin = on_stretch_begin,
                            .on_stretch_end = on_stretch_end},
-                          finish};
+                          .finish = finish};
 }
 
 void task_lives_release(struct task_lives *tasks) {

@@ -52,7 +52,7 @@ struct model tracks_model(struct tracks *tracks, const struct analysis *analysis
                            .on_process_end = end_process,
                            .on_span_begin = begin_thread,
                            .on_span_end = end_thread},
-                          NULL};
+                          .finish = NULL};
 }
 
 void tracks_release(struct tracks *tracks) {

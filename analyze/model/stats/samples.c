@@ -208,7 +208,7 @@ struct model sampler_model(struct sampler *sampler) {
                            .on_span_end = on_span_end,
                            .on_outliving = on_outliving,
                            .on_metrics = on_metrics},
-                          NULL};
+                          .finish = NULL};
 }
 
 void sampler_release(struct sampler *sampler) {

@@ -57,7 +57,7 @@ static void on_block_end(void *context, const struct block *block, const struct 
 
 struct model native_allocations_model(struct native_allocations *allocations) {
     return (struct model){
-        {.context = allocations, .on_free = on_free, .on_block_end = on_block_end}, NULL};
+        {.context = allocations, .on_free = on_free, .on_block_end = on_block_end}, .finish = NULL};
 }
 
 static void add_row(struct native_allocations *allocations, struct allocation_row row) {

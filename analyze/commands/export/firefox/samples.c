@@ -114,7 +114,7 @@ struct model time_samples_model(struct time_samples *samples) {
                            .on_flush = on_flush,
                            .on_cpu_sample = on_cpu_sample,
                            .on_metrics = on_metrics},
-                          finish};
+                          .finish = finish};
 }
 
 static void write_cpu_samples(const struct slice_row *rows, size_t count,
