@@ -1,16 +1,6 @@
 #include "collector/span_events.h"
 
 #include "collector/file/restatement.h"
-#include "collector/system/aside.h"
-
-static void announce_aside(void *notice) {
-    state_notice(*(enum process_notice *)notice, 1);
-}
-
-void announce_slowly(_Atomic uint64_t *announced_in, enum process_notice notice) {
-    if (atomic_exchange(announced_in, process.key) != process.key)
-        run_aside(announce_aside, &notice);
-}
 
 ALWAYS_INLINE void begin_span(struct recorder *recorder, const struct name *name) {
     before_edge(recorder);

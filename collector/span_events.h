@@ -28,14 +28,6 @@ void record_resume(void);
 void record_pause_thread(void);
 void record_resume_thread(void);
 
-void announce_slowly(_Atomic uint64_t *announced_in, enum process_notice notice);
-
-// `announced_in` keeps the key of the process that has written the notice.
-ALWAYS_INLINE void announce_once(_Atomic uint64_t *announced_in, enum process_notice notice) {
-    if (unlikely(*announced_in != process.key))
-        announce_slowly(announced_in, notice);
-}
-
 // Every edge of a span stands between these two.
 ALWAYS_INLINE void before_edge(struct recorder *recorder) {
     if (unlikely(process.settings.metrics) && !recorder->borrowed)

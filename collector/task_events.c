@@ -1,5 +1,6 @@
 #include "collector/task_events.h"
 
+#include "collector/file/restatement.h"
 #include "collector/span_events.h"
 
 enum { TASKS_IN_A_RANGE = 1 << 10 };

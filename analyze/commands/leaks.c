@@ -302,7 +302,7 @@ static int run(const struct arguments *arguments, struct error *error) {
         struct leak_settings settings = {.suppressions = &suppressions, .will_explain = true};
         struct leaks *leaks = leaks_create(analysis, blame, &settings);
         status = show(arguments, leaks, fails, error);
-        leaks_destroy(leaks);
+        leaks_abandon(leaks);
         blame_destroy(blame);
     }
     analysis_close(analysis);

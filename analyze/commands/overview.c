@@ -302,7 +302,7 @@ static int run(const struct arguments *arguments, struct error *error) {
     free(overview.top.sites.items);
     flat_release(&overview.hottest);
     cost_tree_destroy(overview.functions);
-    leaks_destroy(overview.leaks);
+    leaks_abandon(overview.leaks);
     blame_destroy(overview.blame);
     cost_table_release(&overview.table);
     analysis_close(overview.analysis);

@@ -48,7 +48,13 @@ static struct part begin_part(struct analysis *whole, const struct pass *pass,
 
 static void play_part(void *context, size_t index) {
     struct part *part = &((struct pass *)context)->parts[index];
-    part->is_played = replay_play(part->analysis->replay, &part->error);
+    const struct analysis *analysis = part->analysis;
+    part->is_played = replay_play(analysis->replay, &part->error);
+    if (analysis->catalog->paths.count > 1 || analysis->catalog->pools.count > MMAP_POOL + 1)
+        part->is_played = FAIL(&part->error,
+                               "%s has lost its notice of spans, so it cannot be read on several "
+                               "cores; run this with 'taskset -c 0'",
+                               analysis->trace->path);
 }
 
 static void merge_model(void *context, size_t index) {

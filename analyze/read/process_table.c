@@ -323,6 +323,8 @@ static void read_notice(struct trace_process *process, struct cursor *body) {
         process->stacks_differed += count;
     else if (notice == NOTICE_HAS_TASKS)
         process->has_tasks = true;
+    else if (notice == NOTICE_HAS_SPANS)
+        process->has_spans = true;
     else if (notice == NOTICE_NEEDS_HISTORY)
         process->needs_history = true;
     else if (notice == NOTICE_CPU_SAMPLED)

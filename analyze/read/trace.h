@@ -39,6 +39,7 @@ struct trace_process {
     uint32_t flags;      // enum process_flag
     uint64_t sample_interval_bytes; // 0 if every block was recorded
     bool has_tasks;
+    bool has_spans; // or counters or pools. Before format 1.4 it is never set.
     bool needs_history;
     bool starts_late; // it has blocks from before the trace's `start_ns`, which are unknown
     bool is_outside;  // it had ended by then, and no view shows it

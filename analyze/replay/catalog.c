@@ -4,6 +4,11 @@
 
 #include <string.h>
 
+struct stack_branch {
+    uint32_t hash;
+    uint32_t stack; // 0 in an empty entry
+};
+
 struct catalog *catalog_create(void) {
     struct catalog *catalog = xcalloc(1, sizeof *catalog);
     catalog_module(catalog, &(struct module){.path = "", .build_id = (const uint8_t *)""});
@@ -33,7 +38,7 @@ void catalog_destroy(struct catalog *catalog) {
     string_table_release(&catalog->names);
     string_table_release(&catalog->module_keys);
     id_map_release(&catalog->frame_ids);
-    id_map_release(&catalog->stack_ids);
+    free(catalog->branches);
     pair_index_release(&catalog->path_ids);
     id_map_release(&catalog->pool_ids);
     id_map_release(&catalog->thread_ids);
@@ -73,17 +78,49 @@ uint32_t catalog_frame(struct catalog *catalog, uint32_t module, uint64_t addres
     }
 }
 
+static bool is_stack(const struct catalog *catalog, uint32_t id, uint32_t parent, uint32_t frame) {
+    return catalog->stacks.items[id].parent == parent && catalog->stacks.items[id].frame == frame;
+}
+
+static void grow_branches(struct catalog *catalog) {
+    size_t capacity = 2 * catalog->branch_capacity ?: 64;
+    struct stack_branch *grown = xcalloc(capacity, sizeof *grown);
+    for (size_t i = 0; i < catalog->branch_capacity; i++) {
+        size_t at = catalog->branches[i].hash & (capacity - 1);
+        while (catalog->branches[i].stack && grown[at].stack)
+            at = (at + 1) & (capacity - 1);
+        if (catalog->branches[i].stack)
+            grown[at] = catalog->branches[i];
+    }
+    free(catalog->branches);
+    catalog->branches = grown;
+    catalog->branch_capacity = capacity;
+}
+
+// A new one gets the next id.
+static uint32_t intern_branch(struct catalog *catalog, uint32_t parent, uint32_t frame) {
+    if (catalog->branch_count * 4 >= catalog->branch_capacity * 3)
+        grow_branches(catalog);
+    uint64_t product = id_pair(parent, frame) * UINT64_C(0x9e3779b97f4a7c15);
+    uint32_t hash = (uint32_t)((product ^ product >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32);
+    for (size_t at = hash;; at++) {
+        struct stack_branch *branch = &catalog->branches[at & (catalog->branch_capacity - 1)];
+        if (!branch->stack) {
+            *branch = (struct stack_branch){hash, (uint32_t)catalog->stacks.count};
+            catalog->branch_count++;
+            return branch->stack;
+        }
+        if (branch->hash == hash && is_stack(catalog, branch->stack, parent, frame))
+            return branch->stack;
+    }
+}
+
 uint32_t catalog_stack(struct catalog *catalog, uint32_t parent, uint32_t frame) {
     if (catalog->stack_traits.items[parent].depth > MAX_STACK_DEPTH)
         parent = UNKNOWN_STACK;
-    uint32_t *first_child = &catalog->stack_traits.items[parent].first_child;
-    uint32_t id = (uint32_t)catalog->stacks.count;
-    if (!*first_child)
-        *first_child = id;
-    else if (catalog->stacks.items[*first_child].frame == frame)
-        id = *first_child;
-    else
-        id = id_map_intern(&catalog->stack_ids, id_pair(parent, frame), id);
+    uint32_t id = parent + 1;
+    if (id < catalog->stacks.count && !is_stack(catalog, id, parent, frame))
+        id = intern_branch(catalog, parent, frame);
     if (id == catalog->stacks.count) {
         const struct stack_traits *above = &catalog->stack_traits.items[parent];
         struct stack_traits traits = {.depth = above->depth + 1,

@@ -68,8 +68,7 @@ struct moment {
 enum stack_use { STACK_OF_NOTHING, STACK_OF_BLOCKS, STACK_OF_MAPPINGS };
 
 struct stack_traits {
-    uint32_t first_child; // or 0. Most stacks have one, and so stay out of the hash table.
-    uint16_t depth;       // at most MAX_STACK_DEPTH, and one for the mark of a cut
+    uint16_t depth; // at most MAX_STACK_DEPTH, and one for the mark of a cut
     bool is_cut;
     uint8_t use;          // enum stack_use: what was first allocated at exactly this stack
     uint32_t first_bytes; // and its size, or UINT32_MAX
@@ -87,7 +86,10 @@ struct catalog {
     bool is_whole; // a replay has reached the end of the trace
 
     struct string_table module_keys; // the rest is for interning
-    struct id_map frame_ids, stack_ids, pool_ids, thread_ids;
+    struct id_map frame_ids, pool_ids, thread_ids;
+    // A hash table of the stacks that do not directly follow their parent, which most do.
+    struct stack_branch *branches;
+    size_t branch_count, branch_capacity;
     struct pair_index path_ids; // by name and parent, without the root
 };
 
@@ -125,7 +127,7 @@ struct catalog_mapping {
     uint32_t *modules, *frames, *stacks;
 };
 
-// Adds what another catalog has, which must be no paths and no pools.
+// Adds what another catalog has, but for its paths and pools.
 struct catalog_mapping catalog_absorb(struct catalog *catalog, const struct catalog *other);
 void catalog_mapping_release(struct catalog_mapping *mapping);
 

@@ -1,12 +1,13 @@
 #include "analyze/replay/parts.h"
 
-#include "analyze/read/chunk_decoder.h"
+#include "analyze/read/generated_code.h"
+#include "collector/format/languages.h"
 
-#include <stdatomic.h>
 #include <sys/param.h>
 
 // Fewer take a few hundredths of a second.
 enum { LEAST_EVENTS = 1 << 20 };
+enum { FIRST_MINOR_WITH_SPAN_NOTICE = 4 };
 // No part may have more of the trace than this.
 #define GREATEST_SHARE 0.75
 
@@ -111,76 +112,24 @@ static struct trace_parts plan_parts(const struct trace *trace, size_t most_part
     return parts;
 }
 
-// The names of generated code go into one table for the whole trace.
-static bool names_generated_code(struct byte_range frame) {
-    struct cursor payload = cursor_over(frame.bytes, frame.size);
-    cursor_varint(&payload);
-    if (cursor_varint(&payload) != NO_MODULE)
+static bool has_only_heaps(const struct trace *trace) {
+    if (trace->header.minor < FIRST_MINOR_WITH_SPAN_NOTICE || trace->damaged_bytes)
         return false;
-    cursor_varint(&payload);
-    cursor_varint(&payload);
-    return cursor_text(&payload).size > 0;
-}
-
-static bool has_only_plain_records(struct cursor records) {
-    const uint32_t plain_kinds =
-        1 << RECORD_THREAD | 1 << RECORD_THREAD_END | 1 << RECORD_THREAD_NAME | 1 << RECORD_MODULE |
-        1 << RECORD_FRAME | 1 << RECORD_STACKS | 1 << RECORD_FLUSH_BEGIN | 1 << RECORD_FLUSH_END |
-        1 << RECORD_RESIDENT | 1 << RECORD_MAP | 1 << RECORD_UNMAP | 1 << RECORD_UNSAMPLED |
-        1 << RECORD_HIDDEN_SIZE | 1 << RECORD_CPU_SAMPLE | 1 << RECORD_CPU_CLOCK;
-    while (cursor_left(&records)) {
-        uint64_t kind = cursor_varint(&records);
-        struct byte_range payload = cursor_text(&records);
-        if (kind >= 32 || !(plain_kinds >> kind & 1) ||
-            (kind == RECORD_FRAME && names_generated_code(payload)))
+    for (size_t id = 0; id < trace->processes.count; id++) {
+        const struct trace_process *process = &trace->processes.items[id];
+        // The names of a JVM's methods go into one table for the whole trace.
+        if (process->has_spans || process->has_tasks || process->is_placeholder ||
+            trace->code->processes.items[id].runtime & RUNTIME_JVM)
             return false;
     }
     return true;
 }
 
-static bool is_plain_chunk(const struct trace *trace, const struct trace_chunk *chunk) {
-    uint8_t *plain = trace_chunk_unpack(trace, chunk);
-    if (!plain)
-        return false;
-    struct chunk_decoder decoder;
-    chunk_decoder_start(&decoder, trace, chunk, plain);
-    uint8_t has_others = decoder.failed;
-    for (const uint8_t *op = decoder.columns[COLUMN_OPS].at; op < decoder.columns[COLUMN_OPS].end;
-         op++) {
-        uint8_t kind = *op & (OP_KIND_MASK | OP_POOL);
-        has_others |= (kind > OP_HIDDEN_ALLOC) & (kind != OP_RECORD);
-    }
-    bool is_plain = !has_others && has_only_plain_records(decoder.columns[COLUMN_RECORDS]);
-    free(plain);
-    return is_plain;
-}
-
-struct survey {
-    const struct trace *trace;
-    _Atomic size_t next_chunk;
-    _Atomic bool has_others;
-};
-
-static void survey_chunks(void *context, size_t unused) {
-    (void)unused;
-    struct survey *survey = context;
-    struct trace trace = trace_for_thread(survey->trace);
-    for (size_t i; !survey->has_others && (i = survey->next_chunk++) < trace.chunks.count;)
-        if (!is_plain_chunk(&trace, &trace.chunks.items[i]))
-            survey->has_others = true;
-    trace_leave_thread(&trace);
-}
-
 struct trace_parts divide_trace(const struct trace *trace, size_t most_parts) {
     if (most_parts < 2 || trace->event_count < LEAST_EVENTS || trace->late_cause ||
-        trace->is_running || trace->process_room)
+        trace->is_running || trace->process_room || !has_only_heaps(trace))
         return (struct trace_parts){0};
-    struct trace_parts parts = plan_parts(trace, most_parts);
-    struct survey survey = {.trace = trace};
-    run_in_parallel(parts.count, survey_chunks, &survey);
-    if (survey.has_others)
-        trace_parts_release(&parts);
-    return parts;
+    return plan_parts(trace, most_parts);
 }
 
 void trace_parts_release(struct trace_parts *parts) {

@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #ifndef __has_feature
@@ -20,7 +19,15 @@ void guard_stack(const void *top) {
     (void)top;
 }
 
+bool is_sanitized(void) {
+    return true;
+}
+
 #else
+
+bool is_sanitized(void) {
+    return false;
+}
 
 static struct {
     void *(*malloc)(size_t);

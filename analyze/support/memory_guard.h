@@ -3,7 +3,12 @@
 #ifndef ANALYZE_SUPPORT_MEMORY_GUARD_H
 #define ANALYZE_SUPPORT_MEMORY_GUARD_H
 
+#include <stdbool.h>
+
 // Linking this module guards the heap; this guards the main thread's stack. `top` is main's frame.
 void guard_stack(const void *top);
+
+// Whether this build has a sanitizer, which may look for leaks at exit.
+bool is_sanitized(void);
 
 #endif

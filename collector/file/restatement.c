@@ -3,6 +3,7 @@
 #include "collector/file/pending_file.h"
 #include "collector/format/ring.h"
 #include "collector/state/process_state.h"
+#include "collector/system/aside.h"
 
 // Later facts are stated only once. A process has that many only if patching has much to report.
 enum { FACT_BYTES = 64 << 10 };
@@ -61,6 +62,15 @@ void forget_facts(void) {
 
 void state_notice(enum process_notice notice, uint64_t number) {
     state_fact(&(struct entry){ENTRY_NOTICE, ENTRY_NUMBERS(notice, number)});
+}
+
+static void announce_aside(void *notice) {
+    state_notice(*(enum process_notice *)notice, 1);
+}
+
+void announce_slowly(_Atomic uint64_t *announced_in, enum process_notice notice) {
+    if (atomic_exchange(announced_in, process.key) != process.key)
+        run_aside(announce_aside, &notice);
 }
 
 void restate_process(void) {

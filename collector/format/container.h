@@ -10,7 +10,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the structs here are the file's bytes");
 
 // A ring has a major version of its own, so that earlier releases refuse it.
-enum { FORMAT_MAJOR = 1, RING_MAJOR = 2, FORMAT_MINOR = 3 };
+enum { FORMAT_MAJOR = 1, RING_MAJOR = 2, FORMAT_MINOR = 4 };
 
 // Both are magic numbers of skippable zstd frames, which keeps the whole file valid zstd.
 enum { HEADER_MAGIC = 0x184D2A53, ENTRY_MAGIC = 0x184D2A54, SKIPPABLE_PREFIX_BYTES = 8 };
@@ -171,6 +171,7 @@ enum process_notice {
     NOTICE_PERF_MAP_REFUSED,    // and here enum map_refusal
     NOTICE_HAS_TASKS,           // from 1.2: written before the first one is opened
     NOTICE_NEEDS_HISTORY, // from 1.3: it has handles, or inherited spans that no keyframe states
+    NOTICE_HAS_SPANS,     // from 1.4: written before its first name is defined or handle is entered
 };
 
 // Why the program of an exec will not be traced, as far as its caller can tell.

@@ -2,6 +2,7 @@
 
 #include "collector/file/chunk_packer.h"
 #include "collector/file/pending_file.h"
+#include "collector/file/restatement.h"
 #include "collector/file/trace_file.h"
 #include "collector/system/aside.h"
 #include "collector/system/pages.h"
@@ -159,10 +160,17 @@ uint8_t *stream_record_start(struct stream *stream) {
     return unlikely(stream->is_stuck) ? unread_record : writer_record_start(&stream->writer);
 }
 
+static void put_record(struct stream *stream, enum record_kind kind, const uint8_t *end) {
+    static _Atomic uint64_t announced_in_process;
+    if (kind == RECORD_NAME || kind == RECORD_FUNCTION || kind == RECORD_ENTER)
+        announce_once(&announced_in_process, NOTICE_HAS_SPANS);
+    writer_put_record(&stream->writer, kind, end);
+}
+
 void stream_define(struct stream *stream, enum record_kind kind, const uint8_t *end) {
     if (unlikely(stream->is_stuck))
         return;
-    writer_put_record(&stream->writer, kind, end);
+    put_record(stream, kind, end);
     writer_commit(&stream->writer, OP_RECORD);
 }
 
@@ -170,7 +178,7 @@ void stream_record_at(struct stream *stream, enum record_kind kind, const uint8_
                       uint64_t ticks) {
     if (unlikely(stream->is_stuck))
         return;
-    writer_put_record(&stream->writer, kind, end);
+    put_record(stream, kind, end);
     stream_commit_timed(stream, OP_RECORD, ticks);
 }
 

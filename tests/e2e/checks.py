@@ -40,6 +40,11 @@ def library(source, *flags, name=None):
     return build(source, "-shared", "-fPIC", *flags, name=name)
 
 
+def with_cores(count):
+    """Variables under which the analyzer uses so many cores, whatever the machine has."""
+    return {"LD_PRELOAD": library("given_cores.c"), "CORES": count}
+
+
 @functools.lru_cache(maxsize=None)
 def clock_folder():
     return tempfile.TemporaryDirectory()

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from checks import record_steadily
 from harness import SPANANALYZE, WORKLOADS, build, record, run
 
 
@@ -34,3 +35,16 @@ def test_any_of_many_marks_names_a_moment(tmp_path):
     trace = record(tmp_path, build("repeated_events.c"), "distinct_marks", 10_000)
     assert ("late",) in trace.nodes("--by", "span", "--from", "n9998")
     assert "9,974 more of other names" in trace.text("timeline")
+
+
+def test_more_sites_than_stay_unpacked_keep_their_sums(tmp_path):
+    count = 140_000  # past UNPACKED_RECORDS
+    trace = record_steadily(tmp_path, build("many_names.c"), count)
+    rows = trace.json("flat", "--sort", "bytes", "--top", 3)["rows"]
+    assert [(row["count"], row["self"]["freed_bytes"]) for row in rows] == [(2, 32)] * 3
+    [site] = trace.json("overview")["top_sites"]
+    assert (site["self"]["allocations"], site["self"]["peak_bytes"]) == (2 * count, 16)
+    # The overview has nodes only for the longest spans, among which "outer" is not.
+    root, graphs_root = (next(line.split() for line in text.splitlines() if "[all]" in line)
+                         for text in (trace.text("overview"), trace.text("graph", "--top", 1)))
+    assert root[2:] == graphs_root[1:] and root[-1] == "2"

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from checks import ENTRY_CHUNK, assert_warns, churned, heap
+from checks import ENTRY_CHUNK, assert_warns, churned, heap, with_cores
 from harness import SPANANALYZE, Trace, build, record, run
 from packed_reader import entries
 
@@ -27,7 +27,8 @@ def traces(tmp_path_factory):
 @pytest.mark.parametrize("name", THREADS)
 def test_two_threads_read_the_trace(tmp_path, traces, name):
     path = traces[name].path
-    run("strace", "-f", "-qq", "-P", path, "-o", tmp_path / "calls", SPANANALYZE, "summary", path)
+    run("strace", "-f", "-qq", "-P", path, "-o", tmp_path / "calls", SPANANALYZE, "summary", path,
+        env=with_cores(2))
     assert len({line.split()[0] for line in (tmp_path / "calls").read_text().splitlines()}) == 2
 
 

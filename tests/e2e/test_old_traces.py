@@ -6,7 +6,7 @@ import pytest
 from harness import ROOT, Trace
 
 
-@pytest.mark.parametrize("version", ["1.0", "1.1", "1.2", "1.3", "2.3"])
+@pytest.mark.parametrize("version", ["1.0", "1.1", "1.2", "1.3", "1.4", "2.3", "2.4"])
 def test_committed_trace_has_the_numbers_of_its_program(tmp_path, version):
     trace = Trace(ROOT / f"tests/traces/format-{version}.zst")
     if version.startswith("2."):  # a ring, which is mostly zeros

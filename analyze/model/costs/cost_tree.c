@@ -3,6 +3,7 @@
 #include "analyze/model/naming/library_names.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 // The node that a stack leads to from the span node `base_plus_one - 1`.
 struct stack_place {
@@ -131,7 +132,10 @@ static void add_left_out_path(struct builder *builder, uint32_t path, bool is_ou
     } else {
         self.value[METRIC_LATENCY] = 0;
     }
-    tree->nodes.items[node].count += is_outermost;
+    struct cost_node *all = &tree->nodes.items[node];
+    const struct span_path *paths = builder->catalog->paths.items;
+    all->count += is_outermost;
+    all->height = MAX(all->height, paths[path].depth - paths[all->path].depth);
     builder->path_nodes[path] = node;
     add_self(tree, node, &self);
 }

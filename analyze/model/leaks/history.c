@@ -138,7 +138,7 @@ HOT_INLINE void add_work(struct process_history *process, struct activity *activ
 HOT_INLINE void add_event(struct group *group, uint64_t work, uint64_t time_ns) {
     if (work >= group->slice_end_work)
         group_enter_slice(group, work);
-    group->latest_ns = time_ns;
+    group->latest_age_ns = time_ns - group->first_ns;
 }
 
 HOT_INLINE void add_block(void *context, const struct block *block, bool is_realloc) {
@@ -321,11 +321,6 @@ void history_absorb(struct history *history, struct history *part,
 void history_finish(struct history *history) {
     if (!history->notes_keepers)
         release_group_indexes(history);
-    for (size_t i = 0; i < history->groups.count; i++) {
-        struct group group = history_group(history, i);
-        if (group_has_open_level(&group))
-            group_close_levels(group_at(history, i));
-    }
     for (size_t i = 0; i < history->spans.count; i++) {
         struct span_activity *span = &history->spans.items[i];
         const struct span_activity *parent =

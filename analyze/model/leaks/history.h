@@ -78,8 +78,8 @@ struct group {
     uint32_t stack, path, process, pool;
     uint64_t slice_end_work; // these three are about the slice of its latest event
     uint64_t floor_bytes;
-    uint64_t latest_ns;
-    uint64_t first_ns; // of its first allocation
+    uint64_t latest_age_ns; // since `first_ns`, which packs smaller
+    uint64_t first_ns;      // of its first allocation
     struct block_sums sums;
     struct level *levels;
     struct remnants *remnants; // or NULL
@@ -155,11 +155,13 @@ uint32_t history_find_group(const struct history *history, const struct block *b
 const struct span_activity *history_span(const struct history *history, uint32_t process,
                                          uint32_t path);
 
-// For history.c: levels.c keeps a group's levels.
+// levels.c keeps a group's levels.
 void group_enter_slice(struct group *group, uint64_t work);
-bool group_has_open_level(const struct group *group);
-void group_close_levels(struct group *group); // after its last event; it may be called again
-// These two close the levels. The second gives the level in which a block was allocated.
+// After the group's last event: copies its levels, with that of its last slice. Returns how many.
+size_t group_levels(const struct group *group, struct level levels[MAX_SLICES + 1]);
+size_t group_level_count(const struct group *group);
+// These two are for after its last event too. The second gives the level in which a block was
+// allocated.
 struct remnants *group_remnants(struct group *group);
 uint64_t *group_remnant_bytes(struct group *group, uint64_t allocation_ns);
 

@@ -1,6 +1,7 @@
 #include "analyze/model/leaks/findings.h"
 #include "analyze/model/leaks/rules.h"
 #include "analyze/model/leaks/verdict.h"
+#include "analyze/support/memory_guard.h"
 
 #include <math.h>
 #include <string.h>
@@ -41,6 +42,11 @@ void leaks_destroy(struct leaks *leaks) {
         held_by_destroy(leaks->held_by);
     }
     free(leaks);
+}
+
+void leaks_abandon(struct leaks *leaks) {
+    if (is_sanitized())
+        leaks_destroy(leaks);
 }
 
 // What may go on without bound comes first.

@@ -160,6 +160,8 @@ static inline bool leaks_are_scanned(const struct leaks *leaks) {
 struct leaks *leaks_create(struct analysis *analysis, struct blame *blame,
                            const struct leak_settings *settings);
 void leaks_destroy(struct leaks *leaks); // takes NULL
+// For when the program is about to end, which frees a million groups much more quickly.
+void leaks_abandon(struct leaks *leaks);
 
 // For one replay, as in BUILD_MODELS(analysis, error, LEAK_MODELS(leaks)). They hear of every pool,
 // unless the replay's options name one.

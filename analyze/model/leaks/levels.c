@@ -17,13 +17,16 @@ unsigned slice_shift(uint64_t first_work, uint64_t work) {
     return shift + ((work >> shift) - (first_work >> shift) >= MAX_SLICES);
 }
 
+static struct level current_level(const struct group *group) {
+    return (struct level){group->slice_end_work - (UINT64_C(1) << group->shift), group->floor_bytes,
+                          group->sums.live_bytes, group->first_ns + group->latest_age_ns};
+}
+
 static void add_level(struct group *group) {
     size_t count = group->level_count;
     if ((count & (count - 1)) == 0)
         group->levels = xreallocarray(group->levels, MAX(count * 2, 2), sizeof *group->levels);
-    group->levels[group->level_count++] =
-        (struct level){group->slice_end_work - (UINT64_C(1) << group->shift), group->floor_bytes,
-                       group->sums.live_bytes, group->latest_ns};
+    group->levels[group->level_count++] = current_level(group);
 }
 
 static bool has_changed(const struct group *group) {
@@ -60,19 +63,26 @@ void group_enter_slice(struct group *group, uint64_t work) {
         group->floor_bytes = group->levels[--group->level_count].floor_bytes;
 }
 
-bool group_has_open_level(const struct group *group) {
+static bool has_open_level(const struct group *group) {
     return group->slice_end_work != UINT64_MAX && (has_changed(group) || group->sums.live_bytes);
 }
 
-void group_close_levels(struct group *group) {
-    if (group_has_open_level(group))
-        add_level(group);
-    group->slice_end_work = UINT64_MAX;
+size_t group_level_count(const struct group *group) {
+    return group->level_count + has_open_level(group);
+}
+
+size_t group_levels(const struct group *group, struct level levels[MAX_SLICES + 1]) {
+    for (size_t i = 0; i < group->level_count; i++)
+        levels[i] = group->levels[i];
+    levels[group->level_count] = current_level(group);
+    return group_level_count(group);
 }
 
 struct remnants *group_remnants(struct group *group) {
     if (!group->remnants) {
-        group_close_levels(group);
+        if (has_open_level(group))
+            add_level(group);
+        group->slice_end_work = UINT64_MAX;
         size_t levels_bytes = MAX(group->level_count, 1U) * sizeof *group->remnants->bytes;
         group->remnants = xcalloc(1, sizeof *group->remnants + levels_bytes);
     }

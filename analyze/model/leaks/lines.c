@@ -70,8 +70,8 @@ static bool judge_path(const struct line *line, size_t first, size_t count, find
     size_t first_found = found->count;
     for (const uint32_t *group = &line->groups[first]; group < &line->groups[first + count];
          group++) {
-        bool may_grow = count > 1 && history_group(line->leaks->history, *group).level_count >=
-                                         leak_rules.least_doublings;
+        struct group copy = history_group(line->leaks->history, *group);
+        bool may_grow = count > 1 && group_level_count(&copy) >= leak_rules.least_doublings;
         if (may_grow && make_finding(line, (struct part){group, 1, path}, true, &finding))
             finding_absorb(&suspects[finding.verdict], &finding);
         else

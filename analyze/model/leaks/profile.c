@@ -27,7 +27,8 @@ static uint32_t slice_at(const struct profile *profile, uint64_t work) {
 // The curves first hold the change at each boundary, so a group costs only its own levels.
 static void add_levels(struct profile *profile, const struct group *group) {
     double before = 0;
-    for (const struct level *level = group->levels, *end = level + group->level_count;
+    struct level levels[MAX_SLICES + 1];
+    for (const struct level *level = levels, *end = levels + group_levels(group, levels);
          level < end;) {
         uint32_t slice = slice_at(profile, level->work);
         double floor = before;
