@@ -1,7 +1,10 @@
 """What analysis costs, and how that grows with the trace."""
+import os
+from dataclasses import replace
+
 from report import MIB, Targets, mebibytes, print_table, seconds
 from runner import Command, Runner, Runs
-from workload_commands import under_heaptrack, workload
+from workload_commands import fresh_build, under_heaptrack, workload
 
 MOST_ROUNDS = 3
 
@@ -30,6 +33,26 @@ def overview(runner: Runner, names: list[str], targets: Targets) -> None:
                         0.5)
     print_table("The overview", "workload | spananalyze, s | heaptrack_print, s | "
                 "spananalyze, MiB | heaptrack_print, MiB", rows)
+
+
+def processes(runner: Runner, targets: Targets) -> None:
+    cores = [str(core) for core in sorted(os.sched_getaffinity(0))]
+    rows = []
+    for compiler in ("gcc", "clang"):
+        record(runner, fresh_build(runner, compiler), "build")
+        for view in ("summary", "graph", "overview", "leaks"):
+            command = runner.analyzer("build", view)
+            one, two = runner.interleave(f"{view} of a build with {compiler}", {
+                str(count): replace(command, arguments=["taskset", "-c", ",".join(cores[:count]),
+                                                        *command.arguments]) for count in (1, 2)
+            }).values()
+            rows.append([compiler, view, seconds(one), seconds(two),
+                         f"{one.wall / two.wall:.2f} ({one.least_wall / two.least_wall:.2f})",
+                         mebibytes(two.resident)])
+            targets.at_most(f"{view} of a build with {compiler}: time on two cores over one",
+                            two.wall / one.wall, 1 / 1.7)
+    print_table("A build of the recorder", "compiler | view | one core, s | two cores, s | "
+                "times as fast | MiB", rows)
 
 
 def tenfold(runner: Runner, events: int, views: list[str], rounds: int,

@@ -205,10 +205,28 @@ def floor(runner: Runner, targets: Targets) -> None:
 
 def instructions(runner: Runner, command: Command) -> int:
     output = runner.scratch / "callgrind.out"
-    runner.run(replace(command, arguments=["valgrind", "--tool=callgrind",
+    runner.run(replace(command, arguments=["valgrind", "-q", "--tool=callgrind",
                                            f"--callgrind-out-file={output}", *command.arguments]),
                Runs())
     return int(output.read_text().rsplit("totals:")[-1])
+
+
+def instruction_counts(runner: Runner, targets: Targets) -> None:
+    """Counts that the machine's noise cannot change."""
+    rows = []
+    for name in ("python", "lua", "sqlite"):
+        command = workload(runner, name)
+        traced = runner.traced(command, "counted", SPANTRACE_SCAN="off")
+        plain, one = instructions(runner, command), instructions(runner, traced)
+        totals = runner.summary("counted")["totals"]
+        events = totals["allocations"] + totals["deallocations"]
+        two = instructions(runner, with_idle_thread(runner, traced, command.arguments[0]))
+        over_one = (two - plain) / (one - plain)
+        rows.append([name, f"{plain / events:.0f}", f"{(one - plain) / events:.0f}",
+                     f"{over_one:.2f}"])
+        targets.at_most(f"{name}: added instructions with a second thread over one", over_one, 1.2)
+    print_table("Instructions for each event", "workload | untraced | spantrace adds | "
+                "with an idle thread, over that", rows)
 
 
 def sampling(runner: Runner, targets: Targets) -> None:

@@ -28,7 +28,7 @@ from runner import Runner
 from workload_commands import NAMES
 
 # `window` and `billion` write about 3 GB each, and `aarch64` needs scripts/test-aarch64 first.
-LONG_SECTIONS = ["attaches", "window", "billion", "aarch64"]
+LONG_SECTIONS = ["attaches", "window", "billion", "instructions", "aarch64"]
 
 
 def describe_machine() -> str:
@@ -47,6 +47,7 @@ def main() -> int:
         "function-spans": function_spans.measure,
         "floor": recording.floor,
         "sampling": recording.sampling,
+        "instructions": recording.instruction_counts,
         "start-up": recording.start_up,
         "scans": lambda runner, found: scans.costs(runner, options.workloads, found),
         "cpu": lambda runner, found: cpu_samples.accuracy_and_cost(
@@ -55,6 +56,7 @@ def main() -> int:
         "earlier": lambda runner, found: earlier_build.compare(
             runner, options.earlier.resolve(), options.workloads, found),
         "overview": lambda runner, found: analysis.overview(runner, options.workloads, found),
+        "processes": analysis.processes,
         "scaling": analysis.scaling,
         "live-blocks": analysis.live_blocks,
         "variety": analysis.variety,

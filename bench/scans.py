@@ -1,17 +1,14 @@
 """What scans cost: the default one at exit, those of a whole build, and one of a running server."""
 import json
 import re
-import shutil
 import subprocess
 from dataclasses import replace
-from pathlib import Path
 
 from report import MIB, Targets, mebibytes, print_table
 from runner import Command, Runner
 from trace_size import scan_count, scan_pauses_s
-from workload_commands import Redis, workload
+from workload_commands import Redis, fresh_build, workload
 
-ROOT = Path(__file__).resolve().parent.parent
 REDIS_KEYS = 3_500_000  # with their values, a little over 1 GiB
 REDIS_VALUE_BYTES = 200
 
@@ -38,12 +35,8 @@ def of_builds(runner: Runner, targets: Targets) -> None:
     rows = []
     for compiler in ("gcc", "clang"):
         sizes = {}
-        folder = runner.scratch / "objects"
-        build = Command(["make", "-s", "-j2", "-C", str(ROOT), f"BUILD={folder}", f"CC={compiler}",
-                         f"{folder}/libspantrace.so"], {"MAKEFLAGS": "", "PATH": "/usr/bin:/bin"})
         for setting in ("off", "auto"):
-            shutil.rmtree(folder, ignore_errors=True)
-            traced = runner.traced(build, "build", SPANTRACE_SCAN=setting)
+            traced = runner.traced(fresh_build(runner, compiler), "build", SPANTRACE_SCAN=setting)
             runner.interleave(compiler, {setting: traced}, most_rounds=1)
             sizes[setting] = runner.trace_path("build").stat().st_size
         factor = sizes["auto"] / sizes["off"]

@@ -83,6 +83,15 @@ def git_grep(scratch: Path) -> Command:
     return Command([*git, "grep", "--threads=2", "-c", "-E", "malloc|free", tree, tree, tree])
 
 
+def fresh_build(runner: Runner, compiler: str) -> Command:
+    """Builds the recorder, in several hundred processes. It serves for one run."""
+    folder = runner.scratch / "objects"
+    shutil.rmtree(folder, ignore_errors=True)
+    return Command(["make", "-s", "-j2", "-C", str(SOURCES.parents[1]), f"BUILD={folder}",
+                    f"CC={compiler}", f"{folder}/libspantrace.so"],
+                   {"MAKEFLAGS": "", "PATH": "/usr/bin:/bin"})
+
+
 def workload(runner: Runner, name: str) -> Command:
     if name == "scan-deps":
         return scan_deps(runner.scratch, max(runner.scaled(120), 2))

@@ -223,7 +223,8 @@ struct listener {
     void (*on_process_end)(void *context, uint32_t process, uint64_t time_ns);
 };
 
-// Makes the calls that a run stands for. With a constant listener they are inlined into the loop.
+// Calls on_alloc and on_block_end for a run's events, where each end is also a free. With a
+// constant listener they are inlined into the loop.
 HOT_INLINE void tell_heap_run(const struct heap_run *run, const struct listener listener) {
     const struct heap_run in = *run;
     for (const struct run_event *event = in.events; event < in.events + in.count; event++) {
@@ -247,8 +248,6 @@ HOT_INLINE void tell_heap_run(const struct heap_run *run, const struct listener 
         struct deallocation freed = {event->freed_ns,   in.instance,         in.path,
                                      in.thread,         in.process,          event->caller,
                                      event->is_realloc, event->is_temporary, false};
-        if (listener.on_free)
-            listener.on_free(listener.context, &block, &freed);
         listener.on_block_end(
             listener.context, &block,
             &(struct block_end){BLOCK_FREED, event->freed_ns, event->is_persistent, &freed});

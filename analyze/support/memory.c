@@ -27,7 +27,7 @@ static void *or_exit(void *block) {
 // Arrays of millions of blocks are read at random, which is quicker in huge pages. The advice
 // covers the block's whole mapping, since mremap cannot grow one that is split.
 static void *with_huge_pages(void *block, size_t size_bytes) {
-    enum { LEAST_BYTES = 4 << 20 };
+    enum { LEAST_BYTES = 32 << 20 };
     if (size_bytes >= LEAST_BYTES) {
         size_t lead_bytes = (uintptr_t)block % (size_t)getpagesize();
         madvise((char *)block - lead_bytes, lead_bytes + malloc_usable_size(block), MADV_HUGEPAGE);

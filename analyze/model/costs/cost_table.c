@@ -128,10 +128,8 @@ HOT_INLINE void on_alloc(void *context, const struct block *block, bool is_reall
     hold(table, site, block);
 }
 
-HOT_INLINE void on_free(void *context, const struct block *block,
-                        const struct deallocation *freed) {
-    struct cost_table *table = context;
-    struct site_costs *site = site_of(table, block);
+HOT_INLINE void add_free(struct cost_table *table, struct site_costs *site,
+                         const struct block *block, const struct deallocation *freed) {
     add_count(table, site, METRIC_DEALLOCATIONS, block);
     add_bytes(table, site, METRIC_FREED_BYTES, block);
     if (freed->is_temporary)
@@ -145,10 +143,8 @@ HOT_INLINE void on_free(void *context, const struct block *block,
     }
 }
 
-HOT_INLINE void on_block_end(void *context, const struct block *block,
-                             const struct block_end *end) {
-    struct cost_table *table = context;
-    struct site_costs *site = site_of(table, block);
+HOT_INLINE void add_end(struct cost_table *table, struct site_costs *site,
+                        const struct block *block, const struct block_end *end) {
     let_go(table, site, block);
     if (end->is_persistent)
         add_bytes(table, site, METRIC_PERSISTENT_BYTES, block);
@@ -158,9 +154,24 @@ HOT_INLINE void on_block_end(void *context, const struct block *block,
     }
 }
 
+static void on_free(void *table, const struct block *block, const struct deallocation *freed) {
+    add_free(table, site_of(table, block), block, freed);
+}
+
+static void on_block_end(void *table, const struct block *block, const struct block_end *end) {
+    add_end(table, site_of(table, block), block, end);
+}
+
+HOT_INLINE void on_free_and_end(void *table, const struct block *block,
+                                const struct block_end *end) {
+    struct site_costs *site = site_of(table, block);
+    add_free(table, site, block, end->deallocation);
+    add_end(table, site, block, end);
+}
+
 static void on_heap_run(void *context, const struct heap_run *run) {
-    tell_heap_run(run, (struct listener){context, .on_alloc = on_alloc, .on_free = on_free,
-                                         .on_block_end = on_block_end});
+    tell_heap_run(
+        run, (struct listener){context, .on_alloc = on_alloc, .on_block_end = on_free_and_end});
 }
 
 static void add_samples(struct cost_table *table, struct cpu_site added) {

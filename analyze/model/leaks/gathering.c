@@ -56,15 +56,15 @@ static uint32_t line_of(struct line_finder *finder, const struct group *group,
 // Returns the groups that are to be judged, in order of process, line and path.
 static uint32_t *order_groups(struct leaks *leaks, struct group_keys *keys, size_t *count) {
     const struct history *history = leaks->history;
-    uint32_t *groups = xcalloc(history->groups.count, sizeof *groups);
+    uint32_t *groups = xcalloc(history->group_count, sizeof *groups);
     uint32_t **all_keys[] = {&keys->paths, &keys->lines, &keys->processes};
     for (size_t i = 0; i < COUNT_OF(all_keys); i++)
-        *all_keys[i] = xcalloc(history->groups.count, sizeof(uint32_t));
+        *all_keys[i] = xcalloc(history->group_count, sizeof(uint32_t));
     struct line_finder finder = {leaks,
                                  {.analysis = leaks->analysis},
                                  .places_by_stack =
                                      xcalloc(history->catalog->stacks.count, sizeof(uint32_t))};
-    for (uint32_t id = 0; id < history->groups.count; id++) {
+    for (uint32_t id = 0; id < history->group_count; id++) {
         struct group group = history_group(history, id);
         // What an image held when it called exec is neither freed nor leaked.
         if (history->trace->processes.items[group.process].end == PROCESS_EXECED)

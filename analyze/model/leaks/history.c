@@ -40,18 +40,35 @@ void history_destroy(struct history *history) {
     for (size_t i = 0; i < history->trace->processes.count; i++)
         free(history->processes[i].samples.items);
     free(history->processes);
-    for (size_t i = 0; i < history->groups.count; i++) {
+    for (size_t i = 0; i < history->group_count; i++) {
         struct group group = history_group(history, i);
         free(group.levels);
         free(group.remnants);
     }
     packed_array_release(&history->groups);
+    for (size_t i = 0; i < history->absorbed.count; i++) {
+        packed_array_release(&history->absorbed.items[i].groups);
+        free(history->absorbed.items[i].stacks);
+    }
+    free(history->absorbed.items);
     free(history->places.items);
     free(history->keepers.items);
     free(history->spans.items);
     release_group_indexes(history);
     pair_index_release(&history->span_ids);
     free(history);
+}
+
+struct group history_group(const struct history *history, uint32_t id) {
+    if (id < history->groups.count)
+        return PACKED_VALUE(&history->groups, struct group, id);
+    const struct absorbed_groups *part = history->absorbed.items;
+    while (id - part->first_id >= part->groups.count)
+        part++;
+    struct group group = PACKED_VALUE(&part->groups, struct group, id - part->first_id);
+    group.stack = part->stacks[group.stack];
+    group.places += group.places ? part->places_shift : 0;
+    return group;
 }
 
 uint32_t history_find_group(const struct history *history, const struct block *block) {
@@ -84,7 +101,7 @@ HOT_INLINE struct group *group_at(struct history *history, uint32_t id) {
 
 static __attribute__((noinline)) void add_group(struct history *history, struct block block) {
     uint64_t work = history->processes[block.process].now.work;
-    uint32_t id = history->groups.count;
+    uint32_t id = history->group_count++;
     *group_at(history, id) = (struct group){block.stack,
                                             block.path,
                                             block.process,
@@ -309,13 +326,14 @@ void history_absorb(struct history *history, struct history *part,
         listed.caller = place->ids.frames[listed.caller];
         ARRAY_PUSH(&history->places, listed);
     }
-    for (uint32_t i = 0, first = history->groups.count; i < part->groups.count; i++) {
-        struct group group = history_group(part, i);
-        group.stack = place->ids.stacks[group.stack];
-        group.places += group.places ? shift : 0;
-        *group_at(history, first + i) = group;
-    }
-    packed_array_release(&part->groups);
+    size_t size_bytes = part->catalog->stacks.count * sizeof *place->ids.stacks;
+    ARRAY_PUSH(&history->absorbed,
+               (struct absorbed_groups){
+                   part->groups, history->group_count,
+                   memcpy(xcalloc(size_bytes, 1), place->ids.stacks, size_bytes), shift});
+    history->group_count += part->group_count;
+    part->groups = (struct packed_array){0};
+    part->group_count = 0;
 }
 
 void history_finish(struct history *history) {

@@ -117,24 +117,34 @@ struct context {
     uint32_t id;
 };
 
+// The groups of a part of the trace, as that part left them.
+struct absorbed_groups {
+    struct packed_array groups;
+    uint32_t first_id;
+    uint32_t *stacks;      // by the part's ids
+    uint32_t places_shift; // for its lists
+};
+
 struct history {
     struct leaks *leaks;
     const struct trace *trace;
     const struct catalog *catalog;
     bool notes_keepers, notes_places;
     struct process_history *processes;
-    struct packed_array groups; // see history_group
+    size_t group_count; // see history_group
     ARRAY(struct listed_place) places;
     ARRAY(struct keeper) keepers;
 
-    ARRAY(struct span_activity) spans; // the rest is private
-    ARRAY(uint32_t) latest_processes;  // by stack, plus one: its frames are in `seen_frames`
-    struct pair_index seen_frames;     // and a process
-    struct pair_index scope_ids;       // a process and a pool
-    struct pair_index context_ids;     // a path and a scope
-    struct pair_index group_ids;       // a stack and a context
-    struct context context;            // of the latest block
-    struct pair_index span_ids;        // a path and a process
+    struct packed_array groups; // the rest is private
+    ARRAY(struct absorbed_groups) absorbed;
+    ARRAY(struct span_activity) spans;
+    ARRAY(uint32_t) latest_processes; // by stack, plus one: its frames are in `seen_frames`
+    struct pair_index seen_frames;    // and a process
+    struct pair_index scope_ids;      // a process and a pool
+    struct pair_index context_ids;    // a path and a scope
+    struct pair_index group_ids;      // a stack and a context
+    struct context context;           // of the latest block
+    struct pair_index span_ids;       // a path and a process
 };
 
 struct history *history_create(struct leaks *leaks);
@@ -145,10 +155,7 @@ void history_absorb(struct history *history, struct history *part,
                     const struct part_in_whole *place);
 void history_finish(struct history *history);
 
-static inline struct group history_group(const struct history *history, uint32_t id) {
-    return PACKED_VALUE(&history->groups, struct group, id);
-}
-
+struct group history_group(const struct history *history, uint32_t id);
 // NO_ID if there is none. After the replay it needs `notes_keepers`.
 uint32_t history_find_group(const struct history *history, const struct block *block);
 // NULL if no instance began in that process.
