@@ -4,8 +4,8 @@
 #include "collector/file/chunk_packer.h"
 #include "collector/file/pending_file.h"
 #include "collector/file/trace_file.h"
+#include "collector/readings/resident.h"
 #include "collector/recorder.h"
-#include "collector/resident.h"
 #include "collector/system/aside.h"
 
 #include <sys/mman.h>

@@ -2,7 +2,7 @@
 
 #include "collector/file/restatement.h"
 #include "collector/languages/perf_map.h"
-#include "collector/title.h"
+#include "collector/readings/title.h"
 
 // A replay skips so many events in a few hundredths of a second.
 enum { MIN_STREAM_EVENTS = 1 << 20, EVENTS_PER_STACK = 1000 };

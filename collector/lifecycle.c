@@ -6,8 +6,9 @@
 #include "collector/file/restatement.h"
 #include "collector/file/trace_path.h"
 #include "collector/languages/perf_map.h"
+#include "collector/readings/resident.h"
+#include "collector/readings/title.h"
 #include "collector/recorder.h"
-#include "collector/resident.h"
 #include "collector/sampler.h"
 #include "collector/scans.h"
 #include "collector/stack/libunwind_walk.h"
@@ -17,7 +18,6 @@
 #include "collector/system/host_memory.h"
 #include "collector/system/spare_memory.h"
 #include "collector/system/text.h"
-#include "collector/title.h"
 
 #include <limits.h>
 #include <sys/auxv.h>

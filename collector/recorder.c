@@ -6,7 +6,7 @@
 #include "collector/keyframes.h"
 #include "collector/languages/perf_map.h"
 #include "collector/lifecycle.h"
-#include "collector/resident.h"
+#include "collector/readings/resident.h"
 #include "collector/scans.h"
 #include "collector/stack/libunwind_walk.h"
 #include "collector/system/aside.h"

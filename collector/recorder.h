@@ -8,7 +8,7 @@
 
 #include "collector/format/ring.h"
 #include "collector/function_spans.h"
-#include "collector/metrics.h"
+#include "collector/readings/metrics.h"
 #include "collector/span_path.h"
 #include "collector/stack/capture.h"
 #include "collector/stream/names.h"

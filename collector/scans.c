@@ -1,10 +1,10 @@
 #include "collector/scans.h"
 
 #include "collector/file/chunk_packer.h"
+#include "collector/readings/resident.h"
 #include "collector/recorder.h"
-#include "collector/resident.h"
-#include "collector/scan_caller.h"
-#include "collector/scan_runner.h"
+#include "collector/scanning/caller.h"
+#include "collector/scanning/runner.h"
 #include "collector/system/aside.h"
 #include "collector/system/range_list.h"
 

@@ -21,22 +21,22 @@ struct offenders {
     size_t count;
 };
 
-static bool lines_can_explain(const struct check *check, const struct verdict *verdict) {
-    const struct quantity *quantity = &verdict->limit.quantity;
+static bool lines_can_explain(const struct check *check, const struct ruling *ruling) {
+    const struct quantity *quantity = &ruling->limit.quantity;
     uint32_t metric = quantity->metric;
     bool is_of_freeing_span =
         check->kind == BY_SPAN && (metric == METRIC_DEALLOCATIONS || metric == METRIC_FREED_BYTES);
     // A line's persistent bytes outlived the innermost span, which may not be the limit's.
-    return verdict->outcome == LIMIT_EXCEEDED && verdict->limit.scope != EACH_PATH &&
+    return ruling->outcome == LIMIT_EXCEEDED && ruling->limit.scope != EACH_PATH &&
            statistic_is_sum(quantity->statistic) && metric < METRIC_COUNT && !quantity->is_self &&
            !metric_infos[metric].needs_spans && !is_of_freeing_span &&
            (metric != METRIC_PERSISTENT_BYTES || check->kind == BY_STACK);
 }
 
-static struct offenders find_offenders(struct check *check, const struct verdict *verdict) {
-    const struct limit *limit = &verdict->limit;
+static struct offenders find_offenders(struct check *check, const struct ruling *ruling) {
+    const struct limit *limit = &ruling->limit;
     struct offenders offenders = {0};
-    if (!lines_can_explain(check, verdict))
+    if (!lines_can_explain(check, ruling))
         return offenders;
     struct tree_settings settings = {.kind = check->kind == BY_SPAN ? BY_BOTH : BY_STACK,
                                      .blame = check->trace.blame,
@@ -56,8 +56,8 @@ static struct offenders find_offenders(struct check *check, const struct verdict
     return offenders;
 }
 
-static void write_sites(void *check, struct json *json, const struct verdict *verdict) {
-    struct offenders offenders = find_offenders(check, verdict);
+static void write_sites(void *check, struct json *json, const struct ruling *ruling) {
+    struct offenders offenders = find_offenders(check, ruling);
     json_begin_array(json, "sites");
     for (size_t i = 0; i < offenders.count; i++) {
         const struct flat_row *row = offenders.rows[i];
@@ -65,7 +65,7 @@ static void write_sites(void *check, struct json *json, const struct verdict *ve
         json_string(json, "function", row->label->name);
         json_string(json, "file", row->label->file);
         json_uint(json, "line", row->label->line);
-        json_uint(json, "value", row->self.value[verdict->limit.quantity.metric]);
+        json_uint(json, "value", row->self.value[ruling->limit.quantity.metric]);
         json_end_object(json);
     }
     json_end_array(json);
@@ -78,9 +78,9 @@ static void write_json(struct check *check) {
     json_end_view(json);
 }
 
-static void print_offenders(struct check *check, const struct verdict *verdict) {
-    const struct limit *limit = &verdict->limit;
-    struct offenders offenders = find_offenders(check, verdict);
+static void print_offenders(struct check *check, const struct ruling *ruling) {
+    const struct limit *limit = &ruling->limit;
+    struct offenders offenders = find_offenders(check, ruling);
     struct table table = {.indent = 2};
     table_add_column(&table, "", COLUMN_NUMBER, KEEP_COLUMN);
     table_add_column(&table, "", COLUMN_NAME, KEEP_COLUMN);

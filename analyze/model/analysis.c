@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 
-// The parts of a trace share a symbolizer.
+// The shards of a trace share a symbolizer.
 static pthread_mutex_t symbols_lock = PTHREAD_MUTEX_INITIALIZER;
 
 #define WITH_SYMBOLS(question)                                                                     \
@@ -70,15 +70,15 @@ struct analysis *analysis_open(const char *path, const struct analysis_settings 
     return analysis;
 }
 
-struct analysis *analysis_of_part(struct analysis *whole, const uint8_t *roles) {
-    struct analysis *part = xcalloc(1, sizeof *part);
-    *part = (struct analysis){xcalloc(1, sizeof *part->trace),
-                              catalog_create(),
-                              whole->symbolizer,
-                              {.roles = roles},
-                              .whole = whole};
-    *part->trace = trace_for_thread(whole->trace);
-    return part;
+struct analysis *analysis_of_shard(struct analysis *whole, const uint8_t *roles) {
+    struct analysis *shard = xcalloc(1, sizeof *shard);
+    *shard = (struct analysis){xcalloc(1, sizeof *shard->trace),
+                               catalog_create(),
+                               whole->symbolizer,
+                               {.roles = roles},
+                               .whole = whole};
+    *shard->trace = trace_for_thread(whole->trace);
+    return shard;
 }
 
 void analysis_close(struct analysis *analysis) {
@@ -177,13 +177,13 @@ bool analysis_finish(struct analysis *analysis, const struct model *models, size
 
 bool analysis_replay(struct analysis *analysis, const struct model *models, size_t count,
                      struct error *error) {
-    struct trace_parts parts = parts_for_models(analysis, models, count);
-    analysis->options.roles = parts.roles[0];
+    struct trace_shards shards = shards_for_models(analysis, models, count);
+    analysis->options.roles = shards.roles[0];
     analysis_begin(analysis, models, count);
     analysis->options.roles = NULL;
-    bool is_played = parts.count ? play_parts(analysis, &parts, models, count, error)
-                                 : replay_play(analysis->replay, error);
-    trace_parts_release(&parts);
+    bool is_played = shards.count ? play_shards(analysis, &shards, models, count, error)
+                                  : replay_play(analysis->replay, error);
+    trace_shards_release(&shards);
     if (is_played)
         finish_models(analysis, models, count);
     return is_played;

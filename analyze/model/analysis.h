@@ -36,7 +36,7 @@ struct analysis {
     bool lacks_binaries; // a module with frames is missing, or has changed
 
     struct health symbol_health; // the rest is private
-    struct analysis *whole;      // if this is of a part
+    struct analysis *whole;      // if this is of a shard
     bool has_function_spans;
     ARRAY(uint32_t) symbol_modules;
     ARRAY(struct frame_symbols) frame_symbols;
@@ -46,9 +46,9 @@ struct analysis {
 
 struct analysis *analysis_open(const char *path, const struct analysis_settings *settings,
                                struct error *error);
-// For a part of the trace (replay/parts.h), on another thread. It has a catalog of its own, and
+// For a shard of the trace (replay/shards.h), on another thread. It has a catalog of its own, and
 // shares the symbols.
-struct analysis *analysis_of_part(struct analysis *whole, const uint8_t *roles);
+struct analysis *analysis_of_shard(struct analysis *whole, const uint8_t *roles);
 void analysis_close(struct analysis *analysis); // takes NULL
 
 // As trace_narrow. No id of the catalog stays.

@@ -12,16 +12,16 @@
 #define ANALYZE_MODEL_MODEL_H
 
 #include "analyze/replay/listener.h"
-#include "analyze/replay/parts.h"
+#include "analyze/replay/shards.h"
 
 struct analysis;
 typedef struct model_list model_list;
 
-// How a part of the trace (replay/parts.h) fits into the whole.
-struct part_in_whole {
+// How a shard of the trace (replay/shards.h) fits into the whole.
+struct shard_place {
     struct catalog_mapping ids;
     const uint8_t *roles;
-    bool has_peak; // of the heap, among the parts so far
+    bool has_peak; // of the heap, among the shards so far
 };
 
 struct model {
@@ -29,10 +29,10 @@ struct model {
     void (*finish)(void *context); // gets the listener's context, as do the next; may be NULL
 
     // If all models of a pass have these two, a trace of many processes is replayed in parallel.
-    // The first adds empty models for a part, and returns their state. The second takes that in, in
-    // place of finishing it, and releases it. Different models are merged at the same time.
-    void *(*split)(void *context, struct analysis *part, model_list *models);
-    void (*merge)(void *context, void *part, const struct part_in_whole *place);
+    // The first adds empty models for a shard, and returns their state. The second takes that in,
+    // in place of finishing it, and releases it. Different models are merged at the same time.
+    void *(*split)(void *context, struct analysis *shard, model_list *models);
+    void (*merge)(void *context, void *shard, const struct shard_place *place);
     bool is_split_by_owner;
 };
 

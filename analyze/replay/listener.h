@@ -170,9 +170,9 @@ struct cpu_sample {
 // Any callback may be NULL. Each gets `context` first, and hears only of what the options chose.
 struct listener {
     void *context;
-    uint32_t pid;          // if not 0, it hears what it would if the options chose only this pid
-    bool wants_all_pools;  // otherwise it gets the blocks of `replay_options.pool` alone
-    bool wants_bystanders; // in a part of the trace, it hears of those and of no other process
+    uint32_t pid;           // if not 0, it hears what it would if the options chose only this pid
+    bool wants_all_pools;   // otherwise it gets the blocks of `replay_options.pool` alone
+    bool wants_overlapping; // in a shard, it hears of those processes and of no others
     // It reads nothing but what model/relay.c passes on: not the catalog, not a block's
     // deallocation, and of a span only what comes before `label` at its begin and `self` at its
     // end.

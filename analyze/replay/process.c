@@ -100,7 +100,7 @@ static void gather_audience(const struct replay *replay, struct process_state *p
         for (size_t i = 0; i < replay->listeners.count; i++) {
             const struct listener *listener = &replay->listeners.items[i];
             if ((listener->pid && listener->pid != process->info->pid) ||
-                listener->wants_bystanders != (process->role == PROCESS_BYSTANDER))
+                listener->wants_overlapping != (process->role == PROCESS_OVERLAPPING))
                 continue;
             process->is_named_by_listener |= listener->pid != 0;
             process->needs_each_block |= hears_of_blocks(listener) && !listener->on_heap_run;

@@ -80,7 +80,7 @@ static uint64_t name_generated_code(struct replay *replay, const struct stream *
     if (cursor_left(payload)) {
         uint64_t position = cursor_varint(payload);
         struct byte_range text = cursor_text(payload);
-        text.size = replay->options.roles ? 0 : text.size; // only a damaged part has one
+        text.size = replay->options.roles ? 0 : text.size; // only a damaged shard has one
         name = generated_code_name(replay->trace, stream->process->id, address, position, text);
     }
     return name == NO_ID ? address & ~NAMED_CODE : NAMED_CODE | name;

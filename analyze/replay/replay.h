@@ -45,7 +45,7 @@ struct replay_options {
     const char *(*name_function)(void *context, uint32_t frame);
     void *name_function_context;
 
-    const uint8_t *roles; // of one part of the trace: see parts.h
+    const uint8_t *roles; // of one shard of the trace: see shards.h
 
     // Called now and then, with counts of events.
     void (*on_progress)(uint64_t done, uint64_t total);
@@ -65,7 +65,7 @@ struct heap_totals {
     uint32_t last_leaver;
     uint64_t held_bytes; // at this point of the replay, by processes that have not ended
     uint64_t peak_bytes; // the greatest `held_bytes`
-    struct moment peak;  // the earliest on a tie; only its time, if the replay was in parts
+    struct moment peak;  // the earliest on a tie; only its time, if the replay was in shards
 
     uint64_t sample_interval_bytes; // set after the run; 0 if these totals are exact
     uint64_t sample_count;
@@ -165,11 +165,11 @@ void replay_listen(struct replay *replay, const struct listener *listener);
 // Call it once. It fails if the options name a process, thread or pool that the trace lacks, or if
 // the trace is past a limit. Damage is only a warning.
 bool replay_run(struct replay *replay, struct error *error);
-// The two halves of replay_run, between which the first part of a trace takes in the others.
+// The two halves of replay_run, between which the first shard of a trace takes in the others.
 bool replay_play(struct replay *replay, struct error *error);
 void replay_conclude(struct replay *replay);
-// Adds what `part` found in the processes that it owns. True if it has the heap's peak so far.
-bool replay_absorb(struct replay *replay, struct replay *part);
+// Adds what `shard` found in the processes that it owns. True if it has the heap's peak so far.
+bool replay_absorb(struct replay *replay, struct replay *shard);
 // Before replay_run: plays about so many more events, and ends nothing that may go on. Of a growing
 // trace it leaves the part that later news is likely to change. It fails as replay_run does.
 bool replay_advance(struct replay *replay, uint64_t most_events, struct error *error);

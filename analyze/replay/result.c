@@ -1,5 +1,5 @@
 // The sums at the end of a replay: of all the chosen processes, or of those with one pid, and
-// of the parts of a trace.
+// of the shards of a trace.
 #include "analyze/replay/accounts.h"
 
 static void add_faults(struct replay_faults *sum, const struct replay_faults *part) {
@@ -98,14 +98,14 @@ static bool has_earlier_peak(const struct heap_totals *totals, const struct heap
            (totals->peak_bytes == than->peak_bytes && totals->peak.time_ns < than->peak.time_ns);
 }
 
-// The part's own totals have its bystanders too, so only their peak is of use.
-static bool absorb_pool(struct replay *replay, struct replay *part, uint32_t pool) {
-    struct heap_totals *sum = pool_totals(replay, pool), peak = *pool_totals(part, pool);
+// The shard's own totals have the overlapping processes too, so only their peak is of use.
+static bool absorb_pool(struct replay *replay, struct replay *shard, uint32_t pool) {
+    struct heap_totals *sum = pool_totals(replay, pool), peak = *pool_totals(shard, pool);
     bool has_peak = has_earlier_peak(&peak, sum);
     peak = has_peak ? peak : *sum;
-    for (size_t id = 0; id < part->process_count; id++) {
-        const struct process_result *process = part->processes[id].result;
-        if (part->processes[id].role != PROCESS_OWNED)
+    for (size_t id = 0; id < shard->process_count; id++) {
+        const struct process_result *process = shard->processes[id].result;
+        if (shard->processes[id].role != PROCESS_OWNED)
             continue;
         if (pool == HEAP_POOL)
             add_later_totals(sum, &process->totals);
@@ -117,19 +117,19 @@ static bool absorb_pool(struct replay *replay, struct replay *part, uint32_t poo
     return has_peak;
 }
 
-bool replay_absorb(struct replay *replay, struct replay *part) {
+bool replay_absorb(struct replay *replay, struct replay *shard) {
     struct replay_result *result = &replay->result;
-    absorb_pool(replay, part, MMAP_POOL);
-    bool has_peak = absorb_pool(replay, part, HEAP_POOL);
-    for (size_t id = 0; id < part->process_count; id++) {
-        if (part->processes[id].role == PROCESS_OWNED) {
-            result->processes[id] = part->result.processes[id];
-            part->result.processes[id] = (struct process_result){0};
+    absorb_pool(replay, shard, MMAP_POOL);
+    bool has_peak = absorb_pool(replay, shard, HEAP_POOL);
+    for (size_t id = 0; id < shard->process_count; id++) {
+        if (shard->processes[id].role == PROCESS_OWNED) {
+            result->processes[id] = shard->result.processes[id];
+            shard->result.processes[id] = (struct process_result){0};
         }
     }
-    result->now = (struct moment){later_of(now_ns(replay), now_ns(part)), 0};
-    result->longest_flush_ns = later_of(result->longest_flush_ns, part->result.longest_flush_ns);
-    add_faults(&result->faults, &part->result.faults);
+    result->now = (struct moment){later_of(now_ns(replay), now_ns(shard)), 0};
+    result->longest_flush_ns = later_of(result->longest_flush_ns, shard->result.longest_flush_ns);
+    add_faults(&result->faults, &shard->result.faults);
     return has_peak;
 }
 

@@ -9,15 +9,15 @@
 //   inherited_blocks.c  the blocks that it inherits
 //   tasks.c     the calls for tasks      loose_spans.c  instances that no thread's stack holds
 //   cpu_samples.c  sampled CPU time      late_start.c  what was open when the trace started
-//   growth.c    going on when the trace has grown      parts.c  what can be played at once
+//   growth.c    going on when the trace has grown      shards.c  what can be played at once
 //   result.c    the sums at the end      faults.c    what was wrong, in words
 #ifndef ANALYZE_REPLAY_STATE_H
 #define ANALYZE_REPLAY_STATE_H
 
 #include "analyze/read/chunk_reader.h"
 #include "analyze/replay/block_table.h"
-#include "analyze/replay/parts.h"
 #include "analyze/replay/replay.h"
+#include "analyze/replay/shards.h"
 
 // Corrected time: the integral of time over the number of threads in spans.
 struct corrected_clock {

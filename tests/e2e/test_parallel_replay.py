@@ -1,4 +1,4 @@
-"""A trace of many processes is replayed in parts, whose sums are those of many_jobs.c."""
+"""A trace of many processes is replayed in shards, whose sums are those of many_jobs.c."""
 import pytest
 
 from checks import with_cores
@@ -28,7 +28,7 @@ def count_readers(tmp_path, trace, cores, *view):
 
 @pytest.mark.unsanitized  # LeakSanitizer does not work under strace
 @pytest.mark.parametrize("view", ["overview", "summary", "graph", "leaks"])
-def test_each_core_reads_a_part(tmp_path, traces, view):
+def test_each_core_reads_a_shard(tmp_path, traces, view):
     assert count_readers(tmp_path, traces["middle"], 4, view) == 4
     assert count_readers(tmp_path, traces["middle"], 1, view) == 1
 
@@ -41,7 +41,7 @@ def test_one_span_keeps_a_trace_in_one_piece(tmp_path, traces):
 
 @pytest.mark.parametrize("cores", [2, 5])
 @pytest.mark.parametrize("greatest", ["first", "middle", "last"])
-def test_the_peak_and_its_shares_are_exact_in_whichever_part(traces, greatest, cores):
+def test_the_peak_and_its_shares_are_exact_in_whichever_shard(traces, greatest, cores):
     trace, env = traces[greatest], with_cores(cores)
     totals = trace.json("summary", env=env)["totals"]
     assert (totals["peak_bytes"], totals["allocations"], totals["deallocations"]) == (
@@ -54,7 +54,7 @@ def test_the_peak_and_its_shares_are_exact_in_whichever_part(traces, greatest, c
         "lose": (LOST_BYTES, 0)}
 
 
-def test_each_parts_losses_are_proven_and_named(traces):
+def test_each_shards_losses_are_proven_and_named(traces):
     report = traces["middle"].json("leaks", env=with_cores(3))
     assert report["lost_bytes"] == LOST_BYTES
     assert [(each["stack"][0]["function"], each["lost_bytes"]) for each in report["findings"]

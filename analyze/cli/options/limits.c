@@ -1,7 +1,7 @@
 #include "analyze/cli/options/limits.h"
 
 #include "analyze/present/limits/pull_request.h"
-#include "analyze/present/limits/verdicts.h"
+#include "analyze/present/limits/rulings.h"
 #include "analyze/present/limits/words.h"
 #include "analyze/present/output/terminal.h"
 
@@ -46,9 +46,9 @@ bool limits_read(struct limits *limits, const char *option, const char *prefix,
     bool is_valid = true;
     for (const char **value = values; *value && is_valid; value++) {
         char *text = xasprintf("%s%s", prefix, *value);
-        struct verdict verdict = {0};
-        is_valid = limit_parse(&verdict.limit, text, context, error);
-        ARRAY_PUSH(&limits->all, verdict);
+        struct ruling ruling = {0};
+        is_valid = limit_parse(&ruling.limit, text, context, error);
+        ARRAY_PUSH(&limits->all, ruling);
         free(text);
     }
     free(values);
@@ -57,7 +57,7 @@ bool limits_read(struct limits *limits, const char *option, const char *prefix,
 
 void limits_release(struct limits *limits) {
     for (size_t i = 0; i < limits->all.count; i++)
-        verdict_release(&limits->all.items[i]);
+        ruling_release(&limits->all.items[i]);
     free(limits->all.items);
     run_pair_release(&limits->pair);
 }
@@ -93,8 +93,8 @@ static void note_idle_options(const struct limits *limits) {
 void limits_judge(struct limits *limits) {
     note_idle_options(limits);
     for (size_t i = 0; i < limits->all.count; i++)
-        verdict_reach(&limits->all.items[i], &limits->pair,
-                      option_given(limits->arguments, "allow-incomplete"));
+        ruling_make(&limits->all.items[i], &limits->pair,
+                    option_given(limits->arguments, "allow-incomplete"));
 }
 
 static uint64_t shown_rows(const struct limits *limits, uint64_t brief) {
@@ -110,7 +110,7 @@ void print_limits(const struct limits *limits) {
         print_paragraph(STYLE_WARNING, "%s", machine);
     free(machine);
     for (size_t i = 0; i < limits->all.count; i++)
-        print_verdict(&limits->pair, &limits->all.items[i], shown_rows(limits, BRIEF_FINDINGS));
+        print_ruling(&limits->pair, &limits->all.items[i], shown_rows(limits, BRIEF_FINDINGS));
 }
 
 void print_limits_as_markdown(const struct limits *limits, const struct health *health,
@@ -122,21 +122,20 @@ void print_limits_as_markdown(const struct limits *limits, const struct health *
 }
 
 // The first that is exceeded, or else unchecked; NULL if all hold.
-static const struct verdict *first_failure(const struct limits *limits, size_t *count) {
-    const struct verdict *first = NULL;
+static const struct ruling *first_failure(const struct limits *limits, size_t *count) {
+    const struct ruling *first = NULL;
     *count = 0;
     for (size_t i = 0; i < limits->all.count; i++) {
-        const struct verdict *verdict = &limits->all.items[i];
-        *count += verdict->outcome != LIMIT_HELD;
-        if (verdict->outcome > (first ? first->outcome : LIMIT_HELD))
-            first = verdict;
+        const struct ruling *ruling = &limits->all.items[i];
+        *count += ruling->outcome != LIMIT_HELD;
+        if (ruling->outcome > (first ? first->outcome : LIMIT_HELD))
+            first = ruling;
     }
     return first;
 }
 
 void json_limits(struct json *json, const struct limits *limits,
-                 void (*write_more)(void *context, struct json *json,
-                                    const struct verdict *verdict),
+                 void (*write_more)(void *context, struct json *json, const struct ruling *ruling),
                  void *context) {
     size_t count;
     if (limits->pair.old)
@@ -145,7 +144,7 @@ void json_limits(struct json *json, const struct limits *limits,
     json_begin_array(json, "limits");
     for (size_t i = 0; i < limits->all.count; i++) {
         json_begin_object(json, NULL);
-        json_verdict(json, &limits->pair, &limits->all.items[i]);
+        json_ruling(json, &limits->pair, &limits->all.items[i]);
         if (write_more)
             write_more(context, json, &limits->all.items[i]);
         json_end_object(json);
@@ -155,7 +154,7 @@ void json_limits(struct json *json, const struct limits *limits,
 
 enum exit_status limits_status(const struct limits *limits, struct error *error) {
     size_t count;
-    const struct verdict *first = first_failure(limits, &count);
+    const struct ruling *first = first_failure(limits, &count);
     if (!first)
         return STATUS_DONE;
     char *failure = describe_failure(&limits->pair, first);

@@ -5,7 +5,7 @@
 
 #include "analyze/cli/command.h"
 #include "analyze/model/diff/changes.h"
-#include "analyze/model/limits/verdict.h"
+#include "analyze/model/limits/ruling.h"
 #include "analyze/present/output/json.h"
 
 // --allow-incomplete, --format
@@ -24,7 +24,7 @@ struct limits {
     const struct arguments *arguments;
     enum output_format format;
     struct run_pair pair;
-    ARRAY(struct verdict) all;
+    ARRAY(struct ruling) all;
 };
 
 // Reads the format, and the noise's options into `pair`.
@@ -46,8 +46,7 @@ void print_limits_as_markdown(const struct limits *limits, const struct health *
 // The members `passed`, `limits` and, with an old run, `machine`. `write_more` may be NULL, or add
 // to each limit's object.
 void json_limits(struct json *json, const struct limits *limits,
-                 void (*write_more)(void *context, struct json *json,
-                                    const struct verdict *verdict),
+                 void (*write_more)(void *context, struct json *json, const struct ruling *ruling),
                  void *context);
 // Names the first offender in `error`, so that a log of standard error alone tells it.
 enum exit_status limits_status(const struct limits *limits, struct error *error);

@@ -173,10 +173,10 @@ static bool compare(struct stats_run *run, struct error *error) {
     const char **texts = option_texts(run->arguments, "max-growth", NULL);
     bool is_valid = comparison_build(&run->comparison, pair, error);
     for (const char **text = texts; *text && is_valid; text++) {
-        struct verdict verdict = {0};
-        is_valid = names_counter(pair, &verdict.limit, *text) ||
-                   limit_parse(&verdict.limit, *text, &limit_context, error);
-        ARRAY_PUSH(&run->limits.all, verdict);
+        struct ruling ruling = {0};
+        is_valid = names_counter(pair, &ruling.limit, *text) ||
+                   limit_parse(&ruling.limit, *text, &limit_context, error);
+        ARRAY_PUSH(&run->limits.all, ruling);
     }
     free(texts);
     if (is_valid)

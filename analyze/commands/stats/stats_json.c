@@ -2,7 +2,7 @@
 
 #include "analyze/cli/options/trace_options.h"
 #include "analyze/model/stats/json_document.h"
-#include "analyze/present/limits/verdicts.h"
+#include "analyze/present/limits/rulings.h"
 #include "analyze/present/span_path.h"
 
 enum { MAX_PATH_NAMES = 20000000 };

@@ -255,14 +255,14 @@ static void finish(void *context) {
         order_sites(table);
 }
 
-// A bystander's blocks count only towards the peak.
-static void on_bystanders_alloc(void *table, const struct block *block, bool is_realloc) {
+// An overlapping process's blocks count only towards the peak.
+static void on_overlapping_alloc(void *table, const struct block *block, bool is_realloc) {
     (void)is_realloc;
     hold(table, site_of(table, block), block);
 }
 
-static void on_bystanders_block_end(void *table, const struct block *block,
-                                    const struct block_end *end) {
+static void on_overlapping_block_end(void *table, const struct block *block,
+                                     const struct block_end *end) {
     (void)end;
     let_go(table, site_of(table, block), block);
 }
@@ -270,18 +270,18 @@ static void on_bystanders_block_end(void *table, const struct block *block,
 static void *split(void *context, struct analysis *analysis, model_list *models) {
     (void)analysis;
     const struct cost_table *table = context;
-    struct cost_table *part = xcalloc(1, sizeof *part);
-    part->ignores_stacks = table->ignores_stacks;
-    part->live_means_held = table->live_means_held;
-    ARRAY_PUSH(models, cost_table_model(part));
-    ARRAY_PUSH(models, (struct model){.listener = {part, .wants_bystanders = true,
-                                                   .on_alloc = on_bystanders_alloc,
-                                                   .on_block_end = on_bystanders_block_end}});
-    return part;
+    struct cost_table *shard = xcalloc(1, sizeof *shard);
+    shard->ignores_stacks = table->ignores_stacks;
+    shard->live_means_held = table->live_means_held;
+    ARRAY_PUSH(models, cost_table_model(shard));
+    ARRAY_PUSH(models, (struct model){.listener = {shard, .wants_overlapping = true,
+                                                   .on_alloc = on_overlapping_alloc,
+                                                   .on_block_end = on_overlapping_block_end}});
+    return shard;
 }
 
 static void merge_site(struct cost_table *table, const struct site_costs *added,
-                       const struct part_in_whole *place) {
+                       const struct shard_place *place) {
     struct site_costs *site =
         site_of(table, &(struct block){.stack = place->ids.stacks[added->stack]});
     save_share_of_peak(table, site);
@@ -294,28 +294,28 @@ static void merge_site(struct cost_table *table, const struct site_costs *added,
     }
 }
 
-// A part has no spans, so the root is its only path.
-static void merge(void *context, void *state, const struct part_in_whole *place) {
-    struct cost_table *table = context, *part = state;
+// A shard has no spans, so the root is its only path.
+static void merge(void *context, void *state, const struct shard_place *place) {
+    struct cost_table *table = context, *shard = state;
     table->peak_number += place->has_peak; // nothing is held now, so all earlier shares become 0
-    for (size_t i = 0; i < part->sites.count; i++) {
-        struct site_costs site = table_site(part, i);
+    for (size_t i = 0; i < shard->sites.count; i++) {
+        struct site_costs site = table_site(shard, i);
         merge_site(table, &site, place);
     }
-    for (size_t i = 0; i < part->cpu_sites.count; i++) {
-        struct cpu_site site = part->cpu_sites.items[i];
+    for (size_t i = 0; i < shard->cpu_sites.count; i++) {
+        struct cpu_site site = shard->cpu_sites.items[i];
         site.stack = place->ids.stacks[site.stack];
         add_samples(table, site);
     }
-    struct path_costs *root = path_at(table, ROOT_PATH), added = *path_at(part, ROOT_PATH);
+    struct path_costs *root = path_at(table, ROOT_PATH), added = *path_at(shard, ROOT_PATH);
     add_saturating(&root->total_persistent_bytes, added.total_persistent_bytes);
     add_saturating(&root->self.net_bytes, added.self.net_bytes);
     root->self.deallocations += added.self.deallocations;
     add_saturating(&root->self.freed_bytes, added.self.freed_bytes);
     root->self.deallocations_variance += added.self.deallocations_variance;
     root->self.freed_variance += added.self.freed_variance;
-    cost_table_release(part);
-    free(part);
+    cost_table_release(shard);
+    free(shard);
 }
 
 struct model cost_table_model(struct cost_table *table) {

@@ -270,19 +270,19 @@ static void finish(void *context) {
 
 static void *split(void *context, struct analysis *analysis, model_list *models) {
     (void)context;
-    struct resident_gaps *part = xcalloc(1, sizeof *part);
-    part->analysis = analysis;
-    ARRAY_PUSH(models, resident_gaps_model(part));
-    return part;
+    struct resident_gaps *shard = xcalloc(1, sizeof *shard);
+    shard->analysis = analysis;
+    ARRAY_PUSH(models, resident_gaps_model(shard));
+    return shard;
 }
 
-static void merge(void *context, void *state, const struct part_in_whole *place) {
-    struct resident_gaps *gaps = context, *part = state;
-    for (size_t id = 0; id < part->processes.count; id++)
+static void merge(void *context, void *state, const struct shard_place *place) {
+    struct resident_gaps *gaps = context, *shard = state;
+    for (size_t id = 0; id < shard->processes.count; id++)
         if (place->roles[id] == PROCESS_OWNED)
-            *ARRAY_AT(&gaps->processes, id) = part->processes.items[id];
-    free(part->processes.items);
-    free(part);
+            *ARRAY_AT(&gaps->processes, id) = shard->processes.items[id];
+    free(shard->processes.items);
+    free(shard);
 }
 
 struct model resident_gaps_model(struct resident_gaps *gaps) {

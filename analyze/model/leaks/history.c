@@ -62,12 +62,12 @@ void history_destroy(struct history *history) {
 struct group history_group(const struct history *history, uint32_t id) {
     if (id < history->groups.count)
         return PACKED_VALUE(&history->groups, struct group, id);
-    const struct absorbed_groups *part = history->absorbed.items;
-    while (id - part->first_id >= part->groups.count)
-        part++;
-    struct group group = PACKED_VALUE(&part->groups, struct group, id - part->first_id);
-    group.stack = part->stacks[group.stack];
-    group.places += group.places ? part->places_shift : 0;
+    const struct absorbed_groups *shard = history->absorbed.items;
+    while (id - shard->first_id >= shard->groups.count)
+        shard++;
+    struct group group = PACKED_VALUE(&shard->groups, struct group, id - shard->first_id);
+    group.stack = shard->stacks[group.stack];
+    group.places += group.places ? shard->places_shift : 0;
     return group;
 }
 
@@ -311,29 +311,29 @@ struct listener history_listener(struct history *history) {
                              .on_process_end = end_process};
 }
 
-void history_absorb(struct history *history, struct history *part,
-                    const struct part_in_whole *place) {
+void history_absorb(struct history *history, struct history *shard,
+                    const struct shard_place *place) {
     for (size_t id = 0; id < history->trace->processes.count; id++) {
         if (place->roles[id] == PROCESS_OWNED) {
-            history->processes[id] = part->processes[id];
-            part->processes[id] = (struct process_history){0};
+            history->processes[id] = shard->processes[id];
+            shard->processes[id] = (struct process_history){0};
         }
     }
     uint32_t shift = (uint32_t)history->places.count - 1;
-    for (size_t i = 1; i < part->places.count; i++) {
-        struct listed_place listed = part->places.items[i];
+    for (size_t i = 1; i < shard->places.count; i++) {
+        struct listed_place listed = shard->places.items[i];
         listed.next += listed.next ? shift : 0;
         listed.caller = place->ids.frames[listed.caller];
         ARRAY_PUSH(&history->places, listed);
     }
-    size_t size_bytes = part->catalog->stacks.count * sizeof *place->ids.stacks;
+    size_t size_bytes = shard->catalog->stacks.count * sizeof *place->ids.stacks;
     ARRAY_PUSH(&history->absorbed,
                (struct absorbed_groups){
-                   part->groups, history->group_count,
+                   shard->groups, history->group_count,
                    memcpy(xcalloc(size_bytes, 1), place->ids.stacks, size_bytes), shift});
-    history->group_count += part->group_count;
-    part->groups = (struct packed_array){0};
-    part->group_count = 0;
+    history->group_count += shard->group_count;
+    shard->groups = (struct packed_array){0};
+    shard->group_count = 0;
 }
 
 void history_finish(struct history *history) {

@@ -117,11 +117,11 @@ struct context {
     uint32_t id;
 };
 
-// The groups of a part of the trace, as that part left them.
+// The groups of a shard of the trace, as that shard left them.
 struct absorbed_groups {
     struct packed_array groups;
     uint32_t first_id;
-    uint32_t *stacks;      // by the part's ids
+    uint32_t *stacks;      // by the shard's ids
     uint32_t places_shift; // for its lists
 };
 
@@ -150,9 +150,9 @@ struct history {
 struct history *history_create(struct leaks *leaks);
 void history_destroy(struct history *history);
 struct listener history_listener(struct history *history);
-// Takes the processes that a part owns. history_find_group will not find their groups.
-void history_absorb(struct history *history, struct history *part,
-                    const struct part_in_whole *place);
+// Takes the processes that a shard owns. history_find_group will not find their groups.
+void history_absorb(struct history *history, struct history *shard,
+                    const struct shard_place *place);
 void history_finish(struct history *history);
 
 struct group history_group(const struct history *history, uint32_t id);

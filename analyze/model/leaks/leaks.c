@@ -226,20 +226,20 @@ static void *split(void *context, struct analysis *analysis, model_list *models)
     const struct history *history = context;
     // During a replay it is asked only about pools, which no pattern changes.
     struct blame *blame = blame_create(analysis, NULL, NULL);
-    struct leaks *part = leaks_create(analysis, blame, &history->leaks->settings);
-    struct model all[] = {LEAK_MODELS(part)};
+    struct leaks *shard = leaks_create(analysis, blame, &history->leaks->settings);
+    struct model all[] = {LEAK_MODELS(shard)};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         ARRAY_PUSH(models, all[i]);
-    return part;
+    return shard;
 }
 
-static void merge(void *context, void *state, const struct part_in_whole *place) {
-    struct leaks *leaks = ((struct history *)context)->leaks, *part = state;
-    losses_absorb(leaks->losses, part->losses, place);
-    held_by_absorb(leaks->held_by, part->held_by, place);
-    history_absorb(leaks->history, part->history, place);
-    struct blame *blame = part->blame;
-    leaks_destroy(part);
+static void merge(void *context, void *state, const struct shard_place *place) {
+    struct leaks *leaks = ((struct history *)context)->leaks, *shard = state;
+    losses_absorb(leaks->losses, shard->losses, place);
+    held_by_absorb(leaks->held_by, shard->held_by, place);
+    history_absorb(leaks->history, shard->history, place);
+    struct blame *blame = shard->blame;
+    leaks_destroy(shard);
     blame_destroy(blame);
 }
 

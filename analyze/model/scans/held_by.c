@@ -114,13 +114,13 @@ struct model held_by_model(struct held_by *held_by) {
         .listener = {.context = held_by, .on_scan = take_scan, .on_trace_growth = pick_scans}};
 }
 
-void held_by_absorb(struct held_by *held_by, struct held_by *part,
-                    const struct part_in_whole *place) {
+void held_by_absorb(struct held_by *held_by, struct held_by *shard,
+                    const struct shard_place *place) {
     for (size_t process = 0; process < held_by->analysis->trace->processes.count; process++) {
         for (size_t i = 0; i < SCANS_OF_A_PROCESS && place->roles[process] == PROCESS_OWNED; i++) {
-            adopt_nodes(held_by, part->roots, part->heaps[process][i].nodes, &place->ids);
-            held_by->heaps[process][i] = part->heaps[process][i];
-            part->heaps[process][i] = (struct scanned_heap){0};
+            adopt_nodes(held_by, shard->roots, shard->heaps[process][i].nodes, &place->ids);
+            held_by->heaps[process][i] = shard->heaps[process][i];
+            shard->heaps[process][i] = (struct scanned_heap){0};
         }
     }
 }

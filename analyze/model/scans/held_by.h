@@ -36,9 +36,9 @@ struct held_by *held_by_create(struct analysis *analysis, struct blame *blame);
 void held_by_destroy(struct held_by *held_by); // takes NULL
 // For one replay. It looks at two scans of a process at most.
 struct model held_by_model(struct held_by *held_by);
-// Takes the processes that a part owns.
-void held_by_absorb(struct held_by *held_by, struct held_by *part,
-                    const struct part_in_whole *place);
+// Takes the processes that a shard owns.
+void held_by_absorb(struct held_by *held_by, struct held_by *shard,
+                    const struct shard_place *place);
 
 // After the replay, for the heap blocks of one process that have one of these origins, of which no
 // two may be equal. It reads debug information, so ask only about what will be shown.

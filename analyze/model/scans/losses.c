@@ -238,11 +238,11 @@ struct model losses_model(struct losses *losses) {
     return model;
 }
 
-void losses_absorb(struct losses *losses, struct losses *part, const struct part_in_whole *place) {
+void losses_absorb(struct losses *losses, struct losses *shard, const struct shard_place *place) {
     for (size_t id = 0; id < losses->process_count; id++) {
         if (place->roles[id] == PROCESS_OWNED) {
-            losses->processes[id] = part->processes[id];
-            part->processes[id].reason = NULL;
+            losses->processes[id] = shard->processes[id];
+            shard->processes[id].reason = NULL;
         }
     }
 }

@@ -36,8 +36,8 @@ void losses_destroy(struct losses *losses); // takes NULL
 // For one replay. Name it before the models that ask it.
 struct model losses_model(struct losses *losses);
 
-// Takes the processes that a part owns.
-void losses_absorb(struct losses *losses, struct losses *part, const struct part_in_whole *place);
+// Takes the processes that a shard owns.
+void losses_absorb(struct losses *losses, struct losses *shard, const struct shard_place *place);
 
 // For another model's on_block_end, when the block is still live.
 struct block_reach losses_reach(struct losses *losses, const struct block *block);

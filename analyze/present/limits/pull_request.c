@@ -1,6 +1,6 @@
 #include "analyze/present/limits/pull_request.h"
 
-#include "analyze/present/limits/verdicts.h"
+#include "analyze/present/limits/rulings.h"
 #include "analyze/present/limits/words.h"
 #include "analyze/present/output/markdown.h"
 
@@ -22,46 +22,46 @@ static void print_quantity(const struct run_pair *pair, const struct quantity *q
     free(text);
 }
 
-static void print_finding(const struct run_pair *pair, const struct verdict *verdict,
-                          const struct finding *finding) {
-    char *place = describe_place(pair, &finding->seen);
-    char *description = describe_finding(&verdict->limit, finding);
+static void print_assessment(const struct run_pair *pair, const struct ruling *ruling,
+                             const struct assessment *assessment) {
+    char *place = describe_place(pair, &assessment->seen);
+    char *description = describe_assessment(&ruling->limit, assessment);
     fputs("  - ", stdout);
-    print_quantity(pair, &finding->seen.quantity, false);
+    print_quantity(pair, &assessment->seen.quantity, false);
     fputs(" of ", stdout);
-    if (place || verdict->limit.path)
-        print_name(place ?: xstrdup(verdict->limit.path), false);
+    if (place || ruling->limit.path)
+        print_name(place ?: xstrdup(ruling->limit.path), false);
     else
         fputs("the trace", stdout);
     printf(": %s\n", description);
     free(description);
 }
 
-static void print_limit(const struct pull_request *request, const struct verdict *verdict) {
-    printf(verdict->outcome == LIMIT_HELD ? "- %s " : "- **%s** ", outcome_names[verdict->outcome]);
-    print_markdown_code(verdict->limit.text, false);
-    if (verdict->outcome == LIMIT_HELD) {
+static void print_limit(const struct pull_request *request, const struct ruling *ruling) {
+    printf(ruling->outcome == LIMIT_HELD ? "- %s " : "- **%s** ", outcome_names[ruling->outcome]);
+    print_markdown_code(ruling->limit.text, false);
+    if (ruling->outcome == LIMIT_HELD) {
         fputs(" (", stdout);
-        print_quantity(request->pair, &verdict->limit.quantity, false);
+        print_quantity(request->pair, &ruling->limit.quantity, false);
         putchar(')');
     }
-    if (verdict->has_mean_over) {
-        char *note = describe_mean_over(request->pair, verdict);
+    if (ruling->has_mean_over) {
+        char *note = describe_mean_over(request->pair, ruling);
         fputs(", but ", stdout);
         print_markdown_code(note, false);
         free(note);
     }
-    if (verdict->obstacle) { // it may suggest a span's name
+    if (ruling->obstacle) { // it may suggest a span's name
         fputs(": ", stdout);
-        print_markdown_code(verdict->obstacle, false);
+        print_markdown_code(ruling->obstacle, false);
     }
     putchar('\n');
     size_t count =
-        verdict->obstacle || verdict->outcome == LIMIT_HELD ? 0 : verdict->findings.count;
-    for (size_t i = 0; i < count && i < request->top_findings; i++)
-        print_finding(request->pair, verdict, &verdict->findings.items[i]);
-    if (count > request->top_findings)
-        printf("  - and %s more\n", format_count(count - request->top_findings).text);
+        ruling->obstacle || ruling->outcome == LIMIT_HELD ? 0 : ruling->assessments.count;
+    for (size_t i = 0; i < count && i < request->top_assessments; i++)
+        print_assessment(request->pair, ruling, &ruling->assessments.items[i]);
+    if (count > request->top_assessments)
+        printf("  - and %s more\n", format_count(count - request->top_assessments).text);
 }
 
 static void print_change(const struct run_pair *pair, const struct observation *seen) {
@@ -127,10 +127,10 @@ static void print_changes(const struct pull_request *request) {
 
 void print_pull_request(const struct pull_request *request) {
     for (int outcome = LIMIT_EXCEEDED; outcome >= LIMIT_HELD; outcome--)
-        for (size_t i = 0; i < request->verdict_count; i++)
-            if ((int)request->verdicts[i].outcome == outcome)
-                print_limit(request, &request->verdicts[i]);
-    if (request->changes && request->verdict_count)
+        for (size_t i = 0; i < request->ruling_count; i++)
+            if ((int)request->rulings[i].outcome == outcome)
+                print_limit(request, &request->rulings[i]);
+    if (request->changes && request->ruling_count)
         putchar('\n');
     if (request->changes)
         print_changes(request);

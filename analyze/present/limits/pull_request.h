@@ -3,15 +3,15 @@
 #define ANALYZE_PRESENT_LIMITS_PULL_REQUEST_H
 
 #include "analyze/model/diff/changes.h"
-#include "analyze/model/limits/verdict.h"
+#include "analyze/model/limits/ruling.h"
 
 struct pull_request {
     const struct run_pair *pair;
     const struct health *health;
-    const struct verdict *verdicts;
-    size_t verdict_count;
+    const struct ruling *rulings;
+    size_t ruling_count;
     const struct changes *changes; // NULL without an old run
-    uint64_t top_findings;         // of each limit
+    uint64_t top_assessments;      // of each limit
     uint64_t top_changes;
 };
 

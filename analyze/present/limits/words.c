@@ -104,8 +104,8 @@ char *describe_old_path(const struct snapshot *old, uint32_t node) {
     return shorten(format_path(old, snapshot_step, node));
 }
 
-const char *finding_reason(const struct finding *finding) {
-    return finding->seen.obstacle ?: doubt_reasons[finding->seen.doubt];
+const char *assessment_reason(const struct assessment *assessment) {
+    return assessment->seen.obstacle ?: doubt_reasons[assessment->seen.doubt];
 }
 
 // "2 ms → 4 ms, or 3 ms on the old run's machine (+50.0%)"
@@ -123,24 +123,25 @@ static char *describe_values(const struct limit *limit, const struct observation
 }
 
 // The excess is spelt out, as the value and the limit may round to the same text.
-char *describe_finding(const struct limit *limit, const struct finding *finding) {
-    const struct observation *seen = &finding->seen;
+char *describe_assessment(const struct limit *limit, const struct assessment *assessment) {
+    const struct observation *seen = &assessment->seen;
     uint32_t metric = seen->quantity.metric;
-    struct number_text allowed = format_amount(metric, finding->allowed);
+    struct number_text allowed = format_amount(metric, assessment->allowed);
     if (seen->obstacle)
         return xstrdup(seen->obstacle);
-    if (finding->outcome == LIMIT_UNCHECKED &&
+    if (assessment->outcome == LIMIT_UNCHECKED &&
         (seen->doubt == DOUBT_SAMPLED || seen->doubt == DOUBT_CPU_SAMPLES))
         return xasprintf("between %s and %s, where %s is allowed: %s",
-                         format_amount(metric, floorl(fmaxl(finding->least, 0))).text,
-                         format_amount(metric, ceill(finding->most)).text, allowed.text,
-                         finding_reason(finding));
+                         format_amount(metric, floorl(fmaxl(assessment->least, 0))).text,
+                         format_amount(metric, ceill(assessment->most)).text, allowed.text,
+                         assessment_reason(assessment));
     char *values = describe_values(limit, seen), *text;
-    amount distance = seen->adjusted - finding->allowed;
-    if (finding->outcome == LIMIT_UNCHECKED)
-        text =
-            xasprintf("%s, where %s is allowed: %s", values, allowed.text, finding_reason(finding));
-    else if (finding->outcome == LIMIT_HELD && fabsl(distance) <= 1e-12L * fabsl(finding->allowed))
+    amount distance = seen->adjusted - assessment->allowed;
+    if (assessment->outcome == LIMIT_UNCHECKED)
+        text = xasprintf("%s, where %s is allowed: %s", values, allowed.text,
+                         assessment_reason(assessment));
+    else if (assessment->outcome == LIMIT_HELD &&
+             fabsl(distance) <= 1e-12L * fabsl(assessment->allowed))
         text = xasprintf("%s, which is the limit", values);
     else
         text = xasprintf("%s, which is %s %s", values,

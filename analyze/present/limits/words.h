@@ -3,7 +3,7 @@
 #ifndef ANALYZE_PRESENT_LIMITS_WORDS_H
 #define ANALYZE_PRESENT_LIMITS_WORDS_H
 
-#include "analyze/model/limits/verdict.h"
+#include "analyze/model/limits/ruling.h"
 #include "analyze/support/units.h"
 
 extern const char *const outcome_names[LIMIT_EXCEEDED + 1];
@@ -22,9 +22,9 @@ char *describe_subject(const struct run_pair *pair, const struct limit *limit);
 char *describe_place(const struct run_pair *pair, const struct observation *seen);
 char *describe_old_path(const struct snapshot *old, uint32_t node);
 // "2 ms → 3 ms (+50.0%), which is 600 us over", or why that cannot be said.
-char *describe_finding(const struct limit *limit, const struct finding *finding);
-// Why an unchecked finding is that.
-const char *finding_reason(const struct finding *finding);
+char *describe_assessment(const struct limit *limit, const struct assessment *assessment);
+// Why an unchecked assessment is that.
+const char *assessment_reason(const struct assessment *assessment);
 // What the times that the limits compared were corrected for, or NULL.
 char *describe_machine(const struct run_pair *pair);
 

@@ -1,7 +1,7 @@
 // The registers and the stack pointer that the program had when it called us. Whatever lies on the
 // stack below that is left over from earlier calls, and would make lost blocks look held.
-#ifndef COLLECTOR_SCAN_CALLER_H
-#define COLLECTOR_SCAN_CALLER_H
+#ifndef COLLECTOR_SCANNING_CALLER_H
+#define COLLECTOR_SCANNING_CALLER_H
 
 #include "collector/stack/full_walk.h"
 #include "scanner/scanner.h"

@@ -1,4 +1,4 @@
-#include "analyze/replay/parts.h"
+#include "analyze/replay/shards.h"
 
 #include "analyze/read/generated_code.h"
 #include "collector/format/languages.h"
@@ -8,13 +8,13 @@
 // Fewer take a few hundredths of a second.
 enum { LEAST_EVENTS = 1 << 20 };
 enum { FIRST_MINOR_WITH_SPAN_NOTICE = 4 };
-// No part may have more of the trace than this.
+// No shard may have more of the trace than this.
 #define GREATEST_SHARE 0.75
 
 struct family {
     uint64_t start_ns, end_ns;
     uint64_t weight; // its chunks' decompressed bytes
-    uint32_t part;
+    uint32_t shard;
 };
 
 typedef ARRAY(struct family) family_list;
@@ -60,8 +60,8 @@ static int compare_starts(const void *left, const void *right, void *context) {
     return compare_numbers(families[a].start_ns, families[b].start_ns) ?: compare_numbers(a, b);
 }
 
-// Gives each family its part, and each part the start of its stretch. Returns how many there are.
-static size_t cut_time(family_list families, uint64_t weight, size_t most_parts,
+// Gives each family its shard, and each shard the start of its stretch. Returns how many there are.
+static size_t cut_time(family_list families, uint64_t weight, size_t most_shards,
                        uint64_t *starts_ns) {
     uint32_t *order = xcalloc(families.count, sizeof *order);
     for (uint32_t i = 0; i < families.count; i++)
@@ -71,45 +71,46 @@ static size_t cut_time(family_list families, uint64_t weight, size_t most_parts,
     uint64_t passed = 0;
     for (size_t i = 0; i < families.count; i++) {
         struct family *family = &families.items[order[i]];
-        if (count < most_parts && passed &&
-            passed + family->weight / 2 > weight / most_parts * count)
+        if (count < most_shards && passed &&
+            passed + family->weight / 2 > weight / most_shards * count)
             starts_ns[count++] = family->start_ns;
-        family->part = (uint32_t)count - 1;
+        family->shard = (uint32_t)count - 1;
         passed += family->weight;
     }
     free(order);
     return count;
 }
 
-static enum process_role role_in(const struct family *family, size_t part, uint64_t start_ns) {
-    if (family->part == part)
+static enum process_role role_in(const struct family *family, size_t shard, uint64_t start_ns) {
+    if (family->shard == shard)
         return PROCESS_OWNED;
-    return family->part < part && family->end_ns >= start_ns ? PROCESS_BYSTANDER : PROCESS_ABSENT;
+    return family->shard < shard && family->end_ns >= start_ns ? PROCESS_OVERLAPPING
+                                                               : PROCESS_ABSENT;
 }
 
-static struct trace_parts plan_parts(const struct trace *trace, size_t most_parts) {
+static struct trace_shards plan_shards(const struct trace *trace, size_t most_shards) {
     uint32_t *family_ids = xcalloc(trace->processes.count, sizeof *family_ids);
     family_list families = find_families(trace, family_ids);
     uint64_t weight = 0, heaviest = 0, starts_ns[MAX_PARALLEL_JOBS] = {0};
     for (size_t i = 0; i < families.count; i++)
         weight += families.items[i].weight;
-    struct trace_parts parts = {.count = cut_time(families, weight, most_parts, starts_ns)};
-    for (size_t part = 0; part < parts.count; part++) {
+    struct trace_shards shards = {.count = cut_time(families, weight, most_shards, starts_ns)};
+    for (size_t shard = 0; shard < shards.count; shard++) {
         uint64_t played = 0;
         for (size_t i = 0; i < families.count; i++)
-            if (role_in(&families.items[i], part, starts_ns[part]) != PROCESS_ABSENT)
+            if (role_in(&families.items[i], shard, starts_ns[shard]) != PROCESS_ABSENT)
                 played += families.items[i].weight;
         heaviest = MAX(heaviest, played);
-        parts.roles[part] = xcalloc(trace->processes.count, sizeof **parts.roles);
+        shards.roles[shard] = xcalloc(trace->processes.count, sizeof **shards.roles);
         for (size_t id = 0; id < trace->processes.count; id++)
-            parts.roles[part][id] =
-                role_in(ARRAY_AT(&families, family_ids[id]), part, starts_ns[part]);
+            shards.roles[shard][id] =
+                role_in(ARRAY_AT(&families, family_ids[id]), shard, starts_ns[shard]);
     }
     if ((double)heaviest > GREATEST_SHARE * (double)weight)
-        trace_parts_release(&parts);
+        trace_shards_release(&shards);
     free(families.items);
     free(family_ids);
-    return parts;
+    return shards;
 }
 
 static bool has_only_heaps(const struct trace *trace) {
@@ -125,15 +126,15 @@ static bool has_only_heaps(const struct trace *trace) {
     return true;
 }
 
-struct trace_parts divide_trace(const struct trace *trace, size_t most_parts) {
-    if (most_parts < 2 || trace->event_count < LEAST_EVENTS || trace->late_cause ||
+struct trace_shards divide_trace(const struct trace *trace, size_t most_shards) {
+    if (most_shards < 2 || trace->event_count < LEAST_EVENTS || trace->late_cause ||
         trace->is_running || trace->process_room || !has_only_heaps(trace))
-        return (struct trace_parts){0};
-    return plan_parts(trace, most_parts);
+        return (struct trace_shards){0};
+    return plan_shards(trace, most_shards);
 }
 
-void trace_parts_release(struct trace_parts *parts) {
-    for (size_t i = 0; i < parts->count; i++)
-        free(parts->roles[i]);
-    *parts = (struct trace_parts){0};
+void trace_shards_release(struct trace_shards *shards) {
+    for (size_t i = 0; i < shards->count; i++)
+        free(shards->roles[i]);
+    *shards = (struct trace_shards){0};
 }

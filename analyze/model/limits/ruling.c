@@ -1,4 +1,4 @@
-#include "analyze/model/limits/verdict.h"
+#include "analyze/model/limits/ruling.h"
 
 #include "analyze/model/costs/focus.h"
 
@@ -7,12 +7,12 @@
 // Neither a percentage nor a figure of a snapshot is exact in binary.
 static const amount rounding = 1e-12L;
 
-static struct finding judge(const struct limit *limit, const struct observation *seen) {
+static struct assessment judge(const struct limit *limit, const struct observation *seen) {
     amount sign = metric_is_better_high(seen->quantity.metric) ? -1 : 1;
     amount factor = 1 + limit->percent / 100;
     amount growth = fabsl(seen->old_value) * limit->percent / 100 + limit->bound;
     // The errors of two traces are independent.
-    struct finding finding = {
+    struct assessment assessment = {
         .seen = *seen,
         .allowed = limit->is_growth ? seen->old_value + sign * growth : limit->bound,
         .least = seen->adjusted - hypotl(seen->margin_below, factor * seen->old_margin_above),
@@ -21,31 +21,31 @@ static struct finding judge(const struct limit *limit, const struct observation 
     bool is_whole =
         seen->old_value == floorl(seen->old_value) && seen->adjusted == floorl(seen->adjusted);
     amount slack = is_whole ? fminl(rounding * fabsl(seen->old_value), 0.5L)
-                            : rounding * fabsl(finding.allowed);
-    amount best = sign > 0 ? finding.least : finding.most,
-           worst = sign > 0 ? finding.most : finding.least;
-    if (!seen->obstacle && sign * (best - finding.allowed) > slack)
-        finding.outcome = LIMIT_EXCEEDED;
-    else if (seen->obstacle || seen->is_saturated || sign * (worst - finding.allowed) > slack)
-        finding.outcome = LIMIT_UNCHECKED;
-    if (finding.outcome == LIMIT_UNCHECKED && seen->is_saturated)
-        finding.seen.obstacle = "the sum passes 2^64";
-    return finding;
+                            : rounding * fabsl(assessment.allowed);
+    amount best = sign > 0 ? assessment.least : assessment.most,
+           worst = sign > 0 ? assessment.most : assessment.least;
+    if (!seen->obstacle && sign * (best - assessment.allowed) > slack)
+        assessment.outcome = LIMIT_EXCEEDED;
+    else if (seen->obstacle || seen->is_saturated || sign * (worst - assessment.allowed) > slack)
+        assessment.outcome = LIMIT_UNCHECKED;
+    if (assessment.outcome == LIMIT_UNCHECKED && seen->is_saturated)
+        assessment.seen.obstacle = "the sum passes 2^64";
+    return assessment;
 }
 
 // A span that has none of the metric in either run says least about a limit.
-static amount badness(const struct finding *finding) {
-    const struct observation *seen = &finding->seen;
+static amount badness(const struct assessment *assessment) {
+    const struct observation *seen = &assessment->seen;
     if (seen->adjusted == 0 && seen->old_value == 0)
         return -INFINITY;
-    if (finding->outcome != LIMIT_HELD)
+    if (assessment->outcome != LIMIT_HELD)
         return observation_worsening(seen);
-    amount room = fabsl(finding->allowed - seen->adjusted);
-    return room > 0 ? -room / fabsl(finding->allowed) : 0;
+    amount room = fabsl(assessment->allowed - seen->adjusted);
+    return room > 0 ? -room / fabsl(assessment->allowed) : 0;
 }
 
-static int compare_findings(const void *first, const void *second) {
-    const struct finding *a = first, *b = second;
+static int compare_assessments(const void *first, const void *second) {
+    const struct assessment *a = first, *b = second;
     if (a->outcome != b->outcome)
         return a->outcome > b->outcome ? -1 : 1;
     if (badness(a) != badness(b))
@@ -58,39 +58,39 @@ static int compare_findings(const void *first, const void *second) {
     return compare_numbers(b->seen.path, a->seen.path);
 }
 
-static void add_finding(void *context, const struct observation *seen) {
-    struct verdict *verdict = context;
+static void add_assessment(void *context, const struct observation *seen) {
+    struct ruling *ruling = context;
     if (seen->is_gone)
         return;
-    struct finding finding = judge(&verdict->limit, seen);
-    verdict->counts[finding.outcome]++;
-    if (verdict->findings.count && verdict->outcome == LIMIT_HELD) {
-        if (compare_findings(&finding, &verdict->findings.items[0]) >= 0)
+    struct assessment assessment = judge(&ruling->limit, seen);
+    ruling->counts[assessment.outcome]++;
+    if (ruling->assessments.count && ruling->outcome == LIMIT_HELD) {
+        if (compare_assessments(&assessment, &ruling->assessments.items[0]) >= 0)
             return;
-        free(verdict->findings.items[--verdict->findings.count].seen.function);
-    } else if (verdict->findings.count && finding.outcome == LIMIT_HELD) {
+        free(ruling->assessments.items[--ruling->assessments.count].seen.function);
+    } else if (ruling->assessments.count && assessment.outcome == LIMIT_HELD) {
         return;
     }
-    finding.seen.function = seen->function ? xstrdup(seen->function) : NULL;
-    ARRAY_PUSH(&verdict->findings, finding);
-    verdict->outcome = finding.outcome > verdict->outcome ? finding.outcome : verdict->outcome;
+    assessment.seen.function = seen->function ? xstrdup(seen->function) : NULL;
+    ARRAY_PUSH(&ruling->assessments, assessment);
+    ruling->outcome = assessment.outcome > ruling->outcome ? assessment.outcome : ruling->outcome;
 }
 
 static void note_mean(void *context, const struct observation *seen) {
-    struct verdict *verdict = context;
-    if (judge(&verdict->limit, seen).outcome == LIMIT_EXCEEDED &&
-        (!verdict->has_mean_over ||
-         observation_worsening(seen) > observation_worsening(&verdict->mean_over))) {
-        verdict->has_mean_over = true;
-        verdict->mean_over = *seen;
+    struct ruling *ruling = context;
+    if (judge(&ruling->limit, seen).outcome == LIMIT_EXCEEDED &&
+        (!ruling->has_mean_over ||
+         observation_worsening(seen) > observation_worsening(&ruling->mean_over))) {
+        ruling->has_mean_over = true;
+        ruling->mean_over = *seen;
     }
 }
 
-static bool observe(struct verdict *verdict, const struct run_pair *pair,
+static bool observe(struct ruling *ruling, const struct run_pair *pair,
                     const struct quantity *quantity, observer *on_observation) {
-    if (verdict->limit.scope != EACH_PATH)
-        return observe_path(pair, quantity, verdict->limit.path, on_observation, verdict);
-    observe_each(pair, quantity, on_observation, verdict);
+    if (ruling->limit.scope != EACH_PATH)
+        return observe_path(pair, quantity, ruling->limit.path, on_observation, ruling);
+    observe_each(pair, quantity, on_observation, ruling);
     return true;
 }
 
@@ -122,39 +122,39 @@ static const char *why_incomplete(const struct run_pair *pair) {
                                              : NULL;
 }
 
-void verdict_reach(struct verdict *verdict, const struct run_pair *pair, bool allows_incomplete) {
-    struct limit *limit = &verdict->limit;
+void ruling_make(struct ruling *ruling, const struct run_pair *pair, bool allows_incomplete) {
+    struct limit *limit = &ruling->limit;
     if (limit->counter)
         limit->quantity.metric =
             FIRST_COUNTER + string_intern(&pair->analysis->catalog->names, limit->counter);
-    bool has_path = observe(verdict, pair, &limit->quantity, add_finding);
-    if (!verdict->findings.count) {
+    bool has_path = observe(ruling, pair, &limit->quantity, add_assessment);
+    if (!ruling->assessments.count) {
         struct suggestion suggestion = {""};
         if (!has_path)
             suggestion = focus_suggestion(pair->tree, limit->path);
         else if (limit->counter && !run_pair_compares(pair, limit->quantity.metric))
             suggestion = metric_suggestion(limit->counter, FIRST_COUNTER);
-        verdict->obstacle =
+        ruling->obstacle =
             xasprintf("%s%s", why_nothing_is_covered(pair, limit, has_path), suggestion.text);
-    } else if (verdict->outcome != LIMIT_HELD) {
-        qsort(verdict->findings.items, verdict->findings.count, sizeof(struct finding),
-              compare_findings);
+    } else if (ruling->outcome != LIMIT_HELD) {
+        qsort(ruling->assessments.items, ruling->assessments.count, sizeof(struct assessment),
+              compare_assessments);
     } else if (!allows_incomplete && why_incomplete(pair)) {
-        verdict->obstacle = xstrdup(why_incomplete(pair));
+        ruling->obstacle = xstrdup(why_incomplete(pair));
     }
-    if (verdict->obstacle)
-        verdict->outcome = LIMIT_UNCHECKED;
-    if (verdict->outcome == LIMIT_HELD && limit->is_median_implied)
-        observe(verdict, pair,
+    if (ruling->obstacle)
+        ruling->outcome = LIMIT_UNCHECKED;
+    if (ruling->outcome == LIMIT_HELD && limit->is_median_implied)
+        observe(ruling, pair,
                 &(struct quantity){.metric = limit->quantity.metric, .statistic = MEAN}, note_mean);
 }
 
-void verdict_release(struct verdict *verdict) {
-    for (size_t i = 0; i < verdict->findings.count; i++)
-        free(verdict->findings.items[i].seen.function);
-    free(verdict->findings.items);
-    free(verdict->obstacle);
-    limit_release(&verdict->limit);
+void ruling_release(struct ruling *ruling) {
+    for (size_t i = 0; i < ruling->assessments.count; i++)
+        free(ruling->assessments.items[i].seen.function);
+    free(ruling->assessments.items);
+    free(ruling->obstacle);
+    limit_release(&ruling->limit);
 }
 
 bool limit_is_of_time(const struct limit *limit) {

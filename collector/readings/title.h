@@ -1,7 +1,7 @@
 // The title and the user that a process has taken on, by which a server's workers are told apart.
 // Makes system calls; takes no lock and does not allocate.
-#ifndef COLLECTOR_TITLE_H
-#define COLLECTOR_TITLE_H
+#ifndef COLLECTOR_READINGS_TITLE_H
+#define COLLECTOR_READINGS_TITLE_H
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "collector/scan_runner.h"
+#include "collector/scanning/runner.h"
 
 #include "collector/file/chunk_packer.h"
 #include "collector/state/process_state.h"

@@ -1,4 +1,4 @@
-#include "collector/metrics.h"
+#include "collector/readings/metrics.h"
 
 #include "collector/system/aside.h"
 #include "collector/system/descriptor_numbers.h"

@@ -1,8 +1,8 @@
 // Runs one scan of this process and writes it to the trace. Threads cannot stop each other without
 // signals, so where there are several, a short-lived child holds them still and does the scan.
 // Makes system calls; call it aside.
-#ifndef COLLECTOR_SCAN_RUNNER_H
-#define COLLECTOR_SCAN_RUNNER_H
+#ifndef COLLECTOR_SCANNING_RUNNER_H
+#define COLLECTOR_SCANNING_RUNNER_H
 
 #include "scanner/scanner.h"
 

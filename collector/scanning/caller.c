@@ -1,4 +1,4 @@
-#include "collector/scan_caller.h"
+#include "collector/scanning/caller.h"
 
 #include "collector/stack/return_thunks.h"
 #include "collector/state/process_state.h"

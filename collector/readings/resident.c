@@ -1,11 +1,11 @@
-#include "collector/resident.h"
+#include "collector/readings/resident.h"
 
+#include "collector/readings/title.h"
 #include "collector/system/aside.h"
 #include "collector/system/descriptor.h"
 #include "collector/system/pages.h"
 #include "collector/system/spare_memory.h"
 #include "collector/system/text.h"
-#include "collector/title.h"
 
 #include <sys/auxv.h>
 

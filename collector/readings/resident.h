@@ -1,7 +1,7 @@
 // Samples of the process's resident size, taken by whichever thread records when one is due.
 // Makes system calls; takes no lock.
-#ifndef COLLECTOR_RESIDENT_H
-#define COLLECTOR_RESIDENT_H
+#ifndef COLLECTOR_READINGS_RESIDENT_H
+#define COLLECTOR_READINGS_RESIDENT_H
 
 #include "collector/stream/stream.h"
 

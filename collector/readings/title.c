@@ -1,4 +1,4 @@
-#include "collector/title.h"
+#include "collector/readings/title.h"
 
 #include "collector/file/trace_file.h"
 #include "collector/state/process_state.h"

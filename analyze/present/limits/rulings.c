@@ -1,4 +1,4 @@
-#include "analyze/present/limits/verdicts.h"
+#include "analyze/present/limits/rulings.h"
 
 #include "analyze/present/limits/words.h"
 #include "analyze/present/output/terminal.h"
@@ -9,33 +9,34 @@
 // Every offender has its whole path, which in a very deep graph would make JSON without end.
 enum { MAX_LISTED_NAMES = 2000000 };
 
-static size_t compared_count(const struct verdict *verdict) {
-    return verdict->counts[LIMIT_HELD] + verdict->counts[LIMIT_UNCHECKED] +
-           verdict->counts[LIMIT_EXCEEDED];
+static size_t compared_count(const struct ruling *ruling) {
+    return ruling->counts[LIMIT_HELD] + ruling->counts[LIMIT_UNCHECKED] +
+           ruling->counts[LIMIT_EXCEEDED];
 }
 
-static bool has_one_subject(const struct verdict *verdict) {
-    return verdict->limit.scope != EACH_PATH && compared_count(verdict) <= 1;
+static bool has_one_subject(const struct ruling *ruling) {
+    return ruling->limit.scope != EACH_PATH && compared_count(ruling) <= 1;
 }
 
-static void print_finding(const struct run_pair *pair, const struct verdict *verdict,
-                          const struct finding *finding) {
-    char *place = describe_place(pair, &finding->seen);
-    char *description = describe_finding(&verdict->limit, finding);
-    bool names_metric = verdict->limit.quantity.metric == EVERY_METRIC;
-    print_paragraph(
-        finding->outcome == LIMIT_HELD ? STYLE_DIM : STYLE_PLAIN, "  %s%s%s%s: %s",
-        finding->outcome == LIMIT_HELD ? "the closest is " : "", place, names_metric ? ", " : "",
-        names_metric ? quantity_metric_name(pair->analysis->catalog, finding->seen.quantity.metric)
-                     : "",
-        description);
+static void print_assessment(const struct run_pair *pair, const struct ruling *ruling,
+                             const struct assessment *assessment) {
+    char *place = describe_place(pair, &assessment->seen);
+    char *description = describe_assessment(&ruling->limit, assessment);
+    bool names_metric = ruling->limit.quantity.metric == EVERY_METRIC;
+    print_paragraph(assessment->outcome == LIMIT_HELD ? STYLE_DIM : STYLE_PLAIN, "  %s%s%s%s: %s",
+                    assessment->outcome == LIMIT_HELD ? "the closest is " : "", place,
+                    names_metric ? ", " : "",
+                    names_metric ? quantity_metric_name(pair->analysis->catalog,
+                                                        assessment->seen.quantity.metric)
+                                 : "",
+                    description);
     free(place);
     free(description);
 }
 
-static char *describe_counts(const struct verdict *verdict) {
-    size_t over = verdict->counts[LIMIT_EXCEEDED], open = verdict->counts[LIMIT_UNCHECKED];
-    struct number_text all = format_count(compared_count(verdict));
+static char *describe_counts(const struct ruling *ruling) {
+    size_t over = ruling->counts[LIMIT_EXCEEDED], open = ruling->counts[LIMIT_UNCHECKED];
+    struct number_text all = format_count(compared_count(ruling));
     if (over && open)
         return xasprintf("%s of %s over, and %s without an answer", format_count(over).text,
                          all.text, format_count(open).text);
@@ -45,56 +46,56 @@ static char *describe_counts(const struct verdict *verdict) {
     return xasprintf("none of %s over", all.text);
 }
 
-char *describe_mean_over(const struct run_pair *pair, const struct verdict *verdict) {
-    const struct observation *seen = &verdict->mean_over;
+char *describe_mean_over(const struct run_pair *pair, const struct ruling *ruling) {
+    const struct observation *seen = &ruling->mean_over;
     const char *name = quantity_metric_name(pair->analysis->catalog, seen->quantity.metric);
     char *place = describe_place(pair, seen);
     char *change = describe_change(seen->quantity.metric, seen->old_value, seen->adjusted);
     char *text =
         xasprintf("the mean %s of '%s' changed by %s: '*:%s' or 'mean.%s' would limit that", name,
-                  place ?: verdict->limit.path, change, name, name);
+                  place ?: ruling->limit.path, change, name, name);
     free(place);
     free(change);
     return text;
 }
 
-void print_verdict(const struct run_pair *pair, const struct verdict *verdict, uint64_t top) {
-    char *subject = describe_subject(pair, &verdict->limit);
-    char *result = verdict->obstacle ? xstrdup(verdict->obstacle)
-                   : has_one_subject(verdict)
-                       ? describe_finding(&verdict->limit, verdict->findings.items)
-                       : describe_counts(verdict);
-    print_paragraph(verdict->outcome == LIMIT_HELD ? STYLE_GOOD : STYLE_BAD, "%-9s  %s, %s: %s",
-                    outcome_names[verdict->outcome], verdict->limit.text, subject, result);
+void print_ruling(const struct run_pair *pair, const struct ruling *ruling, uint64_t top) {
+    char *subject = describe_subject(pair, &ruling->limit);
+    char *result = ruling->obstacle ? xstrdup(ruling->obstacle)
+                   : has_one_subject(ruling)
+                       ? describe_assessment(&ruling->limit, ruling->assessments.items)
+                       : describe_counts(ruling);
+    print_paragraph(ruling->outcome == LIMIT_HELD ? STYLE_GOOD : STYLE_BAD, "%-9s  %s, %s: %s",
+                    outcome_names[ruling->outcome], ruling->limit.text, subject, result);
     free(subject);
     free(result);
-    size_t count = verdict->obstacle || has_one_subject(verdict) ? 0 : verdict->findings.count;
+    size_t count = ruling->obstacle || has_one_subject(ruling) ? 0 : ruling->assessments.count;
     for (size_t i = 0; i < count && i < top; i++)
-        print_finding(pair, verdict, &verdict->findings.items[i]);
+        print_assessment(pair, ruling, &ruling->assessments.items[i]);
     if (count > top)
         print_paragraph(STYLE_DIM, "  … and %s more; see --all.", format_count(count - top).text);
-    if (verdict->has_mean_over) {
-        char *note = describe_mean_over(pair, verdict);
+    if (ruling->has_mean_over) {
+        char *note = describe_mean_over(pair, ruling);
         print_paragraph(STYLE_WARNING, "  but %s", note);
         free(note);
     }
 }
 
-char *describe_failure(const struct run_pair *pair, const struct verdict *verdict) {
-    if (verdict->obstacle)
-        return xasprintf("could not be checked: %s", verdict->obstacle);
-    const struct finding *worst = verdict->findings.items;
+char *describe_failure(const struct run_pair *pair, const struct ruling *ruling) {
+    if (ruling->obstacle)
+        return xasprintf("could not be checked: %s", ruling->obstacle);
+    const struct assessment *worst = ruling->assessments.items;
     const struct observation *seen = &worst->seen;
-    bool is_exceeded = verdict->outcome == LIMIT_EXCEEDED;
+    bool is_exceeded = ruling->outcome == LIMIT_EXCEEDED;
     bool says_change =
-        is_exceeded && verdict->limit.is_growth && (pair->selection || !has_one_subject(verdict));
+        is_exceeded && ruling->limit.is_growth && (pair->selection || !has_one_subject(ruling));
     char *result = says_change
                        ? describe_change(seen->quantity.metric, seen->old_value, seen->adjusted)
-                       : describe_finding(&verdict->limit, worst);
+                       : describe_assessment(&ruling->limit, worst);
     char *place = describe_place(pair, seen), *text;
-    size_t count = verdict->counts[verdict->outcome];
+    size_t count = ruling->counts[ruling->outcome];
     const char *statistic = statistic_names[seen->quantity.statistic];
-    if (has_one_subject(verdict) && !says_change)
+    if (has_one_subject(ruling) && !says_change)
         text = xasprintf("%s: %s", is_exceeded ? "was exceeded" : "could not be checked", result);
     else
         text =
@@ -102,7 +103,7 @@ char *describe_failure(const struct run_pair *pair, const struct verdict *verdic
                       is_exceeded ? "was exceeded by" : "could not be checked for", count,
                       statistic, seen->quantity.statistic > MEDIAN ? " value" : "", plural(count),
                       quantity_metric_name(pair->analysis->catalog, seen->quantity.metric),
-                      place ?: verdict->limit.path, says_change ? ", by" : ":", result);
+                      place ?: ruling->limit.path, says_change ? ", by" : ":", result);
     free(place);
     free(result);
     return text;
@@ -124,39 +125,39 @@ static void write_metric(struct json *json, const struct run_pair *pair, uint32_
 }
 
 static void write_values(struct json *json, const struct limit *limit,
-                         const struct finding *finding) {
-    const struct observation *seen = &finding->seen;
+                         const struct assessment *assessment) {
+    const struct observation *seen = &assessment->seen;
     if (seen->obstacle)
         return;
-    if (finding->most > finding->least) {
+    if (assessment->most > assessment->least) {
         write_amount(json, "lower_bound",
-                     seen->adjusted >= 0 ? fmaxl(finding->least, 0) : finding->least);
-        write_amount(json, "upper_bound", finding->most);
+                     seen->adjusted >= 0 ? fmaxl(assessment->least, 0) : assessment->least);
+        write_amount(json, "upper_bound", assessment->most);
     }
     if (limit->is_growth)
         write_amount(json, "old_value", seen->old_value);
     write_amount(json, "value", seen->value);
     if (seen->adjusted != seen->value)
         write_amount(json, "adjusted_value", roundl(seen->adjusted));
-    write_amount(json, "allowed", finding->allowed);
+    write_amount(json, "allowed", assessment->allowed);
 }
 
 static void write_offender(struct json *json, const struct run_pair *pair,
-                           const struct limit *limit, const struct finding *finding) {
-    const struct observation *seen = &finding->seen;
+                           const struct limit *limit, const struct assessment *assessment) {
+    const struct observation *seen = &assessment->seen;
     json_begin_object(json, NULL);
     if (seen->function)
         json_string(json, "function", seen->function);
     else
         json_span_path(json, "path", pair->analysis->catalog, seen->path);
     write_metric(json, pair, seen->quantity.metric);
-    json_string(json, "outcome", outcome_names[finding->outcome]);
-    if (finding->outcome == LIMIT_UNCHECKED)
-        json_string(json, "reason", finding_reason(finding));
-    write_values(json, limit, finding);
+    json_string(json, "outcome", outcome_names[assessment->outcome]);
+    if (assessment->outcome == LIMIT_UNCHECKED)
+        json_string(json, "reason", assessment_reason(assessment));
+    write_values(json, limit, assessment);
     if (limit->is_growth && seen->quantity.statistic == MEDIAN && !seen->obstacle)
         json_median_change(json, (double)seen->old_value, (double)seen->value,
-                           seen->stands_out || finding->outcome == LIMIT_EXCEEDED);
+                           seen->stands_out || assessment->outcome == LIMIT_EXCEEDED);
     json_end_object(json);
 }
 
@@ -169,8 +170,8 @@ void json_median_change(struct json *json, double old_median, double median, boo
     json_boolean(json, "stands_out", stands_out);
 }
 
-void json_verdict(struct json *json, const struct run_pair *pair, const struct verdict *verdict) {
-    const struct limit *limit = &verdict->limit;
+void json_ruling(struct json *json, const struct run_pair *pair, const struct ruling *ruling) {
+    const struct limit *limit = &ruling->limit;
     char *subject = describe_subject(pair, limit);
     json_string(json, "limit", limit->text);
     json_string(json, "path", limit->path);
@@ -178,20 +179,21 @@ void json_verdict(struct json *json, const struct run_pair *pair, const struct v
     json_string(json, "statistic", statistic_names[limit->quantity.statistic]);
     json_string(json, "subject", subject);
     free(subject);
-    json_string(json, "outcome", outcome_names[verdict->outcome]);
-    if (verdict->outcome == LIMIT_UNCHECKED)
-        json_string(json, "reason", verdict->obstacle ?: finding_reason(verdict->findings.items));
-    if (!verdict->obstacle)
-        write_values(json, limit, verdict->findings.items);
-    json_uint(json, "compared", compared_count(verdict));
+    json_string(json, "outcome", outcome_names[ruling->outcome]);
+    if (ruling->outcome == LIMIT_UNCHECKED)
+        json_string(json, "reason",
+                    ruling->obstacle ?: assessment_reason(ruling->assessments.items));
+    if (!ruling->obstacle)
+        write_values(json, limit, ruling->assessments.items);
+    json_uint(json, "compared", compared_count(ruling));
     size_t within_noise = 0, path_names = 0;
     json_begin_array(json, "offenders");
-    for (size_t i = 0; i < verdict->findings.count; i++) {
-        const struct finding *finding = &verdict->findings.items[i];
-        within_noise += finding->outcome == LIMIT_UNCHECKED && !finding->seen.obstacle;
-        path_names += pair->analysis->catalog->paths.items[finding->seen.path].depth;
-        if (finding->outcome != LIMIT_HELD && path_names <= MAX_LISTED_NAMES)
-            write_offender(json, pair, limit, finding);
+    for (size_t i = 0; i < ruling->assessments.count; i++) {
+        const struct assessment *assessment = &ruling->assessments.items[i];
+        within_noise += assessment->outcome == LIMIT_UNCHECKED && !assessment->seen.obstacle;
+        path_names += pair->analysis->catalog->paths.items[assessment->seen.path].depth;
+        if (assessment->outcome != LIMIT_HELD && path_names <= MAX_LISTED_NAMES)
+            write_offender(json, pair, limit, assessment);
     }
     json_end_array(json);
     json_uint(json, "within_noise", within_noise);

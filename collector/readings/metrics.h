@@ -1,7 +1,7 @@
 // SPANTRACE_METRICS: a thread's CPU time and counters, read at each edge of a span.
 // Makes system calls; takes no lock and does not allocate.
-#ifndef COLLECTOR_METRICS_H
-#define COLLECTOR_METRICS_H
+#ifndef COLLECTOR_READINGS_METRICS_H
+#define COLLECTOR_READINGS_METRICS_H
 
 #include "collector/format/metrics.h"
 #include "collector/stream/stream.h"
