@@ -48,6 +48,8 @@ uninstall: ## remove what install put there
 	$(refresh_loader_cache)
 
 deb: all ## build a Debian package in build/
+	@command -v dpkg-architecture >/dev/null || \
+		{ echo 'make deb needs dpkg-dev; run: scripts/install-packages package' >&2; false; }
 	rm -rf $(BUILD)/deb
 	$(MAKE) install DESTDIR=$(BUILD)/deb/debian/spantrace PREFIX=/usr \
 		LIBDIR=/usr/lib/$$(dpkg-architecture -qDEB_HOST_MULTIARCH)

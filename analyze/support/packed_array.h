@@ -1,6 +1,6 @@
 // An array for what may be millions of records, most of whose bytes are zero. The first
 // UNPACKED_RECORDS lie in a plain array. Past that it serves as a cache, and the other records are
-// kept packed, in about a fifth of the room. All zero is an empty array.
+// kept packed, in a fraction of the room. All zero is an empty array.
 #ifndef ANALYZE_SUPPORT_PACKED_ARRAY_H
 #define ANALYZE_SUPPORT_PACKED_ARRAY_H
 

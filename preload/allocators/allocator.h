@@ -74,11 +74,12 @@ enum hook_duty { DUTY_NESTED, DUTY_UNSAMPLED, DUTY_RECORD };
 // Before the real call of an allocation.
 ALWAYS_INLINE enum hook_duty allocation_begin(size_t size, uintptr_t caller) {
     library_start(); // only then is it known whether the process samples
+    // Also for a nested call, which may have left the count at 0.
+    bool is_skipped =
+        unlikely(sampler_is_on()) && (sampler_counts_down(size) || !sampler_takes(size));
     if (is_nested_call(caller))
         return DUTY_NESTED;
     in_allocator = true;
-    bool is_skipped =
-        unlikely(sampler_is_on()) && (sampler_counts_down(size) || !sampler_takes(size));
     return is_skipped ? DUTY_UNSAMPLED : DUTY_RECORD;
 }
 

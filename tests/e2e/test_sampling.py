@@ -4,8 +4,8 @@ import statistics
 
 import pytest
 
-from checks import steady_clock
-from harness import build, record
+from checks import library, steady_clock
+from harness import LIBSPANTRACE, build, record
 
 SEEDS = range(1, 1 + int(os.environ.get("SAMPLING_SEEDS", 100)))
 BLOCKS = {"tiny": (100000, 16), "middle": (200, 10000), "huge": (20, 1 << 20)}  # mixed_sizes.c
@@ -85,3 +85,10 @@ def test_block_that_starts_the_library_is_sampled_like_any_other(tmp_path):
     # The C++ runtime's constructor runs before ours, and allocates about 72 KiB.
     trace = record(tmp_path, build("new_forms.cpp"), env={"SPANTRACE_SAMPLE": "1T"})
     assert trace.json("summary")["totals"]["allocations"] == 0
+
+
+def test_an_allocators_calls_of_itself_do_not_raise_the_estimate(tmp_path):
+    layer = library("layered_calloc.c", "-DLIBRARY")
+    env = {"SPANTRACE_SAMPLE": "4K", "LD_PRELOAD": f"{LIBSPANTRACE} {layer}"}
+    work = record(tmp_path, build("layered_calloc.c"), env=env).node("work")
+    assert work["self"]["allocated_bytes"] == pytest.approx(200_000 * 100, rel=0.06)  # 4 errors
