@@ -14,7 +14,7 @@ void memo_forget(struct memo *memo) {
     if (memo->used_cells)
         memset(memo->buckets, 0, (memo->bucket_mask + 1) * sizeof *memo->buckets);
     memo->used_cells = 0;
-    memo->joined.origin = 0;
+    memo_joined(memo)->origin = 0;
 }
 
 // Cells point at each other, so they cannot move. The stacks that matter come back at once.
@@ -83,8 +83,9 @@ struct piece {
 
 static void join(struct memo *memo, const uintptr_t *hook_frame, const struct piece *pieces,
                  uint32_t count, uint32_t stack) {
-    char *out = (char *)memo->joined.checks, *room_end = out + MEMO_JOINED_BYTES;
-    memo->joined.origin = 0;
+    struct memo_path *joined = memo_joined(memo);
+    char *out = (char *)joined->checks, *room_end = out + MEMO_JOINED_BYTES;
+    joined->origin = 0;
     for (const struct piece *piece = pieces; piece < pieces + count; piece++) {
         size_t size_bytes = (size_t)((const char *)piece->end - (const char *)piece->first), at = 0;
         if (size_bytes > (size_t)(room_end - out))
@@ -95,8 +96,8 @@ static void join(struct memo *memo, const uintptr_t *hook_frame, const struct pi
         out += size_bytes;
     }
     *(struct memo_check *)out = (struct memo_check){0, MEMO_RETURN_PLACE};
-    memo->joined.origin = (uintptr_t)hook_frame;
-    memo->joined.stack = stack;
+    joined->origin = (uintptr_t)hook_frame;
+    joined->stack = stack;
 }
 
 void memo_add_and_join(struct memo *memo, const uintptr_t *hook_frame, struct memo_miss miss,
@@ -111,7 +112,7 @@ uint32_t memo_find_turns(struct memo *memo, const uintptr_t *hook_frame,
                          const struct memo_path *path, const struct memo_check *check,
                          struct memo_miss *miss) {
     struct memo_miss reached = {(uintptr_t)hook_frame, 0};
-    if (path == &memo->joined) {
+    if (path == memo_joined(memo)) {
         path = memo_path_from(memo, reached.origin, hook_frame[MEMO_RETURN_PLACE]);
         check = memo_run_checks(path->checks, hook_frame, NULL);
     }

@@ -45,10 +45,8 @@ struct memo {
     struct growing_pages cells; // cell 0 is not used
     uint32_t used_cells;
     uint32_t bucket_mask; // a small memo leaves the other buckets' pages untouched
-    union {
-        struct memo_path joined; // its origin is 0 if there is none
-        char joined_room[sizeof(struct memo_path) + MEMO_JOINED_BYTES + MEMO_COPY_BYTES];
-    };
+    _Alignas(struct memo_path) char joined[sizeof(struct memo_path) + MEMO_JOINED_BYTES +
+                                           MEMO_COPY_BYTES];
     uint16_t buckets[1 << MEMO_BUCKET_BITS];
 };
 
@@ -83,6 +81,11 @@ bool memo_find_split(struct memo *memo, const uintptr_t *hook_frame, uint32_t *s
 
 ALWAYS_INLINE uint16_t *memo_bucket(struct memo *memo, uintptr_t origin, uintptr_t first) {
     return &memo->buckets[hash_to_bits(origin << 16 ^ first, MEMO_BUCKET_BITS) & memo->bucket_mask];
+}
+
+// Its origin is 0 if there is none.
+ALWAYS_INLINE struct memo_path *memo_joined(struct memo *memo) {
+    return (struct memo_path *)memo->joined;
 }
 
 ALWAYS_INLINE struct memo_path *memo_path_at(const struct memo *memo, uint32_t cell) {
@@ -143,7 +146,7 @@ uint32_t memo_find_turns(struct memo *memo, const uintptr_t *hook_frame,
 ALWAYS_INLINE bool memo_find(struct memo *memo, const uintptr_t *hook_frame, uint32_t *stack,
                              struct memo_miss *miss) {
     uintptr_t first = hook_frame[MEMO_RETURN_PLACE];
-    const struct memo_path *path = &memo->joined;
+    const struct memo_path *path = memo_joined(memo);
     if (path->origin != (uintptr_t)hook_frame || path->checks[0].expected != first)
         path = memo_path_from(memo, (uintptr_t)hook_frame, first);
     if (unlikely(!path)) {
