@@ -6,6 +6,7 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
+// 1.61 is the last to run on Debian 12's Node 18, and 1.64 the last to drive Debian's Firefox.
 import { chromium, firefox } from "playwright-core";
 
 // Only a guard against hangs: the default of 30 s can run out on a busy machine.
@@ -24,7 +25,6 @@ function findProgram(variable, usualName) {
 export function launchBrowser() {
     const timeout = TIMEOUT_MS;
     if (IS_FIREFOX) {
-        // From 1.65 on, playwright-core sends a command that Debian's Firefox does not know.
         const executablePath = findProgram("FIREFOX", "firefox-esr");
         return firefox.launch({ channel: "moz-firefox", executablePath, timeout });
     }

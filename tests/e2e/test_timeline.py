@@ -209,8 +209,9 @@ def test_a_healthy_program_gets_no_warning(tmp_path, name):
     assert trace.json("summary")["warnings"] == []
 
 
+# These two end with calls of malloc, so that the resident size is sampled while it is large.
 def test_pythons_allocator_is_named(tmp_path):
-    script = "x = [bytes(400) for _ in range(200000)]"
+    script = "x = [bytes(400) for _ in range(200000)]\nfor _ in range(20000): bytes(1000)"
     trace = record_steadily(tmp_path, "/usr/bin/python3", "-c", script, step_ns=SLOW_STEP_NS)
     [warning] = gap_warnings(trace)
     assert "PYTHONMALLOC=malloc" in warning
@@ -218,7 +219,8 @@ def test_pythons_allocator_is_named(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs node")
 def test_a_garbage_collected_runtime_is_named(tmp_path):
-    script = "x = []; for (let i = 0; i < 2000; i++) x.push(new Array(8000).fill(0.5))"
+    script = ("x = []; for (let i = 0; i < 2000; i++) x.push(new Array(8000).fill(0.5));"
+              "for (let i = 0; i < 10000; i++) new ArrayBuffer(100)")
     [warning] = gap_warnings(record_steadily(tmp_path, "node", "-e", script, step_ns=SLOW_STEP_NS))
     assert "garbage-collected runtime (V8)" in warning
 

@@ -3,12 +3,13 @@ import { readFileSync } from "node:fs";
 import process from "node:process";
 import { TIMEOUT_MS, launchBrowser } from "../../browser/browser.mjs";
 
+const PAGE = "../../../node_modules/speedscope/dist/release/index.html";
 const [file] = process.argv.slice(2);
 const browser = await launchBrowser();
 try {
   const page = await browser.newPage({ offline: true });
   page.setDefaultTimeout(TIMEOUT_MS);
-  await page.goto(import.meta.resolve("speedscope/dist/release/index.html"));
+  await page.goto(new URL(PAGE, import.meta.url).href);
   await page.setInputFiles("input[type=file]", file);
   const [download] = await Promise.all([
     page.waitForEvent("download"),
