@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import account
 import analysis
 import attaching
 import baselines
@@ -46,6 +47,7 @@ def main() -> int:
         "layer": tasks.layer,
         "function-spans": function_spans.measure,
         "floor": recording.floor,
+        "account": lambda runner, found: account.added_time(runner, options.workloads),
         "sampling": recording.sampling,
         "instructions": recording.instruction_counts,
         "start-up": recording.start_up,
