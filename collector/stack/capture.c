@@ -7,11 +7,11 @@
 #include "collector/stack/return_thunks.h"
 #include "collector/system/aside.h"
 
-enum { FIRST_DEPTH_CAPACITY = 110 }; // what fits 8 KiB
+enum { FIRST_DEPTH_CAPACITY = 56 }; // what fits 8 KiB
 
-enum walk_end { WALK_WHOLE, WALK_CUT, WALK_TOO_DEEP, WALK_TOO_HARD };
+enum walk_end { WALK_JOINED, WALK_WHOLE, WALK_CUT, WALK_TOO_DEEP, WALK_TOO_HARD };
 
-// A walk by cached rules. It notes its loads for the memo.
+// A walk by cached rules. It notes its loads, for the memo and for the next walk.
 struct rule_walk {
     struct stack_capture *capture;
     const uintptr_t *hook_frame; // or the first frame on a goroutine's stack: checks count from it
@@ -19,8 +19,9 @@ struct rule_walk {
     const uintptr_t *return_place;
     const uintptr_t *rbp_place; // rbp is loaded only where a rule needs it: elsewhere it is data
     struct stack_window window;
-    uint32_t depth;
-    uint32_t check_count;
+    struct walk_notes notes;
+    // The next point of the last walk that this one may arrive at; in the end, where it has joined.
+    struct walk_point *joint;
     bool repeatable;
 };
 
@@ -28,17 +29,15 @@ static _Atomic uint64_t checked_count;
 static _Atomic uint64_t differing_count;
 
 static bool make_room(struct stack_capture *capture, uint32_t depth_capacity) {
-    size_t count = depth_capacity + 1;
-    size_t bytes_per_frame =
-        2 * sizeof(struct walked_frame) + sizeof(uint32_t) + 2 * sizeof(struct memo_check);
-    if (!pages_reserve(&capture->room, count * bytes_per_frame + MEMO_COPY_BYTES))
+    size_t count = depth_capacity + 2, notes_bytes = count * WALK_NOTES_BYTES_PER_FRAME;
+    size_t checks_bytes = count * LOADS_PER_FRAME * sizeof(struct memo_check) + MEMO_COPY_BYTES;
+    if (!pages_reserve(&capture->room, 2 * notes_bytes + checks_bytes))
         return false;
+    char *room = capture->room.start;
     capture->depth_capacity = depth_capacity;
-    capture->walks[0] = capture->room.start;
-    capture->walks[1] = capture->walks[0] + count;
-    capture->frame_ids = (uint32_t *)(capture->walks[1] + count);
-    capture->checks = (struct memo_check *)(capture->frame_ids + count);
-    capture->walks[capture->last_walk][0] = (struct walked_frame){0};
+    capture->blank_notes = walk_notes_in(room, count);
+    last_walk_start(&capture->last_walk, room + notes_bytes, count);
+    capture->checks = (struct memo_check *)(room + 2 * notes_bytes);
     return true;
 }
 
@@ -53,10 +52,15 @@ void capture_release(struct stack_capture *capture) {
     pages_release(&capture->memo.cells);
 }
 
-// The memo loads without asking, which is safe only on the stack that it has learnt from.
+static void forget_walks(struct stack_capture *capture) {
+    memo_forget(&capture->memo);
+    last_walk_forget(&capture->last_walk);
+}
+
+// Earlier walks are checked without asking, which is safe only on the stack that they were on.
 void capture_change_thread(struct stack_capture *capture) {
     own_stack_find(&capture->own_stack);
-    memo_forget(&capture->memo);
+    forget_walks(capture);
 }
 
 bool capture_exclude(struct stack_capture *capture, struct address_range range) {
@@ -64,11 +68,6 @@ bool capture_exclude(struct stack_capture *capture, struct address_range range) 
         return false;
     capture->own_stack_has_shrunk = true;
     return true;
-}
-
-static void forget_walks(struct stack_capture *capture) {
-    memo_forget(&capture->memo);
-    capture->walks[capture->last_walk][0] = (struct walked_frame){0};
 }
 
 bool capture_catch_up(struct stack_capture *capture) {
@@ -85,15 +84,16 @@ ALWAYS_INLINE struct rule_walk walk_from(struct stack_capture *capture,
                               hook_callers_rsp(hook_frame),
                               hook_frame + MEMO_RETURN_PLACE,
                               hook_frame,
-                              .window = window_at(&capture->own_stack, hook_frame)};
+                              .window = window_at(&capture->own_stack, hook_frame),
+                              .notes = capture->blank_notes};
 }
 
 ALWAYS_INLINE bool load_and_note(struct rule_walk *walk, const uintptr_t *place, uintptr_t *value) {
     if (unlikely(!window_load(&walk->window, (uintptr_t)place, value)))
         return walk->repeatable = false;
-    size_t words = ((uintptr_t)place - (uintptr_t)walk->hook_frame) / sizeof *place;
-    if (likely(words <= UINT16_MAX && walk->check_count < 2 * walk->capture->depth_capacity))
-        walk->capture->checks[walk->check_count++] = (struct memo_check){*value, (uint16_t)words};
+    struct walk_notes *notes = &walk->notes;
+    if (likely(notes->load_count < LOADS_PER_FRAME * walk->capture->depth_capacity))
+        notes->loads[notes->load_count++] = (struct walk_load){place, *value};
     else
         walk->repeatable = false;
     return true;
@@ -149,7 +149,8 @@ ALWAYS_INLINE void split_at_goroutine(struct rule_walk *walk, const struct frame
     load_and_note(walk, walk->stack_pointer + frame->base_offset, &goroutine);
     walk->repeatable &= walk->window.is_own_stack;
     walk->capture->split =
-        (struct memo_split){walk->check_count, (uint16_t)(walk->rbp_place - walk->hook_frame)};
+        (struct memo_split){walk->notes.load_count, (uint16_t)(walk->rbp_place - walk->hook_frame)};
+    walk->joint = walk->capture->last_walk.end;
     walk->hook_frame = (const uintptr_t *)rbp;
 }
 
@@ -180,50 +181,65 @@ ALWAYS_INLINE bool step_by_frame_pointer(struct rule_walk *walk, struct stream *
         return true;
     if (!load_and_note(walk, walk->rbp_place + HOTSPOT_METHOD_SLOT, &method))
         return false;
-    walk->capture->frame_ids[walk->depth - 1] =
+    walk->notes.frame_ids[walk->notes.depth - 1] =
         frame_find(&walk->capture->frames, stream, method | INTERPRETED_METHOD)->id;
     return true;
 }
 
+// Whether the rest of the walk would be the last one's. Points up to a load that has changed are
+// passed over, so that no load is checked twice.
+ALWAYS_INLINE bool joins_last_walk(struct rule_walk *walk) {
+    while (walk->joint->stack_pointer < walk->stack_pointer)
+        walk->joint++;
+    const struct walk_point *point = walk->joint, *end = walk->capture->last_walk.end;
+    if (point->stack_pointer != walk->stack_pointer || point->rbp_place != walk->rbp_place ||
+        point == end || point->first_load->place != walk->return_place || !walk->repeatable ||
+        !walk->window.is_own_stack)
+        return false;
+    const struct walk_load *change = last_walk_first_change(point->first_load);
+    size_t capacity = walk->capture->depth_capacity;
+    if (change == end->first_load && walk->notes.depth + (size_t)(end - point) <= capacity &&
+        walk->notes.load_count + (size_t)(change - point->first_load) <= LOADS_PER_FRAME * capacity)
+        return true;
+    while (walk->joint < end && walk->joint->first_load <= change)
+        walk->joint++;
+    return false;
+}
+
 ALWAYS_INLINE enum walk_end walk_by_rules(struct rule_walk *walk, struct stream *stream) {
     struct stack_capture *capture = walk->capture;
-    const struct walked_frame *earlier = capture->walks[capture->last_walk];
-    struct walked_frame *walked = capture->walks[!capture->last_walk];
-    for (;;) {
+    struct walk_notes *notes = &walk->notes;
+    for (struct frame frame = {0};;) {
+        if (notes->depth && joins_last_walk(walk))
+            return WALK_JOINED;
+        notes->points[notes->depth] = (struct walk_point){walk->stack_pointer, walk->rbp_place,
+                                                          notes->loads + notes->load_count};
         uintptr_t return_address = 0;
         if (!load_and_note(walk, walk->return_place, &return_address))
             return WALK_CUT;
 #ifndef __x86_64__
-        if (walk->check_count == 1) // the memo must check the caller's rsp too
+        if (notes->load_count == 1) // the memo must check the caller's rsp too
             load_and_note(walk, walk->hook_frame + 2, &(uintptr_t){0});
         return_address = without_signature(return_address);
 #endif
         // Only unwind tables can say that 0 is a return address.
         if (unlikely(!return_address))
-            return walk->depth && walked[walk->depth - 1].frame.rule > RULE_OUTERMOST ? WALK_CUT
-                                                                                      : WALK_WHOLE;
-        if (unlikely(walk->depth == capture->depth_capacity))
-            return walk->depth == MAX_STACK_DEPTH ? WALK_CUT : WALK_TOO_DEEP;
-        // The outer frames are mostly the last walk's, whose rules are in a row and not all over a
-        // table.
-        while (earlier->stack_pointer && earlier->stack_pointer < walk->stack_pointer)
-            earlier++;
-        const struct frame *frame = &earlier->frame;
-        if (frame->address != return_address - 1 || !frame->address)
-            frame = frame_find(&capture->frames, stream, return_address - 1);
-        walked[walk->depth] = (struct walked_frame){walk->stack_pointer, *frame};
-        if (walk->depth || !range_holds(&process.own_code, behind_thunk(return_address)))
-            capture->frame_ids[walk->depth++] = frame->id;
-        if (unlikely(walk->window.is_unproven) && frame->rule < RULE_NO_MODULE)
+            return frame.rule > RULE_OUTERMOST ? WALK_CUT : WALK_WHOLE;
+        if (unlikely(notes->depth == capture->depth_capacity))
+            return notes->depth == MAX_STACK_DEPTH ? WALK_CUT : WALK_TOO_DEEP;
+        frame = *frame_find(&capture->frames, stream, return_address - 1);
+        if (notes->depth || !range_holds(&process.own_code, behind_thunk(return_address)))
+            notes->frame_ids[notes->depth++] = frame.id;
+        if (unlikely(walk->window.is_unproven) && frame.rule < RULE_NO_MODULE)
             window_note_frame(&walk->window, (uintptr_t)walk->return_place);
-        if (unlikely(frame->rule >= RULE_OUTERMOST)) {
-            if (frame->rule == RULE_NEEDS_FULL_WALK)
+        if (unlikely(frame.rule >= RULE_OUTERMOST)) {
+            if (frame.rule == RULE_NEEDS_FULL_WALK)
                 return WALK_TOO_HARD;
-            if (frame->rule < RULE_GO || frame->rule == RULE_NO_MODULE)
-                return frame->rule == RULE_OUTERMOST ? WALK_WHOLE : WALK_CUT;
-            if (!step_by_frame_pointer(walk, stream, &walked[walk->depth - 1].frame))
+            if (frame.rule < RULE_GO || frame.rule == RULE_NO_MODULE)
+                return frame.rule == RULE_OUTERMOST ? WALK_WHOLE : WALK_CUT;
+            if (!step_by_frame_pointer(walk, stream, &frame))
                 return WALK_CUT;
-        } else if (!step_by_rule(walk, frame)) {
+        } else if (!step_by_rule(walk, &frame)) {
             return WALK_CUT;
         }
     }
@@ -233,7 +249,7 @@ static uint32_t intern_frame_ids(struct stack_capture *capture, struct stream *s
                                  uint32_t *frame_ids, uint32_t depth, bool cut) {
     if (cut)
         frame_ids[depth++] = CUT_FRAME;
-    return stack_tree_intern(&capture->tree, stream, frame_ids, depth);
+    return stack_tree_intern(&capture->tree, stream, frame_ids, depth, NO_OUTER_FRAMES);
 }
 
 static size_t count_leading_own_frames(const struct call_addresses *calls) {
@@ -281,6 +297,36 @@ static NOINLINE uint32_t capture_slowly(struct stack_capture *capture, struct st
     return slow.stack;
 }
 
+// False if a load lies where the memo cannot say.
+static bool make_checks(struct memo_check *checks, const struct walk_load *loads, uint32_t count,
+                        const uintptr_t *origin) {
+    size_t all_words = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        size_t words = ((uintptr_t)loads[i].place - (uintptr_t)origin) / sizeof *origin;
+        checks[i] = (struct memo_check){loads[i].value, (uint16_t)words};
+        all_words |= words;
+    }
+    return all_words <= UINT16_MAX;
+}
+
+// Most stacks of a compiler come only once, and would push the others out of the memo. So one that
+// is cheap to walk again goes there the second time.
+static uint32_t keep_and_intern(struct stack_capture *capture, struct stream *stream,
+                                const struct walk_notes *inner, struct walk_point *joint,
+                                const uintptr_t *hook_frame, struct memo_miss miss) {
+    struct last_walk *last = &capture->last_walk;
+    struct outer_frames known = {last->stack, (uint32_t)(last->end - joint)};
+    last_walk_keep(last, inner, joint);
+    const struct walk_notes *whole = &last->notes;
+    uint32_t last_id = capture->tree.last_id;
+    last->stack = stack_tree_intern(&capture->tree, stream, whole->frame_ids, whole->depth, known);
+    if (last->stack <= last_id &&
+        make_checks(capture->checks, whole->loads, whole->load_count, hook_frame))
+        memo_add_and_join(&capture->memo, hook_frame, miss, capture->checks, whole->load_count,
+                          last->stack);
+    return last->stack;
+}
+
 uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
                            const uintptr_t *hook_frame, struct memo_miss miss) {
     if (process.settings.unwind == UNWIND_LIBUNWIND)
@@ -299,26 +345,34 @@ uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
             return stack;
     }
     walk.repeatable = true;
+    walk.joint = began_on_own_stack ? capture->last_walk.notes.points : capture->last_walk.end;
     enum walk_end end = walk_by_rules(&walk, stream);
-    capture->last_walk = !capture->last_walk;
-    capture->walks[capture->last_walk][walk.depth] = (struct walked_frame){0};
     if (unlikely(end >= WALK_TOO_DEEP)) {
         if (end == WALK_TOO_DEEP)
             make_room(capture, MAX_STACK_DEPTH); // for the next time
         return capture_slowly(capture, stream, hook_frame);
     }
+    struct walk_notes notes = walk.notes;
+    bool is_split = walk.hook_frame != hook_frame;
+    bool stayed_on_own_stack = began_on_own_stack && walk.window.is_own_stack && !is_split;
+    if (likely(end != WALK_CUT && walk.repeatable && stayed_on_own_stack))
+        return keep_and_intern(capture, stream, &notes,
+                               end == WALK_JOINED ? walk.joint : capture->last_walk.end, hook_frame,
+                               miss);
     uint32_t stack =
-        intern_frame_ids(capture, stream, capture->frame_ids, walk.depth, end == WALK_CUT);
-    if (!walk.repeatable || walk.window.is_unproven)
+        intern_frame_ids(capture, stream, notes.frame_ids, notes.depth, end == WALK_CUT);
+    struct memo_check *checks = capture->checks;
+    uint32_t count = notes.load_count, first = is_split ? capture->split.first_count : count;
+    if (!walk.repeatable || walk.window.is_unproven ||
+        !make_checks(checks, notes.loads, first, hook_frame) ||
+        !make_checks(checks + first, notes.loads + first, count - first, walk.hook_frame))
         return stack;
-    if (unlikely(walk.hook_frame != hook_frame))
-        memo_add_split(&capture->memo, hook_frame, capture->split, capture->checks,
-                       walk.check_count, stack);
-    else if (walk.window.is_own_stack && began_on_own_stack)
-        memo_add_and_join(&capture->memo, hook_frame, miss, capture->checks, walk.check_count,
-                          stack);
+    if (is_split)
+        memo_add_split(&capture->memo, hook_frame, capture->split, checks, count, stack);
+    else if (stayed_on_own_stack)
+        memo_add_and_join(&capture->memo, hook_frame, miss, checks, count, stack);
     else if (walk.window.is_own_stack == began_on_own_stack)
-        memo_add(&capture->memo, miss, capture->checks, walk.check_count, stack);
+        memo_add(&capture->memo, miss, checks, count, stack);
     return stack;
 }
 

@@ -5,13 +5,9 @@
 
 #include "collector/stack/frames.h"
 #include "collector/stack/full_walk.h"
+#include "collector/stack/last_walk.h"
 #include "collector/stack/memo.h"
 #include "collector/stack/stack_tree.h"
-
-struct walked_frame {
-    const uintptr_t *stack_pointer;
-    struct frame frame;
-};
 
 struct stack_capture {
     struct frame_table frames;
@@ -21,11 +17,9 @@ struct stack_capture {
     // The arrays below lie in `room`, which grows once if a stack is deeper than `depth_capacity`.
     struct growing_pages room;
     uint32_t depth_capacity;
-    // The last walk by rules and the one in progress, innermost first; each ends with a zero entry.
-    bool last_walk;
-    struct walked_frame *walks[2];
-    uint32_t *frame_ids;
-    struct memo_check *checks; // two for each frame
+    struct walk_notes blank_notes; // for a walk to start with
+    struct last_walk last_walk;
+    struct memo_check *checks; // one for each load
     struct memo_split split;   // of the last walk that went on to a goroutine
     struct memo memo;
 };

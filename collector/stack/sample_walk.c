@@ -74,7 +74,7 @@ uint32_t intern_calls(struct stack_capture *capture, struct stream *stream,
                 frame_find(&capture->frames, stream, calls->addresses[next])->id;
     if (calls->cut || next < calls->count)
         ids.items[ids.count++] = CUT_FRAME;
-    return stack_tree_intern(&capture->tree, stream, ids.items, ids.count);
+    return stack_tree_intern(&capture->tree, stream, ids.items, ids.count, NO_OUTER_FRAMES);
 }
 
 uint32_t capture_interrupted(struct stack_capture *capture, struct stream *stream,
@@ -85,7 +85,8 @@ uint32_t capture_interrupted(struct stack_capture *capture, struct stream *strea
     } walk;
     walk.ids.count = 0;
     if (walk_by_rules(capture, stream, registers, &walk.ids))
-        return stack_tree_intern(&capture->tree, stream, walk.ids.items, walk.ids.count);
+        return stack_tree_intern(&capture->tree, stream, walk.ids.items, walk.ids.count,
+                                 NO_OUTER_FRAMES);
     walk_interrupted(registers, &capture->own_stack, &capture->frames.modules, &walk.calls);
     return intern_calls(capture, stream, &walk.calls);
 }

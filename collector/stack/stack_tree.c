@@ -14,14 +14,28 @@ static size_t branch_capacity(const struct stack_tree *tree) {
     return tree->branches.size_bytes / sizeof(uint32_t);
 }
 
-// The entry that holds the child's id, or the empty one where it belongs.
-static uint32_t *locate_branch(const struct stack_tree *tree, uint32_t parent, uint32_t frame) {
+static size_t first_index(uint32_t parent, uint32_t frame) {
+    return hash_to_bits((uint64_t)parent << 24 ^ frame, 32);
+}
+
+static uint32_t *branch_at(const struct stack_tree *tree, size_t index) {
+    return (uint32_t *)tree->branches.start + (index & (branch_capacity(tree) - 1));
+}
+
+static uint32_t find_branch(const struct stack_tree *tree, uint32_t parent, uint32_t frame) {
     const struct stack_node *nodes = tree->nodes.start;
-    for (size_t index = hash_to_bits((uint64_t)parent << 24 ^ frame, 32);; index++) {
-        uint32_t *id = (uint32_t *)tree->branches.start + (index & (branch_capacity(tree) - 1));
-        if (!*id || (nodes[*id].parent == parent && nodes[*id].frame == frame))
+    for (size_t index = first_index(parent, frame);; index++) {
+        uint32_t id = *branch_at(tree, index);
+        if (!id || (nodes[id].parent == parent && nodes[id].frame == frame))
             return id;
     }
+}
+
+static void add_branch(struct stack_tree *tree, uint32_t parent, uint32_t frame, uint32_t id) {
+    size_t index = first_index(parent, frame);
+    while (*branch_at(tree, index))
+        index++;
+    *branch_at(tree, index) = id;
 }
 
 static uint32_t find_child(const struct stack_tree *tree, uint32_t parent, uint32_t frame) {
@@ -29,7 +43,7 @@ static uint32_t find_child(const struct stack_tree *tree, uint32_t parent, uint3
     if (parent < tree->last_id && nodes[parent + 1].parent == parent &&
         nodes[parent + 1].frame == frame)
         return parent + 1;
-    return tree->branch_count ? *locate_branch(tree, parent, frame) : EMPTY_STACK;
+    return tree->branch_count ? find_branch(tree, parent, frame) : EMPTY_STACK;
 }
 
 static bool make_room(struct stack_tree *tree, uint32_t new_nodes) {
@@ -45,7 +59,7 @@ static bool make_room(struct stack_tree *tree, uint32_t new_nodes) {
     const struct stack_node *nodes = tree->nodes.start;
     for (uint32_t id = 1; id <= tree->last_id; id++)
         if (nodes[id].parent != id - 1)
-            *locate_branch(tree, nodes[id].parent, nodes[id].frame) = id;
+            add_branch(tree, nodes[id].parent, nodes[id].frame, id);
     return true;
 }
 
@@ -54,7 +68,7 @@ static uint32_t add_chain(struct stack_tree *tree, struct stream *stream, uint32
                           uint32_t level, uint32_t depth) {
     struct level *previous = tree->previous.start;
     if (parent != tree->last_id) {
-        *locate_branch(tree, parent, previous[level].frame) = tree->last_id + 1;
+        add_branch(tree, parent, previous[level].frame, tree->last_id + 1);
         tree->branch_count++;
     }
     struct stack_node *nodes = tree->nodes.start;
@@ -79,11 +93,13 @@ static uint32_t give_up(struct stack_tree *tree) {
 }
 
 uint32_t stack_tree_intern(struct stack_tree *tree, struct stream *stream, const uint32_t *frames,
-                           uint32_t depth) {
+                           uint32_t depth, struct outer_frames known) {
     if (!pages_reserve(&tree->previous, depth * sizeof(struct level)))
         return give_up(tree);
     struct level *previous = tree->previous.start;
-    uint32_t shared = 0;
+    bool follows_known =
+        tree->previous_depth && previous[tree->previous_depth - 1].id == known.stack;
+    uint32_t shared = follows_known ? known.count : 0;
     while (shared < depth && shared < tree->previous_depth &&
            previous[shared].frame == frames[depth - 1 - shared])
         shared++;

@@ -22,9 +22,17 @@ struct stack_tree {
     struct growing_pages previous;
 };
 
+// The caller knows that so many of a stack's outermost frames are those of another.
+struct outer_frames {
+    uint32_t stack;
+    uint32_t count;
+};
+
+#define NO_OUTER_FRAMES ((struct outer_frames){0})
+
 // `frames` are innermost first.
 uint32_t stack_tree_intern(struct stack_tree *tree, struct stream *stream, const uint32_t *frames,
-                           uint32_t depth);
+                           uint32_t depth, struct outer_frames known);
 void stack_tree_forget(struct stack_tree *tree);
 void stack_tree_release(struct stack_tree *tree);
 

@@ -19,18 +19,26 @@ HARDENED = "-fcf-protection" if platform.machine() == "x86_64" else "-mbranch-pr
     lambda: [build("odd_stacks.c", "-O2"), "changing_frames"],
     lambda: [build("odd_stacks.c", "-O2", compiler="clang"), "changing_frames"],
     lambda: [build("odd_stacks.c", "-O0"), "changing_frames"],
+    lambda: [build("odd_stacks.c", "-O2"), "far_callers"],
     lambda: [build(WORKLOADS / "server.cpp", "-O2", "-fomit-frame-pointer"), 3000],
     lambda: ["/usr/bin/python3", "-c", "import argparse, json"],
     lambda: ["lua5.4", "-e", "for i = 1, 20000 do local text = ('x'):rep(i % 90) .. i end"],
     lambda: ["sqlite3", ":memory:", "select max(hex(value)) from generate_series(1,9999)"],
     lambda: ["clang++", "-fsyntax-only", "-xc++", "-include", "utility", "/dev/null"],
-], ids=["churn", "many threads", "gcc", "clang", "unoptimized", "c++", "python", "lua", "sqlite",
-        "compiler"])
+], ids=["churn", "many threads", "gcc", "clang", "unoptimized", "far callers", "c++", "python",
+        "lua", "sqlite", "compiler"])
 def test_stacks_equal_libunwinds(tmp_path, command):
     env = {"SPANTRACE_UNWIND": "check", "PYTHONMALLOC": "malloc"}
     trace = record(tmp_path, *command(), env=env)
     assert notice_count(trace, NOTICE_STACKS_CHECKED) >= 10000
     assert notice_count(trace, NOTICE_STACKS_DIFFERED) == 0
+
+
+@pytest.mark.parametrize("flag", ["-fno-omit-frame-pointer", "-fomit-frame-pointer"])
+def test_stacks_that_differ_only_far_up_are_told_apart(tmp_path, flag):
+    trace = record(tmp_path, build("odd_stacks.c", "-O2", flag), "far_callers")
+    functions = function_bytes(trace)
+    assert (functions["from_west"], functions["from_east"]) == (4000 * 1001, 8000 * 1001)
 
 
 @pytest.mark.parametrize("flag", ["-fno-omit-frame-pointer", "-fomit-frame-pointer", HARDENED])

@@ -85,6 +85,24 @@ static void changing_frames(void) {
         wander(i * 2654435761U, (int)(i % 13));
 }
 
+// The frames in between are the same, and lie at the same addresses.
+NOINLINE static void from_west(int depth) {
+    descend(depth);
+    keep("west");
+}
+
+NOINLINE static void from_east(int depth) {
+    descend(depth);
+    keep("east");
+}
+
+static void far_callers(void) {
+    for (int depth = 0; depth < 200; depth++) {
+        for (int turn = 0; turn < 60; turn++)
+            (turn % 3 == depth % 3 ? from_west : from_east)(depth);
+    }
+}
+
 static char *locked_page;
 
 static void unlock_page(int signal_number) {
@@ -116,6 +134,7 @@ int main(int argc, char **argv) {
     SCENARIO(very_deep);
     SCENARIO(generated_code);
     SCENARIO(changing_frames);
+    SCENARIO(far_callers);
     SCENARIO(in_handler);
     return 2;
 }
