@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import replace
 
 from report import MIB, Targets, mebibytes, print_table
-from runner import Command, Runner
+from runner import Runner
 from trace_size import scan_count, scan_pauses_s
 from workload_commands import Redis, fresh_build, workload
 

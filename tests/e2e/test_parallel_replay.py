@@ -65,4 +65,5 @@ def test_each_shards_losses_are_proven_and_named(traces):
 @pytest.mark.parametrize("view", [["overview"], ["summary"], ["graph", "--by", "both"],
                                   ["leaks", "--all"]], ids=" ".join)
 def test_the_number_of_cores_does_not_show(traces, name, view):
-    assert traces[name].text(*view, env=with_cores(8)) == traces[name].text(*view, env=with_cores(1))
+    trace = traces[name]
+    assert trace.text(*view, env=with_cores(8)) == trace.text(*view, env=with_cores(1))
