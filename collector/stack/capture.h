@@ -14,7 +14,7 @@ struct stack_capture {
     struct stack_tree tree;
     struct own_stack own_stack;
     _Atomic bool own_stack_has_shrunk;
-    // The arrays below lie in `room`, which grows once if a stack is deeper than `depth_capacity`.
+    // The arrays below lie in `room`, which grows if a stack is deeper than `depth_capacity`.
     struct growing_pages room;
     uint32_t depth_capacity;
     struct walk_notes blank_notes; // for a walk to start with
