@@ -6,7 +6,7 @@ from report import MIB, Targets, mebibytes, print_table, seconds
 from runner import Command, Runner, Runs
 from workload_commands import fresh_build, under_heaptrack, workload
 
-MOST_ROUNDS = 3
+MOST_ROUNDS = 3  # for runs of several seconds
 
 
 def record(runner: Runner, command: Command, name: str) -> None:
@@ -26,7 +26,7 @@ def overview(runner: Runner, names: list[str], targets: Targets) -> None:
         peer_file = next(runner.scratch.glob(f"heaptrack-{name}.*"))
         ours, peer = runner.interleave(f"overview of {name}", {
             "ours": runner.analyzer(name), "peer": Command(["heaptrack_print", str(peer_file)]),
-        }, MOST_ROUNDS).values()
+        }).values()
         rows.append([name, seconds(ours), seconds(peer), mebibytes(ours.resident),
                      mebibytes(peer.resident)])
         targets.at_most(f"{name}: overview's time over heaptrack_print's", ours.wall / peer.wall,
@@ -45,7 +45,7 @@ def processes(runner: Runner, targets: Targets) -> None:
             one, two = runner.interleave(f"{view} of a build with {compiler}", {
                 str(count): replace(command, arguments=["taskset", "-c", ",".join(cores[:count]),
                                                         *command.arguments]) for count in (1, 2)
-            }).values()
+            }, MOST_ROUNDS).values()
             rows.append([compiler, view, seconds(one), seconds(two),
                          f"{one.wall / two.wall:.2f} ({one.least_wall / two.least_wall:.2f})",
                          mebibytes(two.resident)])
@@ -81,7 +81,8 @@ def tenfold(runner: Runner, events: int, views: list[str], rounds: int,
 
 
 def scaling(runner: Runner, targets: Targets) -> None:
-    tenfold(runner, runner.scaled(20_000_000), ["summary", "graph", "leaks"], MOST_ROUNDS, targets)
+    tenfold(runner, runner.scaled(20_000_000), ["summary", "graph", "leaks"], runner.rounds,
+            targets)
 
 
 def billion(runner: Runner, targets: Targets) -> None:

@@ -94,7 +94,7 @@ def main() -> int:
         parser.error("--rounds and --scale must be positive")
 
     print(f"{describe_machine()}; {options.rounds} interleaved rounds, at most "
-          f"{analysis.MOST_ROUNDS} for analysis; scale {options.scale:g}.", flush=True)
+          f"{analysis.MOST_ROUNDS} for long analyses; scale {options.scale:g}.", flush=True)
     targets, status, start_s = Targets(), 0, time.monotonic()
     build = options.build.resolve()
     with tempfile.TemporaryDirectory(dir=build / "bench") as scratch:
