@@ -1,26 +1,42 @@
 """What a stack costs on AArch64, in instructions that qemu-user has run."""
 import os
 import subprocess
+from collections.abc import Iterable
 
 from report import Targets, print_table
 from runner import Runner
 
-FEW, MANY = 200, 700
+FEW, MANY = 200, 3200
 # The same few stacks again and again, as in a program that has warmed up.
 SCRIPT = "for i = 1, {} do local made = {{}} end"
+
+
+def count_in_log(lines: Iterable[bytes]) -> int:
+    """qemu lists a block's instructions just before it first runs, and then has a line a run."""
+    sizes: dict[bytes, int] = {}
+    listed = total = 0
+    for line in lines:
+        if line.startswith(b"0x"):
+            listed += 1
+        elif line.startswith(b"Trace"):
+            block = line.split()[2]
+            if listed:
+                sizes[block], listed = listed, 0
+            total += sizes[block]
+    return total
 
 
 def instructions(runner: Runner, tables: int, variables: dict[str, str]) -> int:
     root = runner.build / "aarch64/sysroot/usr"
     variables = {**variables, "LD_LIBRARY_PATH": f"{root}/lib/aarch64-linux-gnu",
                  "SPANTRACE_OUTPUT": str(runner.trace_path("emulated")), "SPANTRACE_SCAN": "off"}
-    # With one instruction in each block, the log has a line for each.
-    command = ["qemu-aarch64", "-singlestep", "-d", "exec,nochain", "-D", "/dev/stdout",
+    # Single steps would be so slow that the recorder took each event for the end of a pause.
+    command = ["qemu-aarch64", "-d", "in_asm,exec,nochain", "-D", "/dev/stdout",
                *(word for pair in variables.items() for word in ("-E", "=".join(pair))),
                f"{root}/bin/lua5.4", "-e", SCRIPT.format(tables)]
     with subprocess.Popen(command, stdout=subprocess.PIPE,
                           env={**os.environ, "QEMU_LD_PREFIX": "/usr/aarch64-linux-gnu"}) as qemu:
-        count = sum(1 for _ in qemu.stdout or [])
+        count = count_in_log(qemu.stdout or [])
     if qemu.returncode:
         raise RuntimeError("lua failed under qemu; has scripts/test-aarch64 run?")
     return count

@@ -246,12 +246,13 @@ def sampling(runner: Runner, targets: Targets) -> None:
                         ours.wall / theirs.wall, 1)
     print_table("Sampling on jemalloc, s: median (minimum)",
                 "workload | untraced | spantrace | jemalloc's profiler", rows)
+    few, many = 200_000, 2_200_000  # enough samples that their number hardly varies
     added = {pairs: instructions(runner, runner.traced(churn, "sampled", SPANTRACE_SAMPLE="512K",
                                                        SPANTRACE_SCAN="off"))
              - instructions(runner, churn)
-             for pairs in (200_000, 400_000) for churn in [runner.program("churn", 1, pairs)]}
+             for pairs in (few, many) for churn in [runner.program("churn", 1, pairs)]}
     targets.at_most("instructions that sampling adds to a call",
-                    (added[400_000] - added[200_000]) / (2 * 200_000), 10)
+                    (added[many] - added[few]) / (2 * (many - few)), 10)
 
 
 def start_up(runner: Runner, targets: Targets) -> None:
