@@ -163,6 +163,9 @@ uint32_t capture_new_stack(struct stack_capture *capture, struct stream *stream,
     walk.repeatable = true;
     walk.joint = began_on_own_stack ? capture->last_walk.notes.points : capture->last_walk.end;
     enum walk_end end = walk_by_rules(&walk, stream);
+    if (unlikely(walk.notes.load_count == LOADS_PER_FRAME * capture->depth_capacity) &&
+        capture->depth_capacity < MAX_STACK_DEPTH)
+        end = WALK_TOO_DEEP; // some frames take three loads
     if (unlikely(end >= WALK_TOO_DEEP)) {
         if (end == WALK_TOO_DEEP) // for the next time
             make_room(capture, MIN(4 * capture->depth_capacity, MAX_STACK_DEPTH));
