@@ -152,10 +152,13 @@ def workloads(runner: Runner, names: list[str], targets: Targets) -> None:
 
 
 def threads(runner: Runner, targets: Targets) -> None:
-    pairs = {1: runner.scaled(4_000_000), 2: runner.scaled(4_000_000), 64: runner.scaled(250_000)}
+    # Untraced, some of 64 threads end before others have filled their slots, and the peak varies.
+    pairs = {"1": runner.scaled(4_000_000), "2": runner.scaled(4_000_000),
+             "64": runner.scaled(250_000), "64 together": runner.scaled(250_000)}
     commands = {}
     for count in pairs:
-        commands[f"plain {count}"] = runner.program("churn", count, pairs[count])
+        number, *mode = count.split()
+        commands[f"plain {count}"] = runner.program("churn", number, pairs[count], *mode)
         commands[f"traced {count}"] = runner.traced(commands[f"plain {count}"], "threads")
     runs = runner.interleave("threads", commands)
     slowdown = {count: runs[f"traced {count}"].wall / runs[f"plain {count}"].wall
@@ -163,13 +166,15 @@ def threads(runner: Runner, targets: Targets) -> None:
     added = {count: runs[f"traced {count}"].resident - runs[f"plain {count}"].resident
              for count in pairs}
     print_table("Threads on churn", "threads | pairs each | untraced, s | spantrace, s | "
-                "slowdown | added resident MiB",
+                "slowdown | untraced, MiB | added resident MiB",
                 [[count, f"{pairs[count]:,}", seconds(runs[f"plain {count}"]),
                   seconds(runs[f"traced {count}"]), f"{slowdown[count]:.2f}",
-                  mebibytes(added[count])] for count in pairs])
-    targets.at_most("slowdown with 2 threads over 1", slowdown[2] / slowdown[1], 1.25, 1.1)
-    targets.at_most("slowdown with 64 threads over 1", slowdown[64] / slowdown[1], 1.5)
-    targets.at_most("added resident MiB with 64 threads", added[64] / MIB, 24)
+                  mebibytes(runs[f"plain {count}"].resident), mebibytes(added[count])]
+                 for count in pairs])
+    targets.at_most("slowdown with 2 threads over 1", slowdown["2"] / slowdown["1"], 1.25, 1.1)
+    targets.at_most("slowdown with 64 threads over 1", slowdown["64"] / slowdown["1"], 1.5)
+    for count in "64", "64 together":
+        targets.at_most(f"added resident MiB, threads: {count}", added[count] / MIB, 24)
 
 
 def print_unit_costs(title: str, unit: str, runs: dict[str, Runs], factor: float) -> None:

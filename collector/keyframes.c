@@ -8,10 +8,11 @@
 enum { MIN_STREAM_EVENTS = 1 << 20, EVENTS_PER_STACK = 1000 };
 enum { MAX_RESTATED_AT_FORK = 32 };
 
-bool keyframe_is_cheap(const struct recorder *recorder) {
+bool keyframe_is_due(const struct recorder *recorder) {
+    const struct stack_tree *tree = &recorder->capture.tree;
     uint64_t events = recorder->stream.flushed_events;
-    return events >= MIN_STREAM_EVENTS && !recorder->stream.is_stuck &&
-           events / EVENTS_PER_STACK >= recorder->capture.tree.last_id;
+    bool is_cheap = events >= MIN_STREAM_EVENTS && events / EVENTS_PER_STACK >= tree->last_id;
+    return (is_cheap || stack_tree_is_overfull(tree)) && !recorder->stream.is_stuck;
 }
 
 // 0 if the name is no longer known.

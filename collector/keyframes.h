@@ -7,8 +7,9 @@
 #include "collector/recorder.h"
 
 void keyframe_write(struct recorder *recorder);
-// Whether the stream is long enough that defining its stacks again costs next to nothing.
-bool keyframe_is_cheap(const struct recorder *recorder);
+// Whether the stream is long enough that defining its stacks again costs next to nothing, or has
+// more stacks than it may keep.
+bool keyframe_is_due(const struct recorder *recorder);
 // The thread of a forked child goes on inside the spans that it had in the parent.
 void keyframe_inherit_spans(struct recorder *recorder, const struct recorder *parents);
 

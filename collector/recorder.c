@@ -256,7 +256,7 @@ struct recorder *recorder_take_slowly(uint64_t epoch) {
 
 static void flush(void *context) {
     struct recorder *recorder = context;
-    if (keyframe_is_cheap(recorder) && process.exit_phase == NOT_EXITING)
+    if (keyframe_is_due(recorder) && process.exit_phase == NOT_EXITING)
         return write_keyframe(recorder);
     bool measuring = recorder->metrics.is_open;
     if (measuring)
@@ -277,8 +277,7 @@ static void pass_checkpoint(struct recorder *recorder) {
     resident_record_if_due(stream);
     perf_map_checkpoint(stream->writer.ticks);
     // A record may have flushed the chunk in the middle of a hook, where no keyframe can be.
-    if (stream_room(stream) == 0 || process.exit_phase != NOT_EXITING ||
-        keyframe_is_cheap(recorder))
+    if (stream_room(stream) == 0 || process.exit_phase != NOT_EXITING || keyframe_is_due(recorder))
         run_aside(flush, recorder);
     uint32_t until_claim = sole_stream_claim_if_due(
         &stream->claim, (uint32_t)stream->flushed_events + writer_event_count(&stream->writer));
@@ -443,7 +442,7 @@ void recorders_flush_for_exit(void) {
         for (int i = 0; i < FLUSH_WAIT_ROUNDS && recorder->stream.flushing; i++)
             sleep_us(FLUSH_WAIT_US);
         if (recorder->stream.writer.chunk)
-            chunk_append(recorder->stream.writer.chunk);
+            chunk_append(recorder->stream.writer.chunk, CHUNK_ANY_LENGTH);
     }
 }
 

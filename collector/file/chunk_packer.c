@@ -34,7 +34,13 @@ struct packed_bytes {
     uint8_t bytes[PACKED_CAPACITY];
 };
 
-static struct pool compressors, packed_buffers;
+struct work_pools {
+    struct pool compressors, packed_buffers;
+};
+
+// A thread that loses its core while it packs keeps its areas, so many threads need many. A short
+// chunk touches a third of the pages, unless a long one has been there before.
+static struct work_pools pools[CHUNK_LENGTHS];
 static _Atomic bool has_failed;
 static _Atomic uint64_t own_event_count;
 
@@ -62,9 +68,11 @@ static void set_up(struct compressor *compressor) {
 }
 
 // Both, or NULL and neither.
-static struct compressor *take_both(struct packed_bytes **buffer) {
-    *buffer = pool_take(&packed_buffers, sizeof **buffer);
-    struct compressor *compressor = *buffer ? pool_take(&compressors, compressor_bytes()) : NULL;
+static struct compressor *take_both(enum chunk_length length, struct packed_bytes **buffer) {
+    struct work_pools *from = &pools[length];
+    *buffer = pool_take(&from->packed_buffers, sizeof **buffer);
+    struct compressor *compressor =
+        *buffer ? pool_take(&from->compressors, compressor_bytes()) : NULL;
     if (*buffer && !compressor)
         pool_give_back(&(*buffer)->item);
     return compressor;
@@ -78,7 +86,7 @@ static ZSTD_CCtx *context_of(struct compressor *compressor) {
 
 bool chunk_packer_start(void) {
     struct packed_bytes *buffer = NULL;
-    struct compressor *compressor = take_both(&buffer);
+    struct compressor *compressor = take_both(CHUNK_ANY_LENGTH, &buffer);
     if (!compressor)
         return false;
     pool_give_back(&compressor->item);
@@ -95,18 +103,24 @@ bool chunk_packer_has_failed(void) {
 }
 
 void chunk_packer_shrink(void) {
-    pool_shrink(&compressors, compressor_bytes());
-    pool_shrink(&packed_buffers, sizeof(struct packed_bytes));
+    for (struct work_pools *each = pools; each < pools + CHUNK_LENGTHS; each++) {
+        pool_shrink(&each->compressors, compressor_bytes());
+        pool_shrink(&each->packed_buffers, sizeof(struct packed_bytes));
+    }
 }
 
 void chunk_packer_unlock(void) {
-    pool_unlock(&compressors, compressor_bytes());
-    pool_unlock(&packed_buffers, sizeof(struct packed_bytes));
+    for (struct work_pools *each = pools; each < pools + CHUNK_LENGTHS; each++) {
+        pool_unlock(&each->compressors, compressor_bytes());
+        pool_unlock(&each->packed_buffers, sizeof(struct packed_bytes));
+    }
 }
 
 void chunk_packer_after_fork(void) {
-    pool_after_fork(&compressors);
-    pool_after_fork(&packed_buffers);
+    for (struct work_pools *each = pools; each < pools + CHUNK_LENGTHS; each++) {
+        pool_after_fork(&each->compressors);
+        pool_after_fork(&each->packed_buffers);
+    }
     has_failed = false;
     own_event_count = 0;
 }
@@ -154,7 +168,7 @@ static size_t compress_chunk(ZSTD_CCtx *context, const struct slot_chunk *chunk,
     return compress(context, parts, 1 + COLUMN_COUNT, hurried ? HURRIED_SEARCH_STRIDE : 0, output);
 }
 
-static bool compress_and_append(const struct slot_chunk *chunk) {
+static bool compress_and_append(const struct slot_chunk *chunk, enum chunk_length length) {
     // These loads pair with the stores of writer_commit and writer_start_chunk.
     uint32_t sequence = __atomic_load_n(&chunk->sequence, __ATOMIC_ACQUIRE);
     uint32_t stream = __atomic_load_n(&chunk->stream, __ATOMIC_ACQUIRE);
@@ -165,7 +179,9 @@ static bool compress_and_append(const struct slot_chunk *chunk) {
     copy.length[COLUMN_OPS] = event_count;
 
     struct packed_bytes *buffer = NULL;
-    struct compressor *compressor = take_both(&buffer);
+    struct compressor *compressor = take_both(length, &buffer);
+    if (!compressor && length == CHUNK_KEPT_SHORT)
+        compressor = take_both(CHUNK_ANY_LENGTH, &buffer); // which has a reserve
     if (!compressor) {
         trace_file_stop(LOSS_OUT_OF_MEMORY, 0);
         return false;
@@ -187,8 +203,8 @@ static bool compress_and_append(const struct slot_chunk *chunk) {
     return appended;
 }
 
-bool chunk_append(const struct slot_chunk *chunk) {
-    bool appended = compress_and_append(chunk);
+bool chunk_append(const struct slot_chunk *chunk, enum chunk_length length) {
+    bool appended = compress_and_append(chunk, length);
     if (chunk->process == process.key) {
         own_event_count += chunk->length[COLUMN_OPS];
         if (!appended)
@@ -208,7 +224,7 @@ static bool has_room(const struct entry *entry) {
 
 int pack_and_append(struct entry *entry, const struct iovec *columns, size_t count) {
     struct packed_bytes *buffer = NULL;
-    struct compressor *compressor = take_both(&buffer);
+    struct compressor *compressor = take_both(CHUNK_ANY_LENGTH, &buffer);
     if (!compressor)
         return ENOMEM;
     ZSTD_outBuffer output = {buffer->bytes, sizeof buffer->bytes, 0};

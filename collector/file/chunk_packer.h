@@ -10,8 +10,10 @@
 // rest.
 bool chunk_packer_start(void);
 
+enum chunk_length { CHUNK_ANY_LENGTH, CHUNK_KEPT_SHORT, CHUNK_LENGTHS };
+
 // True if the chunk's events, as they stood, are in the trace. Another thread may be filling it.
-bool chunk_append(const struct slot_chunk *chunk);
+bool chunk_append(const struct slot_chunk *chunk, enum chunk_length length);
 
 // Gives the entry a frame with these columns. Returns 0 or an error number. An entry that would
 // take the trace near its size limit is left out, and recording goes on.

@@ -190,7 +190,7 @@ static bool rescue_chunk(uint32_t slot, uint64_t dead_process) {
     struct slot_chunk *chunk =
         has_events ? pages_map_file(use.fd, slot_file_offset(slot), SLOT_BYTES) : NULL;
     descriptor_done(use);
-    bool rescued = has_events ? chunk && chunk_append(chunk) : is_read;
+    bool rescued = has_events ? chunk && chunk_append(chunk, CHUNK_ANY_LENGTH) : is_read;
     pages_unmap(chunk, SLOT_BYTES);
     return rescued;
 }

@@ -1,9 +1,12 @@
 #include "collector/stack/stack_tree.h"
 
 #include "collector/file/trace_file.h"
+#include "collector/system/spare_memory.h"
 
 enum { FRAMES_PER_RECORD = 512, MAX_ID_BYTES = 5 };
 _Static_assert((FRAMES_PER_RECORD + 2) * MAX_ID_BYTES <= MAX_RECORD_BYTES, "a record must fit");
+
+enum { GRANT_NODES = 4096, NODE_BYTES = 12 }; // with its share of the branches
 
 struct level {
     uint32_t frame;
@@ -63,6 +66,16 @@ static bool make_room(struct stack_tree *tree, uint32_t new_nodes) {
     return true;
 }
 
+// The stack in hand is interned in any case. The hook then ends at a checkpoint, which forgets all.
+static void ask_for_more_nodes(struct stack_tree *tree, struct stream *stream) {
+    if (spare_memory_take_exemption())
+        tree->granted_nodes = INT32_MAX;
+    while (stack_tree_is_overfull(tree) && spare_memory_take((size_t)GRANT_NODES * NODE_BYTES))
+        tree->granted_nodes += GRANT_NODES;
+    if (stack_tree_is_overfull(tree))
+        stream_request_checkpoint(stream);
+}
+
 // Adds a node for each of previous[level] to previous[depth - 1].
 static uint32_t add_chain(struct stack_tree *tree, struct stream *stream, uint32_t parent,
                           uint32_t level, uint32_t depth) {
@@ -83,6 +96,8 @@ static uint32_t add_chain(struct stack_tree *tree, struct stream *stream, uint32
         }
         stream_define(stream, RECORD_STACKS, out);
     }
+    if (unlikely(stack_tree_is_overfull(tree)))
+        ask_for_more_nodes(tree, stream);
     return parent;
 }
 

@@ -6,6 +6,8 @@
 #include "collector/stream/stream.h"
 #include "collector/system/pages.h"
 
+enum { FIRST_STACK_NODES = 16384 };
+
 struct stack_node {
     uint32_t parent;
     uint32_t frame;
@@ -14,6 +16,7 @@ struct stack_node {
 struct stack_tree {
     struct growing_pages nodes; // by id
     uint32_t last_id;
+    uint32_t granted_nodes; // beyond the first, out of the spare memory
     // New frames get ids in a row, so most children follow their parent. This holds the others.
     struct growing_pages branches;
     uint32_t branch_count;
@@ -35,5 +38,10 @@ uint32_t stack_tree_intern(struct stack_tree *tree, struct stream *stream, const
                            uint32_t depth, struct outer_frames known);
 void stack_tree_forget(struct stack_tree *tree);
 void stack_tree_release(struct stack_tree *tree);
+
+// If so, it is to be forgotten.
+static inline bool stack_tree_is_overfull(const struct stack_tree *tree) {
+    return tree->last_id > FIRST_STACK_NODES + tree->granted_nodes;
+}
 
 #endif

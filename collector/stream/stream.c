@@ -49,8 +49,10 @@ void stream_serve(struct stream *stream, uint32_t thread, uint32_t tid) {
 
 uint32_t stream_room(struct stream *stream) {
     uint32_t room = writer_room(&stream->writer), count = writer_event_count(&stream->writer);
-    if (!stream->has_long_chunks && count >= SHORT_CHUNK_EVENTS)
+    if (!stream->has_long_chunks && count >= SHORT_CHUNK_EVENTS) {
         stream->has_long_chunks = spare_memory_take(SLOT_BYTES);
+        stream->is_kept_short = !stream->has_long_chunks;
+    }
     uint32_t short_room = count < SHORT_CHUNK_EVENTS ? SHORT_CHUNK_EVENTS - count : 0;
     return stream->has_long_chunks || room < short_room ? room : short_room;
 }
@@ -94,8 +96,9 @@ static void append_and_empty(struct stream *stream) {
         return;
     begin_flush(stream);
     stream->flushed_events += writer_event_count(&stream->writer);
+    enum chunk_length length = stream->is_kept_short ? CHUNK_KEPT_SHORT : CHUNK_ANY_LENGTH;
     // The chunk is another process's if a signal handler forked in the middle of this hook.
-    if (chunk->process == process.key && chunk_append(chunk))
+    if (chunk->process == process.key && chunk_append(chunk, length))
         writer_start_chunk(&stream->writer, chunk->stream, chunk->sequence + 1, stream->thread,
                            stream->tid);
     else
@@ -146,7 +149,7 @@ bool stream_close(struct stream *stream) {
     bool closes = process.exit_phase == NOT_EXITING;
     if (closes) {
         // If this fails the events stay in the pending file, where a reader finds them.
-        chunk_append(stream->writer.chunk);
+        chunk_append(stream->writer.chunk, CHUNK_ANY_LENGTH);
         pages_unmap(stream->writer.chunk, SLOT_BYTES);
         stream->writer.chunk = NULL;
     }

@@ -15,6 +15,7 @@ struct stream {
     // stopped; of the hook in progress, records are dropped and a few events still fit.
     bool is_stuck;
     bool has_long_chunks; // it may fill its whole buffer
+    bool is_kept_short;   // it has asked for that in vain
     _Atomic bool flushing;
     uint32_t thread;
     uint32_t tid;

@@ -3,7 +3,8 @@ import time
 
 import pytest
 
-from checks import (assert_churned, assert_healthy, function_bytes, heap, library, scenario,
+from checks import (ENTRY_KEYFRAME, NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED, assert_churned,
+                    assert_healthy, entries, function_bytes, heap, library, notice_count, scenario,
                     steady_clock)
 from harness import LIBSPANTRACE, build, run
 
@@ -122,3 +123,34 @@ def test_ten_thousand_threads_are_kept_apart_and_share_buffers(tmp_path):
     assert trace.path.stat().st_size < 10000 * 40
     assert_churned(trace, "work", 10000, 10)
     assert len({span["thread"] for span in trace.json("tree")["spans"]}) == 10000
+
+
+def trace_many_stacks(directory, threads, levels, **env):
+    """Also checks that each allocation is in its span and its function, and is freed."""
+    trace = scenario(directory, "many_stacks.c", threads, levels, env=env)
+    calls = threads * 2**(levels - 1)
+    paths, by_function = trace.node("paths")["self"], function_bytes(trace)
+    assert (paths["allocated_bytes"], paths["live_bytes"]) == (40 * calls, 0)
+    assert (by_function["small"], by_function["large"]) == (10 * calls, 30 * calls)
+    assert by_function["work"] == 40 * calls
+    assert_healthy(trace)
+    return trace
+
+
+def test_tables_of_stacks_are_bounded_in_all_threads_but_one(tmp_path):
+    few_kib = int(trace_many_stacks(tmp_path, 16, 4).result.stdout)
+    many_kib = int(trace_many_stacks(tmp_path, 16, 16).result.stdout)
+    # A whole table has 2^17 nodes, and takes 1.5 MiB.
+    assert many_kib - few_kib < 12 << 10
+
+
+def test_one_busy_thread_keeps_all_its_stacks(tmp_path):
+    trace = trace_many_stacks(tmp_path, 1, 17)
+    assert ENTRY_KEYFRAME not in [kind for kind, _ in entries(trace.path)]
+
+
+def test_stacks_are_libunwinds_after_a_table_was_full(tmp_path):
+    trace = trace_many_stacks(tmp_path, 4, 16, SPANTRACE_UNWIND="check")
+    assert ENTRY_KEYFRAME in [kind for kind, _ in entries(trace.path)]
+    assert notice_count(trace, NOTICE_STACKS_CHECKED) >= 4 * 2**16
+    assert notice_count(trace, NOTICE_STACKS_DIFFERED) == 0

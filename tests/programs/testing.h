@@ -58,6 +58,16 @@ static inline void expect_success(pid_t child) {
     CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
 }
 
+static inline void print_peak_resident_kib(void) {
+    char line[256];
+    FILE *status = fopen("/proc/self/status", "r");
+    CHECK(status);
+    while (fgets(line, sizeof line, status))
+        if (strncmp(line, "VmHWM:", 6) == 0)
+            printf("%ld\n", strtol(line + 6, NULL, 10));
+    fclose(status);
+}
+
 // For a program with several scenarios: main runs the one that its first argument names.
 #define SCENARIO(function)                                                                         \
     if (argc > 1 && strcmp(argv[1], #function) == 0)                                               \

@@ -99,17 +99,10 @@ static void *short_life(void *unused) {
     return unused;
 }
 
-// Prints the greatest resident size, in KiB.
 static void short_threads(long count) {
     for (long i = 0; i < count; i++)
         join_thread(start_thread(short_life, NULL));
-    char line[256];
-    FILE *status = fopen("/proc/self/status", "r");
-    CHECK(status);
-    while (fgets(line, sizeof line, status))
-        if (strncmp(line, "VmHWM:", 6) == 0)
-            printf("%ld\n", strtol(line + 6, NULL, 10));
-    fclose(status);
+    print_peak_resident_kib();
 }
 
 static void hundred_threads(void) {

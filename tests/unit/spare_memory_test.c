@@ -15,3 +15,12 @@ TEST(threads_share_an_allowance_that_grows_with_the_program) {
     spare_memory_note_resident(0);
     spare_memory_reset();
 }
+
+TEST(each_recording_has_one_exemption) {
+    spare_memory_reset();
+    CU_ASSERT(spare_memory_take_exemption());
+    CU_ASSERT(!spare_memory_take_exemption());
+    spare_memory_reset();
+    CU_ASSERT(spare_memory_take_exemption());
+    spare_memory_reset();
+}
