@@ -3,11 +3,10 @@ import re
 import subprocess
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 from report import print_table
-from runner import Command, Runner, Runs
+from runner import Command, Runner
 from workload_commands import workload
 
 PERIOD_NS = 250_000
@@ -45,13 +44,9 @@ def samples_by_part(script: str, library: Path) -> Counter[str]:
 
 
 def profile(runner: Runner, command: Command) -> Counter[str]:
-    data = str(runner.scratch / "perf.data")
-    perf = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-c", str(PERIOD_NS), "-o", data, "--",
-            "env", f"LD_PRELOAD={command.preload}"]
-    runner.run(replace(command, preload="", arguments=perf + command.arguments), Runs())
-    script = subprocess.run(["perf", "script", "-i", data, "-F", "pid,ip,dso",
-                             "--show-mmap-events"], check=True, capture_output=True, text=True)
-    return samples_by_part(script.stdout, runner.build / "libspantrace.so")
+    script = runner.perf_script(command, ["-c", str(PERIOD_NS)], "-F", "pid,ip,dso",
+                                "--show-mmap-events")
+    return samples_by_part(script, runner.build / "libspantrace.so")
 
 
 def added_time(runner: Runner, names: list[str]) -> None:

@@ -4,7 +4,6 @@ import re
 import subprocess
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 
 from report import Targets, print_table
 from runner import Command, Runner
@@ -45,12 +44,7 @@ def sampled_shares(runner: Runner, command: Command) -> tuple[dict[str, float], 
 
 def perf_shares(runner: Runner, command: Command) -> dict[str, float]:
     """Of the untraced program. A sample in the kernel goes to the function that entered it."""
-    data = str(runner.scratch / "perf.data")
-    recording = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", HZ, "-g", "-o", data, "--"]
-    runner.interleave("shares", {"perf": replace(command, arguments=recording + command.arguments)},
-                      1)
-    script = subprocess.run(["perf", "script", "-i", data, "-F", "ip,sym", "--no-inline"],
-                            check=True, capture_output=True, text=True).stdout
+    script = runner.perf_script(command, ["-F", HZ, "-g"], "-F", "ip,sym", "--no-inline")
     weights: Counter[str] = Counter()
     for sample in script.split("\n\n"):
         frames = re.findall(r"^\s*([0-9a-f]+) (.*)$", sample, re.M)

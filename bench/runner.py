@@ -106,6 +106,15 @@ class Runner:
         runs.cpu_s.append(cpu_s)
         runs.resident_bytes.append(resident_bytes)
 
+    def perf_script(self, command: Command, record_options: list[str], *options: str) -> str:
+        """Samples one run by CPU time. perf itself goes without the preload."""
+        data = str(self.scratch / "perf.data")
+        perf = ["perf", "record", "-q", "-N", "-e", "cpu-clock", *record_options, "-o", data, "--",
+                "env", f"LD_PRELOAD={command.preload}"]
+        self.run(replace(command, preload="", arguments=perf + command.arguments), Runs())
+        return subprocess.run(["perf", "script", "-i", data, *options], check=True,
+                              capture_output=True, text=True).stdout
+
     def interleave(self, title: str, commands: Mapping[str, Command],
                    most_rounds: int | None = None) -> dict[str, Runs]:
         """Each round starts with another command, so that none always follows the same one."""

@@ -31,5 +31,6 @@ $(BUILD)/recorder/%.o: %.c
 -include $(RECORDER_OBJECTS:.o=.d)
 
 # The parts that stand alone are also tested alone.
-UNIT_EXTRA_SOURCES += collector/stream/writer.c collector/stack/cfi.c collector/stack/memo.c \
+UNIT_EXTRA_SOURCES += collector/stream/writer.c \
+	$(addprefix collector/stack/,cfi.c memo.c stack_tree.c) \
 	$(addprefix collector/system/,host_memory.c kernel.c pages.c range_list.c spare_memory.c)

@@ -220,19 +220,19 @@ struct comparison {
 static void compare_up_to_bare_code(void *context) {
     struct comparison *comparison = context;
     struct frame_table *frames = &comparison->capture->frames;
-    const struct stack_node *nodes = comparison->capture->tree.nodes.start;
     struct call_addresses calls;
     libunwind_walk(&frames->modules, &calls);
     uint32_t stack = comparison->stack;
     for (size_t i = count_leading_own_frames(&calls); i < calls.count && stack; i++) {
         const struct frame *frame = frame_locate(frames, calls.addresses[i]);
-        if (nodes[stack].frame != frame->id && frame->rule != RULE_INTERPRETED)
+        struct stack_node node = stack_tree_node(&comparison->capture->tree, stack);
+        if (node.frame != frame->id && frame->rule != RULE_INTERPRETED)
             return;
         comparison->agrees =
             frame->rule >= RULE_GO || !module_find(&frames->modules, frame->address);
         if (comparison->agrees)
             return;
-        stack = nodes[stack].parent;
+        stack = node.parent;
     }
 }
 
@@ -247,10 +247,12 @@ static NOINLINE void compare_with_libunwind(struct stack_capture *capture, struc
 }
 
 static bool drop_stale_frames(struct stack_capture *capture, uint32_t stack) {
-    const struct stack_node *nodes = capture->tree.nodes.start;
     bool has_dropped = false;
-    for (; stack && capture->frames.watched.start; stack = nodes[stack].parent)
-        has_dropped |= frame_drop_if_stale(&capture->frames, nodes[stack].frame);
+    while (stack && capture->frames.watched.start) {
+        struct stack_node node = stack_tree_node(&capture->tree, stack);
+        has_dropped |= frame_drop_if_stale(&capture->frames, node.frame);
+        stack = node.parent;
+    }
     return has_dropped;
 }
 

@@ -31,8 +31,8 @@ static bool is_left_out(uintptr_t address) {
 }
 
 // With the rules that allocations have cached too. False if a frame needs more than those.
-static bool walk_by_rules(struct stack_capture *capture, struct stream *stream,
-                          const struct walk_registers *registers, struct frame_ids *ids) {
+static bool walk_from_registers(struct stack_capture *capture, struct stream *stream,
+                                const struct walk_registers *registers, struct frame_ids *ids) {
     struct stack_window window = window_of(registers, &capture->own_stack);
     uintptr_t address = registers->values[CFI_RETURN_ADDRESS];
     uintptr_t stack_pointer = registers->values[CFI_RSP], rbp = registers->values[CFI_RBP];
@@ -84,7 +84,7 @@ uint32_t capture_interrupted(struct stack_capture *capture, struct stream *strea
         struct call_addresses calls;
     } walk;
     walk.ids.count = 0;
-    if (walk_by_rules(capture, stream, registers, &walk.ids))
+    if (walk_from_registers(capture, stream, registers, &walk.ids))
         return stack_tree_intern(&capture->tree, stream, walk.ids.items, walk.ids.count,
                                  NO_OUTER_FRAMES);
     walk_interrupted(registers, &capture->own_stack, &capture->frames.modules, &walk.calls);

@@ -6,7 +6,7 @@
 enum { FRAMES_PER_RECORD = 512, MAX_ID_BYTES = 5 };
 _Static_assert((FRAMES_PER_RECORD + 2) * MAX_ID_BYTES <= MAX_RECORD_BYTES, "a record must fit");
 
-enum { GRANT_NODES = 4096, NODE_BYTES = 12 }; // with its share of the branches
+enum { GRANT_NODES = 4096, NODE_BYTES = 12 }; // a wide one, with its share of the branches
 
 struct level {
     uint32_t frame;
@@ -25,11 +25,24 @@ static uint32_t *branch_at(const struct stack_tree *tree, size_t index) {
     return (uint32_t *)tree->branches.start + (index & (branch_capacity(tree) - 1));
 }
 
+ALWAYS_INLINE bool node_is(const struct stack_tree *tree, uint32_t id, uint32_t parent,
+                           uint32_t frame) {
+    struct stack_node node = stack_tree_node(tree, id);
+    return node.parent == parent && node.frame == frame;
+}
+
+static void set_node(struct stack_tree *tree, uint32_t id, uint32_t parent, uint32_t frame) {
+    if (tree->is_wide)
+        ((struct stack_node *)tree->nodes.start)[id] = (struct stack_node){parent, frame};
+    else
+        ((struct narrow_node *)tree->nodes.start)[id] =
+            (struct narrow_node){(uint16_t)parent, (uint16_t)frame};
+}
+
 static uint32_t find_branch(const struct stack_tree *tree, uint32_t parent, uint32_t frame) {
-    const struct stack_node *nodes = tree->nodes.start;
     for (size_t index = first_index(parent, frame);; index++) {
         uint32_t id = *branch_at(tree, index);
-        if (!id || (nodes[id].parent == parent && nodes[id].frame == frame))
+        if (!id || node_is(tree, id, parent, frame))
             return id;
     }
 }
@@ -42,27 +55,40 @@ static void add_branch(struct stack_tree *tree, uint32_t parent, uint32_t frame,
 }
 
 static uint32_t find_child(const struct stack_tree *tree, uint32_t parent, uint32_t frame) {
-    const struct stack_node *nodes = tree->nodes.start;
-    if (parent < tree->last_id && nodes[parent + 1].parent == parent &&
-        nodes[parent + 1].frame == frame)
+    if (parent < tree->last_id && node_is(tree, parent + 1, parent, frame))
         return parent + 1;
     return tree->branch_count ? find_branch(tree, parent, frame) : EMPTY_STACK;
 }
 
-static bool make_room(struct stack_tree *tree, uint32_t new_nodes) {
-    size_t node_count = (size_t)tree->last_id + 1 + new_nodes;
-    if (node_count > INT32_MAX ||
-        !pages_reserve(&tree->nodes, node_count * sizeof(struct stack_node)))
+// In place, so from the last one down. The two types overlap, hence memcpy.
+static void widen(struct stack_tree *tree) {
+    for (uint32_t id = tree->last_id; id > 0; id--) {
+        struct stack_node node = stack_tree_node(tree, id);
+        memcpy((struct stack_node *)tree->nodes.start + id, &node, sizeof node);
+    }
+    tree->is_wide = true;
+}
+
+static bool make_room(struct stack_tree *tree, const struct level *new_levels, uint32_t count) {
+    size_t node_count = (size_t)tree->last_id + 1 + count, all_ids = node_count;
+    for (uint32_t i = 0; i < count && !tree->is_wide; i++)
+        all_ids |= new_levels[i].frame;
+    bool needs_wide = tree->is_wide || all_ids > UINT16_MAX;
+    size_t node_bytes = needs_wide ? sizeof(struct stack_node) : sizeof(struct narrow_node);
+    if (node_count > INT32_MAX || !pages_reserve(&tree->nodes, node_count * node_bytes))
         return false;
+    if (unlikely(needs_wide != tree->is_wide))
+        widen(tree);
     if (tree->branch_count < branch_capacity(tree) / 2)
         return true;
     if (!pages_reserve(&tree->branches, tree->branches.size_bytes + 1))
         return false;
     memset(tree->branches.start, 0, tree->branches.size_bytes);
-    const struct stack_node *nodes = tree->nodes.start;
-    for (uint32_t id = 1; id <= tree->last_id; id++)
-        if (nodes[id].parent != id - 1)
-            add_branch(tree, nodes[id].parent, nodes[id].frame, id);
+    for (uint32_t id = 1; id <= tree->last_id; id++) {
+        struct stack_node node = stack_tree_node(tree, id);
+        if (node.parent != id - 1)
+            add_branch(tree, node.parent, node.frame, id);
+    }
     return true;
 }
 
@@ -84,13 +110,12 @@ static uint32_t add_chain(struct stack_tree *tree, struct stream *stream, uint32
         add_branch(tree, parent, previous[level].frame, tree->last_id + 1);
         tree->branch_count++;
     }
-    struct stack_node *nodes = tree->nodes.start;
     while (level < depth) {
         uint8_t *out = put_varint(stream_record_start(stream), tree->last_id + 1);
         out = put_varint(out, tree->last_id + 1 - parent);
         for (uint32_t end = level + FRAMES_PER_RECORD; level < depth && level < end; level++) {
             uint32_t frame = previous[level].frame;
-            nodes[tree->last_id + 1] = (struct stack_node){parent, frame};
+            set_node(tree, tree->last_id + 1, parent, frame);
             parent = previous[level].id = ++tree->last_id;
             out += store_varint(out, frame);
         }
@@ -126,8 +151,9 @@ uint32_t stack_tree_intern(struct stack_tree *tree, struct stream *stream, const
     for (uint32_t level = shared; level < depth; level++) {
         uint32_t child = find_child(tree, id, previous[level].frame);
         if (child == EMPTY_STACK)
-            return make_room(tree, depth - level) ? add_chain(tree, stream, id, level, depth)
-                                                  : give_up(tree);
+            return make_room(tree, previous + level, depth - level)
+                       ? add_chain(tree, stream, id, level, depth)
+                       : give_up(tree);
         id = previous[level].id = child;
     }
     return id;

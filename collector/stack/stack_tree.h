@@ -13,8 +13,15 @@ struct stack_node {
     uint32_t frame;
 };
 
+// Most tables stay so small that this holds their ids, in half the memory.
+struct narrow_node {
+    uint16_t parent;
+    uint16_t frame;
+};
+
 struct stack_tree {
     struct growing_pages nodes; // by id
+    bool is_wide;               // they are no longer narrow
     uint32_t last_id;
     uint32_t granted_nodes; // beyond the first, out of the spare memory
     // New frames get ids in a row, so most children follow their parent. This holds the others.
@@ -38,6 +45,13 @@ uint32_t stack_tree_intern(struct stack_tree *tree, struct stream *stream, const
                            uint32_t depth, struct outer_frames known);
 void stack_tree_forget(struct stack_tree *tree);
 void stack_tree_release(struct stack_tree *tree);
+
+ALWAYS_INLINE struct stack_node stack_tree_node(const struct stack_tree *tree, uint32_t id) {
+    if (tree->is_wide)
+        return ((const struct stack_node *)tree->nodes.start)[id];
+    struct narrow_node node = ((const struct narrow_node *)tree->nodes.start)[id];
+    return (struct stack_node){node.parent, node.frame};
+}
 
 // If so, it is to be forgotten.
 static inline bool stack_tree_is_overfull(const struct stack_tree *tree) {

@@ -140,8 +140,8 @@ def trace_many_stacks(directory, threads, levels, **env):
 def test_tables_of_stacks_are_bounded_in_all_threads_but_one(tmp_path):
     few_kib = int(trace_many_stacks(tmp_path, 16, 4).result.stdout)
     many_kib = int(trace_many_stacks(tmp_path, 16, 16).result.stdout)
-    # A whole table has 2^17 nodes, and takes 1.5 MiB.
-    assert many_kib - few_kib < 12 << 10
+    # Each whole table would take more than 2 MiB.
+    assert many_kib - few_kib < 20 << 10
 
 
 def test_one_busy_thread_keeps_all_its_stacks(tmp_path):
