@@ -19,6 +19,7 @@ enum {
     OWN_BLOCK_MIN_BYTES = 256,
     PACKED_CAPACITY = ZSTD_COMPRESSBOUND(SLOT_BYTES),
     TOUCHED_BYTES = 256 << 10,
+    SHORT_TOUCHED_BYTES = 128 << 10,
     ALWAYS_COMPRESS_LITERALS = 1, // zstd's name for it changed in 1.5.1
 };
 
@@ -39,7 +40,7 @@ struct work_pools {
 };
 
 // A thread that loses its core while it packs keeps its areas, so many threads need many. A short
-// chunk touches a third of the pages, unless a long one has been there before.
+// chunk touches half of the pages, unless a long one has been there before.
 static struct work_pools pools[CHUNK_LENGTHS];
 static _Atomic bool has_failed;
 static _Atomic uint64_t own_event_count;
@@ -62,7 +63,6 @@ static void set_up(struct compressor *compressor) {
     ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, ALWAYS_COMPRESS_LITERALS);
     // A static context leaves this at 0, which would drop the size from the frame's header.
     ZSTD_CCtx_setParameter(context, ZSTD_c_contentSizeFlag, 1);
-    pages_note_touched(TOUCHED_BYTES);
     compressor->context = context;
     compressor->item.is_set_up = true;
 }
@@ -78,9 +78,11 @@ static struct compressor *take_both(enum chunk_length length, struct packed_byte
     return compressor;
 }
 
-static ZSTD_CCtx *context_of(struct compressor *compressor) {
-    if (!compressor->item.is_set_up)
+static ZSTD_CCtx *context_of(struct compressor *compressor, enum chunk_length length) {
+    if (!compressor->item.is_set_up) {
         set_up(compressor);
+        pages_note_touched(length == CHUNK_KEPT_SHORT ? SHORT_TOUCHED_BYTES : TOUCHED_BYTES);
+    }
     return compressor->context;
 }
 
@@ -188,7 +190,7 @@ static bool compress_and_append(const struct slot_chunk *chunk, enum chunk_lengt
     }
     ZSTD_outBuffer output = {buffer->bytes, sizeof buffer->bytes, 0};
     size_t plain_bytes =
-        compress_chunk(context_of(compressor), &copy, (const uint8_t *)chunk, &output);
+        compress_chunk(context_of(compressor, length), &copy, (const uint8_t *)chunk, &output);
     pool_give_back(&compressor->item);
     atomic_thread_fence(memory_order_acquire);
     bool appended = chunk->sequence != sequence || chunk->stream != stream; // by its own thread
@@ -228,8 +230,8 @@ int pack_and_append(struct entry *entry, const struct iovec *columns, size_t cou
     if (!compressor)
         return ENOMEM;
     ZSTD_outBuffer output = {buffer->bytes, sizeof buffer->bytes, 0};
-    bool fits = !columns->iov_len ||
-                compress(context_of(compressor), columns, count, HURRIED_SEARCH_STRIDE, &output);
+    bool fits = !columns->iov_len || compress(context_of(compressor, CHUNK_ANY_LENGTH), columns,
+                                              count, HURRIED_SEARCH_STRIDE, &output);
     pool_give_back(&compressor->item);
     entry->packed = (struct iovec){output.dst, output.pos};
     int error = !fits ? E2BIG : !has_room(entry) ? EFBIG : !trace_file_append(entry) ? EIO : 0;
