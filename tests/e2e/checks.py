@@ -226,6 +226,10 @@ def entries(path):
     assert start == len(data)
 
 
+def keyframe_count(trace):
+    return sum(kind == ENTRY_KEYFRAME for kind, _ in entries(trace.path))
+
+
 def notice_count(trace, wanted):
     notices = (tuple(varints(body)) for kind, body in entries(trace.path) if kind == ENTRY_NOTICE)
     return sum(count for notice, count, *_ in notices if notice == wanted)

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from checks import (ENTRY_KEYFRAME, NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED, assert_churned,
-                    assert_healthy, entries, function_bytes, heap, library, notice_count, scenario,
+from checks import (NOTICE_STACKS_CHECKED, NOTICE_STACKS_DIFFERED, assert_churned, assert_healthy,
+                    function_bytes, heap, keyframe_count, library, notice_count, scenario,
                     steady_clock)
 from harness import LIBSPANTRACE, build, run
 
@@ -146,11 +146,11 @@ def test_tables_of_stacks_are_bounded_in_all_threads_but_one(tmp_path):
 
 def test_one_busy_thread_keeps_all_its_stacks(tmp_path):
     trace = trace_many_stacks(tmp_path, 1, 17)
-    assert ENTRY_KEYFRAME not in [kind for kind, _ in entries(trace.path)]
+    assert keyframe_count(trace) == 0
 
 
 def test_stacks_are_libunwinds_after_a_table_was_full(tmp_path):
     trace = trace_many_stacks(tmp_path, 4, 16, SPANTRACE_UNWIND="check")
-    assert ENTRY_KEYFRAME in [kind for kind, _ in entries(trace.path)]
+    assert keyframe_count(trace) > 0
     assert notice_count(trace, NOTICE_STACKS_CHECKED) >= 4 * 2**16
     assert notice_count(trace, NOTICE_STACKS_DIFFERED) == 0

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from checks import ENTRY_KEYFRAME, entries, marked_line, scenario
+from checks import keyframe_count, marked_line, scenario
 from harness import ROOT, Trace, build, record
 
 SERVICE = "long_service.c"
@@ -129,4 +129,4 @@ def test_a_trace_says_when_it_was_made(tmp_path):
 
 def test_a_program_whose_labels_fill_its_chunks_gets_keyframes(tmp_path):
     trace = record(tmp_path, build("report_scenarios.c"), "labelled", 800_000)  # five events each
-    assert sum(entry[0] == ENTRY_KEYFRAME for entry in entries(trace.path)) == 3
+    assert keyframe_count(trace) == 3
